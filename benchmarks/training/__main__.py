@@ -1,4 +1,4 @@
-"""python -m benchmarks.training [--data SOURCE] [--random-weights] [WORK…]
+"""python -m benchmarks.training [--data SOURCE] [--random-weights] [--rounds N] [WORK…]
 
 Prints a Markdown table of our speed and memory against a Trainer script's. Use an idle machine, and one GPU at most.
 """
@@ -6,10 +6,11 @@ Prints a Markdown table of our speed and memory against a Trainer script's. Use 
 import argparse
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,9 +25,12 @@ Row = tuple[str, str, str, str, bool]
 
 
 class Benchmark:
-    def __init__(self, data: str, random_weights: bool, scratch: Path) -> None:
-        self.data, self.random_weights, self.scratch = data, random_weights, scratch
-        self.rate = self.measure("matrix_rate", self.study("small", data))["rate"]
+    def __init__(self, data: str, random_weights: bool, rounds: int, scratch: Path) -> None:
+        self.data, self.random_weights, self.rounds, self.scratch = data, random_weights, rounds, scratch
+        self._small = self.study("small", data)
+
+    def rate(self) -> float:
+        return self.measure("matrix_rate", self._small)["rate"]
 
     def study(self, model: str, data: str, arms: str = "shuffled", **settings: Any) -> Study:
         """Fixed epochs with the best restored, one learning rate, and each stage validated on its own languages."""
@@ -47,14 +51,16 @@ class Benchmark:
         return dict(json.loads(done.stdout.splitlines()[-1]))
 
     def race(self, work: str, title: str, study: Study, speed: float, memory: float | None = None) -> Iterator[Row]:
-        ours, peer = self.measure(f"our_{work}", study), self.measure(f"peer_{work}", study)
-        ratio, ours_text, peer_text = (
-            peer["seconds"] / ours["seconds"],
-            f"{ours['seconds']:.1f} s",
-            f"{peer['seconds']:.1f} s",
-        )
+        """The two take turns, so that a drift in the machine's speed falls on both."""
+        rounds = [
+            (self.measure(f"our_{work}", study), self.rate(), self.measure(f"peer_{work}", study))
+            for _ in range(1 if work == "study" else self.rounds)
+        ]
+        our_rounds, rates, peer_rounds = zip(*rounds, strict=True)
+        (ours, ours_text), (peer, peer_text) = _pooled(our_rounds), _pooled(peer_rounds)
+        ratio, rate = peer["seconds"] / ours["seconds"], statistics.fmean(rates)
         if "operations" in ours:
-            ours_text += f", {ours['operations'] / ours['seconds'] / self.rate:.0%} of the matrix rate"
+            ours_text += f", {ours['operations'] / ours['seconds'] / rate:.0%} of {rate / 1e9:,.0f} GFLOP/s"
         if "timed" in peer:
             peer_text += f", from 2 of {peer['stages']:.0f} stages ({peer['timed']:.0f} s)"
         yield title, ours_text, peer_text, f"{ratio:.2f}× (≥ {speed:g}×)", ratio >= speed
@@ -72,6 +78,7 @@ class Benchmark:
 
     def step(self) -> Iterator[Row]:
         study = self.study(workloads.XLM_R, workloads.long_texts(self.data, self.scratch / "long.csv"))
+        study = study.overridden({"checkpoint_seconds": 3600})  # the peer saves none within these steps either
         return self.race("step", "XLM-R, 16 × 512 tokens: a step", study, 1.7, 1 / 3)
 
     def disk(self) -> Iterator[Row]:
@@ -94,6 +101,14 @@ class Benchmark:
         return self.race("study", f"XLM-R: the paper's study at its sizes, {_EPOCHS} epochs a stage", study, 5)
 
 
+def _pooled(rounds: Sequence[dict[str, float]]) -> tuple[dict[str, float], str]:
+    """The mean time and the highest peak, and the time in words with each round's."""
+    seconds = statistics.fmean(figures["seconds"] for figures in rounds)
+    each = f" ({', '.join(format(figures['seconds'], '.1f') for figures in rounds)})" if len(rounds) > 1 else ""
+    peak = max(figures["bytes"] for figures in rounds)
+    return {**rounds[0], "seconds": seconds, "bytes": peak}, f"{seconds:.1f} s{each}"
+
+
 def main() -> None:
     gpus = visible_gpus()
     usual = ["epoch", "frozen", "step", "disk", "growth", *(["paper"] if gpus else [])]
@@ -101,13 +116,14 @@ def main() -> None:
     parser.add_argument("work", nargs="*", default=usual, help="epoch, frozen, step, disk, growth; paper on a GPU")
     parser.add_argument("--data", default="demo", help="a corpus in the paper's six languages")
     parser.add_argument("--random-weights", action="store_true", help="build the models, and use no network")
+    parser.add_argument("--rounds", type=int, default=2, help="how often an epoch and a step are timed")
     arguments = parser.parse_args()
     if unknown := set(arguments.work) - {*usual, "paper"}:
         parser.error(f"unknown work: {', '.join(unknown)}")
     with tempfile.TemporaryDirectory() as scratch:
-        benchmark = Benchmark(arguments.data, arguments.random_weights, Path(scratch))
+        benchmark = Benchmark(arguments.data, arguments.random_weights, arguments.rounds, Path(scratch))
         device = gpus[0].name if gpus else f"{usable_cores()} CPU cores"
-        print(f"{device}: {benchmark.rate / 1e9:,.0f} GFLOP/s in matrix products\n")
+        print(f"{device}: {benchmark.rate() / 1e9:,.0f} GFLOP/s in matrix products\n")
         print("| Work | framing-tui | Trainer | Ratio (target) |\n| --- | --- | --- | --- |")
         for work in arguments.work:
             for *cells, met in getattr(benchmark, work)():

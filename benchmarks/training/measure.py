@@ -35,7 +35,7 @@ class Stopwatch(Reporter):
 
     def progress(self, progress: Progress) -> None:
         if progress.phase in ("training", "validating") and (progress.epoch, progress.done) not in self.steps:
-            if torch.cuda.is_available() and len(self.steps) < 3:
+            if torch.cuda.is_available() and len(self.steps) < 4:
                 torch.cuda.synchronize()
             self.steps[progress.epoch, progress.done] = time.perf_counter()
         self.check()
@@ -80,11 +80,11 @@ def our_epoch(plan: Plan, db: Database) -> Figures:
 
 
 def our_step(plan: Plan, db: Database) -> Figures:
-    stopwatch, material = Stopwatch(stop_at_step=3), _material(plan)
+    stopwatch, material = Stopwatch(stop_at_step=4), _material(plan)
     _our_stage(plan, db, stopwatch, score=False)
-    _, second, end = stopwatch.steps.values()
+    _, second, _, end = stopwatch.steps.values()
     batch = material.training_rows(plan.runs[0].path[0].step)[: material.rows.settings.batch_size]
-    return {"seconds": end - second, "operations": 3 * _operations(plan, batch)}
+    return {"seconds": (end - second) / 2, "operations": 3 * _operations(plan, batch)}
 
 
 def our_stage(plan: Plan, db: Database) -> Figures:
@@ -133,7 +133,7 @@ def peer_epoch(plan: Plan, db: Database) -> Figures:
 def peer_step(plan: Plan, db: Database) -> Figures:
     from benchmarks.training.peer import Peer
 
-    return {"seconds": Peer(_material(plan)).second_step(plan.runs[0].path[0].step)}
+    return {"seconds": Peer(_material(plan)).later_step(plan.runs[0].path[0].step)}
 
 
 def peer_study(plan: Plan, db: Database) -> Figures:

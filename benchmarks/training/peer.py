@@ -60,14 +60,14 @@ class Peer:
                 trainer.predict(self.dataset)
             return time.perf_counter() - start
 
-    def second_step(self, step: Step) -> float:
-        """The first also allocates the optimiser's state."""
+    def later_step(self, step: Step) -> float:
+        """The mean of the second and third, since the first also allocates the optimiser's state."""
         clock = StepClock()
         with tempfile.TemporaryDirectory() as folder:
-            trainer = self._trainer(step, output_dir=folder, max_steps=2, save_strategy="no")
+            trainer = self._trainer(step, output_dir=folder, max_steps=3, save_strategy="no")
             trainer.add_callback(clock)
             trainer.train()
-        return clock.times[1] - clock.times[0]
+        return (clock.times[2] - clock.times[0]) / 2
 
     def _trainer(self, step: Step, **arguments: Any) -> Any:
         has_bf16 = torch.cuda.is_available() and torch.cuda.get_device_capability()[0] >= 8

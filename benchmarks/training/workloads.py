@@ -29,12 +29,12 @@ def write_corpus(path: Path, documents: Iterable[Document]) -> str:
 
 
 def long_texts(source: str, path: Path) -> str:
-    """Two full batches of 512-token texts to train on, cut from the corpus's own, and a few to hold out."""
+    """Three full batches of 512-token texts to train on, cut from the corpus's own, and a few to hold out."""
     documents = load_corpus(source).documents
     words = [word for document in documents for word in document.text.split()]
     generator, labels = random.Random(0), sorted({document.labels for document in documents if document.labels})[:2]
-    texts = [" ".join(generator.choices(words, k=600)) for _ in range(48)]
-    rows = (Document("en", str(n), "train" if n < 46 else "test", text, labels[n % 2]) for n, text in enumerate(texts))
+    texts = [" ".join(generator.choices(words, k=600)) for _ in range(71)]
+    rows = (Document("en", str(n), "train" if n < 69 else "test", text, labels[n % 2]) for n, text in enumerate(texts))
     return write_corpus(path, rows)
 
 

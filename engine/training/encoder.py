@@ -2,14 +2,12 @@
 
 from typing import Any
 
-import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.nn import functional
+from torch import Tensor
 
+from framing.engine.training.attention import attend
+from framing.engine.training.dropout import drop
 from framing.engine.training.packing import Packing
-
-_LEVELS = 1 << 16
 
 
 def is_known(config: Any) -> bool:
@@ -18,20 +16,6 @@ def is_known(config: Any) -> bool:
         and not getattr(config, "is_decoder", False)
         and getattr(config, "position_embedding_type", "absolute") == "absolute"
     )
-
-
-def drop(values: Tensor, dropout: nn.Dropout) -> Tensor:
-    """Dropout. torch draws a CPU mask one number at a time, which takes longer than the attention that it masks.
-
-    Here one 64-bit draw serves four values, which rounds the rate to a multiple of 1/65536.
-    """
-    if not dropout.training or not 0 < dropout.p < 1 or values.device.type != "cpu":
-        return functional.dropout(values, dropout.p, dropout.training)
-    dropped = round(dropout.p * _LEVELS)
-    draws = np.random.SFC64(int(torch.randint(1 << 62, ()))).random_raw((values.numel() + 3) // 4)
-    levels = torch.from_numpy(draws.view(np.int16)[: values.numel()]).view(values.shape)
-    kept = levels.ge_(dropped - _LEVELS // 2).to(values.dtype)
-    return values * kept.mul_(_LEVELS / (_LEVELS - dropped))
 
 
 def embed(embeddings: Any, words: Tensor, positions: Tensor) -> Tensor:
@@ -46,7 +30,7 @@ def run_layer(layer: Any, hidden: Tensor, packing: Packing) -> Tensor:
     contexts = []
     for rectangle, *parts in zip(packing.rectangles, *projections, strict=True):
         query, key, value = (part.unflatten(-1, (heads, width)).transpose(1, 2) for part in parts)
-        context = _attend(query, key, value, rectangle.mask, attention.dropout)
+        context = attend(query, key, value, rectangle.mask, attention.dropout)
         contexts.append(context.transpose(1, 2).reshape(-1, heads * width))
     return _after_attention(layer, packing.gather(contexts), hidden)
 
@@ -75,15 +59,6 @@ def run_last_layer(layer: Any, hidden: Tensor, packing: Packing) -> Tensor:
     context = torch.einsum("rhd,hwd->rhw", torch.cat(sums), attention.value.weight.unflatten(0, shape))
     context = context + torch.cat(totals) * attention.value.bias.view(shape)
     return _after_attention(layer, context.flatten(1), first)
-
-
-def _attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, dropout: nn.Dropout) -> Tensor:
-    rate = dropout.p if dropout.training else 0.0
-    mask = None if mask is None else mask.to(query.dtype)
-    if query.device.type == "cuda" or not rate:  # only CUDA's fused kernels take dropout
-        return functional.scaled_dot_product_attention(query, key, value, mask, dropout_p=rate)
-    scores = (query * query.shape[-1] ** -0.5) @ key.transpose(2, 3)
-    return drop((scores if mask is None else scores.add_(mask)).softmax(-1), dropout) @ value
 
 
 def _after_attention(layer: Any, context: Tensor, residual: Tensor) -> Tensor:

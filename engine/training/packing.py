@@ -10,8 +10,6 @@ from framing.engine.training.tokens import Integers, on_device
 
 # On a CPU, attending over this many padded token pairs costs about as much as one more round of calls.
 _CPU_PADDING_PAIRS = 6000
-# Larger rectangles' scores outgrow the cache, and the allocator maps fresh pages for each of them.
-_CPU_RECTANGLE_PAIRS = 300_000
 
 
 class Rectangle(NamedTuple):
@@ -55,8 +53,7 @@ def _similar_lengths(lengths: Integers) -> Iterator[slice]:
     squares, start, wasted = (lengths * lengths).tolist(), 0, 0
     for place, square in enumerate(squares):
         wasted += squares[start] - square
-        pairs = (place + 1 - start) * squares[start]
-        if place > start and (wasted > _CPU_PADDING_PAIRS or pairs > _CPU_RECTANGLE_PAIRS):
+        if wasted > _CPU_PADDING_PAIRS:
             yield slice(start, place)
             start, wasted = place, 0
     yield slice(start, len(squares))

@@ -16,7 +16,7 @@ from framing.engine.workers.reporter import Reporter
 
 _Result = TypeVar("_Result")
 
-_PIECE_TOKENS = {"cpu": 1536, "mps": 4096, "cuda": 16384}
+_PIECE_TOKENS = {"cpu": 2048, "mps": 4096, "cuda": 16384}
 _SMALLEST_PIECE = 16
 _PACKAGES = ("framing-tui", "torch", "transformers", "tokenizers", "numpy", "iterative-stratification")
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
@@ -69,10 +69,8 @@ class Runtime:
     def __init__(self, device: torch.device, settings: Settings, reporter: Reporter) -> None:
         self.device, self.reporter = device, reporter
         self.piece_tokens = settings.piece_tokens or _PIECE_TOKENS[device.type]
-        if device.type == "cuda":
-            torch.backends.cuda.enable_cudnn_sdp(
-                False
-            )  # it plans anew for each shape, and nearly every batch has its own
+        if device.type == "cuda":  # cuDNN's attention plans anew for each shape, and nearly every batch has its own
+            torch.backends.cuda.enable_cudnn_sdp(False)
         self.precision = settings.precision
         if self.precision == "auto" and device.type == "cuda":
             self.precision = "bf16" if torch.cuda.get_device_capability(device)[0] >= 8 else "fp16"

@@ -57,9 +57,11 @@ def worker_environment(threads: int) -> dict[str, str]:
     """PCI order makes torch number the GPUs as NVML and nvidia-smi do.
 
     By default OpenMP's threads spin for milliseconds while they wait for each other. Where other programs want the
-    same cores, that keeps the awaited thread from running, and a step takes twenty times as long.
+    same cores, that keeps the awaited thread from running, and a step takes twenty times as long. Huge pages spare
+    a step most of its page faults, and glibc's cache of small blocks keeps large freed ones from merging.
     """
-    return {"GOMP_SPINCOUNT": "5000", **os.environ, "CUDA_DEVICE_ORDER": "PCI_BUS_ID", "OMP_NUM_THREADS": str(threads)}
+    tuning = {"GOMP_SPINCOUNT": "5000", "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.tcache_count=0"}
+    return {**tuning, **os.environ, "CUDA_DEVICE_ORDER": "PCI_BUS_ID", "OMP_NUM_THREADS": str(threads)}
 
 
 class LocalPool:

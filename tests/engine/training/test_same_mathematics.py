@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import torch
-from torch import nn
 
 from framing.data.sources import load_corpus
 from framing.engine.results.decisions import gold_matrix
@@ -13,7 +12,7 @@ from framing.engine.study.material import Material
 from framing.engine.study.rows import Rows
 from framing.engine.study.settings import make_settings
 from framing.engine.study.supplement import Supplement
-from framing.engine.training import encoder, loading, pretrained
+from framing.engine.training import loading, pretrained
 from framing.engine.training.loop import epoch_batches
 from framing.engine.training.runtime import Runtime
 from framing.engine.training.tensor_files import read_tensors
@@ -124,16 +123,6 @@ def test_two_stages_end_on_the_weights_of_a_plain_loop(
     texts, labels = batch_of(material.scored("fr", "validation"))
     last = [epoch for epoch in reads.epochs(db, [stage.key])[stage.key] if epoch.language == "fr"][-1]
     assert last.val_loss == pytest.approx(plain(**padded_batch(tokenizer, texts), labels=labels).loss.item(), abs=1e-4)
-
-
-def test_dropout_drops_its_share_and_keeps_the_mean():
-    values, dropout = torch.ones(1001, 999), nn.Dropout(0.1)
-    torch.manual_seed(0)
-    first, second = encoder.drop(values, dropout), encoder.drop(values, dropout)
-    assert (first == 0).float().mean().item() == pytest.approx(0.1, abs=0.001)
-    assert first.mean().item() == pytest.approx(1, abs=0.002)
-    assert ((first == 0) & (second == 0)).float().mean().item() == pytest.approx(0.01, abs=0.001)
-    assert torch.equal(encoder.drop(values, dropout.eval()), values)
 
 
 @pytest.mark.parametrize("family", ["bert", "xlm-roberta"])

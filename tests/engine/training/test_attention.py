@@ -1,0 +1,42 @@
+import pytest
+import torch
+from torch import nn
+
+from framing.engine.training.attention import attend
+from framing.engine.training.dropout import Masks
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("padded", [False, True])
+@pytest.mark.parametrize("length", [40, 300, 512])
+def test_values_and_gradients_match_autograd_under_the_same_mask(length, padded, threads, monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+    torch.manual_seed(length)
+    parts = [torch.randn(2, length, 4, 8, requires_grad=True) for _ in range(3)]
+    query, key, value = (part.transpose(1, 2) for part in parts)
+    pull, mask = torch.randn(2, 4, length, 8), torch.zeros(2, 1, 1, length)
+    mask[1, ..., length - 7 * padded :] = -torch.inf
+
+    torch.manual_seed(0)
+    found = attend(query, key, value, mask if padded else None, nn.Dropout(0.3))
+    torch.manual_seed(0)
+    weights = (query @ key.mT / 8**0.5 + mask).softmax(-1)
+    expected = (weights * Masks(0.3).draw(weights.shape) / 0.7) @ value
+
+    torch.testing.assert_close(found, expected, atol=1e-5, rtol=1e-4)
+    gradients = [torch.autograd.grad(context, parts, pull) for context in (found, expected)]
+    torch.testing.assert_close(*gradients, atol=1e-5, rtol=1e-4)
+
+
+def test_long_rows_follow_float32_in_mixed_precision():
+    torch.manual_seed(0)
+    inputs, project = torch.randn(1, 2, 300, 8), nn.Linear(8, 24)
+
+    def gradient(mixed):
+        torch.manual_seed(0)
+        with torch.autocast("cpu", torch.bfloat16, enabled=mixed):
+            context = attend(*project(inputs).chunk(3, -1), None, nn.Dropout(0.1))
+        return torch.autograd.grad(context.float().square().sum(), project.weight)[0]
+
+    mixed, exact = gradient(True), gradient(False)
+    assert 0 < (mixed - exact).norm() < 0.03 * exact.norm()
