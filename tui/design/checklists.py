@@ -7,13 +7,12 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal
-from textual.widgets import Button, OptionList, Static
+from textual.widgets import Button, Input, OptionList, Static
 
 from framing.data.errors import InputError
 from framing.engine.study.arms import ARMS
 from framing.engine.study.orders import NAMED_ORDERS, expand_orders
 from framing.tui.design.draft import LISTED, Draft, is_generated
-from framing.tui.design.text_field import TextField
 from framing.tui.styles import stylesheet
 from framing.tui.text import one_line, plain
 from framing.tui.widgets.dialogs import Dialog
@@ -116,7 +115,7 @@ class OrdersChecklist(Checklist):
         options[LISTED] = described("as listed", ",".join(draft.listed))
         hint = "For several dragged orders, press + in the pane to keep one, and then drag the next."
         super().__init__("Orders", options, draft.orders, hint)
-        self._typed = TextField("Another: random:10, or languages such as en,fr,de")
+        self._typed = Input(placeholder="Another: random:10, or languages such as en,fr,de", compact=True)
 
     def more(self) -> ComposeResult:
         yield self._typed

@@ -12,7 +12,6 @@ from textual.widgets import Input, OptionList, Static
 
 from framing.data.errors import InputError
 from framing.tui.background import Background
-from framing.tui.design.text_field import TextField
 from framing.tui.styles import stylesheet
 from framing.tui.text import one_line, plain
 from framing.tui.widgets.dialogs import Dialog
@@ -65,7 +64,7 @@ class FilePicker(Dialog[str]):
         self._background = Background(self)
         self._folder = Path()
         self._entries: list[_Entry] = []
-        self._typed = TextField(placeholder, select_on_focus=False)
+        self._typed = Input(placeholder=placeholder, select_on_focus=False, compact=True)
         self._list, self._note = OptionList(compact=True), Static(classes="hint")
         self._list.can_focus = False
 

@@ -18,7 +18,6 @@ from textual.widgets import Input, Static
 from framing.data.errors import InputError
 from framing.engine.study.settings import Settings
 from framing.tui.design.draft import LISTED, Draft
-from framing.tui.design.text_field import TextField
 from framing.tui.styles import stylesheet
 from framing.tui.text import counted, one_line
 
@@ -92,7 +91,7 @@ class StudyForm(Container):
         self.faults: dict[str, str] = {}
         """Why a field's text is not the draft's value."""
         self._rows = {name: Row(name, key) for name, key in {**_ROWS, "settings": "t"}.items()}
-        self._fields = {name: TextField(id=name) for name in _FIELDS}
+        self._fields = {name: Input(id=name, compact=True) for name in _FIELDS}
         self._about = Static(id="about", classes="hint")
         self.border_title, self.border_subtitle = "Study", "w save · O open"
 

@@ -12,7 +12,6 @@ from framing.data.errors import InputError
 from framing.engine.study.settings import Settings, as_typed
 from framing.tui.design.draft import Draft
 from framing.tui.design.settings_list import SettingsList
-from framing.tui.design.text_field import TextField
 from framing.tui.styles import stylesheet
 from framing.tui.text import one_line, plain
 from framing.tui.widgets.dialogs import Dialog
@@ -46,10 +45,10 @@ class SettingsForm(Dialog[None]):
         super().__init__("All settings")
         self._draft, self._start = draft, start
         self._editing: str | None = None
-        self._search = TextField("Type to search names and descriptions", id="search")
+        self._search = Input(placeholder="Type to search names and descriptions", id="search", compact=True)
         self._list = SettingsList()
         self._list.can_focus = False
-        self._label, self._value = Static(id="label"), TextField(id="value")
+        self._label, self._value = Static(id="label"), Input(id="value", compact=True)
         self._value.disabled = True
         self._about = Static(id="about")
 

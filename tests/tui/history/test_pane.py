@@ -125,3 +125,10 @@ async def test_a_real_run_labels_a_file_and_is_exported(db, tmp_path, tiny_model
         await type_in(pilot, str(tmp_path / "model"))
         await until(pilot, "loads it")
         assert (tmp_path / "model" / "config.json").is_file()
+
+
+async def test_a_name_longer_than_its_field_stays_readable(db):
+    scenes.finished(db, name="a long name " * 12 + "to its end")
+    async with dashboard(db, "history", size=(80, 24)) as pilot:
+        await press(pilot, "r", "end")
+        assert "to its end" in screen_text(pilot.app)
