@@ -16,7 +16,7 @@ from framing.data.errors import InputError
 from framing.engine.forecast import forecast
 from framing.engine.store import engine_lock, queue, reads
 from framing.engine.store.database import Database
-from framing.engine.store.records import ACTIVE
+from framing.engine.store.records import HALTED
 from framing.engine.study.plan import Plan
 from framing.engine.study.settings import Operation, make_settings
 
@@ -45,7 +45,7 @@ def resume(db: Database, study_id: int, operation: dict[str, Any] | None = None)
             f"A resumed study can change {', '.join(Operation.model_fields)}."
         )
     with _changing_queue(db):
-        halted = [run.id for run in reads.runs(db, study_id) if run.status not in (*ACTIVE, "done")]
+        halted = [run.id for run in reads.runs(db, study_id) if run.status in HALTED]
         queue.requeue(db, halted, {name: getattr(settings, name) for name in operation})
     return len(halted)
 

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from framing.data.errors import InputError
 from framing.engine.store import reads, retention
 from framing.engine.store.database import Database
-from framing.engine.store.records import ACTIVE
+from framing.engine.store.records import ACTIVE, HALTED
 from framing.engine.workers.backlog import read_backlog
 
-_HALTED = ("stopped", "interrupted", "failed")
 _RUNS_KEPT_WHOLE = 2
 _SPARE_BYTES = 2 << 30
 
@@ -77,4 +76,4 @@ def _needed_by_queue(db: Database) -> set[str]:
 
 
 def _protected(db: Database, needed: Collection[str]) -> set[str]:
-    return {*needed, *retention.pinned_weights(db), *retention.weights_to_continue(db, _HALTED)}
+    return {*needed, *retention.pinned_weights(db), *retention.weights_to_continue(db, HALTED)}

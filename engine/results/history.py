@@ -68,12 +68,12 @@ def page(db: Database, entries: Sequence[Entry]) -> dict[Entry, StudyLine | RunL
     """The content of these lines, less any that have been deleted meanwhile."""
     lines: dict[Entry, StudyLine | RunLine] = {}
     studies = history.existing_studies(db, [study for study, run in entries if run is None])
-    counts = history.status_counts(db, studies)
+    counts = reads.status_counts_by_study(db, studies)
     for study in studies.values():
         lines[study.id, None] = StudyLine(study, counts[study.id])
     ids = [run for _, run in entries if run is not None]
     scores = history.validation_scores(db, ids)
-    for run in history.existing_runs(db, ids):
+    for run in reads.existing_runs(db, ids):
         lines[run.study, run.id] = RunLine(run, scores.get(run.id))
     return lines
 

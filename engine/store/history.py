@@ -1,21 +1,18 @@
 """Finding past runs, and the names, tags and notes that users give them."""
 
-from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from framing.engine.store.database import Database
 from framing.engine.store.engine_lock import engine_lives
 from framing.engine.store.reads import IN_LIST, IS_ACTIVE, as_list, select_runs
-from framing.engine.store.records import RunRecord, Status, StudyRecord
+from framing.engine.store.records import RunRecord, StudyRecord, true_status
 
 Sort = Literal["newest", "name", "arm", "order", "seed", "status", "model", "score"]
 Term = tuple[str, str]
 """A field of FIELDS, or nothing for any of them, and the text that it must contain."""
 
-_STATUS = (
-    f"CASE WHEN :lives OR NOT {IS_ACTIVE} THEN status WHEN runs.finished IS NULL THEN 'interrupted' ELSE 'done' END"
-)
+_STATUS = f"CASE WHEN {IS_ACTIVE} THEN true_status(status, runs.finished, :lives) ELSE status END"
 _SCORE = """(
     SELECT CASE count(val_f1) WHEN length(languages) - length(replace(languages, ',', '')) + 1 THEN avg(val_f1) END
     FROM stages JOIN epochs ON epochs.stage = key AND epoch = best_epoch
@@ -56,6 +53,7 @@ def run_ids(db: Database, study_id: int) -> list[int]:
 def find_runs(db: Database, terms: Sequence[Term], sort: Sort, reverse: bool) -> list[tuple[int, int]]:
     """The study and id of each run that matches every term, in any case."""
     db.connection.create_function("casefold", 1, str.casefold, deterministic=True)
+    db.connection.create_function("true_status", 3, true_status, deterministic=True)
     tests = [_contains(field, text, f":term{n}") for n, (field, text) in enumerate(terms)]
     sql = (
         f"SELECT study, runs.id FROM runs JOIN studies ON studies.id = study WHERE {' AND '.join(tests) or 1}"
@@ -75,23 +73,6 @@ def existing_studies(db: Database, ids: Iterable[int]) -> dict[int, StudyRecord]
     return {
         row["id"]: StudyRecord(**row) for row in db.rows(f"SELECT * FROM studies WHERE id {IN_LIST}", [as_list(ids)])
     }
-
-
-def status_counts(db: Database, ids: Iterable[int]) -> defaultdict[int, Counter[Status]]:
-    """By study."""
-    sql = f"SELECT study, {_STATUS}, count(*) FROM runs WHERE study IN (SELECT value FROM json_each(:ids))"
-    counts: defaultdict[int, Counter[Status]] = defaultdict(Counter)
-    values = {"lives": engine_lives(db.folder), "ids": as_list(ids)}
-    for study, status, number in db.execute(f"{sql} GROUP BY 1, 2", values):
-        counts[study][status] = number
-    return counts
-
-
-def existing_runs(db: Database, ids: Iterable[int]) -> list[RunRecord]:
-    """In the order given, without any that have been deleted."""
-    wanted = list(ids)
-    found = {run.id: run for run in select_runs(db, f"WHERE id {IN_LIST}", [as_list(wanted)])}
-    return [found[run_id] for run_id in wanted if run_id in found]
 
 
 def validation_scores(db: Database, ids: Iterable[int]) -> dict[int, float | None]:

@@ -1,6 +1,7 @@
 """Reading studies, runs, stages and what the engine is doing. Nothing here imports a heavy library."""
 
 import json
+import sqlite3
 from collections import Counter
 from collections.abc import Iterable
 
@@ -8,7 +9,6 @@ from framing.data.errors import InputError
 from framing.engine.store.database import Database, Parameters
 from framing.engine.store.engine_lock import engine_lives
 from framing.engine.store.records import (
-    ACTIVE,
     EngineRecord,
     EpochRecord,
     Notice,
@@ -17,6 +17,7 @@ from framing.engine.store.records import (
     Status,
     StudyRecord,
     WorkerRecord,
+    true_status,
 )
 
 IN_LIST = "IN (SELECT value FROM json_each(?))"
@@ -54,11 +55,15 @@ def queued_studies(db: Database) -> list[StudyRecord]:
     return [StudyRecord(**row) for row in db.rows(sql)] if engine_lives(db.folder) else []
 
 
+def _with_engine_state(db: Database, sql: str, parameters: Parameters) -> tuple[list[sqlite3.Row], bool]:
+    """The rows, and whether an engine lived. That is asked twice, as one may exit or start during the query."""
+    lived = engine_lives(db.folder)
+    return db.rows(sql, parameters), lived or engine_lives(db.folder)
+
+
 def select_runs(db: Database, clauses: str, parameters: Parameters = ()) -> list[RunRecord]:
-    """For the store's own use. Unfinished runs whose engine has died come back as interrupted."""
-    lived = engine_lives(db.folder)  # asked twice, as an engine may exit or start during the query
-    rows = db.rows(f"SELECT runs.* FROM runs {clauses}", parameters)
-    lives = lived or engine_lives(db.folder)
+    """For the store's own use."""
+    rows, lives = _with_engine_state(db, f"SELECT runs.* FROM runs {clauses}", parameters)
     return [RunRecord.from_row(row, lives) for row in rows]
 
 
@@ -69,12 +74,19 @@ def runs(db: Database, study_id: int | None = None) -> list[RunRecord]:
     return select_runs(db, "WHERE study = ? ORDER BY id", [study_id])
 
 
-def runs_by_id(db: Database, ids: Iterable[int]) -> list[RunRecord]:
+def existing_runs(db: Database, ids: Iterable[int]) -> list[RunRecord]:
+    """In the order given, without any that have been deleted."""
     wanted = list(ids)
     found = {run.id: run for run in select_runs(db, f"WHERE id {IN_LIST}", [as_list(wanted)])}
-    if missing := [run_id for run_id in wanted if run_id not in found]:
-        raise InputError(f"There is no run {missing[0]} in {db.path}. `framing-tui runs` lists them.")
-    return [found[run_id] for run_id in wanted]
+    return [found[run_id] for run_id in wanted if run_id in found]
+
+
+def runs_by_id(db: Database, ids: Iterable[int]) -> list[RunRecord]:
+    wanted = list(ids)
+    found = existing_runs(db, wanted)
+    if missing := set(wanted) - {run.id for run in found}:
+        raise InputError(f"There is no run {min(missing)} in {db.path}. `framing-tui runs` lists them.")
+    return found
 
 
 def active_runs(db: Database) -> list[RunRecord]:
@@ -86,13 +98,15 @@ def active_runs_through(db: Database, stage: str) -> list[RunRecord]:
 
 
 def status_counts(db: Database, study_id: int) -> Counter[Status]:
-    lived = engine_lives(db.folder)
-    sql = "SELECT status, finished IS NOT NULL, count(*) FROM runs WHERE study = ? GROUP BY 1, 2"
-    rows = db.execute(sql, [study_id]).fetchall()
-    lives = lived or engine_lives(db.folder)
-    counts: Counter[Status] = Counter()
-    for status, finished, number in rows:
-        counts[status if lives or status not in ACTIVE else "done" if finished else "interrupted"] += number
+    return status_counts_by_study(db, [study_id])[study_id]
+
+
+def status_counts_by_study(db: Database, ids: Iterable[int]) -> dict[int, Counter[Status]]:
+    counts: dict[int, Counter[Status]] = {study_id: Counter() for study_id in ids}
+    sql = f"SELECT study, status, finished IS NOT NULL, count(*) FROM runs WHERE study {IN_LIST} GROUP BY 1, 2, 3"
+    rows, lives = _with_engine_state(db, sql, [as_list(counts)])
+    for study_id, status, finished, number in rows:
+        counts[study_id][true_status(status, finished, lives)] += number
     return counts
 
 

@@ -10,6 +10,12 @@ from framing.engine.study.steps import Step
 Status = Literal["queued", "running", "done", "stopped", "interrupted", "failed"]
 Level = Literal["information", "warning", "error"]
 ACTIVE: tuple[Status, ...] = ("queued", "running")
+HALTED: tuple[Status, ...] = ("stopped", "interrupted", "failed")
+
+
+def true_status(stored: Status, finished: float | None, engine_lives: bool) -> Status:
+    """A dead engine leaves its runs stored as active. One that had its results was only rebuilding weights."""
+    return stored if engine_lives or stored not in ACTIVE else "done" if finished else "interrupted"
 
 
 def _listed(joined: str) -> tuple[str, ...]:
@@ -57,11 +63,9 @@ class RunRecord:
             languages=_listed(row["languages"]),
             tags=_listed(row["tags"]),
             pinned=bool(row["pinned"]),
+            status=true_status(row["status"], row["finished"], engine_lives),
+            pid=row["pid"] if engine_lives else None,
         )
-        if not engine_lives:
-            fields["pid"] = None
-            if row["status"] in ACTIVE:
-                fields["status"] = "done" if row["finished"] else "interrupted"
         return cls(**fields)
 
 

@@ -56,8 +56,8 @@ def _answer(db: Database, request: Request, last: _Answer | None) -> _Answer:
     if (newest := reads.newest_study_id(db)) is None:
         raise InputError(_EMPTY)
     study = history.existing_studies(db, [request.study or newest]).get(request.study or newest) or reads.study(db)
-    runs = history.existing_runs(db, request.runs)
-    baseline = next(iter(history.existing_runs(db, [request.baseline or 0])), None)
+    runs = reads.existing_runs(db, request.runs)
+    baseline = next(iter(reads.existing_runs(db, [request.baseline or 0])), None)
     studies = sorted({run.study for run in runs} or {study.id})
     version = study, baseline, [history.results_version(db, id_, request.table == "epochs") for id_ in studies]
     if last and last.request == request:

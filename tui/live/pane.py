@@ -9,7 +9,7 @@ from textual.containers import Horizontal
 
 from framing.engine.status import EngineStatus
 from framing.engine.store.database import Database
-from framing.engine.store.records import ACTIVE
+from framing.engine.store.records import ACTIVE, HALTED
 from framing.tui import study_control
 from framing.tui.actions import action
 from framing.tui.live.details import Details
@@ -25,7 +25,6 @@ from framing.tui.widgets.remark import Remark
 from framing.tui.widgets.switcher import Switcher
 from framing.tui.widgets.workers import WorkerList
 
-_HALTED = ("stopped", "interrupted", "failed")
 _EMPTY = "Nothing has been launched yet.\nPress 1 to design a study: its curves will grow here."
 
 
@@ -139,7 +138,7 @@ class LivePane(Pane):
 
     def _outlook(self, scene: Scene) -> list[str]:
         if scene.run.status not in ACTIVE:
-            return ["r resumes"] if scene.run.status in _HALTED and not self.db.read_only else []
+            return ["r resumes"] if scene.run.status in HALTED and not self.db.read_only else []
         if wording := self._time_left.wording(scene.study.id):
             return [wording]
         own = {stage.key for stage in scene.own.stages}
@@ -161,7 +160,7 @@ class LivePane(Pane):
         run, writable, working = self.scene.run, not self.db.read_only, self._status.state != "idle"
         return {
             "stop": writable and working and run.status in ACTIVE,
-            "resume": writable and run.status in _HALTED,
+            "resume": writable and run.status in HALTED,
             "show_error": bool(run.error),
             "follow": working,
         }.get(action, True)

@@ -54,7 +54,7 @@ def look(db: Database, wish: Wish, shown: int | None) -> Sight:
     """`shown` is the run now on screen, which is kept unless there is reason to move on."""
     status = engine_status(db)
     stages = reads.stages(db, [worker.stage for worker in status.workers if worker.stage])
-    runs = history.existing_runs(db, wish.runs) or _followed(db, wish, status, shown)
+    runs = reads.existing_runs(db, wish.runs) or _followed(db, wish, status, shown)
     return Sight(_scene(db, wish, runs) if runs else None, status, {key: s.label for key, s in stages.items()})
 
 
@@ -65,7 +65,7 @@ def _followed(db: Database, wish: Wish, status: EngineStatus, shown: int | None)
         training = [run for run in training if run.study == wish.study]
     if training:
         return [next((run for run in training if run.id == shown), training[0])]
-    if shown is not None and (kept := history.existing_runs(db, [shown])):
+    if shown is not None and (kept := reads.existing_runs(db, [shown])):
         return kept
     for study in (wish.study, reads.newest_study_id(db)):
         if study is not None and (run := history.leading_run(db, study)):
@@ -94,7 +94,7 @@ def _scene(db: Database, wish: Wish, runs: list[RunRecord]) -> Scene | None:
 
 
 def _baseline(db: Database, wish: Wish, runs: list[RunRecord]) -> RunRecord | None:
-    if wish.baseline is not None and (chosen := history.existing_runs(db, [wish.baseline])):
+    if wish.baseline is not None and (chosen := reads.existing_runs(db, [wish.baseline])):
         return chosen[0]
     return history.matched_baseline(db, runs[0])
 
