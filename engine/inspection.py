@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from framing.data.corpus import SPLITS, Corpus, Document, Split
 from framing.data.languages import language_name
-from framing.data.options import ReadOptions
 from framing.data.sources import load_corpus
 from framing.data.summary import label_histogram, label_shares, length_statistics
 from framing.engine import hub
@@ -45,7 +44,7 @@ def settings_for(source: str, values: dict[str, str]) -> Settings:
 
 
 def inspect(source: str, values: dict[str, str]) -> Inspection:
-    corpus = load_corpus(source, ReadOptions.model_validate(settings_for(source, values).of(ReadOptions)))
+    corpus = load_corpus(source, settings_for(source, values).reading)
     return Inspection(corpus, counts_table(corpus))
 
 

@@ -4,7 +4,6 @@ from pathlib import Path
 
 from framing.data.corpus import Corpus
 from framing.data.errors import InputError
-from framing.data.options import ReadOptions
 from framing.data.sources import DEMO, load_corpus
 from framing.engine.hub import config_of, revision_of
 from framing.engine.study.definition import Study
@@ -28,9 +27,8 @@ def plan_study(study: Study) -> Plan:
     warnings: list[str] = []
 
     def read_corpus(settings: Settings) -> Corpus:
-        options = ReadOptions.model_validate(settings.of(ReadOptions))
-        if (key := options.model_dump_json()) not in corpora:
-            corpora[key] = load_corpus(study.data, options)
+        if (key := settings.reading.model_dump_json()) not in corpora:
+            corpora[key] = load_corpus(study.data, settings.reading)
             warnings.extend(corpora[key].warnings)
         return corpora[key]
 

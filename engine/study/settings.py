@@ -162,6 +162,10 @@ class Operation(_Group):
 
 
 class Settings(Operation, Scoring, MaskedLanguageModel, SharedTraining, FineTuning, Inputs, ReadOptions):
+    @property
+    def reading(self) -> ReadOptions:
+        return ReadOptions.model_validate(self.of(ReadOptions))
+
     def of(self, *groups: type[BaseModel]) -> dict[str, Any]:
         """The values of the settings that these groups declare."""
         return self.model_dump(mode="json", include={name for group in groups for name in group.model_fields})

@@ -5,13 +5,22 @@ from dataclasses import dataclass
 from framing.engine.study.hashing import digest
 from framing.engine.study.material import Material
 from framing.engine.study.partition import Role
-from framing.engine.study.settings import FineTuning, MaskedLanguageModel, Operation, Settings, SharedTraining
+from framing.engine.study.settings import (
+    PATH_SETTINGS,
+    FineTuning,
+    Inputs,
+    MaskedLanguageModel,
+    Operation,
+    Settings,
+    SharedTraining,
+)
 from framing.engine.study.steps import Step
 
 TRAINING_VERSION = 1
 """Raise it with any change that makes the same stage train to other weights, so that old stages are not reused."""
 
-_ROW_SETTINGS = ("validation_share", "stratify", "replay", "cleaning", "scoring_cleaning", "translate_to", "augment")
+_NOT_IN_A_RECIPE = {*PATH_SETTINGS, "languages", "extra_label_column", "extra_labels"}
+"""The revision, the supplement and a run's own languages stand for these. Every other input keeps runs unpaired."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +53,9 @@ def make_setup(material: Material, revision: str) -> Setup:
     training = settings.of(SharedTraining, FineTuning) | (
         settings.of(MaskedLanguageModel) if settings.mlm_epochs else {}
     )
-    others = [getattr(settings, name) for name in (*_ROW_SETTINGS, "threshold_on")]
+    others = [
+        getattr(settings, name) for name in (*Inputs.model_fields, "threshold_on") if name not in _NOT_IN_A_RECIPE
+    ]
     recipe = digest(TRAINING_VERSION, corpus, supplement, revision, training, others)
     stated = settings.model_dump(mode="json", exclude=set(Operation.model_fields))
     identity = digest(recipe, stated, seed, material.validation, blocks)

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from framing.data.languages import language_name
-from framing.data.options import ReadOptions
 from framing.engine.store import reads
 from framing.engine.store.database import Database
 from framing.engine.study.definition import Study
@@ -42,7 +41,7 @@ def read_contents(source: str, reading: dict[str, str]) -> Contents:
     from framing.data.sources import load_corpus
     from framing.engine.study.settings import make_settings
 
-    corpus = load_corpus(source, ReadOptions.model_validate(make_settings(reading).of(ReadOptions)))
+    corpus = load_corpus(source, make_settings(reading).reading)
     labelled = Counter((d.language, d.split) for d in corpus.documents if d.labels is not None)
     languages = [
         Language(code, language_name(code), size, trains)
