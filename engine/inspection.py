@@ -100,7 +100,7 @@ def length_views(corpus: Corpus, settings: Settings) -> tuple[Bars, Table]:
     ]
     titles = {"documents": "measured", "median": "median", "percentile_95": "95%", "longest": "longest"}
     columns = [Column("language", "language"), *(Column(key, title, "integer") for key, title in titles.items())]
-    columns.append(Column("truncated_share", "truncated", "percent"))
+    columns.append(Column("truncated_share", "truncated", "share"))
     reason = "max_length" if limit == settings.max_length else "the model's own limit"
     notes = [f"Cut at {limit:,} tokens ({reason}). Counted before any cleaning or translation."]
     if len(documents) < len(corpus.documents):

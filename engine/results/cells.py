@@ -36,6 +36,8 @@ def _number(value: float, kind: Kind) -> str:
             return signed(100 * value, 2)
         case "percent":
             return f"{signed(100 * value, 2)}%"
+        case "share":
+            return f"{value:.1%}"
         case "p":
             return "<0.001" if value < 0.001 else f"{value:.3f}"
         case _:

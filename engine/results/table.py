@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 Cell = str | int | float | None
-Kind = Literal["text", "integer", "number", "score", "difference", "percent", "p"]
-"""How a column is shown. A score, a difference and a percent are fractions, and are shown times 100."""
+Kind = Literal["text", "integer", "number", "score", "difference", "percent", "share", "p"]
+"""How a column is shown. A score, a difference, a percent (signed) and a share are fractions, shown times 100."""
 
 
 class Column(NamedTuple):

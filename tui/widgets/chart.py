@@ -222,13 +222,15 @@ def _stages(canvas: _Canvas, chart: Chart, frame: Drawing, ink: Ink) -> None:
     start, end = chart.x_range
     faint = Color.parse(ink.muted).blend(Color.parse(ink.background), 0.45).hex
     shown = [s for s in chart.stages if s.start <= start][-1:] + [s for s in chart.stages if start < s.start < end]
-    for stage in shown:
+    for stage, following in zip(shown, [*shown[1:], None], strict=False):
         column = frame.column_of(max(start, stage.start))
         if stage.start > start:
             for row in range(frame.rows.stop):
                 canvas.write(row, column, "┊", faint)
             column += 1
-        canvas.write(0, column, stage.label, stage.colour)
+        room = (frame.column_of(following.start) if following else len(canvas.cells[0])) - column
+        if len(stage.label) <= room:  # part of a code could be taken for another language's
+            canvas.write(0, column, stage.label, stage.colour)
 
 
 def _labels(canvas: _Canvas, lines: list[Line], frame: Drawing, row_of: Callable[[float], int]) -> None:

@@ -48,6 +48,7 @@ def hostile_table(repeats=1):
         (SCORE, {"score": -1e-9, "measure": "difference"}, "0.00"),
         (SCORE, {}, ""),
         (Column("x", "", "percent"), {"x": 0.0363}, "+3.63%"),
+        (Column("x", "", "share"), {"x": 0.0363}, "3.6%"),
         (Column("x", "", "integer"), {"x": 15522.4}, "15,522"),
         (Column("run", "", "integer"), {"run": 1234}, "1234"),
         (Column("x", "", "p"), {"x": 0.0002}, "<0.001"),
