@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,10 @@ from typing import Any
 from framing.data.errors import InputError
 
 MODEL_FILES = ["*config.json", "model*.safetensors*", "*token*.json", "vocab.*", "merges.txt", "*.model", "*.spm"]
+_POSITIONS_START_AFTER_PADDING = {
+    *("camembert", "data2vec-text", "esm", "ibert", "layoutlmv3", "lilt", "longformer", "luke", "markuplm", "mpnet"),
+    *("roberta", "roberta-prelayernorm", "xlm-roberta", "xlm-roberta-xl", "xmod"),
+}
 
 
 def is_local(model: str) -> bool:
@@ -41,6 +45,15 @@ def config_of(model: str) -> dict[str, Any]:
         return dict(json.loads(path.read_bytes()))
     except (ValueError, TypeError) as error:
         raise InputError(f"{path} is not a model's configuration: {error}. Save or download the model again.") from None
+
+
+def length_limit(config: Mapping[str, Any], max_length: int) -> int:
+    """XLM-R and its kin take two tokens fewer than they have positions. XLNet states -1, for no limit."""
+    if (positions := int(config.get("max_position_embeddings") or 0)) <= 0:
+        return max_length
+    if config.get("model_type") in _POSITIONS_START_AFTER_PADDING:
+        positions -= config.get("pad_token_id", 1) + 1
+    return min(max_length, positions)
 
 
 def token_lengths(model: str, texts: Sequence[str]) -> list[int]:

@@ -88,7 +88,7 @@ def label_views(corpus: Corpus, split: Split | None) -> tuple[Bars, Table]:
 def length_views(corpus: Corpus, settings: Settings) -> tuple[Bars, Table]:
     documents = _sample(corpus.documents)
     lengths = count_tokens(settings.model, [document.text for document in documents])
-    limit = min(settings.max_length, _model_limit(settings.model) or settings.max_length)
+    limit = hub.length_limit(hub.config_of(settings.model), settings.max_length)
     by_language = defaultdict(list)
     for document, length in zip(documents, lengths, strict=True):
         by_language[document.language].append(length)
@@ -125,14 +125,6 @@ def _sample(documents: Sequence[Document]) -> Sequence[Document]:
     characters = sum(len(document.text) for document in documents)
     size = min(MOST_MEASURED_DOCUMENTS, max(1, len(documents) * _MOST_MEASURED_CHARACTERS // characters))
     return documents if size >= len(documents) else random.Random(0).sample(documents, size)
-
-
-def _model_limit(model: str) -> int | None:
-    config = hub.config_of(model)
-    if not (positions := config.get("max_position_embeddings")):
-        return None
-    counts_from_padding = config.get("model_type") in ("roberta", "xlm-roberta", "xlm-roberta-xl", "camembert", "mpnet")
-    return int(positions - (config.get("pad_token_id", 1) + 1 if counts_from_padding else 0))
 
 
 def _length_bars(lengths: Sequence[int], limit: int) -> Bars:

@@ -53,9 +53,8 @@ def make_setup(material: Material, revision: str) -> Setup:
     training = settings.of(SharedTraining, FineTuning) | (
         settings.of(MaskedLanguageModel) if settings.mlm_epochs else {}
     )
-    others = [
-        getattr(settings, name) for name in (*Inputs.model_fields, "threshold_on") if name not in _NOT_IN_A_RECIPE
-    ]
+    inputs = [name for name in Inputs.model_fields if name not in _NOT_IN_A_RECIPE]
+    others = [getattr(settings, name) for name in (*inputs, "threshold_on")]
     recipe = digest(TRAINING_VERSION, corpus, supplement, revision, training, others)
     stated = settings.model_dump(mode="json", exclude=set(Operation.model_fields))
     identity = digest(recipe, stated, seed, material.validation, blocks)

@@ -8,6 +8,7 @@ import transformers
 
 from framing.data.cleaning import clean
 from framing.data.corpus import Corpus
+from framing.engine.hub import length_limit
 from framing.engine.store.folder import Folder
 from framing.engine.study.rows import Text
 from framing.engine.study.settings import Settings
@@ -58,7 +59,7 @@ def build_classifier(
     runtime.reporter.progress(Progress("loading the model"))
     model, fresh = load_for_classification(source, corpus)
     apply_weights(model, base)
-    limit = pretrained.length_limit(model, settings.max_length)
+    limit = length_limit(model.config.to_dict(), settings.max_length)
     tokens = Tokens.of(texts, pretrained.load_tokenizer(source), limit, runtime.reporter)
     kind = PackedClassifier if encoder.is_known(model.config) else Classifier
     return kind(model, fresh, tokens, settings.trainable_layers, runtime.device)

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from framing.data.errors import InputError
+from framing.engine.hub import length_limit
 from framing.engine.store.folder import Folder
 from framing.engine.study.hashing import derive_seed
 from framing.engine.study.material import Material
@@ -48,7 +49,7 @@ class MaskedLanguageModelling:
             held_out = material.mlm_validation_texts(language)
             self._validating[language] = np.arange(len(texts), len(texts) + len(held_out))
             texts += held_out
-        limit = pretrained.length_limit(model, settings.max_length)
+        limit = length_limit(model.config.to_dict(), settings.max_length)
         self._tokens = Tokens.of(
             finished_texts(texts, settings, folder, runtime), self._tokenizer, limit, runtime.reporter
         )

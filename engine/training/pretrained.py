@@ -91,13 +91,6 @@ def load_model(auto_class: Any, source: str, **options: Any) -> tuple[Any, set[s
     return model, fresh
 
 
-def length_limit(model: Any, max_length: int) -> int:
-    """XLM-R's positions start after the padding index, so it takes two tokens fewer than it has positions."""
-    positions = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
-    reserved = 0 if getattr(positions, "padding_idx", None) is None else positions.padding_idx + 1  # type: ignore[union-attr]
-    return min(max_length, int(getattr(model.config, "max_position_embeddings", max_length + reserved)) - reserved)
-
-
 def _quieten() -> None:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()

@@ -6,6 +6,7 @@ from multiprocessing.connection import Connection
 
 from framing.data.corpus import Corpus
 from framing.data.errors import InputError
+from framing.engine.hub import length_limit
 from framing.engine.store.contents import Probabilities
 from framing.engine.study.rows import Text
 from framing.engine.training import loading, pretrained
@@ -44,7 +45,7 @@ def _export(errand: Export, reporter: Reporter) -> None:
         loading.apply_weights(model, weights)
     model.config.update(errand.facts)
     tokenizer = pretrained.load_tokenizer(source)
-    tokenizer.model_max_length = pretrained.length_limit(model, settings.max_length)
+    tokenizer.model_max_length = length_limit(model.config.to_dict(), settings.max_length)
     unfinished = errand.target.with_name(f"{errand.target.name}.unfinished")
     try:
         model.save_pretrained(unfinished)
