@@ -50,6 +50,9 @@ def predict(
     models = [_finished_model(db, run, changes) for run in runs]
     threshold = threshold_of(db, runs[0]) if len(runs) == 1 else fused_threshold(db, runs)
     corpora = [contents.corpus(db, contents.setup_of(db, run).corpus) for run in runs]
+    mapping = next((m.settings.coarse_labels for m in models if m.settings.coarse_labels), {})
+    if coarse and not mapping:
+        raise InputError("--coarse needs a run with the setting coarse_labels.")
     corpus = load_as_given(source, given, labelled=False)
     documents = _chosen(list(corpus.documents), split, source)
     requests = [(model, _texts(documents, model)) for model in models]
@@ -61,12 +64,9 @@ def predict(
         ]
     )
     marks = decide(probabilities, corpora[0].task, threshold)
-    if coarse:
-        if not (mapping := next((m.settings.coarse_labels for m in models if m.settings.coarse_labels), None)):
-            raise InputError("--coarse needs a run with the setting coarse_labels.")
-        if not set(labels) <= set(mapping.values()):  # else the fusion has made them coarse already
-            labels, merge = coarsening(labels, mapping)
-            probabilities, marks = probabilities @ merge, marks @ merge > 0
+    if coarse and not set(labels) <= set(mapping.values()):  # a fusion may have made them coarse already
+        labels, merge = coarsening(labels, mapping)
+        probabilities, marks = probabilities @ merge, marks @ merge > 0
     predicted = [tuple(label for label, marked in zip(labels, row, strict=True) if marked) for row in marks]
     emptied = {warning for model in models for warning in emptied_by_cleaning(documents, model.settings)}
     return Labelled(corpora[0].task, labels, documents, probabilities, predicted, [*corpus.warnings, *emptied])
