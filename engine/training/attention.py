@@ -21,7 +21,7 @@ def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, dropo
         return functional.scaled_dot_product_attention(query, key, value, mask, dropout_p=rate)
     query = query * query.shape[-1] ** -0.5
     if query.device.type == "cpu" and query.shape[2] >= _LONG:
-        context: Tensor = _InBlocks.apply(query, key, value, mask, rate)
+        context: Tensor = _InBlocks.apply(query, key, value, mask, rate)  # type: ignore[no-untyped-call]
         return context
     scores = query @ key.mT
     return drop((scores if mask is None else scores.add_(mask)).softmax(-1), dropout) @ value

@@ -62,6 +62,8 @@ def release_memory() -> None:
 
 def is_out_of_memory(error: BaseException) -> bool:
     phrases = ("can't allocate memory", "out of memory", "not enough memory", "bad_alloc")
+    if str(error) == "could not create a primitive":  # how oneDNN reports it
+        return True
     return isinstance(error, MemoryError | torch.OutOfMemoryError) or any(text in str(error) for text in phrases)
 
 

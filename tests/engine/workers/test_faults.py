@@ -131,7 +131,7 @@ def test_a_launch_while_the_engine_exits_is_served(db, tiny_model, single_label_
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
 def test_out_of_memory_is_retried_in_smaller_pieces(db, tmp_path):
-    model = tiny.build_model(tmp_path / "long", layers=2, positions=2050)
+    model = tiny.build_model(tmp_path / "long", layers=4, positions=2050)
     rows = [{**row, "text": " ".join([row["text"]] * 250)} for row in tiny.invent_rows(train=23, test=1)]
     data = tiny.write_rows(tmp_path / "long.tsv", [row for row in rows if row["language"] == "en"])
     roomy = {"max_length": 2048, "batch_size": 16, "max_epochs": 1, "piece_tokens": 1 << 16}
