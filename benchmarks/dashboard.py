@@ -6,12 +6,14 @@ The installed command runs in a pseudo-terminal of 160 × 45, and is timed from 
 import argparse
 import platform
 import random
+import signal
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -123,6 +125,7 @@ def keys(small: Database, large: Database, repeats: int) -> Iterator[Figure]:
     """From the key to the last byte that it causes. Both lists fill their ten lines; the large one, the screen."""
 
     def pressed(terminal: Terminal, key: str, back: str) -> float:
+        time.sleep(random.random() / 20)  # or each key would fall at the same moment of Textual's frame
         began = time.perf_counter()
         terminal.type(key)
         terminal.read(10)
@@ -136,12 +139,13 @@ def keys(small: Database, large: Database, repeats: int) -> Iterator[Figure]:
             ("↓", "", DOWN, _UP, 1.5),
             ("End", "", _END, _HOME, 1.5),
             ("a filter's letter", "/", "d", _BACKSPACE, 1.5),
+            ("a letter that leaves no match", "", "z", _BACKSPACE, 1.5),
         ]
         for name, first, key, back, limit in cases:
             for terminal in (few, many):
                 terminal.type(first)
                 terminal.wait_for_silence(1)
-            times = in_turn(2 * repeats, *(lambda t=t, k=key, b=back: pressed(t, k, b) for t in (many, few)))
+            times = in_turn(5 * repeats, *(lambda t=t, k=key, b=back: pressed(t, k, b) for t in (many, few)))
             yield ratio(f"History, {name}: 10,000 runs against ten", *times, limit)
 
 
@@ -194,33 +198,37 @@ def listing(small: Database, large: Database, repeats: int) -> Iterator[Figure]:
 
 
 def training(folder: Path, repeats: int) -> Iterator[Figure]:
-    """The real engine trains an order and its baseline on every core, with a model of MiniLM's width."""
+    """The real engine trains a model of MiniLM's width on every core, and the dashboard is frozen in every other epoch.
+
+    Neighbouring epochs are compared, since a machine's speed can drift by far more than 5% between two whole runs.
+    """
     model = tiny.build_model(folder / "model", layers=4, width=384)
     data = tiny.write_rows(folder / "corpus.tsv", tiny.invent_rows(train=300))
-    settings = {"threads": 0, "patience": 0, "max_epochs": 4, "batch_size": 16, "learning_rate": 1e-4}
-    plan, shares = plan_study(tiny_study(data, model, settings=settings)), []
-
-    def train(watched: bool) -> float:
-        db = Database(Path(tempfile.mkdtemp(dir=folder)) / "runs.db")
-        terminal = opened(db, "2", "launched") if watched else None
+    settings = {"threads": 0, "patience": 0, "max_epochs": 2 + 20 * repeats, "batch_size": 16, "learning_rate": 1e-5}
+    plan = plan_study(tiny_study(data, model, arms="shuffled", settings={**settings, "checkpoint_seconds": 3600}))
+    db, ended, before = Database(folder / "training.db"), 0, 0.0
+    with opened(db, "2", "launched") as terminal:
         try:
-            before, began = cpu_seconds(terminal) if terminal else 0, time.perf_counter()
             control.launch(db, plan)
             while engine_lock.engine_lives(db.folder):
-                terminal.read(0.2) if terminal else time.sleep(0.2)
-            if terminal:
-                shares.append(100 * (cpu_seconds(terminal) - before) / (time.perf_counter() - began))
+                terminal.wait_for_silence(0)
+                time.sleep(0.05)
+                if ended != (ended := db.value("SELECT max(epoch) FROM epochs") or 0):
+                    terminal.process.send_signal(signal.SIGCONT if ended % 2 else signal.SIGSTOP)
+                    before = cpu_seconds(terminal) if ended == 2 else before
         finally:
             control.kill_engine(db)
-            if terminal:
-                terminal.__exit__()
-        if failed := [run for run in reads.runs(db) if run.status != "done"]:
-            raise SystemExit(f"Training failed: {failed[0].error}")
-        return sum(stage.seconds or 0 for stage in reads.stages(db, plan.stages).values())
-
-    alone, watched = in_turn(repeats, lambda: train(False), lambda: train(True))
-    detail = f"{watched:.1f} s against {alone:.1f} s; the dashboard took {statistics.median(shares):.1f}% of a core"
-    yield Figure("Training slowed by a watching dashboard", 100 * (watched / alone - 1), "%", 5, detail)
+        used = cpu_seconds(terminal) - before
+    if failed := [run for run in reads.runs(db) if run.status != "done"]:
+        raise SystemExit(f"Training failed: {failed[0].error}")
+    lengths = [b - a for a, b in pairwise(db.column("SELECT DISTINCT seconds FROM epochs WHERE epoch > 1 ORDER BY 1"))]
+    alone, watched = lengths[::2], lengths[1::2]
+    delays = [100 * (w - a) / statistics.fmean(alone) for a, w in zip(alone, watched, strict=True)]
+    detail = (
+        f"± {2 * statistics.stdev(delays) / len(delays) ** 0.5:.1f} (two standard errors) over {len(delays)} pairs of "
+        f"{statistics.fmean(alone):.1f} s epochs; the dashboard took {100 * used / sum(watched):.1f}% of a core"
+    )
+    yield Figure("Training slowed by a watching dashboard", statistics.fmean(delays), "%", 5, detail)
 
 
 def main() -> None:
@@ -242,7 +250,7 @@ def main() -> None:
             "idle": idle(large, 2 * repeats),
             "runs": listing(small, large, repeats),
             "epoch": new_epoch(large, repeats),
-            "training": training(folder, (repeats + 1) // 2),
+            "training": training(folder, repeats),
         }
         for part in (part for part in parts if part in arguments.only):
             for figure in measures[part]:
