@@ -48,10 +48,11 @@ class RunLine(NamedTuple):
     score: float | None
 
 
-def outline(db: Database, query: Query, flipped: Collection[int] = ()) -> list[Entry]:
+def outline(db: Database, query: Query, flipped: Collection[int] = (), most: int | None = None) -> list[Entry]:
     """Every line of the list, as ids alone. A study stands where its first run sorts.
 
     The newest study is unfolded; under a filter or a sort all are. Those in `flipped` are the other way.
+    `most` limits the runs that a filter or a sort finds.
     """
     if query == Query():
         studies = history.study_ids(db)
@@ -59,7 +60,7 @@ def outline(db: Database, query: Query, flipped: Collection[int] = ()) -> list[E
         runs = {study: history.run_ids(db, study) if study in unfolded else [] for study in studies}
     else:
         runs = {}
-        for study, run in history.find_runs(db, query.terms, query.sort, query.reverse):
+        for study, run in history.find_runs(db, query.terms, query.sort, query.reverse, most):
             runs.setdefault(study, []).extend(() if study in flipped else (run,))
     return [(study, run) for study, own in runs.items() for run in (None, *own)]
 

@@ -1,5 +1,6 @@
 """Finding past runs, and the names, tags and notes that users give them."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
@@ -12,6 +13,7 @@ Sort = Literal["newest", "name", "arm", "order", "seed", "status", "model", "sco
 Term = tuple[str, str]
 """A field of FIELDS, or nothing for any of them, and the text that it must contain."""
 
+_LONGEST_TERM = 1000  # SQLite refuses a pattern of over 50,000 bytes
 _STATUS = f"CASE WHEN {IS_ACTIVE} THEN true_status(status, runs.finished, :lives) ELSE status END"
 _SCORE = """(
     SELECT CASE count(val_f1) WHEN length(languages) - length(replace(languages, ',', '')) + 1 THEN avg(val_f1) END
@@ -30,7 +32,6 @@ FIELDS = {
     "note": "notes",
 }
 _SORTS: dict[Sort, str] = {
-    "newest": "-study",
     "name": "casefold(studies.name || ' ' || runs.name)",
     "arm": "arm",
     "order": "nullif(language_order, '')",
@@ -50,23 +51,33 @@ def run_ids(db: Database, study_id: int) -> list[int]:
     return db.column("SELECT id FROM runs WHERE study = ? ORDER BY id", [study_id])
 
 
-def find_runs(db: Database, terms: Sequence[Term], sort: Sort, reverse: bool) -> list[tuple[int, int]]:
+def find_runs(
+    db: Database, terms: Sequence[Term], sort: Sort, reverse: bool, most: int | None = None
+) -> list[tuple[int, int]]:
     """The study and id of each run that matches every term, in any case."""
     db.connection.create_function("casefold", 1, str.casefold, deterministic=True)
     db.connection.create_function("true_status", 3, true_status, deterministic=True)
     tests = [_contains(field, text, f":term{n}") for n, (field, text) in enumerate(terms)]
+    if sort == "newest":  # an index gives this order, so the search ends with the last row that is wanted
+        order = f"study {'ASC' if reverse else 'DESC'}"
+    else:
+        order = f"({_SORTS[sort]}) IS NULL, {_SORTS[sort]} {'DESC' if reverse else 'ASC'}, study DESC"
     sql = (
         f"SELECT study, runs.id FROM runs JOIN studies ON studies.id = study WHERE {' AND '.join(tests) or 1}"
-        f" ORDER BY ({_SORTS[sort]}) IS NULL, {_SORTS[sort]} {'DESC' if reverse else 'ASC'}, study DESC, runs.id"
+        f" ORDER BY {order}, runs.id LIMIT :most"
     )
-    texts = {f"term{n}": text.casefold() for n, (_, text) in enumerate(terms)}
-    return db.execute(sql, {"lives": engine_lives(db.folder), **texts}).fetchall()
+    patterns = {f"term{n}": _pattern(text) for n, (_, text) in enumerate(terms)}
+    return db.execute(sql, {"lives": engine_lives(db.folder), "most": most or -1, **patterns}).fetchall()
 
 
 def _contains(field: str, text: str, parameter: str) -> str:
-    fold = "lower" if text.isascii() else "casefold"  # SQLite's own is quicker, and knows ASCII only
+    fold = "" if text.isascii() else "casefold"  # LIKE ignores case by itself, but in ASCII only
     columns = [FIELDS[field]] if field else FIELDS.values()
-    return f"({' OR '.join(f'instr({fold}({column}), {parameter})' for column in columns)})"
+    return "(" + " OR ".join(f"{fold}({column}) LIKE {parameter} ESCAPE '!'" for column in columns) + ")"
+
+
+def _pattern(text: str) -> str:
+    return "%" + re.sub("[%_!]", r"!\g<0>", text.casefold()[:_LONGEST_TERM]) + "%"
 
 
 def existing_studies(db: Database, ids: Iterable[int]) -> dict[int, StudyRecord]:

@@ -19,6 +19,15 @@ async def settle(pilot):
         quiet = 0 if busy else quiet + 1
 
 
+async def drawn(pilot):
+    """Until every pending frame is out. After a layout, Textual draws the scroll bars in one more."""
+    for _ in range(3):
+        frame = asyncio.Event()
+        pilot.app.screen.call_after_refresh(frame.set)
+        await frame.wait()
+        await pilot.pause()
+
+
 async def press(pilot, *keys):
     for key in keys:
         pilot.app.simulate_key(key)

@@ -8,7 +8,7 @@ from framing.tui.app import Dashboard
 from framing.tui.background import Background
 from framing.tui.tabs import TABS
 from tests.tui import scenes
-from tests.tui.driving import dashboard, press, screen_text, settle, until
+from tests.tui.driving import dashboard, drawn, press, screen_text, settle, until
 
 
 async def test_panes_are_mounted_when_first_opened_and_no_key_is_taken_twice(db):
@@ -68,11 +68,13 @@ async def test_a_commit_that_changes_nothing_on_screen_redraws_nothing(db, monke
     async with dashboard(db, "live") as pilot:
         for key, name in (("2", "live"), ("3", "compare"), ("4", "history")):
             await press(pilot, key)
+            await drawn(pilot)
             pane, frames = pilot.app.panes[name], []
             with monkeypatch.context() as patch:
                 patch.setattr(Dashboard, "_display", lambda app, screen, update, frames=frames: frames.append(update))
                 pane.mark_stale()
                 await settle(pilot)
+                await drawn(pilot)
             assert not any(frames), name
 
 

@@ -18,6 +18,7 @@ from framing.tui.history.run_list import RunList
 from framing.tui.pane import Pane
 from framing.tui.styles import stylesheet
 from framing.tui.text import counted, one_line
+from framing.tui.widgets.border import set_subtitle
 from framing.tui.widgets.exporting import copy_table, export_table
 from framing.tui.widgets.remark import Remark
 
@@ -91,7 +92,7 @@ class HistoryPane(Pane):
             self.refresh_bindings()
 
     def on_run_list_refreshed(self) -> None:
-        self.runs.border_subtitle = f"{counted(len(self.runs.marked), 'run')} marked" if self.runs.marked else None
+        set_subtitle(self.runs, f"{counted(len(self.runs.marked), 'run')} marked" if self.runs.marked else "")
         self.on_grid_moved()
 
     def _description(self) -> str:

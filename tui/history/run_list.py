@@ -18,8 +18,8 @@ from framing.tui.text import one_line, status_text
 from framing.tui.widgets.dialogs import Choose
 from framing.tui.widgets.grid import Grid, GridColumn
 
-_MARGIN = 20
-"""Lines read beyond the screen, above it and below."""
+_RUNS_WHILE_TYPING = 200
+"""The rest of a filter's matches are read when the list is entered or scrolled."""
 _MOST_URGENT: tuple[Status, ...] = ("running", "queued", "failed", "interrupted", "stopped", "done")
 _SORTS: dict[Sort, str] = {
     "newest": "Newest study",
@@ -43,7 +43,8 @@ _COLUMNS: dict[str, tuple[GridColumn, int]] = {
     "notes": (GridColumn("Notes", 30), 190),
 }
 """Each with the least width of the list at which it is shown."""
-Lines = dict[Entry, StudyLine | RunLine]
+Lines = dict[Entry, StudyLine | RunLine | None]
+"""None for one that has been deleted."""
 
 
 class RunList(Grid):
@@ -67,7 +68,7 @@ class RunList(Grid):
         self.baseline: int | None = None
         self._flipped: frozenset[int] = frozenset()
         self._lines: Lines = {}
-        self._asked = range(0)
+        self._whole = True
         self._keys: list[str] = []
         self._loaded: Query | None = None
 
@@ -81,44 +82,68 @@ class RunList(Grid):
 
     def ask(self, **changes: Any) -> None:
         self.search, self._flipped = replace(self.search, **changes), frozenset()
+        self._whole = self.has_focus
         self.reload()
 
     def reload(self) -> None:
-        search, flipped = self.search, self._flipped
-        near = self._near(self.scroll_offset.y if search == self._loaded else 0)
+        search, flipped, most = self.search, self._flipped, None if self._whole else _RUNS_WHILE_TYPING
+        top, height = self.scroll_offset.y if search == self._loaded else 0, self.app.size.height
 
         def read() -> tuple[list[Entry], Lines]:
-            entries = history.outline(self._db, search, flipped)
-            return entries, history.page(self._db, entries[near.start : near.stop])
+            entries = history.outline(self._db, search, flipped, most)
+            return entries, self._content(entries[top : top + height])
 
-        self._background.load(read, lambda found: self._present(search, near, *found))
+        self._background.load(read, lambda found: self._present(search, *found))
 
-    def _present(self, search: Query, near: range, entries: list[Entry], lines: Lines) -> None:
-        if (search, entries, lines) == (self._loaded, self.entries, self._lines):
+    def _content(self, entries: list[Entry]) -> Lines:
+        return {**dict.fromkeys(entries), **history.page(self._db, entries)}
+
+    def _present(self, search: Query, entries: list[Entry], lines: Lines) -> None:
+        same = (search, entries) == (self._loaded, self.entries) and lines.items() <= self._lines.items()
+        self._lines = lines
+        self.call_after_refresh(self._read_ahead)
+        if same:
             return
         held = self.entry if search == self._loaded else None
         wanted = [entry for entry in (held, held and (held[0], None)) if entry and entry in entries]
-        self.entries, self._asked, self._lines = entries, near, lines
         row, moved = entries.index(wanted[0]) if wanted else self.cursor if held else 0, search != self._loaded
-        self._loaded = search
+        self.entries, self._loaded = entries, search
         self.on_resize()
         if row != self.cursor or moved:
             self.move_to(row)
         self.post_message(self.Refreshed())
 
-    def _near(self, top: int) -> range:
-        return range(max(0, top - _MARGIN), top + self.app.size.height + _MARGIN)
+    def on_focus(self) -> None:
+        self._read_whole()
 
-    def _read_near(self) -> None:
-        self._asked = near = self._near(self.scroll_offset.y)
-        entries = self.entries
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        self.call_after_refresh(self._read_ahead)
+        if new_value:
+            self._read_whole()
 
-        def take(lines: Lines) -> None:
-            if entries is self.entries:  # else a newer list has come, with lines of its own
-                self._lines, self._asked = lines, near
-                self._touch()
+    def _read_whole(self) -> None:
+        if not self._whole:
+            self._whole = True
+            self.reload()
 
-        self._background.load(lambda: history.page(self._db, entries[near.start : near.stop]), take, slot="page")
+    def _read_ahead(self) -> None:
+        """Hold every screen that one key can reach, so that it is drawn once."""
+        if self._background.busy("page"):
+            return
+        top, height, known = self.scroll_offset.y, self.app.size.height, self._lines
+        near = self.entries[max(0, top - height) : top + 2 * height]
+        wanted = {*near, *self.entries[:height], *self.entries[-height:], *self.entries[self.cursor :][:1]}
+
+        def take(found: Lines) -> None:
+            if known is self._lines:  # else a newer list has come
+                self._lines = {entry: known[entry] for entry in wanted & known.keys()} | found
+                if found.keys() & {self.entry, *self.entries[self.scroll_offset.y :][:height]}:
+                    self._touch()
+            self.call_later(self._read_ahead)
+
+        if missing := list(wanted - known.keys()):
+            self._background.load(lambda: self._content(missing), take, slot="page")
 
     def _touch(self) -> None:
         self.redraw()
@@ -139,8 +164,7 @@ class RunList(Grid):
 
     def _cells_of(self, row: int) -> list[Text]:
         if (line := self._lines.get(self.entries[row])) is None:
-            if row not in self._asked:
-                self._read_near()
+            self._read_ahead()
             return [Text("  …", "dim")]
         cells = self._study_cells(line, row) if isinstance(line, StudyLine) else self._run_cells(line)
         return [cells.get(key) or Text() for key in self._keys]

@@ -73,6 +73,7 @@ class Grid(ScrollView, can_focus=True):
         self._cells: Callable[[int], Sequence[Text]] = lambda _: ()
         self._rules: list[int] = []
         self._header_height, self._gap = 1, self.GAP
+        self._base = Style()
         self._strips: dict[int, Strip] = {}
         self._laid_out: tuple[int, list[tuple[int, int]]] = (-1, [])
 
@@ -89,8 +90,17 @@ class Grid(ScrollView, can_focus=True):
         self._rules = sorted(row for row in rules if 0 < row < count)
         self._header_height = max((len(column.title.splitlines()) for column in columns), default=0)
         self.cursor = max(0, min(self.cursor, count - 1))
-        self.virtual_size = Size(1, self._header_height + count + len(self._rules))
+        self._set_length(self._header_height + count + len(self._rules))
         self.redraw()
+
+    def _set_length(self, lines: int) -> None:
+        """Setting `virtual_size` lays the whole screen out, needlessly where the scroll bar is always there."""
+        if self.styles.overflow_y == "scroll":
+            self.set_reactive(ScrollView.virtual_size, Size(1, lines))
+            self.vertical_scrollbar.window_virtual_size = lines
+            self.scroll_y = min(self.scroll_y, self.max_scroll_y)
+        else:
+            self.virtual_size = Size(1, lines)
 
     @property
     def overflows(self) -> bool:
@@ -156,9 +166,13 @@ class Grid(ScrollView, can_focus=True):
         super().notify_style_update()
         self._strips.clear()
 
-    def render_line(self, y: int) -> Strip:
-        width, base = self.scrollable_content_region.width, self.rich_style
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._base = self.rich_style  # Textual works it out from all the ancestors at each use
         self._layout()
+        return super().render_lines(crop)
+
+    def render_line(self, y: int) -> Strip:
+        width, base = self._laid_out[0], self._base
         if y < self._header_height:
             style = self.get_component_rich_style("grid--header")
             titles = [("\n" * self._header_height + column.title).split("\n") for column in self.columns]
@@ -185,19 +199,19 @@ class Grid(ScrollView, can_focus=True):
 
     def _join(self, cells: Sequence[Text]) -> Strip:
         console, segments = self.app.console, list[Segment]()
-        for place, width in self._layout():
+        for place, width in self._laid_out[1]:
             cell = cells[place] if place < len(cells) else Text()
             if (spare := width - cell.cell_len) < 0:
                 cell, spare = cell.copy(), 0
                 cell.truncate(width, overflow="ellipsis")
             before = spare if self.columns[place].right else 0
             left, right = " " * (1 + before), " " * (self._gap - 1 + spare - before)
-            style = console.get_style(cell.style)
+            style = console.get_style(cell.style) if cell.style else Style()
             if cell.spans:
                 segments += Segment.apply_style([Segment(left), *cell.render(console), Segment(right)], style)
             else:
                 segments.append(Segment(f"{left}{cell.plain}{right}", style))
-        return Strip(segments)
+        return Strip(Segment.simplify(segments))
 
     def _layout(self) -> list[tuple[int, int]]:
         if self._laid_out[0] != (width := self.scrollable_content_region.width):

@@ -17,4 +17,4 @@ class Remark(Static):
     def say(self, text: str | Text) -> None:
         if (text := plain(text) if isinstance(text, str) else text) != self._said:
             self._said, self.display = text, bool(text)
-            self.update(text)
+            self.update(text, layout=self.styles.height is None or self.styles.height.is_auto)

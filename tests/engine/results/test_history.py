@@ -47,6 +47,10 @@ def test_only_the_newest_study_starts_unfolded(two):
         ("name:best", []),
         ("100%", [3]),
         ("%", [3]),
+        ("_", []),
+        ("%", [3]),
+        ("!", []),
+        pytest.param("x" * 60_000, [], id="long"),
         ("'; DROP TABLE runs; --", []),
     ],
 )

@@ -4,6 +4,7 @@ import pytest
 
 from framing.engine.results import history
 from framing.engine.store import reads
+from framing.tui.history import run_list
 from tests.support import engine, planted
 from tests.tui import scenes
 from tests.tui.driving import dashboard, press, screen_text, settle, type_in, until
@@ -132,3 +133,27 @@ async def test_a_name_longer_than_its_field_stays_readable(db):
     async with dashboard(db, "history", size=(80, 24)) as pilot:
         await press(pilot, "r", "end")
         assert "to its end" in screen_text(pilot.app)
+
+
+async def test_the_matches_beyond_the_first_are_read_once_the_list_is_entered(db, monkeypatch):
+    monkeypatch.setattr(run_list, "_RUNS_WHILE_TYPING", 2)
+    scenes.finished(db)
+    async with dashboard(db, "history") as pilot:
+        await press(pilot, "slash")
+        pilot.app.focused.value = "arm:ord"
+        await settle(pilot)
+        assert listed(pilot) == [(1, None), (1, 2), (1, 3)]
+        await press(pilot, "enter")
+        assert [run for _, run in listed(pilot)] == [None, 2, 3, 5, 6, 8, 9]
+
+
+async def test_a_long_list_scrolls_to_its_end_and_back_under_a_filter(db):
+    scenes.finished(db, seeds=12)
+    async with dashboard(db, "history", size=(80, 12)) as pilot:
+        await press(pilot, "end")
+        assert "  36 " in screen_text(pilot.app) and "  …" not in screen_text(pilot.app)
+        await press(pilot, "slash")
+        await type_in(pilot, "arm:shuffled")
+        assert "▾ 1 " in screen_text(pilot.app) and "ordered" not in screen_text(pilot.app)
+        await press(pilot, "end")
+        assert "  34 " in screen_text(pilot.app)
