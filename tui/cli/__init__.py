@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that the quick ones stay quick."""
 
+import gc
 import os
 import sqlite3
 import sys
@@ -9,6 +10,8 @@ import typer
 from framing.data.errors import InputError
 from framing.tui.cli import inspecting, keeping, labelling, training
 from framing.tui.cli.common import DatabaseOption, DataOption, open_database, say
+
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000  # one frame makes thousands, and Python's default collects after every 700
 
 app = typer.Typer(
     name="framing-tui",
@@ -30,6 +33,7 @@ def dashboard(context: typer.Context, data: DataOption = None, db: DatabaseOptio
         return
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise InputError("The dashboard needs a terminal (over SSH, use ssh -t). `framing-tui --help` lists commands.")
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     from framing.tui.app import Dashboard
 
     screen = Dashboard(open_database(context, db), data)

@@ -14,6 +14,7 @@ from framing.tui.live.lens import AXES, SMOOTHINGS, Lens, Picture, picture
 from framing.tui.live.scene import Scene
 from framing.tui.live.stage_list import StageList
 from framing.tui.text import one_line
+from framing.tui.widgets.border import set_subtitle, set_title
 from framing.tui.widgets.plot import Plot
 
 
@@ -85,11 +86,10 @@ class Plots(Horizontal):
         self.set_class(any(not subject.is_baseline for subject in self._scene.subjects[1:]), "-several")
         self.f1.show(seen.f1)
         self.loss.show(seen.loss)
-        remarks = f" · mean ± SD of {seeds} seeds" * (seeds > 1) + f" · smoothed {lens.smoothing}" * bool(
-            lens.smoothing
-        )
-        self.f1.border_title = f"Validation F1{remarks}"
-        self.loss.border_title = f"Validation and training loss{' · log' * lens.log}"
+        remarks = f" · mean ± SD of {seeds} seeds" if seeds > 1 else ""
+        remarks += f" · smoothed {lens.smoothing}" if lens.smoothing else ""
+        set_title(self.f1, f"Validation F1{remarks}")
+        set_title(self.loss, f"Validation and training loss{' · log' * lens.log}")
         self._read_out()
 
     def _read_out(self) -> None:
@@ -97,14 +97,14 @@ class Plots(Horizontal):
             return
         x = self.f1.cursor
         self.legend.present(seen.entries, self.lens.hidden, x)
-        self.legend.border_title = "Latest" if x is None else f"At {x:,.0f} {AXES[self.lens.axis].split()[0]}"
+        set_title(self.legend, "Latest" if x is None else f"At {x:,.0f} {AXES[self.lens.axis].split()[0]}")
         places = (f"{s.label}, epoch {s.epochs.index(x) + 1}" for s in seen.spans if x is not None and x in s.epochs)
-        self.legend.border_subtitle = next(places, "")
+        set_subtitle(self.legend, next(places, ""))
         axis = Text(AXES[self.lens.axis] + " · zoomed" * bool(self.lens.window))
         named = [one_line(f"{e.label}: {e.name}", e.colour) for e in seen.entries if e.name and e.key == self.lens.top]
         for plot in (self.f1, self.loss):
             values = self.legend.in_a_line(plot is self.f1) if self._enlarged else named if plot is self.f1 else []
-            plot.border_subtitle = Text(" · ").join([*values, axis])
+            set_subtitle(plot, Text(" · ").join([*values, axis]))
 
     def _stops(self) -> list[float]:
         """The first run's epochs, and beyond its end those of longer runs."""

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
@@ -68,6 +69,11 @@ class Drawing(NamedTuple):
         return start + (end - start) * (column - GUTTER + 0.5) / self.columns
 
 
+@lru_cache(maxsize=256)
+def _style(colour: str) -> Style:
+    return Style(color=colour or None)
+
+
 class _Canvas:
     def __init__(self, width: int, height: int) -> None:
         self.cells = [[(" ", "")] * width for _ in range(height)]
@@ -90,7 +96,7 @@ class _Canvas:
     def strips(self) -> list[Strip]:
         return [
             Strip(
-                Segment("".join(character for character, _ in cells), Style(color=colour or None))
+                Segment("".join(character for character, _ in cells), _style(colour))
                 for colour, cells in groupby(row, lambda cell: cell[1])
             )
             for row in self.cells
@@ -119,9 +125,8 @@ def draw(chart: Chart, width: int, height: int, ink: Ink) -> Drawing:
     _y_axis(canvas, chart, rows, (10**low, 10**high) if chart.log else (low, high), row_of, ink)
     _stages(canvas, chart, frame, ink)
     for row, text in zip(rows, _plotted(lines, chart, frame, (low, high), ink), strict=False):
-        for column, (character, colour) in enumerate(_coloured(text), GUTTER):
-            if character != " ":
-                canvas.write(row, column, character, colour)
+        for column, characters, colour in _inked(text):
+            canvas.write(row, GUTTER + column, characters, colour)
     for column in (frame.column_of(x) for x in chart.diverged if chart.x_range[0] <= x <= chart.x_range[1]):
         for row in rows:
             canvas.write(row, column, "×", ink.error)
@@ -175,10 +180,13 @@ def _plotted(lines: list[Line], chart: Chart, frame: Drawing, y_range: tuple[flo
     return str(plot.build()).split("\n") if parts else []
 
 
-def _coloured(text: str) -> Iterator[tuple[str, str]]:
+def _inked(text: str) -> Iterator[tuple[int, str, str]]:
+    """The column, characters and colour of each mark in a row of plotext's."""
+    column = 0
     for red, green, blue, characters in _ANSI.findall(f"\x1b[0m{text}"):
         colour = f"#{int(red):02x}{int(green):02x}{int(blue):02x}" if red else ""
-        yield from ((character, colour) for character in characters)
+        yield from ((column + mark.start(), mark[0], colour) for mark in re.finditer("[^ ]+", characters))
+        column += len(characters)
 
 
 def _ticks(low: float, high: float, most: int) -> list[float]:

@@ -33,6 +33,7 @@ class Plot(Widget):
         self.chart: Chart | None = None
         self._drawing: Drawing | None = None
         self._drawn: object = None
+        self._width, self._base = 0, Style()
         self._background = Background(self)
 
     def on_mount(self) -> None:
@@ -76,10 +77,14 @@ class Plot(Widget):
     def on_mouse_scroll_down(self) -> None:
         self.post_message(self.Scrolled(-1))
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._width, self._base = self.size.width, self.rich_style  # each is costly to ask for
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
         drawing = self._drawing
         if drawing is None or y >= len(drawing.strips):
-            return Strip.blank(self.size.width, self.rich_style)
+            return Strip.blank(self._width, self._base)
         strip, x = drawing.strips[y], self.cursor
         if x is not None and drawing.columns and y in drawing.rows and drawing.x_range[0] <= x <= drawing.x_range[1]:
             column = drawing.column_of(x)
@@ -87,4 +92,4 @@ class Plot(Widget):
             if under.text in (" ", "┊"):
                 under = Strip([Segment("│", Style(color=self.app.current_theme.accent))])
             strip = Strip.join([strip.crop(0, column), under, strip.crop(column + 1)])
-        return strip.adjust_cell_length(self.size.width, Style()).apply_style(self.rich_style)
+        return strip.adjust_cell_length(self._width, Style()).apply_style(self._base)

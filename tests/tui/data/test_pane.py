@@ -20,7 +20,7 @@ async def test_it_shows_the_corpus_and_model_chosen_in_design(db, desk):
         await press(pilot, "5")
         assert "fr French 30 12 42" in words_on(pilot) and "all 90 48 138" in words_on(pilot)
         await press(pilot, "v")
-        assert "Cut at 4 tokens" in words_on(pilot) and "100.00%" in words_on(pilot)
+        assert "Cut at 4 tokens" in words_on(pilot) and "100.0%" in words_on(pilot)
         await press(pilot, "v", "v", "s")
         assert "(train)" in words_on(pilot) and "money 30 33.3" in words_on(pilot)
         await press(pilot, "v", "e")
