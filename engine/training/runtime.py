@@ -19,6 +19,7 @@ _Result = TypeVar("_Result")
 _PIECE_TOKENS = {"cpu": 2048, "mps": 4096, "cuda": 16384}
 _SMALLEST_PIECE = 16
 _PACKAGES = ("framing-tui", "torch", "transformers", "tokenizers", "numpy", "iterative-stratification")
+_ONEDNN_OUT_OF_MEMORY = "could not create a primitive"
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
@@ -62,7 +63,7 @@ def release_memory() -> None:
 
 def is_out_of_memory(error: BaseException) -> bool:
     phrases = ("can't allocate memory", "out of memory", "not enough memory", "bad_alloc")
-    if str(error) == "could not create a primitive":  # how oneDNN reports it
+    if str(error) == _ONEDNN_OUT_OF_MEMORY:
         return True
     return isinstance(error, MemoryError | torch.OutOfMemoryError) or any(text in str(error) for text in phrases)
 
@@ -98,6 +99,8 @@ class Runtime:
             except (RuntimeError, MemoryError) as error:
                 if not is_out_of_memory(error) or self.piece_tokens <= _SMALLEST_PIECE:
                     raise
+                if str(error) == _ONEDNN_OUT_OF_MEMORY:  # it never recovers, and torch has kernels of its own
+                    torch.backends.mkldnn.enabled = False  # type: ignore[assignment]
             release_memory()  # outside the handler, whose traceback holds the tensors
             self.piece_tokens //= 2
             self.reporter.say(
