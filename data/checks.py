@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from framing.data.corpus import Corpus, Document
-from framing.data.report import counted, quote, some
+from framing.data.wording import counted, quote, some
 
 SMALL_LANGUAGE = 10
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from framing.data.errors import AmbiguousColumn, InputError
 from framing.data.options import ReadOptions
-from framing.data.report import quote, some
 from framing.data.table import Table, cell_text
+from framing.data.wording import quote, some
 
 # For each role, patterns from the surest down. A later one counts only where no column matches an earlier one.
 _USUAL_NAMES = {

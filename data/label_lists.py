@@ -9,8 +9,9 @@ from collections.abc import Collection, Iterable, Sequence
 
 from framing.data.errors import InputError
 from framing.data.frames import FRAMES
-from framing.data.report import Report, quote
+from framing.data.report import Report
 from framing.data.table import cell_text
+from framing.data.wording import quote
 
 USUAL_SEPARATORS = ("|", ";", "\n", ",")
 _QUOTED_ITEM = r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""

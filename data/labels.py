@@ -20,8 +20,9 @@ from framing.data.label_lists import (
 )
 from framing.data.options import ReadOptions
 from framing.data.records import Record
-from framing.data.report import Report, counted, quote, some
+from framing.data.report import Report
 from framing.data.table import SPREADSHEET_ERRORS, Reading
+from framing.data.wording import counted, quote, some
 
 Cell = str | tuple[str, ...]
 

@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from framing.data.errors import InputError
-from framing.data.report import quote
+from framing.data.wording import quote
 
 UNDETERMINED = "und"
 _SEMEVAL_FOLDERS = {"ge": "de", "po": "pl", "gr": "el"}

@@ -12,8 +12,9 @@ from framing.data.corpus import SPLITS, Split
 from framing.data.languages import UNDETERMINED, find_language, normalise_language
 from framing.data.names import SPLIT_NAMES
 from framing.data.options import ReadOptions
-from framing.data.report import Report, counted, quote, some
+from framing.data.report import Report
 from framing.data.table import SPREADSHEET_ERRORS, Table, cell_text
+from framing.data.wording import counted, quote, some
 
 RawLabels = str | tuple[str, ...] | None
 """A cell that may hold a list, a list already, or None where the table has no labels."""

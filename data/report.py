@@ -1,24 +1,8 @@
 """Faults and warnings, gathered while a source is read so that the user sees them together."""
 
-from collections.abc import Sequence
-
 from framing.data.errors import InputError
 
 _FAULTS_SHOWN_OF_A_KIND = 10
-
-
-def quote(value: str, width: int = 60) -> str:
-    """A user's value in a message: shortened, with control characters escaped."""
-    return repr(value if len(value) <= width else value[: width - 1] + "…")
-
-
-def some(values: Sequence[str], most: int = 5) -> str:
-    rest = f" and {len(values) - most:,} more" if len(values) > most else ""
-    return ", ".join(values[:most]) + rest
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 class Report:

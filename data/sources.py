@@ -14,9 +14,10 @@ from framing.data.options import ReadOptions
 from framing.data.readers import read_source
 from framing.data.readers.demo import DEMO
 from framing.data.records import check_text, read_records
-from framing.data.report import Report, counted, quote
+from framing.data.report import Report
 from framing.data.splits import validation_indices
 from framing.data.table import Reading, Table, cell_text
+from framing.data.wording import counted, quote
 
 __all__ = ["DEMO", "load_as_given", "load_corpus", "load_translations"]
 

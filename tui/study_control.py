@@ -1,8 +1,8 @@
 """Stopping and resuming a study, the same from every pane."""
 
+from framing.data.wording import counted
 from framing.engine.store.records import StudyRecord
 from framing.tui.pane import Pane
-from framing.tui.text import counted
 from framing.tui.widgets.dialogs import Choose, Confirm
 
 

@@ -26,10 +26,6 @@ def status_text(status: Status, theme: Theme, wording: str = "") -> Text:
     return Text(f"{_STATUS_SIGNS[status]} {wording or status}", colours.get(status) or "")
 
 
-def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
 def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{seconds:.0f} s"

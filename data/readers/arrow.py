@@ -7,8 +7,9 @@ from framing.data import limits
 from framing.data.errors import InputError
 from framing.data.names import language_in, named_parts, split_in
 from framing.data.options import ReadOptions
-from framing.data.report import Report, quote
+from framing.data.report import Report
 from framing.data.table import Reading, Table
+from framing.data.wording import quote
 
 
 def read_parquet(path: Path, options: ReadOptions, report: Report) -> list[Table]:

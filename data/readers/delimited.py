@@ -14,8 +14,9 @@ from framing.data.errors import InputError
 from framing.data.options import ReadOptions
 from framing.data.readers import header
 from framing.data.readers.text import read_text
-from framing.data.report import Report, counted
+from framing.data.report import Report
 from framing.data.table import Row, Table
+from framing.data.wording import counted
 
 _DELIMITERS = "\t,;|"
 _QUOTED_WITH_DOUBLED_MARKS = re.compile(r'"[^"]*(?:""[^"]*)+"')

@@ -9,8 +9,9 @@ from framing.data.columns import has_column
 from framing.data.errors import InputError
 from framing.data.names import language_in, language_of, split_in
 from framing.data.options import ReadOptions
-from framing.data.report import Report, some
+from framing.data.report import Report
 from framing.data.table import Reading, Table
+from framing.data.wording import some
 
 FileReader = Callable[[Path, ReadOptions, Report], list[Table]]
 

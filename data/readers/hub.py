@@ -9,8 +9,9 @@ from framing.data.names import language_in, language_of, named_parts, split_in
 from framing.data.options import ReadOptions
 from framing.data.readers import delimited
 from framing.data.readers.arrow import arrow_table
-from framing.data.report import Report, quote, some
+from framing.data.report import Report
 from framing.data.table import Reading, Table
+from framing.data.wording import quote, some
 
 PREFIX = "hf:"
 _MOST_LANGUAGES_BY_DEFAULT = 30

@@ -13,8 +13,9 @@ from framing.data.errors import InputError
 from framing.data.names import SPLIT_NAMES, language_of, named_parts
 from framing.data.options import ReadOptions
 from framing.data.readers.text import read_text
-from framing.data.report import Report, quote
+from framing.data.report import Report
 from framing.data.table import Row, Table
+from framing.data.wording import quote
 
 _NOT_SPACE = re.compile(r"[^\s\ufeff]")
 _MOST_BROKEN_LINES = 50

@@ -10,8 +10,9 @@ from framing.data.frames import FRAMES, GENRES
 from framing.data.languages import find_language
 from framing.data.options import ReadOptions
 from framing.data.readers.text import read_text
-from framing.data.report import Report, counted, quote
+from framing.data.report import Report
 from framing.data.table import Reading, Table, cell_text
+from framing.data.wording import counted, quote
 
 _ARTICLES = re.compile(r"(train|dev|test)-articles-subtask-(\d)")
 

@@ -8,8 +8,9 @@ from framing.data.errors import InputError
 from framing.data.names import language_in, split_in
 from framing.data.options import ReadOptions
 from framing.data.readers import header
-from framing.data.report import Report, quote, some
+from framing.data.report import Report
 from framing.data.table import Row, Table
+from framing.data.wording import quote, some
 
 
 def read(path: Path, options: ReadOptions, report: Report) -> list[Table]:

@@ -7,7 +7,8 @@ from pathlib import Path
 from framing.data import limits
 from framing.data.errors import InputError
 from framing.data.options import ReadOptions
-from framing.data.report import Report, quote
+from framing.data.report import Report
+from framing.data.wording import quote
 
 _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",

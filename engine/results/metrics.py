@@ -46,13 +46,3 @@ def ratio(above: NDArray[Any], below: NDArray[Any], otherwise: float = 0.0) -> S
 
 def micro_f1(gold: Marks, predicted: Marks) -> float:
     return float(score_counts(counts(gold, predicted), "micro_f1"))
-
-
-def macro_f1(gold: Marks, predicted: Marks, absent: float | None = 0.0) -> float:
-    """scikit-learn's `zero_division` is `absent`; for classes, which it counts only where they occur, pass None."""
-    return float(score_counts(counts(gold, predicted), "macro_f1", absent))
-
-
-def accuracy(gold: Marks, predicted: Marks) -> float:
-    """The share of documents whose labels are all right."""
-    return float(score_counts(counts(gold, predicted), "accuracy"))

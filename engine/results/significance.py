@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from framing.data.wording import counted
 from framing.engine.results.cohorts import Cohort, Configuration
 from framing.engine.results.contrasts import Contrast
 from framing.engine.results.jackknife import Jackknife
 from framing.engine.results.metrics import Scores
-from framing.engine.results.wording import counted, signed
+from framing.engine.results.wording import signed
 from framing.engine.study.settings import Metric
 
 ALPHA = 0.05

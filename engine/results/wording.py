@@ -1,16 +1,5 @@
 """Small pieces of the sentences beneath tables."""
 
-from collections.abc import Sequence
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def some(items: Sequence[object], most: int = 8) -> str:
-    listed = ", ".join(map(str, items[:most]))
-    return listed if len(items) <= most else f"{listed} and {len(items) - most:,} more"
-
 
 def signed(points: float, decimals: int) -> str:
     """Zero has no sign, also where it is the rounding of something else."""

@@ -8,6 +8,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 
 from framing.data.errors import InputError
+from framing.data.wording import counted
 from framing.engine.results.metrics import METRICS
 from framing.engine.results.table import Table
 from framing.engine.results.tables import TABLES, build_table
@@ -19,7 +20,7 @@ from framing.tui.actions import action
 from framing.tui.messages import BaselineChosen
 from framing.tui.pane import Pane
 from framing.tui.styles import stylesheet
-from framing.tui.text import counted, one_line
+from framing.tui.text import one_line
 from framing.tui.widgets.dialogs import Choose
 from framing.tui.widgets.remark import Remark
 from framing.tui.widgets.switcher import Switcher

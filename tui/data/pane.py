@@ -15,6 +15,7 @@ from framing.data.corpus import SPLITS, Corpus, Split
 from framing.data.errors import InputError
 from framing.data.options import ReadOptions
 from framing.data.sources import DEMO
+from framing.data.wording import counted
 from framing.engine import inspection
 from framing.engine.results.table import Table
 from framing.engine.store.database import Database
@@ -25,7 +26,7 @@ from framing.tui.data.mistakes import MistakeBrowser
 from framing.tui.data.share_map import ShareMap
 from framing.tui.pane import Pane
 from framing.tui.styles import stylesheet
-from framing.tui.text import counted, one_line, plain
+from framing.tui.text import one_line, plain
 from framing.tui.widgets.grid import Grid
 from framing.tui.widgets.table_view import TableView
 

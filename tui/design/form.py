@@ -16,10 +16,11 @@ from textual.widget import Widget
 from textual.widgets import Input, Static
 
 from framing.data.errors import InputError
+from framing.data.wording import counted
 from framing.engine.study.settings import Settings
 from framing.tui.design.draft import LISTED, Draft
 from framing.tui.styles import stylesheet
-from framing.tui.text import counted, one_line
+from framing.tui.text import one_line
 
 _ROWS = {"corpus": "c", "preset": "p", "model": "m", "orders": "o", "arms": "a", "systems": "f", "name": "n"}
 _FIELDS = (

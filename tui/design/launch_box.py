@@ -5,10 +5,11 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, VerticalScroll
 from textual.widgets import Button, Static
 
+from framing.data.wording import counted
 from framing.tui.design.outlook import Outlook
 from framing.tui.design.wording import forecast_lines, run_lines, warning_lines
 from framing.tui.styles import stylesheet
-from framing.tui.text import counted, plain
+from framing.tui.text import plain
 
 
 class LaunchBox(Horizontal):

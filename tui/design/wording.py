@@ -3,9 +3,10 @@
 from rich.text import Text
 from textual.theme import Theme
 
+from framing.data.wording import counted
 from framing.tui.colours import language_colour
 from framing.tui.design.outlook import Outlook
-from framing.tui.text import counted, disk_size, duration, one_line, plain
+from framing.tui.text import disk_size, duration, one_line, plain
 
 _WIDEST_TITLE = 36
 

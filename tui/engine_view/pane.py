@@ -9,6 +9,7 @@ from textual import events
 from textual.app import ComposeResult
 from textual.containers import Vertical
 
+from framing.data.wording import counted
 from framing.engine import control, upkeep
 from framing.engine.status import EngineStatus, engine_status, log_tail
 from framing.engine.store import reads
@@ -21,7 +22,7 @@ from framing.tui.engine_view.log_view import LogView
 from framing.tui.messages import StudyLaunched, WorkerChosen
 from framing.tui.pane import Pane
 from framing.tui.styles import stylesheet
-from framing.tui.text import counted, disk_size, one_line, plain, status_text
+from framing.tui.text import disk_size, one_line, plain, status_text
 from framing.tui.time_left import TimeLeft
 from framing.tui.widgets.dialogs import Confirm, Reader
 from framing.tui.widgets.grid import Grid, GridColumn

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
+from framing.data.wording import counted
 from framing.engine.results import history
 from framing.engine.results.history import RunLine, StudyLine
 from framing.engine.store import reads
 from framing.engine.store.records import RunRecord, StudyRecord
 from framing.tui.pane import Pane
-from framing.tui.text import counted
 from framing.tui.widgets.dialogs import Confirm, Prompt
 
 

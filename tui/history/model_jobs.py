@@ -8,9 +8,9 @@ from pathlib import Path
 from textual.app import ComposeResult
 
 from framing.data.errors import InputError
+from framing.data.wording import counted
 from framing.engine.store.database import Database
 from framing.tui.pane import Pane
-from framing.tui.text import counted
 from framing.tui.widgets.dialogs import Choose, Dialog, Prompt
 from framing.tui.widgets.exporting import ask_for_path, whole_path
 from framing.tui.widgets.remark import Remark

@@ -8,6 +8,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import Input
 
+from framing.data.wording import counted
 from framing.engine.results import history
 from framing.engine.results.history import RunLine, StudyLine
 from framing.engine.store.database import Database
@@ -17,7 +18,7 @@ from framing.tui.history import changes, model_jobs
 from framing.tui.history.run_list import RunList
 from framing.tui.pane import Pane
 from framing.tui.styles import stylesheet
-from framing.tui.text import counted, one_line
+from framing.tui.text import one_line
 from framing.tui.widgets.border import set_subtitle
 from framing.tui.widgets.exporting import copy_table, export_table
 from framing.tui.widgets.remark import Remark

@@ -4,11 +4,11 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from framing.data.wording import some
 from framing.engine.results.selection import Selection
 from framing.engine.results.table import Column, Table
 from framing.engine.results.tables.layout import Row
 from framing.engine.results.tables.listings import run_fields
-from framing.engine.results.wording import some
 from framing.engine.store import contents
 from framing.engine.store.records import RunRecord
 from framing.engine.study.settings import Operation, Settings, as_typed

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from framing.data.wording import counted
 from framing.engine.results.caveats import apart, flags
 from framing.engine.results.cohorts import Cohort, Configuration
 from framing.engine.results.contrasts import contrasts
@@ -12,7 +13,6 @@ from framing.engine.results.selection import Selection
 from framing.engine.results.significance import ALPHA, FEWEST_SEEDS, Finding, corrected, judge, orders_differ
 from framing.engine.results.table import Column, Table
 from framing.engine.results.tables.layout import SEEDS, Row, assemble, finished_orders, ordered_cohorts
-from framing.engine.results.wording import counted
 
 _COLUMNS = [
     Column("name", "Contrast"),

@@ -3,7 +3,13 @@ import pytest
 from sklearn.metrics import accuracy_score, f1_score
 
 from framing.engine.results.decisions import decide, gold_matrix, tune_threshold
-from framing.engine.results.metrics import accuracy, macro_f1, micro_f1
+from framing.engine.results.metrics import counts, micro_f1, score_counts
+
+
+def macro_f1(gold, predicted, absent):
+    return score_counts(counts(gold, predicted), "macro_f1", absent)
+
+
 from tests.engine.results.reference import best_f1, plain_f1
 
 
@@ -45,7 +51,7 @@ def test_metrics_are_scikit_learns():
     for _ in range(8):
         gold, predicted = random.random((2, 6, 5)) < 0.15
         assert micro_f1(gold, predicted) == pytest.approx(f1_score(gold, predicted, average="micro", zero_division=0))
-        assert accuracy(gold, predicted) == pytest.approx(accuracy_score(gold, predicted))
+        assert score_counts(counts(gold, predicted), "accuracy") == pytest.approx(accuracy_score(gold, predicted))
         for absent in (0, 1):
             expected = f1_score(gold, predicted, average="macro", zero_division=absent)
             assert macro_f1(gold, predicted, absent) == pytest.approx(expected)
