@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from framing.engine.results.text import printable
+from framing.tui.cli import completion
 
 if TYPE_CHECKING:
     from framing.engine.store.database import Database
@@ -20,7 +21,10 @@ DataOption = Annotated[
     str | None, typer.Option("--data", metavar="SOURCE", help="A file, a folder, hf:NAME, or demo (the default).")
 ]
 StudyOption = Annotated[int | None, typer.Option("--study", metavar="ID", help="The study. Default: the newest.")]
-SetOption = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting. Repeatable.")]
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="A setting. Repeatable.", autocompletion=completion.settings),
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
 OutputOption = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write to this file.")]
 RunsArgument = Annotated[list[int], typer.Argument(metavar="RUN...", help="Ids, as `framing-tui runs` lists them.")]

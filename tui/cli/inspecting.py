@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from framing.data.errors import InputError
+from framing.tui.cli import completion
 from framing.tui.cli.common import (
     DatabaseOption,
     JsonOption,
@@ -54,19 +55,13 @@ def runs(
         say(trouble)
 
 
-def _table_names() -> list[str]:
-    from framing.engine.results.tables import TABLES
-
-    return list(TABLES)
-
-
 @commands.command()
 def table(
     context: typer.Context,
     name: Annotated[
         str | None,
         typer.Argument(
-            metavar="NAME", help="Such as compare or verdict. None lists them.", autocompletion=_table_names
+            metavar="NAME", help="Such as compare or verdict. None lists them.", autocompletion=completion.tables
         ),
     ] = None,
     study: StudyOption = None,
@@ -74,9 +69,18 @@ def table(
         list[int] | None, typer.Option("--run", metavar="ID", help="These runs, in place of a study. Repeatable.")
     ] = None,
     baseline: Annotated[int | None, typer.Option(metavar="RUN", help="Compare with this run, not shuffled.")] = None,
-    metric: Annotated[str | None, typer.Option(metavar="NAME", help="micro_f1, macro_f1 or accuracy.")] = None,
+    metric: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="micro_f1, macro_f1 or accuracy.", autocompletion=completion.metrics),
+    ] = None,
     form: Annotated[
-        str | None, typer.Option("--format", metavar="FORMAT", help="text, csv, json, md or tex. Default: as -o ends.")
+        str | None,
+        typer.Option(
+            "--format",
+            metavar="FORMAT",
+            help="text, csv, json, md or tex. Default: as -o ends.",
+            autocompletion=completion.table_formats,
+        ),
     ] = None,
     output: OutputOption = None,
     db: DatabaseOption = None,

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from framing.data.errors import InputError
+from framing.tui.cli import completion
 from framing.tui.cli.common import DatabaseOption, OutputOption, RunsArgument, SetOption, open_database, say, show
 
 commands = typer.Typer()
@@ -16,7 +17,12 @@ def predict(
     context: typer.Context,
     run_ids: RunsArgument,
     data: Annotated[str, typer.Option(metavar="SOURCE", help="The texts to label: a file, a folder or hf:NAME.")],
-    form: Annotated[str, typer.Option("--format", metavar="FORMAT", help="csv, semeval or exist.")] = "csv",
+    form: Annotated[
+        str,
+        typer.Option(
+            "--format", metavar="FORMAT", help="csv, semeval or exist.", autocompletion=completion.submission_formats
+        ),
+    ] = "csv",
     output: OutputOption = None,
     split: Annotated[
         str | None, typer.Option(metavar="NAME", help="Only train, dev or test. Default: all; for a submission, test.")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from framing.tui.cli import completion
 from framing.tui.cli.common import (
     DatabaseOption,
     DataOption,
@@ -36,12 +37,19 @@ def run(
     study_file: Annotated[Path | None, typer.Argument(metavar="[STUDY.toml]", help="A study file.")] = None,
     data: DataOption = None,
     preset: Annotated[
-        str | None, typer.Option(metavar="NAME", help="demo, bertastic, exist-mbert, exist-xlmr.")
+        str | None,
+        typer.Option(
+            metavar="NAME", help="demo, bertastic, exist-mbert, exist-xlmr.", autocompletion=completion.presets
+        ),
     ] = None,
     model: Annotated[str | None, typer.Option(metavar="NAME_OR_FOLDER", help="A Hugging Face encoder.")] = None,
     name: Annotated[str | None, typer.Option(metavar="TEXT", help="The study's name.")] = None,
-    order: Annotated[list[str] | None, typer.Option("--order", metavar="ORDER", help=_ORDER_HELP)] = None,
-    arms: Annotated[str | None, typer.Option(metavar="A,B", help="Default: shuffled,ordered.")] = None,
+    order: Annotated[
+        list[str] | None, typer.Option("--order", metavar="ORDER", help=_ORDER_HELP, autocompletion=completion.orders)
+    ] = None,
+    arms: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Default: shuffled,ordered.", autocompletion=completion.arms)
+    ] = None,
     seeds: Annotated[int | None, typer.Option(metavar="N", help="Train seeds 0 to N-1. Default: 1.")] = None,
     assignments: SetOption = None,
     detach: DetachOption = False,

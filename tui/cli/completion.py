@@ -1,0 +1,56 @@
+"""What the shell offers on tab. Typer keeps the candidates that start with what has been typed."""
+
+from collections.abc import Iterable
+
+
+def _next_in_list(typed: str, names: Iterable[str]) -> list[str]:
+    *chosen, _ = typed.split(",")
+    return [",".join([*chosen, name]) for name in names if name not in chosen]
+
+
+def presets() -> list[str]:
+    from framing.engine.study.presets import PRESETS
+
+    return list(PRESETS)
+
+
+def orders() -> list[str]:
+    from framing.engine.study.orders import NAMED_ORDERS
+
+    return list(NAMED_ORDERS)
+
+
+def arms(incomplete: str) -> list[str]:
+    from framing.engine.study.arms import ARMS
+
+    return _next_in_list(incomplete, ARMS)
+
+
+def settings() -> list[str]:
+    from framing.engine.study.settings import Settings
+
+    return sorted(Settings.model_fields)
+
+
+def tables() -> list[str]:
+    from framing.engine.results.tables import TABLES
+
+    return list(TABLES)
+
+
+def metrics() -> list[str]:
+    from framing.engine.results.metrics import METRICS
+
+    return list(METRICS)
+
+
+def table_formats() -> list[str]:
+    from framing.engine.results.export import FORMATS
+
+    return list(FORMATS)
+
+
+def submission_formats() -> list[str]:
+    from framing.engine.submissions import FORMATS
+
+    return list(FORMATS)
