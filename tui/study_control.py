@@ -3,7 +3,7 @@
 from framing.data.wording import counted
 from framing.engine.store.records import StudyRecord
 from framing.tui.pane import Pane
-from framing.tui.widgets.dialogs import Choose, Confirm
+from framing.tui.widgets.dialogs import Choose, Confirm, Prompt
 
 
 def ask_to_stop(pane: Pane, study: StudyRecord, run_id: int | None = None) -> None:
@@ -25,13 +25,22 @@ def ask_to_stop(pane: Pane, study: StudyRecord, run_id: int | None = None) -> No
         pane.app.push_screen(Choose("Stop what? It can be resumed", options), answered)
 
 
-def resume(pane: Pane, study_id: int) -> None:
+def resume(pane: Pane, study_id: int, changes: str = "") -> None:
     def work() -> int:
         from framing.engine import control
+        from framing.engine.study.settings import parse_assignment_line
 
-        return control.resume(pane.db, study_id)
+        return control.resume(pane.db, study_id, dict(parse_assignment_line(changes)))
 
     def report(number: int) -> None:
         pane.app.notify(f"Resumed {counted(number, 'run')}." if number else "This study has nothing to resume.")
 
     pane.background.perform(work, report)
+
+
+def resume_with_changes(pane: Pane, study_id: int) -> None:
+    hint = "KEY=VALUE with spaces between, such as device=cpu workers=2 cluster=. Only Operation settings can change."
+    pane.app.push_screen(
+        Prompt(f"Resume study {study_id} with", hint=hint),
+        lambda changes: None if changes is None else resume(pane, study_id, changes),
+    )

@@ -3,6 +3,7 @@
 import difflib
 import json
 import re
+import shlex
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
@@ -215,6 +216,13 @@ def parse_assignments(assignments: list[str]) -> dict[str, str]:
             raise InputError(f"{assignment!r} is not a setting. Write KEY=VALUE, such as batch_size=8.")
         values[key.strip()] = value.strip()
     return values
+
+
+def parse_assignment_line(line: str) -> dict[str, str]:
+    try:
+        return parse_assignments(shlex.split(line))
+    except ValueError as error:
+        raise InputError(f"The settings cannot be read: {error}. Write KEY=VALUE, with spaces between.") from None
 
 
 def as_typed(value: Any) -> str:

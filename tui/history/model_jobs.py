@@ -1,6 +1,5 @@
 """Using a finished run's model: labelling a file, and exporting it. Both take a while, and show their progress."""
 
-import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -93,12 +92,9 @@ class _Labelling:
 
     def _label(self, db: Database, path: Path, progress: Progress) -> str:
         from framing.engine import inference, submissions
-        from framing.engine.study.settings import parse_assignments
+        from framing.engine.study.settings import parse_assignment_line
 
-        try:
-            settings = parse_assignments(shlex.split(self.settings))
-        except ValueError as error:
-            raise InputError(f"The settings cannot be read: {error}. Write KEY=VALUE, with spaces between.") from None
+        settings = parse_assignment_line(self.settings)
         if not path.parent.is_dir():
             raise InputError(f"{path} cannot be written: its folder does not exist.")
         split = settings.pop("split", "all" if self.format == "csv" else "last")

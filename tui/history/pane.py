@@ -24,7 +24,7 @@ from framing.tui.widgets.exporting import copy_table, export_table
 from framing.tui.widgets.remark import Remark
 
 _MOST_OVERLAID = 12
-_WRITES = {"rename", "tag", "annotate", "pin", "fuse", "resume", "delete"}
+_WRITES = {"rename", "tag", "annotate", "pin", "fuse", "resume", "resume_with", "delete"}
 _OF_A_RUN = {"choose_baseline", "annotate", "mistakes", "export_model"}
 _FINISHED = {"mistakes", "export_model"}
 
@@ -54,6 +54,7 @@ class HistoryPane(Pane):
         action("e", "export", "Export", "Write the list of these runs to a file."),
         action("y", "copy", "Copy", "Copy the list of these runs to the local clipboard."),
         action("R", "resume", "Resume", "Continue the study's stopped, interrupted and failed runs."),
+        action("S", "resume_with", "Resume with", "Resume on another device, or with other workers.", footer=False),
         action("D", "delete", "Delete", "Delete the study, and what no other study needs."),
     ]
 
@@ -202,6 +203,10 @@ class HistoryPane(Pane):
     def action_resume(self) -> None:
         if entry := self.runs.entry:
             study_control.resume(self, entry[0])
+
+    def action_resume_with(self) -> None:
+        if entry := self.runs.entry:
+            study_control.resume_with_changes(self, entry[0])
 
     def action_label(self) -> None:
         self._with_runs(lambda run_ids: model_jobs.label_file(self, run_ids))

@@ -36,6 +36,7 @@ class LivePane(Pane):
     BINDINGS: ClassVar = [
         action("s", "stop", "Stop", "Stop the study or this run. It can be resumed."),
         action("r", "resume", "Resume", "Continue the study's stopped, interrupted and failed runs."),
+        action("S", "resume_with", "Resume with", "Resume on another device, or with other workers.", footer=False),
         action("E", "show_error", "Error", "Read the whole of this run's error."),
         action("t", "next_view", "Table", "Go round the plots, the run's test scores and its settings."),
         action("n", "step(1)", "Next run", "Show the study's next run."),
@@ -161,6 +162,7 @@ class LivePane(Pane):
         return {
             "stop": writable and working and run.status in ACTIVE,
             "resume": writable and run.status in HALTED,
+            "resume_with": writable and run.status in HALTED,
             "show_error": bool(run.error),
             "follow": working,
         }.get(action, True)
@@ -173,6 +175,10 @@ class LivePane(Pane):
         if self.scene:
             study_control.resume(self, self.scene.study.id)
             self._ask(runs=(), study=self.scene.study.id)
+
+    def action_resume_with(self) -> None:
+        if self.scene:
+            study_control.resume_with_changes(self, self.scene.study.id)
 
     def action_show_error(self) -> None:
         if self.scene:

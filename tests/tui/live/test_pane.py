@@ -1,10 +1,10 @@
 import pytest
 
-from framing.engine.store import queue, reads
+from framing.engine.store import contents, queue, reads
 from framing.tui.messages import PlotsRequested, StudyLaunched
 from tests.support import planted
 from tests.tui import scenes
-from tests.tui.driving import dashboard, press, screen_text, until
+from tests.tui.driving import dashboard, press, screen_text, type_in, until
 
 
 def lines(pilot, plot="f1"):
@@ -44,6 +44,21 @@ async def test_stop_asks_and_resume_queues_again(db):
             await until(pilot, "stopped")
             await press(pilot, "r")
             assert reads.runs(db)[1].status == "queued"
+
+
+async def test_a_study_is_resumed_with_other_operational_settings_only(db):
+    with scenes.engine_at_work(db, scenes.half_finished(db)):
+        async with dashboard(db) as pilot:
+            await press(pilot, "s", "enter")
+            await until(pilot, "stopped")
+            await press(pilot, "S")
+            await type_in(pilot, "batch_size=4")
+            await until(pilot, "needs a new study")
+            await press(pilot, "S")
+            await type_in(pilot, "device=cpu workers=2")
+            run = reads.runs(db)[1]
+            settings = contents.settings_of(run, contents.setup_of(db, run))
+            assert (run.status, settings.device, settings.workers, settings.batch_size) == ("queued", "cpu", 2, 8)
 
 
 async def test_a_diverged_stage_is_in_the_plot_and_its_cause_on_screen(db):
