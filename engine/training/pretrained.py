@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 import transformers
-from huggingface_hub import snapshot_download
+from huggingface_hub import model_info, snapshot_download
 from huggingface_hub.utils.tqdm import tqdm
 
 from framing.data.errors import InputError
@@ -35,7 +35,23 @@ def fetch(model: str, revision: str, reporter: Reporter) -> str:
         raise
     except Exception as error:  # the client raises its own, its HTTP library's and the system's errors
         raise cannot_download(model, error) from None
-    return str(folder) if any(folder.glob("*.safetensors")) else model
+    if any(folder.glob("*.safetensors")):
+        return str(folder)
+    _refuse_if_main_has_moved(model, options["revision"])
+    return model
+
+
+def _refuse_if_main_has_moved(model: str, commit: str) -> None:
+    """transformers finds the Hub's conversion to safetensors for the newest commit only, whatever the study's is."""
+    try:
+        newest = model_info(model).sha
+    except Exception as error:
+        raise cannot_download(model, error) from None
+    if newest != commit:
+        raise InputError(
+            f"{model} has no safetensors weights at commit {commit[:8]}, and has changed on the Hub since. "
+            "Load the version that you want with transformers, call save_pretrained, and give that folder."
+        )
 
 
 def _reporting_bar(model: str, reporter: Reporter) -> type[tqdm]:
