@@ -4,13 +4,11 @@ from sklearn.metrics import accuracy_score, f1_score
 
 from framing.engine.results.decisions import decide, gold_matrix, tune_threshold
 from framing.engine.results.metrics import counts, micro_f1, score_counts
+from tests.engine.results.reference import best_f1, plain_f1
 
 
 def macro_f1(gold, predicted, absent):
     return score_counts(counts(gold, predicted), "macro_f1", absent)
-
-
-from tests.engine.results.reference import best_f1, plain_f1
 
 
 def test_gold_matrix_ignores_unknown_labels_and_takes_no_rows():

@@ -53,7 +53,7 @@ async def test_a_study_is_resumed_with_other_operational_settings_only(db):
             await until(pilot, "stopped")
             await press(pilot, "S")
             await type_in(pilot, "batch_size=4")
-            await until(pilot, "needs a new study")
+            await until(pilot, "batch_size would change")
             await press(pilot, "S")
             await type_in(pilot, "device=cpu workers=2")
             run = reads.runs(db)[1]
