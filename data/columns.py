@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from framing.data.errors import AmbiguousColumn, InputError
+from framing.data.languages import FAMILY_OF, find_language
 from framing.data.options import ReadOptions
 from framing.data.table import Table, cell_text
 from framing.data.wording import quote, some
@@ -64,6 +65,19 @@ def has_column(table: Table, role: str, options: ReadOptions) -> bool:
 
 def is_hateval(names: Sequence[str]) -> bool:
     return {"text", "hs", "tr", "ag"} <= set(map(name_key, names))
+
+
+def holding_languages(table: Table, options: ReadOptions) -> int | None:
+    """The one column of no known use in which every cell names a common language, and not all the same one."""
+    labels = set(map(name_key, options.label_column.split(",")))
+
+    def holds_them(column: int) -> bool:
+        cells = {cell_text(row[column]) for _, row in table.rows}
+        return all(find_language(cell) in FAMILY_OF for cell in cells) and len(set(map(find_language, cells))) > 1
+
+    unused = (i for i, name in enumerate(table.columns) if not role_of(name, options) and name_key(name) not in labels)
+    found = list(filter(holds_them, unused))
+    return found[0] if len(found) == 1 else None
 
 
 def find_columns(table: Table, options: ReadOptions, *, need_labels: bool) -> Columns:

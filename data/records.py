@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from framing.data import limits
-from framing.data.columns import FALSE_CELLS, TRUE_CELLS, Columns, find_columns
+from framing.data.columns import FALSE_CELLS, TRUE_CELLS, Columns, find_column, find_columns, holding_languages
 from framing.data.corpus import SPLITS, Split
 from framing.data.languages import UNDETERMINED, find_language, normalise_language
 from framing.data.names import SPLIT_NAMES
@@ -41,11 +41,14 @@ def read_records(
     for table in tables:
         # A task's test file often comes without labels.
         need_labels = labelled and (table.split != "test" or len(tables) == 1)
-        columns = find_columns(table, options, need_labels=need_labels)
+        columns = find_columns(table, _with_language_column(table, options, report), need_labels=need_labels)
         language = table.language or fallback
         if language is None and columns.language is None:
             language = UNDETERMINED
-            report.warn(f"{table.origin} names no language, so it is read as `und`. Name one with --set language=CODE.")
+            report.warn(
+                f"{table.origin} names no language, so it is read as `und`. Name the column that does with "
+                "--set language_column=NAME, or the language of all rows with --set language=CODE."
+            )
         if len(columns.labels) > 1 and not options.label_column:
             names = some([quote(table.columns[i]) for i in columns.labels], 30)
             label_report.warn(f"The 0/1 columns {names} are the labels. Choose others with --set label_column=A,B.")
@@ -56,6 +59,23 @@ def read_records(
     _check_ids(records, report)
     _make_missing_ids(records, by_content=labelled)
     return records
+
+
+def _with_language_column(table: Table, options: ReadOptions, report: Report) -> ReadOptions:
+    """Where no name or setting gives the column of languages, its cells may."""
+    if options.language_column or find_column(table, "language", options) is not None:
+        return options
+    if (column := holding_languages(table, options)) is None:
+        return options
+    name = table.columns[column]
+    if stated := table.language or options.language:
+        report.warn(
+            f"{table.origin} is read as {stated} throughout, though the column {quote(name)} names several languages. "
+            "To go by that, use --set language_column=NAME."
+        )
+        return options
+    report.warn(f"The column {quote(name)} is read as the language. If it is not, use --set language_column=none.")
+    return options.model_copy(update={"language_column": name})
 
 
 def _records_of(

@@ -38,6 +38,8 @@ def plan_study(study: Study) -> Plan:
         return Ingredients(settings, corpus, read_supplement(corpus, settings, warnings), revision_of(settings.model))
 
     plan = build_plan(study, study.resolved_systems(study.preset), read_corpus, gather)
+    if lone := next((run.order[0] for run in plan.runs if run.arm == "ordered" and len(run.order) == 1), None):
+        warnings.append(f"The order {lone} has one language, so it can show no effect of order.")
     plan.warnings = list(dict.fromkeys(warnings))
     plan.study = study.model_copy(update={"name": study.name or _default_name(plan)})
     return plan

@@ -54,3 +54,21 @@ def test_a_column_can_be_turned_off(tmp_path):
     corpus = read(path, id_column="none", split_column="none", group_column="none")
     assert len({document.id for document in corpus.documents}) == 2
     assert {(document.split, document.group) for document in corpus.documents} == {("train", None)}
+
+
+@pytest.mark.parametrize(
+    ("cells", "settings", "languages", "warning"),
+    [
+        (("English", "de"), {}, ("en", "de"), "'Written in' is read as the language"),
+        (("English", "de"), {"language": "fr"}, ("fr",), "'Written in' names several languages"),
+        (("English", "de"), {"language_column": "none"}, ("und",), "language_column=NAME"),
+        (("English", "de"), {"label_column": "written in"}, ("und",), "language_column=NAME"),
+        (("yes", "no"), {}, ("und",), "language_column=NAME"),
+        (("no", "no"), {}, ("und",), "language_column=NAME"),
+        (("English", "ink"), {}, ("und",), "language_column=NAME"),
+    ],
+)
+def test_a_column_of_languages_is_known_by_its_cells(tmp_path, cells, settings, languages, warning):
+    corpus = read(save(tmp_path / "a.csv", "text,Written in,label\none,{},x\ntwo,{},y\n".format(*cells)), **settings)
+    assert corpus.languages == languages
+    assert warning in " ".join(corpus.warnings)
