@@ -73,4 +73,6 @@ def _as_table(labelled: Labelled) -> Table:
             labelled.documents, labelled.predicted, labelled.probabilities.tolist(), strict=True
         )
     ]
+    if len({document.id for document in labelled.documents}) == len(rows):  # then ids are likely in the file's order
+        rows.sort(key=lambda row: (len(str(row["id"])), str(row["id"])))
     return Table("labelled", "Predictions", [Column(key, key) for key in keys], rows)

@@ -219,10 +219,15 @@ def parse_assignments(assignments: list[str]) -> dict[str, str]:
 
 
 def parse_assignment_line(line: str) -> dict[str, str]:
+    """A value lasts until the next KEY=, so one with spaces needs no quotation marks."""
     try:
-        return parse_assignments(shlex.split(line))
+        words = shlex.split(line)
     except ValueError as error:
         raise InputError(f"The settings cannot be read: {error}. Write KEY=VALUE, with spaces between.") from None
+    assignments: list[str] = []
+    for word in words:
+        assignments.append(word if "=" in word or not assignments else f"{assignments.pop()} {word}")
+    return parse_assignments(assignments)
 
 
 def as_typed(value: Any) -> str:

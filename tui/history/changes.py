@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from framing.data.wording import counted
+from framing.data.wording import counted, some
 from framing.engine.results import history
 from framing.engine.results.history import RunLine, StudyLine
 from framing.engine.store import reads
@@ -73,6 +73,32 @@ def pin(pane: Pane, run_ids: list[int]) -> None:
             answered(True)
 
     pane.background.perform(look, ask)
+
+
+def with_weights(pane: Pane, run_ids: list[int], then: Callable[[], object]) -> None:
+    """Call `then` if these runs still have their weights. Otherwise offer to rebuild them."""
+
+    def lacking() -> list[int]:
+        from framing.engine import control
+        from framing.engine.results.fusion import models_of
+
+        models = models_of(pane.db, reads.runs_by_id(pane.db, run_ids))
+        return control.lacking_weights(pane.db, [run.id for run in models if run.finished])
+
+    def rebuild(pruned: list[int]) -> str:
+        from framing.engine import control
+
+        control.pin(pane.db, pruned)
+        return "Rebuilding. Try again once the status is done."
+
+    def ask(pruned: list[int]) -> None:
+        question = f"The weights of run {some(pruned)} were pruned. Train them again, and pin them? Results stay."
+        pane.app.push_screen(
+            Confirm(question, "Rebuild"),
+            lambda agreed: pane.background.perform(lambda: rebuild(pruned), pane.app.notify) if agreed else None,
+        )
+
+    pane.background.perform(lacking, lambda pruned: ask(pruned) if pruned else then())
 
 
 def fuse(pane: Pane, run_ids: list[int], then: Callable[[], object]) -> None:

@@ -10,6 +10,7 @@ from framing.data.errors import InputError
 from framing.data.wording import counted
 from framing.engine.store.database import Database
 from framing.tui.pane import Pane
+from framing.tui.widgets.border import set_subtitle
 from framing.tui.widgets.dialogs import Choose, Dialog, Prompt
 from framing.tui.widgets.exporting import ask_for_path, whole_path
 from framing.tui.widgets.remark import Remark
@@ -49,9 +50,7 @@ class Job(Dialog[None]):
 
         def end(report: str, failed: bool = False) -> None:
             self._report = report
-            if self.is_attached and self.is_mounted:
-                self.query_one("#frame").border_subtitle = "esc close"
-            else:
+            if self not in pane.app.screen_stack:
                 pane.app.notify(report, severity="error" if failed else "information", timeout=20)
 
         pane.app.push_screen(self)
@@ -59,6 +58,7 @@ class Job(Dialog[None]):
 
     def _tell(self) -> None:
         self._line.say(self._report or self._progress)
+        set_subtitle(self.query_one("#frame"), "esc close" if self._report else self.KEYS)
 
 
 @dataclass

@@ -40,6 +40,7 @@ class HistoryPane(Pane):
         action("slash", "filter", "Filter", "Filter as you type."),
         action("o", "plot", "Plot", "Overlay the runs' curves in Live."),
         action("t", "tables", "Tables", "Open the runs, or the study, in Compare."),
+        action("l", "label", "Label a file", "Label new texts with the run, or with the marked runs fused."),
         action("d", "diff", "Diff", "Show the settings in which the marked runs differ."),
         action("f", "fuse", "Fuse", "Add the late fusion of the marked runs as a run."),
         action("c", "clone", "Clone", "Put the run's or the study's definition into Design."),
@@ -49,7 +50,6 @@ class HistoryPane(Pane):
         action("n", "annotate", "Note", "Edit the run's note."),
         action("p", "pin", "Pin", "Keep the runs' final weights for good, rebuilding pruned ones; or unpin them."),
         action("m", "mistakes", "Mistakes", "Browse the run's mistakes in Data."),
-        action("l", "label", "Label a file", "Label new texts with the run, or with the marked runs fused."),
         action("x", "export_model", "Export model", "Save the run as a Hugging Face folder."),
         action("e", "export", "Export", "Write the list of these runs to a file."),
         action("y", "copy", "Copy", "Copy the list of these runs to the local clipboard."),
@@ -209,10 +209,11 @@ class HistoryPane(Pane):
             study_control.resume_with_changes(self, entry[0])
 
     def action_label(self) -> None:
-        self._with_runs(lambda run_ids: model_jobs.label_file(self, run_ids))
+        self._with_runs(lambda ids: changes.with_weights(self, ids, lambda: model_jobs.label_file(self, ids)))
 
     def action_export_model(self) -> None:
-        self._with_run(lambda line: model_jobs.export_model(self, line.run.id))
+        if isinstance(line := self.runs.line, RunLine):
+            changes.with_weights(self, [line.run.id], lambda: model_jobs.export_model(self, line.run.id))
 
     def action_export(self) -> None:
         self._with_runs(

@@ -3,7 +3,7 @@ import pytest
 from framing.data.errors import InputError
 from framing.engine.study.definition import Study, parse_study
 from framing.engine.study.presets import PRESETS
-from framing.engine.study.settings import SETTING_GROUPS, Settings, as_typed, make_settings
+from framing.engine.study.settings import SETTING_GROUPS, Settings, as_typed, make_settings, parse_assignment_line
 from framing.engine.study_files import load_study, save_study
 
 
@@ -79,3 +79,8 @@ def test_a_saved_study_loads_whole_from_anywhere(tmp_path, monkeypatch):
     save_study(Study(data="corpus.csv", settings={"patience": "5"}, **fields), tmp_path / "elsewhere/study.toml")
     expected = Study(data=str(tmp_path / "corpus.csv"), settings={"patience": 5}, **fields)
     assert load_study(tmp_path / "elsewhere/study.toml") == expected
+
+
+def test_a_typed_value_may_hold_spaces():
+    typed = 'language_column=Written in text_column="a=b c" cluster='
+    assert parse_assignment_line(typed) == {"language_column": "Written in", "text_column": "a=b c", "cluster": ""}

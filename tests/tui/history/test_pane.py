@@ -157,3 +157,15 @@ async def test_a_long_list_scrolls_to_its_end_and_back_under_a_filter(db):
         assert "▾ 1 " in screen_text(pilot.app) and "ordered" not in screen_text(pilot.app)
         await press(pilot, "end")
         assert "  34 " in screen_text(pilot.app)
+
+
+@pytest.mark.parametrize("key", ["l", "x"])
+async def test_pruned_weights_are_offered_for_rebuilding_before_any_question(db, key):
+    scenes.finished(db, seeds=1)
+    with scenes.engine_at_work(db, scenes.half_finished(db)):
+        async with dashboard(db, "history") as pilot:
+            await press(pilot, "end", "enter", "down", key)
+            assert "The weights of run 1 were pruned" in screen_text(pilot.app)
+            await press(pilot, "y")
+            [run] = reads.runs_by_id(db, [1])
+            assert (run.pinned, run.status) == (True, "queued")
