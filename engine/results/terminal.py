@@ -8,6 +8,7 @@ from framing.engine.results.table import Figure, Table
 from framing.engine.results.text import printable
 
 _SHADES = "░▒▓█"
+_NARROWEST_FOLD = 30
 _MARKERS = "ox+*"
 
 
@@ -17,8 +18,19 @@ def as_text(table: Table, width: int) -> str:
     for (place, index), level in heat_levels(table).items():
         cells[place][index] += f" {_SHADES[min(int(level * len(_SHADES)), len(_SHADES) - 1)]}"
     widths = [max(display_width(row[index]) for row in cells) for index in range(len(table.columns))]
+    if width and len(widths) > 1 and table.columns[1].kind == "text":
+        room = max(_NARROWEST_FOLD, width - widths[0] - 2)
+        widths[1] = min(widths[1], room)
 
     def line(row: list[str], indices: list[int]) -> str:
+        if 1 not in indices or display_width(row[1]) <= widths[1]:
+            return unfolded(row, indices)
+        first, *rest = textwrap.wrap(row[1], widths[1] - 1) or [""]
+        return "\n".join(
+            [unfolded([row[0], first, *row[2:]], indices), *(" " * (widths[0] + 3) + part for part in rest)]
+        )
+
+    def unfolded(row: list[str], indices: list[int]) -> str:
         padded = []
         for index in indices:
             padding = " " * (widths[index] - display_width(row[index]))

@@ -24,6 +24,11 @@ _COLUMNS = [
     Column("p", "p", "p"),
     SEEDS,
 ]
+_NOTHING_CONCLUSIVE = "In short, no contrast is conclusive: seeds and test documents could explain each difference."
+_ORDERS_DIFFER = (
+    "Some orders beat others on this test set, by more than the seeds explain; other documents may rank them "
+    "otherwise. The table ranking lists them."
+)
 _HOW_TO_READ = (
     "Intervals cover the noise of both the seeds and the test documents, and are not corrected. The verdict follows "
     "Holm's p over all contrasts shown, at 0.05. Inconclusive does not mean that there is no effect."
@@ -55,8 +60,18 @@ def verdict(selection: Selection) -> Table:
         opening.append("Provisional: runs are unfinished. Stopping a study when its verdict pleases invalidates it.")
     if any(finding.p is not None for finding in findings):
         opening.append(_HOW_TO_READ)
+    if any(finding.p is not None for finding in findings):
+        opening.insert(
+            0, _in_short(findings, any(row["verdict"] == "differ" for rows in closing.values() for row in rows))
+        )
     title = f"Does order matter? Contrasts in test {selection.metric_title}"
     return assemble("verdict", title, _COLUMNS, sections, [*opening, *notes, *apart(selection.reader, cohorts)])
+
+
+def _in_short(findings: Sequence[Finding], orders_do_differ: bool) -> str:
+    conclusive = [f"{f.contrast.title}: {f.verdict}" for f in findings if f.verdict in ("better", "worse")]
+    answer = f"In short, these are conclusive. {'; '.join(conclusive)}." if conclusive else _NOTHING_CONCLUSIVE
+    return f"{answer} {_ORDERS_DIFFER}" if orders_do_differ else answer
 
 
 def _row(finding: Finding) -> Row:
