@@ -25,7 +25,8 @@ def _command(name: str, command: Any) -> str:
     rows, arguments = [], []
     for parameter in command.params:
         if parameter.param_type_name == "argument":
-            arguments.append(parameter.metavar)
+            usage = parameter.metavar + "..." * (parameter.nargs < 0)
+            arguments.append(usage if parameter.required else f"[{usage}]")
             rows.append([f"`{parameter.metavar}`", parameter.help])
         elif not parameter.hidden and "completion" not in parameter.name:
             value = "" if parameter.is_flag else f" {parameter.metavar}"

@@ -23,11 +23,16 @@ DataOption = Annotated[
 StudyOption = Annotated[int | None, typer.Option("--study", metavar="ID", help="The study. Default: the newest.")]
 SetOption = Annotated[
     list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="A setting. Repeatable.", autocompletion=completion.settings),
+    typer.Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="A setting of docs/settings.md. Repeatable.",
+        autocompletion=completion.settings,
+    ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
 OutputOption = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write to this file.")]
-RunsArgument = Annotated[list[int], typer.Argument(metavar="RUN...", help="Ids, as `framing-tui runs` lists them.")]
+RunsArgument = Annotated[list[int], typer.Argument(metavar="RUN", help="Ids, as `framing-tui runs` lists them.")]
 
 
 def database_path(context: typer.Context, given: Path | None) -> Path:

@@ -100,6 +100,7 @@ def table(
     )
     if output:
         write_table(built, form, output)
+        say(f"Wrote {output}.")
     else:
         print(render(built, form), end="")
     for note in built.notes if form in ("csv", "json") else []:

@@ -80,7 +80,7 @@ def delete(
 
 @commands.command()
 def doctor(context: typer.Context, as_json: JsonOption = False, db: DatabaseOption = None) -> None:
-    """Check the devices, torch, the disk, the database and logout, and say how to mend what is wrong."""
+    """Check the devices, torch, the disk, the database and logout. Each fault comes with its mend."""
     from framing.engine.doctor import examine
 
     findings = examine(database_path(context, db))

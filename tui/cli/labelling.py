@@ -31,7 +31,7 @@ def predict(
     assignments: SetOption = None,
     db: DatabaseOption = None,
 ) -> None:
-    """Label new texts with a run's model, cleaning, translation and threshold. Several runs are fused."""
+    """Label new texts with a run. Its cleaning, translation and threshold apply, and several runs are fused."""
     from framing.engine import inference, submissions
     from framing.engine.study.settings import parse_assignments
     from framing.tui.cli.waiting import ProgressLine
@@ -71,7 +71,7 @@ def export(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FOLDER", help="A new or empty folder.")],
     db: DatabaseOption = None,
 ) -> None:
-    """Save a run as a standard Hugging Face folder, with its label names and threshold."""
+    """Save a run as a standard Hugging Face folder. It holds the label names and threshold."""
     from framing.engine.inference import export_model
 
     database = open_database(context, db)
@@ -87,7 +87,7 @@ def fuse(
     name: Annotated[str, typer.Option(metavar="TEXT", help="The new run's name.")] = "",
     db: DatabaseOption = None,
 ) -> None:
-    """Add the late fusion of finished runs to the tables as a run, and print its id."""
+    """Add the late fusion of finished runs as a run. Its id is printed."""
     from framing.engine.results import fusion
 
     show(str(fusion.fuse(open_database(context, db), run_ids, name)))

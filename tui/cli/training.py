@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from framing.engine.store.records import ACTIVE
 from framing.tui.cli import completion
 from framing.tui.cli.common import (
     DatabaseOption,
@@ -28,13 +29,14 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 DetachOption = Annotated[bool, typer.Option("--detach", help="Return at once, and leave the engine training.")]
+_ARMS_HELP = "Such as shuffled,ordered (the default), shuffled-shards or single. docs/settings.md lists all."
 _ORDER_HELP = "en,fr,de, or paper, williams, all, random:N, families-together, families-apart. Repeatable."
 
 
 @commands.command()
 def run(
     context: typer.Context,
-    study_file: Annotated[Path | None, typer.Argument(metavar="[STUDY.toml]", help="A study file.")] = None,
+    study_file: Annotated[Path | None, typer.Argument(metavar="STUDY.toml", help="A study file.")] = None,
     data: DataOption = None,
     preset: Annotated[
         str | None,
@@ -47,9 +49,7 @@ def run(
     order: Annotated[
         list[str] | None, typer.Option("--order", metavar="ORDER", help=_ORDER_HELP, autocompletion=completion.orders)
     ] = None,
-    arms: Annotated[
-        str | None, typer.Option(metavar="A,B", help="Default: shuffled,ordered.", autocompletion=completion.arms)
-    ] = None,
+    arms: Annotated[str | None, typer.Option(metavar="A,B", help=_ARMS_HELP, autocompletion=completion.arms)] = None,
     seeds: Annotated[int | None, typer.Option(metavar="N", help="Train seeds 0 to N-1. Default: 1.")] = None,
     assignments: SetOption = None,
     detach: DetachOption = False,
@@ -101,7 +101,12 @@ def resume(
     database = open_database(context, db)
     study_id, last_notice = reads.study(database, study).id, reads.newest_notice_id(database)
     resumed = control.resume(database, study_id, dict(parse_assignments(assignments or [])))
-    say(f"Resuming {resumed} of study {study_id}'s runs." if resumed else f"Study {study_id} has no run to resume.")
+    if resumed:
+        say(f"Resuming {resumed} of study {study_id}'s runs.")
+    elif any(reads.status_counts(database, study_id)[status] for status in ACTIVE):
+        say(f"Study {study_id} is still training." + " Its settings change only after a stop." * bool(assignments))
+    else:
+        say(f"Study {study_id} has no run to resume.")
     _follow(database, study_id, last_notice, detach, as_json)
 
 
