@@ -28,7 +28,7 @@ def fetch(model: str, revision: str, reporter: Reporter) -> str:
         cached = Path(snapshot_download(model, local_files_only=True, **options))
         if (cached / "model.safetensors").exists() and (cached / "tokenizer.json").exists():
             return str(cached)
-    reporter.progress(Progress(f"downloading {model}"))
+    reporter.progress(Progress(f"downloading {_short(model)}"))
     try:
         folder = Path(snapshot_download(model, tqdm_class=_reporting_bar(model, reporter), **options))
     except Stopped:
@@ -54,6 +54,12 @@ def _refuse_if_main_has_moved(model: str, commit: str) -> None:
         )
 
 
+def _short(model: str) -> str:
+    """So that the numbers after it fit a line of 80 columns."""
+    name = model.rpartition("/")[2]
+    return name if len(name) <= 20 else "the model"
+
+
 def _reporting_bar(model: str, reporter: Reporter) -> type[tqdm]:
     class Bar(tqdm):
         def __init__(self, *args: Any, **options: Any) -> None:
@@ -64,7 +70,7 @@ def _reporting_bar(model: str, reporter: Reporter) -> type[tqdm]:
             super().update(n)
             if self.unit == "B":
                 reporter.progress(
-                    Progress(f"downloading {model} (MB)", int(self.n / 1e6), int((self.total or 0) / 1e6))
+                    Progress(f"downloading {_short(model)} (MB)", int(self.n / 1e6), int((self.total or 0) / 1e6))
                 )
 
     return Bar

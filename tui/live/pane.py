@@ -32,7 +32,8 @@ class LivePane(Pane):
     DEFAULT_CSS = stylesheet(__file__)
     HELP = """Scores here are on the validation split, after every epoch; Table has the test scores. Dotted upright
     lines part the stages. The dashed line, base, is the shuffled run of the same settings, seed and languages, as a
-    mean over the languages that are on. To overlay other runs, mark them in History."""
+    mean over the languages that are on. A stage marked cap ended at max_epochs. To overlay other runs, mark them in
+    History."""
     BINDINGS: ClassVar = [
         action("s", "stop", "Stop", "Stop the study or this run. It can be resumed."),
         action("r", "resume", "Resume", "Continue the study's stopped, interrupted and failed runs."),

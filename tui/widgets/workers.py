@@ -23,13 +23,18 @@ class WorkerList(Grid):
 
     def on_resize(self) -> None:
         width = max(10, self.size.width - self.GAP - 1)
-        rows = [self._line(worker, bar_width=min(30, width // 10)) for worker in self.records]
+        rows = [self._fitted(worker, width) for worker in self.records]
         if (rows, width) != self._shown:
             self._shown = rows, width
             self.show([GridColumn("", width)], len(rows), lambda row: [rows[row]])
 
-    def _line(self, worker: WorkerRecord, bar_width: int) -> Text:
-        name = f"worker {worker.name} {worker.device}".strip()
+    def _fitted(self, worker: WorkerRecord, width: int) -> Text:
+        """The progress matters more than the device's name."""
+        names = (f"worker {worker.name} {worker.device}".strip(), f"worker {worker.name}", worker.name)
+        lines = [self._line(worker, name, bar_width=min(30, width // 10)) for name in names]
+        return next((line for line in lines if line.cell_len <= width), lines[-1])
+
+    def _line(self, worker: WorkerRecord, name: str, bar_width: int) -> Text:
         parts = [one_line("▸ " * (worker.name == self._followed) + name, "bold")]
         if worker.stage:
             parts.append(one_line(self._stage_names.get(worker.stage, "")))
@@ -38,7 +43,8 @@ class WorkerList(Grid):
             share = min(1.0, max(0.0, worker.done / worker.total))
             filled = round(share * bar_width)
             bar = ("━" * filled, self.app.current_theme.primary), ("─" * (bar_width - filled), "dim")
-            parts.append(Text.assemble(*bar, f" {share:4.0%}"))
+            amount = f"{worker.done:,}/{worker.total:,}" if worker.phase.endswith("(MB)") else f"{share:4.0%}"
+            parts.append(Text.assemble(*bar, f" {amount}"))
         if _in_epoch(worker) and worker.patience:
             parts.append(Text(f"patience {worker.stale_epochs}/{worker.patience}"))
         return Text(" · ").join(parts)
