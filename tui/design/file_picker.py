@@ -62,7 +62,7 @@ class FilePicker(Dialog[str]):
         self._endings, self._folders = endings, folders
         self._names, self._other_names = names or {}, other_names
         self._background = Background(self)
-        self._folder = Path()
+        self._folder, self._complained = Path(), False
         self._entries: list[_Entry] = []
         self._typed = Input(placeholder=placeholder, select_on_focus=False, compact=True)
         self._list, self._note = OptionList(compact=True), Static(classes="hint")
@@ -104,7 +104,7 @@ class FilePicker(Dialog[str]):
 
     def _look(self) -> None:
         folder, typed = self._folder, self._typed.value.strip()
-        self._list.highlighted = None
+        self._list.highlighted, self._complained = None, False
         self._background.load(lambda: self._listing(folder, typed), self._show, failed=self._complain)
 
     def _show(self, listing: _Listing) -> None:
@@ -112,16 +112,20 @@ class FilePicker(Dialog[str]):
         self._list.set_options(entry.label for entry in listing.entries)
         self._list.highlighted = None
         more = f" · {listing.unlisted:,} more: type to narrow" if listing.unlisted else ""
-        if not self._background.busy("typed"):
+        if not self._complained:
             self._note.update(one_line(f"In {listing.folder}{more}"))
 
     def _complain(self, error: InputError) -> None:
+        self._complained = True
         self._note.update(plain(str(error), self.app.current_theme.error or ""))
 
     def _meant(self, folder: Path, typed: str) -> _Entry:
         path = _under(folder, typed)
         if typed not in self._names and os.path.exists(path):  # noqa: PTH110 (Path.exists raises on some names)
             return _Entry(Text(), self._spelt(path), opens=path.is_dir() and not self._folders)
+        matches = self._listing(folder, typed).entries
+        if len(matches) == 1 and not matches[0].opens and matches[0].value not in self._names:
+            return matches[0]
         if typed in self._names or (self._other_names and not typed.startswith(("/", ".", "~"))):
             return _Entry(Text(), typed)
         raise InputError(f"{path} does not exist. Check the path.")

@@ -30,6 +30,7 @@ _FIELDS = (
     *("patience", "replay"),
 )
 _SEEDS = "How many seeds to train. A verdict needs 3 or more, and 5 are better."
+_SEEDS_LABEL = "[bold $text-accent]S[/] seeds"
 _LABEL_WIDTH = 13
 _QUIET = "$foreground 65%"
 
@@ -100,7 +101,7 @@ class StudyForm(Container):
         yield from (self._rows[name] for name in _ROWS)
         with Container(id="fields"):
             for name, field in self._fields.items():
-                yield Static(name, classes="label")
+                yield Static(_SEEDS_LABEL if name == "seeds" else f"  {name}", classes="label")
                 yield field
         yield self._rows["settings"]
         yield self._about

@@ -51,6 +51,7 @@ class DesignPane(Pane):
         action("a", "edit('arms')", "Arms", "Choose the baselines and controls.", footer=False),
         action("f", "edit('systems')", "Systems", "Name configurations, to compare or fuse them.", footer=False),
         action("n", "edit('name')", "Name", "Name the study.", footer=False),
+        action("S", "seeds", "Seeds", "Set the number of seeds. Tab goes on to the main settings.", footer=False),
         action("t", "edit('settings')", "All settings", "Search, read about and change any setting.", footer=False),
         action("v", "details", "Details", "Read the whole forecast, every warning and the runs.", footer=False),
         action("w", "save", "Save study", "Write the study to a TOML file."),
@@ -112,6 +113,9 @@ class DesignPane(Pane):
 
     def action_edit(self, row: str) -> None:
         getattr(self._editors(), row)()
+
+    def action_seeds(self) -> None:
+        self.screen.set_focus(self.query_one("#seeds"))
 
     def action_resolve(self) -> None:
         if isinstance(self._contents, AmbiguousColumn) and self._contents.choices:

@@ -182,3 +182,12 @@ def test_the_pane_is_imported_without_the_heavy_libraries():
     heavy = "numpy", "sklearn", "torch", "huggingface_hub", "langcodes", "framing.data.sources"
     code = f"import sys, framing.tui.design.pane; print([name for name in {heavy} if name in sys.modules])"
     assert subprocess.run([sys.executable, "-P", "-c", code], capture_output=True, text=True).stdout == "[]\n"
+
+
+async def test_the_only_match_is_the_corpus_and_a_key_leads_to_the_seeds(db):
+    async with design(db, "demo") as (pilot, pane):
+        await press(pilot, "c")
+        await type_in(pilot, "topi")
+        await press(pilot, "S")
+        await type_in(pilot, "5")
+        assert (pane.draft.data, pane.draft.seeds) == ("topics.tsv", 5)
