@@ -102,6 +102,14 @@ def test_text_is_aligned_folded_and_plotted():
     assert {"┤", "░", "█"} <= set(render(hostile_table(), "text"))
 
 
+def test_a_sentence_too_wide_for_the_terminal_is_folded_whole():
+    words = [f"word{n}" for n in range(30)]
+    table = Table("t", "T", [Column("name", "Run"), Column("says", "Says")], [{"name": "a", "says": " ".join(words)}])
+    lines = render(table, "text", 50).splitlines()
+    assert max(map(len, lines)) <= 50
+    assert " ".join(lines[4:]).split() == ["a", *words]
+
+
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 def test_latex_compiles_as_it_is(db, tmp_path):
     plant(db, make_plan(invented_corpus(train=7, test=3, notice=HOSTILE[8][:-1]), arms=list(ARMS), seeds=3))

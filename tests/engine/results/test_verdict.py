@@ -107,6 +107,7 @@ def test_a_planted_recency_effect_is_found_and_put_in_words(db):
     assert [found[key] for key in ("last-shuffled", "recency", "primacy")] == ["better", "better", "inconclusive"]
     sentence = row(table, contrast="recency")["sentence"]
     assert re.fullmatch(r"Better: \+\d+\.\d points \(\+\d+\.\d to \+\d+\.\d\), 5 seeds", sentence)
+    assert "(recency): better" in table.notes[0] and "primacy" not in table.notes[0]
 
 
 def test_a_loss_is_called_worse(db):
@@ -117,7 +118,9 @@ def test_a_loss_is_called_worse(db):
 def test_equal_predictions_are_inconclusive_whatever_the_rounding(db):
     plan = make_plan(invented_corpus(test=7), arms=ARMS, orders=["williams"], seeds=5)
     plant(db, plan, probabilities=lambda block: np.ones(block.gold.shape))
-    assert {(found["verdict"], found["p"]) for found in build_table(db, "verdict").rows} == {("inconclusive", 1)}
+    table = build_table(db, "verdict")
+    assert {(found["verdict"], found["p"]) for found in table.rows} == {("inconclusive", 1)}
+    assert "no contrast is conclusive" in table.notes[0] and "beat others" not in table.notes[0]
 
 
 @pytest.mark.parametrize(
