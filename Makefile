@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --constraint constraints.txt
+PATIENCE := Installing into .venv, once. PyTorch is large, and pip is silent for a minute or so while it unpacks.
 
 .PHONY: run install test test-slow lint reference
 
@@ -29,9 +30,11 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "$(PATIENCE)"
 	$(INSTALL) --editable .
 	@touch $@
 
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "$(PATIENCE)"
 	$(INSTALL) --editable ".[dev,ray]"
 	@touch .venv/installed $@
