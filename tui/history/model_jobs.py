@@ -111,9 +111,12 @@ class _Labelling:
 
 
 def label_file(pane: Pane, run_ids: list[int]) -> None:
+    from framing.data.readers import FILE_READERS
     from framing.tui.design.file_picker import FilePicker
 
-    picker = FilePicker("Texts to label", folders=True, other_names=True, placeholder="A path, or hf:NAME")
+    picker = FilePicker(
+        "Texts to label", endings=FILE_READERS, folders=True, other_names=True, placeholder="A path, or hf:NAME"
+    )
     pane.app.push_screen(picker, _Labelling(pane, run_ids).take_source)
 
 

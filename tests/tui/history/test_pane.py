@@ -112,15 +112,16 @@ async def test_pinning_a_pruned_run_and_deleting_a_study_ask_first(db):
 @pytest.mark.slow
 async def test_a_real_run_labels_a_file_and_is_exported(db, tmp_path, tiny_model, single_label_file):
     engine.train(db, engine.tiny_study(single_label_file, tiny_model, arms=["shuffled"]))
-    (tmp_path / "new.csv").write_text("id,body\na,sport0 en1 sport1\nb,money0 money2\n")
+    (tmp_path / "new.csv").write_text("lang,body\nfr,sport0 fr1 sport1\nen,money0 money2\n")
     async with dashboard(db, "history") as pilot:
         await press(pilot, "down", "l")
-        await type_in(pilot, str(tmp_path / "new.csv"))
+        await type_in(pilot, str(tmp_path / "ne"))
         await press(pilot, "enter")
-        await type_in(pilot, "text_column=body language=en")
+        await type_in(pilot, "text_column=body")
         await type_in(pilot, str(tmp_path / "labelled.csv"))
         await until(pilot, "Labelled 2 texts")
-        assert [row["id"] for row in csv.DictReader((tmp_path / "labelled.csv").read_text().splitlines())] == ["a", "b"]
+        rows = csv.DictReader((tmp_path / "labelled.csv").read_text().splitlines())
+        assert [(row["id"], row["language"]) for row in rows] == [("1", "fr"), ("2", "en")]
 
         await press(pilot, "escape", "x")
         await type_in(pilot, str(tmp_path / "model"))
