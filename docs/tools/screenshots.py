@@ -22,6 +22,9 @@ async def photograph(db: Database, pane: str) -> None:
     app = Dashboard(db, start=pane)
     async with app.run_test(size=_SIZE) as pilot:
         await pilot.pause(_SECONDS_TO_SETTLE)
+        if pane == "live":  # the baseline trains for longer, so zoom in on the order
+            await pilot.press("plus", *["left_square_bracket"] * 3)
+            await pilot.pause(2)
         drawing = app.export_screenshot().replace("<svg ", '<svg xml:space="preserve" ', 1)
     command = ["rsvg-convert", "--width", "1400", "--output", str(PICTURES / f"{pane}.png")]
     subprocess.run(command, input=drawing.encode(), check=True)
