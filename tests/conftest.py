@@ -1,5 +1,6 @@
 import gc
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -48,6 +49,8 @@ def real_data():
 
 
 def pytest_runtest_setup(item):
+    if "torch" in sys.modules:  # an earlier test's training has set this, and Hypothesis refuses to work under it
+        sys.modules["torch"].set_flush_denormal(False)
     if item.get_closest_marker("gpu"):
         import torch
 

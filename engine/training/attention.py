@@ -1,6 +1,7 @@
 """Attention over one rectangle of tokens. Tensors are (rows, heads, length, width)."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import torch
@@ -36,14 +37,13 @@ class _InBlocks(torch.autograd.Function):
     @staticmethod
     @torch.amp.custom_fwd(device_type="cpu", cast_inputs=torch.float32)  # type: ignore[untyped-decorator]
     def forward(saved: Any, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, rate: float) -> Tensor:
-        masks, context, blocks = Masks(rate), torch.empty_like(value), []
-        for row, heads in _blocks(query):
+        (masks, factor), context, blocks = _draw_masks(query, rate), torch.empty_like(value), []
+        for (row, heads), kept in zip(_blocks(query), masks, strict=True):
             scores = query[row, heads] @ key[row, heads].mT
             weights = (scores if mask is None else scores.add_(mask[row])).softmax(-1)
-            kept = masks.draw(weights.shape)
-            torch.mul(scores.copy_(kept).mul_(weights) @ value[row, heads], masks.factor, out=context[row, heads])
+            torch.mul(scores.copy_(kept).mul_(weights) @ value[row, heads], factor, out=context[row, heads])
             blocks += [weights, kept]
-        saved.factor = masks.factor
+        saved.factor = factor
         saved.save_for_backward(query, key, value, context, *blocks)
         return context
 
@@ -62,6 +62,15 @@ class _InBlocks(torch.autograd.Function):
             to_query[block] = to_scores @ key[block]
             to_key[block] = (query[block].mT @ to_scores).mT
         return to_query, to_key, to_value, None, None
+
+
+def _draw_masks(query: Tensor, rate: float) -> tuple[list[Tensor], float]:
+    """A mask a block, and their factor. Each row has a stream of its own, so threads can share the drawing."""
+    rows, heads, length, _ = query.shape
+    streams = [Masks(rate) for _ in range(rows)]
+    with ThreadPoolExecutor(torch.get_num_threads()) as threads:
+        masks = list(threads.map(lambda stream: stream.draw(torch.Size((heads, length, length))), streams))
+    return [masks[row][some] for row, some in _blocks(query)], streams[0].factor
 
 
 def _blocks(query: Tensor) -> Iterator[tuple[int, slice]]:

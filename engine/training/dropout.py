@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 _LEVELS = 1 << 16
+_CACHED_VALUES = 1 << 18
 
 
 class Masks:
@@ -22,8 +23,12 @@ class Masks:
 
     def draw(self, shape: torch.Size) -> Tensor:
         """A byte a value: one where it is kept, and is to be multiplied by `factor`."""
-        levels = self._generator.random_raw((shape.numel() + 3) // 4).view(np.int16)[: shape.numel()]
-        return torch.from_numpy((levels >= self._least_kept).view(np.uint8)).view(shape)
+        kept = np.empty(shape.numel(), np.bool_)
+        for start in range(0, len(kept), _CACHED_VALUES):
+            part = kept[start : start + _CACHED_VALUES]
+            levels = self._generator.random_raw((len(part) + 3) // 4).view(np.int16)[: len(part)]
+            np.greater_equal(levels, self._least_kept, out=part)
+        return torch.from_numpy(kept.view(np.uint8)).view(shape)
 
 
 def drop(values: Tensor, dropout: nn.Dropout) -> Tensor:

@@ -82,6 +82,8 @@ class Workbench:
         return ended
 
     def _prepare(self, job: Job, folder: Folder, reporter: Reporter) -> _Work:
+        # Sharp attention makes gradients below 1e-38, which count for nothing and take a CPU many times as long.
+        torch.set_flush_denormal(True)  # it holds for this thread, and for those that it goes on to start
         device = resolve_device(self._device, required=job.settings.device != "auto")
         if device.type == "cuda":
             torch.cuda.set_device(device)

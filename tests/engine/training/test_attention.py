@@ -8,7 +8,7 @@ from framing.engine.training.dropout import Masks
 
 @pytest.mark.parametrize("threads", [1, 3])
 @pytest.mark.parametrize("padded", [False, True])
-@pytest.mark.parametrize("length", [40, 300, 512])
+@pytest.mark.parametrize("length", [40, 301, 512])
 def test_values_and_gradients_match_autograd_under_the_same_mask(length, padded, threads, monkeypatch):
     monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
     torch.manual_seed(length)
@@ -21,7 +21,9 @@ def test_values_and_gradients_match_autograd_under_the_same_mask(length, padded,
     found = attend(query, key, value, mask if padded else None, nn.Dropout(0.3))
     torch.manual_seed(0)
     weights = (query @ key.mT / 8**0.5 + mask).softmax(-1)
-    expected = (weights * Masks(0.3).draw(weights.shape) / 0.7) @ value
+    streams = 1 if length < 256 else len(weights)
+    kept = torch.cat([Masks(0.3).draw(part.shape) for part in weights.chunk(streams)])
+    expected = (weights * kept / 0.7) @ value
 
     torch.testing.assert_close(found, expected, atol=1e-5, rtol=1e-4)
     gradients = [torch.autograd.grad(context, parts, pull) for context in (found, expected)]
