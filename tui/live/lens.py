@@ -10,7 +10,7 @@ from framing.engine.results import curves
 from framing.engine.results.curves import Axis, Curve, Measure, Span
 from framing.tui.colours import language_colour, muted_colour, series_colour
 from framing.tui.live.scene import Scene, Subject
-from framing.tui.widgets.chart import Chart, Line, Stage
+from framing.tui.widgets.chart import Chart, Line, Stage, with_room
 
 AXES: dict[Axis, str] = {"examples": "examples seen", "epoch": "epochs", "seconds": "seconds"}
 SMOOTHINGS = (0.0, 0.5, 0.8, 0.95)
@@ -94,7 +94,9 @@ def picture(scene: Scene, lens: Lens, theme: Theme) -> Picture:
     entries.append(Entry("train", "train", "", muted_colour(theme.dark), (), line(first, "train_loss", [])))
 
     all_spans = [curves.spans(subject.seeds, lens.axis) for subject in scene.subjects]
-    end = max((spans[-1].end for spans in all_spans if spans), default=0.0) or 1.0
+    growing = [subject.run.status == "running" for subject in scene.subjects]
+    ends = [(spans[-1].end, grows) for spans, grows in zip(all_spans, growing, strict=True) if spans and spans[-1].end]
+    end = max((with_room(0, last)[1] if grows else last for last, grows in ends), default=1.0)
     stages = tuple(
         Stage(
             span.start, span.label, language_colour(span.label, theme.dark) if span.label in languages else foreground
@@ -105,7 +107,8 @@ def picture(scene: Scene, lens: Lens, theme: Theme) -> Picture:
     drawn_entries = [entry for entry in entries if entry.drawn and entry.key not in lens.hidden]
     drawn_entries.sort(key=lambda entry: entry.key == lens.top)
     empty = _why_empty(scene, bool(all_spans[0]), bool(on))
-    base = Chart((), lens.window or (0.0, end), stages, diverged, whole_x=lens.axis != "seconds", empty=empty)
+    shown, whole_x = lens.window or (0.0, end), lens.axis != "seconds"
+    base = Chart((), shown, stages, diverged, whole_x=whole_x, growing=any(growing), empty=empty)
     f1 = tuple(Line(entry.label, entry.colour, entry.f1, entry.dotted) for entry in drawn_entries if entry.f1)
     loss = tuple(Line(entry.label, entry.colour, entry.loss, entry.dotted) for entry in drawn_entries)
     return Picture(

@@ -1,8 +1,7 @@
 """Drawing a chart as lines of text. plotext draws the curves; the axes are ours, so that each x has a known column."""
 
 import math
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby
@@ -14,10 +13,10 @@ from textual.color import Color
 from textual.strip import Strip
 
 from framing.engine.results.curves import Curve, Point, clipped, thinned
+from framing.tui.widgets.strokes import Stroke, marks
 
 GUTTER = 6
 _LABEL_WIDTH = 5
-_ANSI = re.compile(r"\x1b\[(?:38;2;(\d+);(\d+);(\d+)|0)m([^\x1b]*)")
 
 
 class Line(NamedTuple):
@@ -50,6 +49,7 @@ class Chart:
     y_factor: float = 1
     log: bool = False
     whole_x: bool = False
+    growing: bool = False
     margin: int = _LABEL_WIDTH
     """Columns on the right for the lines' labels."""
     empty: str = "Nothing to plot yet."
@@ -117,6 +117,8 @@ def draw(chart: Chart, width: int, height: int, ink: Ink) -> Drawing:
     low, high = min(ys, default=0), max(ys, default=1)
     if high - low < 1e-6 * max(1, abs(high)):
         low, high = low - 0.01 * max(1, abs(low)), high + 0.01 * max(1, abs(high))
+    if chart.growing:
+        low, high = with_room(low, high)
 
     def row_of(y: float) -> int:
         return rows[-1] - _cell(scale(y), (low, high), len(rows), 4)
@@ -124,9 +126,8 @@ def draw(chart: Chart, width: int, height: int, ink: Ink) -> Drawing:
     _x_axis(canvas, frame, chart.whole_x, ink)
     _y_axis(canvas, chart, rows, (10**low, 10**high) if chart.log else (low, high), row_of, ink)
     _stages(canvas, chart, frame, ink)
-    for row, text in zip(rows, _plotted(lines, chart, frame, (low, high), ink), strict=False):
-        for column, characters, colour in _inked(text):
-            canvas.write(row, GUTTER + column, characters, colour)
+    for mark in marks(list(_strokes(lines, chart.log, ink)), chart.x_range, (low, high), frame.columns, len(rows)):
+        canvas.write(rows.start + mark.row, GUTTER + mark.column, mark.characters, mark.colour)
     for column in (frame.column_of(x) for x in chart.diverged if chart.x_range[0] <= x <= chart.x_range[1]):
         for row in rows:
             canvas.write(row, column, "×", ink.error)
@@ -150,49 +151,36 @@ def _in_view(curve: Curve, chart: Chart, columns: int) -> Curve:
     return tuple(filter(None, (thinned(clipped(points, *chart.x_range), max(1, columns)) for points in drawable)))
 
 
-def _plotted(lines: list[Line], chart: Chart, frame: Drawing, y_range: tuple[float, float], ink: Ink) -> list[str]:
-    from textual_plotext import Plot
+def _strokes(lines: list[Line], log: bool, ink: Ink) -> Iterator[Stroke]:
+    """The spreads first, then the dashed lines, so that the others lie over them."""
 
-    plot = Plot()
-    # Else it is held to the terminal's size, and a figure has no public way to lift that.
-    plot._limit_size(False, False)  # type: ignore[attr-defined]
-    plot.plotsize(frame.columns, len(frame.rows))
-    plot.theme("clear")
-    plot.frame(False)
-    plot.xticks([])
-    plot.yticks([])
-    plot.xlim(*chart.x_range)
-    plot.ylim(*y_range)
-
-    def trace(points: tuple[Point, ...], ys: list[float], marker: str, colour: Color) -> None:
-        heights = [math.log10(y) for y in ys] if chart.log else ys
-        plot.plot([point.x for point in points], heights, marker=marker, color=colour.rgb)
+    def stroke(points: tuple[Point, ...], ys: Iterable[float], marker: str, colour: Color) -> Stroke:
+        return Stroke(tuple(point.x for point in points), tuple(map(math.log10, ys) if log else ys), marker, colour.rgb)
 
     parts = [(line, points) for line in sorted(lines, key=lambda line: not line.dotted) for points in line.curve]
     for line, points in parts:
         if any(point.spread for point in points):
             faint = Color.parse(line.colour).blend(Color.parse(ink.background), 0.62)
-            for edge in zip(*(_band(point, chart.log) for point in points), strict=True):
-                trace(points, list(edge), "braille" if ink.braille else "'", faint)
+            for edge in zip(*(_band(point, log) for point in points), strict=True):
+                yield stroke(points, edge, "braille" if ink.braille else "'", faint)
     for line, points in parts:
         marker = ("╌" if line.dotted else "braille") if ink.braille else ("-" if line.dotted else "*")
-        trace(points, [point.y for point in points], marker, Color.parse(line.colour))
-    return str(plot.build()).split("\n") if parts else []
+        yield stroke(points, (point.y for point in points), marker, Color.parse(line.colour))
 
 
-def _inked(text: str) -> Iterator[tuple[int, str, str]]:
-    """The column, characters and colour of each mark in a row of plotext's."""
-    column = 0
-    for red, green, blue, characters in _ANSI.findall(f"\x1b[0m{text}"):
-        colour = f"#{int(red):02x}{int(green):02x}{int(blue):02x}" if red else ""
-        yield from ((column + mark.start(), mark[0], colour) for mark in re.finditer("[^ ]+", characters))
-        column += len(characters)
+def _round_step(rough: float) -> float:
+    unit: float = 10 ** math.floor(math.log10(rough))
+    return next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= rough)
+
+
+def with_room(low: float, high: float) -> tuple[float, float]:
+    """Round limits, which a growing curve seldom moves."""
+    step = _round_step((high - low) / 10)
+    return step * math.floor(low / step), step * math.ceil(high / step)
 
 
 def _ticks(low: float, high: float, most: int) -> list[float]:
-    rough = (high - low) / max(1, most)
-    unit = 10 ** math.floor(math.log10(rough))
-    step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= rough)
+    step = _round_step((high - low) / max(1, most))
     return [step * count for count in range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)]
 
 
