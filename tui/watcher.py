@@ -14,7 +14,7 @@ from framing.engine.store.database import Database
 from framing.engine.store.records import Notice
 
 _POLL_SECONDS = 0.25
-_WORKING_POLL_SECONDS = 0.6
+_WORKING_POLL_SECONDS = 0.75
 """A working engine has always written something, and each look costs the training some CPU time."""
 _LOAD_SECONDS = 2.0
 

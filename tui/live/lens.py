@@ -96,7 +96,7 @@ def picture(scene: Scene, lens: Lens, theme: Theme) -> Picture:
     all_spans = [curves.spans(subject.seeds, lens.axis) for subject in scene.subjects]
     growing = [subject.run.status == "running" for subject in scene.subjects]
     ends = [(spans[-1].end, grows) for spans, grows in zip(all_spans, growing, strict=True) if spans and spans[-1].end]
-    end = max((with_room(0, last)[1] if grows else last for last, grows in ends), default=1.0)
+    end = max((with_room(0, last, steps=4)[1] if grows else last for last, grows in ends), default=1.0)
     stages = tuple(
         Stage(
             span.start, span.label, language_colour(span.label, theme.dark) if span.label in languages else foreground

@@ -118,7 +118,7 @@ def draw(chart: Chart, width: int, height: int, ink: Ink) -> Drawing:
     if high - low < 1e-6 * max(1, abs(high)):
         low, high = low - 0.01 * max(1, abs(low)), high + 0.01 * max(1, abs(high))
     if chart.growing:
-        low, high = with_room(low, high)
+        low, high = with_room(low, high, steps=10)
 
     def row_of(y: float) -> int:
         return rows[-1] - _cell(scale(y), (low, high), len(rows), 4)
@@ -173,9 +173,9 @@ def _round_step(rough: float) -> float:
     return next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= rough)
 
 
-def with_room(low: float, high: float) -> tuple[float, float]:
+def with_room(low: float, high: float, steps: int) -> tuple[float, float]:
     """Round limits, which a growing curve seldom moves."""
-    step = _round_step((high - low) / 10)
+    step = _round_step((high - low) / steps)
     return step * math.floor(low / step), step * math.ceil(high / step)
 
 
