@@ -31,7 +31,7 @@ def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, dropo
 class _InBlocks(torch.autograd.Function):
     """The last two lines of `attend`, a few heads at a time, so that the scores stay in the cache.
 
-    It keeps a third of what autograd would keep for the backward pass.
+    It keeps under half of what autograd would keep for the backward pass.
     """
 
     @staticmethod

@@ -59,11 +59,8 @@ def verdict(selection: Selection) -> Table:
     if findings and any(run.finished is None for run in selection.runs):
         opening.append("Provisional: runs are unfinished. Stopping a study when its verdict pleases invalidates it.")
     if any(finding.p is not None for finding in findings):
-        opening.append(_HOW_TO_READ)
-    if any(finding.p is not None for finding in findings):
-        opening.insert(
-            0, _in_short(findings, any(row["verdict"] == "differ" for rows in closing.values() for row in rows))
-        )
+        differ = any(row["verdict"] == "differ" for rows in closing.values() for row in rows)
+        opening = [_in_short(findings, differ), *opening, _HOW_TO_READ]
     title = f"Does order matter? Contrasts in test {selection.metric_title}"
     return assemble("verdict", title, _COLUMNS, sections, [*opening, *notes, *apart(selection.reader, cohorts)])
 
