@@ -27,30 +27,43 @@ def visible_gpus() -> list[Gpu]:
     import pynvml
 
     try:
+        # Never shut down: without persistence mode, every start would wake each card anew.
         pynvml.nvmlInit()
-    except pynvml.NVMLError:
-        return []
-    try:
-        handles = [pynvml.nvmlDeviceGetHandleByIndex(index) for index in range(pynvml.nvmlDeviceGetCount())]
+        handles = _usable_handles()
         chosen = visible_indices([pynvml.nvmlDeviceGetUUID(handle) for handle in handles])
         return [_describe(index, handles[physical]) for index, physical in enumerate(chosen)]
     except pynvml.NVMLError:
         return []
-    finally:
-        pynvml.nvmlShutdown()
+
+
+def _usable_handles() -> list[object]:
+    """NVML promises no order, and counts cards that this user may not open, which CUDA leaves out."""
+    import pynvml
+
+    by_address = {}
+    for index in range(pynvml.nvmlDeviceGetCount()):
+        with suppress(pynvml.NVMLError):
+            handle, address = pynvml.nvmlDeviceGetHandleByIndex(index), (0, 0, 0)
+            with suppress(pynvml.NVMLError_NotSupported):
+                pci = pynvml.nvmlDeviceGetPciInfo(handle)
+                address = (pci.domain, pci.bus, pci.device)
+            by_address[address, index] = handle
+    return [by_address[key] for key in sorted(by_address)]
 
 
 def visible_indices(uuids: list[str]) -> list[int]:
     """CUDA's reading of CUDA_VISIBLE_DEVICES: numbers or starts of UUIDs, up to the first that names no device."""
     if (variable := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
         return list(range(len(uuids)))
-    indices = []
+    indices: list[int] = []
     for entry in (part.strip() for part in variable.split(",")):
         matches = [
             n for n, uuid in enumerate(uuids) if entry == str(n) or (entry[:4] == "GPU-" and uuid.startswith(entry))
         ]
         if len(matches) != 1:
             break
+        if matches[0] in indices:  # a card named twice hides them all
+            return []
         indices += matches
     return indices
 
@@ -60,7 +73,10 @@ def _describe(index: int, handle: object) -> Gpu:
 
     load, used, total, pids = 0, 0, 0, []
     with suppress(pynvml.NVMLError):  # some cards, and MIG, report only part of this
-        memory = pynvml.nvmlDeviceGetMemoryInfo(handle)
+        try:  # the first version counts the driver's reserve as used, nearly 1 GB on a large card
+            memory = pynvml.nvmlDeviceGetMemoryInfo(handle, pynvml.nvmlMemory_v2)
+        except pynvml.NVMLError:
+            memory = pynvml.nvmlDeviceGetMemoryInfo(handle)
         used, total = memory.used, memory.total
     with suppress(pynvml.NVMLError):
         pids = [process.pid for process in pynvml.nvmlDeviceGetComputeRunningProcesses(handle)]

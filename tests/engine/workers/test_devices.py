@@ -16,21 +16,34 @@ GB = 10**9
 @pytest.fixture
 def cards(monkeypatch):
     """Four idle cards of 40 GB. A fact set to None is one that the card does not report."""
-    cards = [SimpleNamespace(uuid=f"GPU-{start}-0000", used=0, pids=[], load=0) for start in ("aa", "ab", "cc", "dd")]
+    cards = [
+        SimpleNamespace(uuid=f"GPU-{start}-0000", bus=bus, allowed=True, used=0, reserved=0.9 * GB, pids=[], load=0)
+        for bus, start in enumerate(("aa", "ab", "cc", "dd"))
+    ]
 
     def reported(value):
         if value is None:
             raise pynvml.NVMLError(pynvml.NVML_ERROR_NOT_SUPPORTED)
         return value
 
+    def handle(index):
+        if not cards[index].allowed:
+            raise pynvml.NVMLError(pynvml.NVML_ERROR_NO_PERMISSION)
+        return cards[index]
+
+    def memory(card, version=None):
+        if version:
+            return SimpleNamespace(used=reported(card.used), reserved=reported(card.reserved), total=40 * GB)
+        return SimpleNamespace(used=reported(card.used) + (card.reserved or 0), total=40 * GB)
+
     functions = {
         "Init": lambda: None,
-        "Shutdown": lambda: None,
         "DeviceGetCount": lambda: len(cards),
-        "DeviceGetHandleByIndex": cards.__getitem__,
+        "DeviceGetHandleByIndex": handle,
+        "DeviceGetPciInfo": lambda card: SimpleNamespace(domain=0, bus=reported(card.bus), device=0),
         "DeviceGetUUID": lambda card: card.uuid,
         "DeviceGetName": lambda card: card.uuid[4:6],
-        "DeviceGetMemoryInfo": lambda card: SimpleNamespace(used=reported(card.used), total=40 * GB),
+        "DeviceGetMemoryInfo": memory,
         "DeviceGetComputeRunningProcesses": lambda card: [SimpleNamespace(pid=pid) for pid in reported(card.pids)],
         "DeviceGetUtilizationRates": lambda card: SimpleNamespace(gpu=reported(card.load)),
     }
@@ -48,12 +61,33 @@ def cards(monkeypatch):
         ("1,9,2", ["ab"]),
         ("0,-1,2", ["aa"]),
         ("GPU-a", []),
+        ("0,1,0", []),
         ("", []),
     ],
 )
 def test_cuda_visible_devices_is_read_as_cuda_reads_it(cards, monkeypatch, variable, names):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", variable)
     assert [(gpu.number, gpu.name) for gpu in visible_gpus()] == list(enumerate(names))
+
+
+def test_cards_are_numbered_in_pci_order_whatever_nvml_says(cards):
+    cards.reverse()
+    assert [gpu.name for gpu in visible_gpus()] == ["aa", "ab", "cc", "dd"]
+    for card in cards:
+        card.bus = None
+    assert [gpu.name for gpu in visible_gpus()] == ["dd", "cc", "ab", "aa"]
+
+
+def test_a_forbidden_card_hides_no_other(cards):
+    cards[0].allowed, cards[1].pids = False, [4242]
+    assert [gpu.name for gpu in visible_gpus()] == ["ab", "cc", "dd"]
+    assert choose_devices("auto", visible_gpus()) == ["cuda:1", "cuda:2"]
+
+
+def test_the_drivers_reserve_is_not_counted_as_used(cards):
+    cards[0].used = cards[1].used = GB
+    cards[1].reserved = None  # an old driver
+    assert [gpu.used_bytes for gpu in visible_gpus()] == [GB, GB, 0, 0]
 
 
 def test_colleagues_cards_are_left_alone(cards):
