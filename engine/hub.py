@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from framing.data.errors import InputError
+from framing.data.progress_bars import lock_by_thread
 
 MODEL_FILES = ["*config.json", "model*.safetensors*", "*token*.json", "vocab.*", "merges.txt", "*.model", "*.spm"]
 _POSITIONS_START_AFTER_PADDING = {
@@ -80,6 +81,7 @@ def _file(model: str, name: str) -> Path:
         raise InputError(f"The model folder {model} does not exist. Give a folder or a Hugging Face name.")
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
+    lock_by_thread()
     try:
         cached = try_to_load_from_cache(model, name)
         return Path(cached if isinstance(cached, str) else hf_hub_download(model, name))

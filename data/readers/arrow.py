@@ -7,6 +7,7 @@ from framing.data import limits
 from framing.data.errors import InputError
 from framing.data.names import language_in, named_parts, split_in
 from framing.data.options import ReadOptions
+from framing.data.progress_bars import lock_by_thread
 from framing.data.report import Report
 from framing.data.table import Reading, Table
 from framing.data.wording import quote
@@ -31,7 +32,14 @@ def arrow_table(origin: str, data: Any, features: Any = None) -> Table:
     if features is None and b"huggingface" in (data.schema.metadata or {}):
         from datasets import Features
 
-        features = Features.from_arrow_schema(data.schema)
+        try:
+            features = Features.from_arrow_schema(data.schema)
+        except (ValueError, TypeError, KeyError) as error:
+            cause = str(error).partition(". ")[0]
+            raise InputError(
+                f"{origin} describes its columns in a way that datasets cannot read ({cause}). "
+                "Upgrade it with pip install --upgrade datasets, or save the file as CSV."
+            ) from None
     columns = []
     for name, column in zip(data.column_names, data.columns, strict=True):
         feature = (features or {}).get(name)
@@ -59,6 +67,7 @@ def is_saved_dataset(source: str) -> bool:
 def read_saved_dataset(source: str, options: ReadOptions, report: Report) -> Reading:
     import datasets
 
+    lock_by_thread()
     try:
         saved = datasets.load_from_disk(source)
     except (OSError, ValueError, KeyError, TypeError) as error:

@@ -1,5 +1,7 @@
 """Data sets on the Hugging Face Hub, as `hf:NAME`. NAME may be a local copy of a repository."""
 
+import dataclasses
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +9,7 @@ from framing.data import limits
 from framing.data.errors import AmbiguousColumn, InputError
 from framing.data.names import language_in, language_of, named_parts, split_in
 from framing.data.options import ReadOptions
+from framing.data.progress_bars import lock_by_thread
 from framing.data.readers import delimited
 from framing.data.readers.arrow import arrow_table
 from framing.data.report import Report
@@ -16,6 +19,7 @@ from framing.data.wording import quote, some
 PREFIX = "hf:"
 _MOST_LANGUAGES_BY_DEFAULT = 30
 _DEFAULT_LANGUAGES = ("en", "fr", "de", "it", "pl", "ru", "es", "el", "ka")
+_CSV_OPTIONS_WE_COVER = {"sep", "delimiter", "features", "quoting", "keep_default_na", "na_filter"}
 
 
 def recognises(source: str) -> bool:
@@ -29,10 +33,14 @@ def read(source: str, options: ReadOptions, report: Report) -> Reading:
 
     import datasets
 
+    lock_by_thread()
+    name = str(Path(name).expanduser()) if name.startswith("~") else name
     try:
         tables = []
         for subset in _choose_subsets(source, datasets.get_dataset_config_names(name), options, report):
-            parts = _read_subset(source, datasets.load_dataset_builder(name, subset), options, report)
+            # The library's own cache would serve a local repository's old rows after its files have changed.
+            with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+                parts = _read_subset(source, _builder(name, subset, scratch), options, report)
             for table in named_parts(parts, report):
                 table.language = table.language or language_in([subset])
                 tables.append(table)
@@ -40,6 +48,10 @@ def read(source: str, options: ReadOptions, report: Report) -> Reading:
         raise
     except Exception as error:  # datasets passes on the errors of its HTTP client, file systems and parsers alike.
         cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        if cause.startswith("Dataset scripts"):
+            raise InputError(
+                f"{source} is built by a script, and no data set's code is run. Download its files and give their folder."
+            ) from None
         raise InputError(
             f"{source} cannot be fetched ({cause}). Check its name and that the Hub can be reached. "
             "Offline, download it elsewhere and give its folder."
@@ -71,6 +83,16 @@ def _choose_subsets(source: str, available: list[str], options: ReadOptions, rep
     raise AmbiguousColumn(message, "subsets", available)
 
 
+def _builder(name: str, subset: str, scratch: str) -> Any:
+    import datasets
+
+    builder = datasets.load_dataset_builder(name, subset, cache_dir=scratch)
+    if builder.name == "csv" and not _is_plain_csv(builder) and builder.config.na_values is None:
+        # Only an empty cell is a gap: "NA", "None" and "null" are labels and texts.
+        return datasets.load_dataset_builder(name, subset, cache_dir=scratch, keep_default_na=False, na_values=[""])
+    return builder
+
+
 def _read_subset(source: str, builder: Any, options: ReadOptions, report: Report) -> list[Table]:
     import datasets
 
@@ -92,8 +114,14 @@ def _read_subset(source: str, builder: Any, options: ReadOptions, report: Report
 
 
 def _is_plain_csv(builder: Any) -> bool:
-    """Not so where the data set's card supplies the header or the classes' names, or the files are compressed."""
-    if builder.name != "csv" or builder.config.column_names or builder.config.names:
+    """Not so where the data set's card says how to read the files or names the classes, or they are compressed."""
+    import datasets
+
+    if builder.name != "csv":
+        return False
+    covered = {field.name for field in dataclasses.fields(datasets.BuilderConfig)} | _CSV_OPTIONS_WE_COVER
+    others = (field for field in dataclasses.fields(builder.config) if field.name not in covered)
+    if any(getattr(builder.config, field.name) != field.default for field in others):
         return False
     if any(hasattr(feature, "names") for feature in (builder.info.features or {}).values()):
         return False

@@ -1,7 +1,13 @@
 """Parquet, saved `datasets` folders and Hub repositories. The Hub is never contacted."""
 
+import gzip
+import json
+import subprocess
+import sys
+
 import datasets
 import huggingface_hub.constants
+import pyarrow.parquet
 import pytest
 
 from framing.data.errors import AmbiguousColumn
@@ -32,6 +38,12 @@ def test_a_damaged_parquet_file(tmp_path):
     assert "cannot be read as Parquet" in refusal(save(tmp_path / "a.parquet", "text,label\n"))
 
 
+def test_parquet_from_a_later_datasets(tmp_path):
+    described = {"huggingface": json.dumps({"info": {"features": {"text": {"_type": "Novel"}}}})}
+    pyarrow.parquet.write_table(pyarrow.table({"text": ["a"]}, metadata=described), tmp_path / "a.parquet")
+    assert "(Feature type 'Novel' not found). Upgrade it" in refusal(tmp_path / "a.parquet")
+
+
 def test_a_saved_folder_keeps_its_splits_and_hidden_labels(tmp_path):
     parts = {"train": with_classes([0]), "validation": with_classes([1]), "test": with_classes([-1])}
     datasets.DatasetDict({**parts, "unsupervised": with_classes([0])}).save_to_disk(tmp_path / "saved")
@@ -45,10 +57,10 @@ def test_a_saved_folder_keeps_its_splits_and_hidden_labels(tmp_path):
     assert len(read(tmp_path / "saved" / "train").documents) == 1
 
 
-def repository(root, subsets, ending, content):
+def repository(root, subsets, ending, content, options=""):
     card = "---\nconfigs:\n"
     for subset in subsets:
-        card += f"- config_name: {subset}\n  data_files:\n"
+        card += f"- config_name: {subset}\n{options}  data_files:\n"
         for split in ("train", "validation"):
             card += f"  - split: {split}\n    path: {subset}/{split}{ending}\n"
             save(root / subset / f"{split}{ending}", content(split))
@@ -77,6 +89,50 @@ def test_subsets_that_are_not_languages_must_be_chosen(tmp_path):
         read(source)
     assert (caught.value.setting, caught.value.choices) == ("subsets", ("coarse", "fine"))
     assert read(source, subsets="fine", language="it").counts == {"it": {"train": 1, "dev": 1}}
+
+
+def test_a_repository_is_read_anew_when_its_files_change(tmp_path):
+    for text in ("before", "after"):
+        lines = json_lines([{"text": text, "label": "x"}])
+        source = repository(tmp_path / "repo", ["deu_Latn"], ".jsonl", lambda split, lines=lines: lines)
+        assert set(texts(read(source))) == {text}
+
+
+def test_the_cards_way_of_reading_a_csv_is_followed(tmp_path):
+    def content(split):
+        return f"text,label\n{split},x\n# withdrawn,y\n"
+
+    source = repository(tmp_path / "repo", ["deu_Latn"], ".csv", content, '  comment: "#"\n')
+    assert texts(read(source)) == ["train", "validation"]
+
+
+def test_in_a_compressed_csv_only_an_empty_cell_is_a_gap(tmp_path):
+    save(tmp_path / "repo" / "train.csv.gz", gzip.compress(b"text,label\nnull,NA\nb,None\n"))
+    corpus = read(f"hf:{tmp_path / 'repo'}")
+    assert (texts(corpus), corpus.labels) == (["b", "null"], ("NA", "None"))
+
+
+def test_a_repository_built_by_a_script_is_refused(tmp_path):
+    save(tmp_path / "repo" / "repo.py", "raise SystemExit\n")
+    assert "no data set's code is run. Download its files" in refusal(f"hf:{tmp_path / 'repo'}")
+
+
+def test_a_repository_is_read_while_the_dashboard_holds_standard_error(tmp_path):
+    save(tmp_path / "repo" / "train.jsonl", json_lines([{"text": "a text", "label": "x"}]))
+    script = """
+import multiprocessing, sys
+from textual.app import App
+from framing.data.sources import load_as_given
+
+class Reader(App):
+    def on_mount(self):
+        self.exit(load_as_given(sys.argv[1], labelled=True).documents[0].text)
+
+multiprocessing.set_start_method("spawn")  # as on macOS
+print(Reader().run(headless=True))
+"""
+    done = subprocess.run([sys.executable, "-c", script, f"hf:{tmp_path / 'repo'}"], capture_output=True, text=True)
+    assert done.stdout == "a text\n", done.stderr
 
 
 def test_offline_the_message_gives_the_way_round():
