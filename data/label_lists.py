@@ -15,6 +15,8 @@ from framing.data.wording import quote
 
 USUAL_SEPARATORS = ("|", ";", "\n", ",")
 _QUOTED_ITEM = r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""
+_QUOTED_ITEMS = rf"{_QUOTED_ITEM}(?:,\s*{_QUOTED_ITEM})*,?"
+_TUPLE_OR_SET = re.compile(rf"\((?:{_QUOTED_ITEMS})?\)|\{{{_QUOTED_ITEMS}\}}")
 
 
 def label_key(label: str) -> str:
@@ -29,6 +31,8 @@ def official_key(label: str) -> str:
 
 def bracketed_list(cell: str) -> tuple[str, ...] | None:
     """The items of a list as JSON, Python or NumPy prints it; None for any other cell."""
+    if _TUPLE_OR_SET.fullmatch(cell):
+        cell = f"[{cell[1:-1]}]"
     if not (cell.startswith("[") and cell.endswith("]")):
         return None
     inside = cell[1:-1].strip()

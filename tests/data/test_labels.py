@@ -24,6 +24,11 @@ def test_a_list_in_one_cell(file_with, cell):
     assert (corpus.task, labels_of(corpus)) == ("multi-label", [("a", "b"), ("a",), ("b",), ()])
 
 
+def test_pythons_tuples_and_sets_are_lists(file_with):
+    corpus = read(file_with(["('a', 'b')", "('a',)", "{'b', 'a'}", "()", "(other)"]))
+    assert labels_of(corpus) == [("a", "b"), ("a",), ("a", "b"), (), ("(other)",)]
+
+
 def test_a_label_may_hold_a_comma(file_with):
     corpus = read(file_with(["threats, plans", "none"]))
     assert (corpus.task, corpus.labels) == ("single-label", ("none", "threats, plans"))
