@@ -50,7 +50,7 @@ def read(source: str, options: ReadOptions, report: Report) -> Reading:
         cause = str(error.__cause__ or error).strip().partition("\n")[0]
         if cause.startswith("Dataset scripts"):
             raise InputError(
-                f"{source} is built by a script, and no data set's code is run. Download its files and give their folder."
+                f"{source} is built by a script, which is never run. Download its files and give their folder."
             ) from None
         raise InputError(
             f"{source} cannot be fetched ({cause}). Check its name and that the Hub can be reached. "

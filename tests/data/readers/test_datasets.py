@@ -114,7 +114,7 @@ def test_in_a_compressed_csv_only_an_empty_cell_is_a_gap(tmp_path):
 
 def test_a_repository_built_by_a_script_is_refused(tmp_path):
     save(tmp_path / "repo" / "repo.py", "raise SystemExit\n")
-    assert "no data set's code is run. Download its files" in refusal(f"hf:{tmp_path / 'repo'}")
+    assert "which is never run. Download its files" in refusal(f"hf:{tmp_path / 'repo'}")
 
 
 def test_a_repository_is_read_while_the_dashboard_holds_standard_error(tmp_path):

@@ -1,3 +1,6 @@
+import zipfile
+from xml.sax.saxutils import escape
+
 import openpyxl
 
 from tests.data.samples import HEADER, ROWS, labels_of, read, refusal, save, warned
@@ -30,6 +33,19 @@ def test_sheet_names_give_splits_and_numbers_lose_no_form(tmp_path):
     assert corpus.counts == {"fr": {"test": 1}, "de": {"train": 1}}
     assert [document.id for document in corpus.documents] == ["1", "2"]
     assert labels_of(corpus) == [("0",), ("1",)]
+
+
+def test_an_opendocument_workbook(tmp_path, expected):
+    def cell(text):
+        paragraphs = "".join(f"<text:p>{escape(line)}</text:p>" for line in text.splitlines())
+        return f'<table:table-cell office:value-type="string">{paragraphs}</table:table-cell>'
+
+    rows = "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in [HEADER, *ROWS])
+    with zipfile.ZipFile(tmp_path / "a.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        book.writestr("content.xml", f'<table:table table:name="Corpus">{rows}</table:table>')
+    assert read(tmp_path / "a.ods").fingerprint == expected.fingerprint
 
 
 def test_a_fault_names_sheet_and_row(tmp_path):
