@@ -14,7 +14,7 @@ import psutil
 
 from framing.data.errors import InputError
 from framing.engine.forecast import forecast
-from framing.engine.store import engine_lock, queue, reads
+from framing.engine.store import engine_lock, queue, reads, retention
 from framing.engine.store.database import Database
 from framing.engine.store.records import HALTED
 from framing.engine.study.plan import Plan
@@ -74,19 +74,9 @@ def pin(db: Database, run_ids: Sequence[int], pinned: bool = True) -> list[int]:
         runs = reads.runs_by_id(db, run_ids)
         runs += [member for run in runs for member in reads.fusion_members(db, run.id)]
         queue.set_pinned(db, [run.id for run in runs], pinned)
-        lacking = lacking_weights(db, [run.id for run in runs if pinned and run.finished])
+        lacking = retention.pruned_runs(db, runs) if pinned else []
         queue.requeue(db, lacking, {})
     return lacking
-
-
-def lacking_weights(db: Database, run_ids: Sequence[int]) -> list[int]:
-    """The runs among these whose final weights are not on disk."""
-    present = db.folder.weight_sizes()
-    return [
-        run_id
-        for run_id, path in reads.paths(db, run_ids).items()
-        if path and any(key and key not in present for key in (path[-1].key, path[-1].base))
-    ]
 
 
 def kill_engine(db: Database) -> bool:

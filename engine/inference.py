@@ -7,12 +7,11 @@ from framing.data.corpus import Document
 from framing.data.errors import InputError
 from framing.data.options import ReadOptions
 from framing.data.sources import load_as_given
-from framing.engine.control import lacking_weights
 from framing.engine.hub import revision_of
 from framing.engine.results.decisions import decide
 from framing.engine.results.exam import coarsening
 from framing.engine.results.fusion import fuse_probabilities, fused_threshold, models_of, threshold_of
-from framing.engine.store import contents, reads
+from framing.engine.store import contents, reads, retention
 from framing.engine.store.database import Database
 from framing.engine.store.records import RunRecord
 from framing.engine.study.arms import FUSION
@@ -93,7 +92,7 @@ def export_model(db: Database, run_id: int, folder: Path) -> None:
 def _finished_model(db: Database, run: RunRecord, changes: Mapping[str, object]) -> FinishedModel:
     if run.finished is None:
         raise InputError(f"Run {run.id} is {run.status}. Only a finished run can be used: wait for it, or resume it.")
-    if lacking_weights(db, [run.id]):
+    if retention.pruned_runs(db, [run]):
         raise InputError(
             f"Run {run.id}'s weights were pruned. `framing-tui pin {run.id}` rebuilds them and keeps them."
         )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from framing.data.errors import InputError
 from framing.engine.results.table import Cell, Column, Table
-from framing.engine.store import history, reads
+from framing.engine.store import history, reads, retention
 from framing.engine.store.database import Database
 from framing.engine.store.history import Sort
 from framing.engine.store.records import RunRecord, Status, StudyRecord
@@ -46,6 +46,7 @@ class StudyLine(NamedTuple):
 class RunLine(NamedTuple):
     run: RunRecord
     score: float | None
+    pruned: bool
 
 
 def outline(db: Database, query: Query, flipped: Collection[int] = (), most: int | None = None) -> list[Entry]:
@@ -74,8 +75,10 @@ def page(db: Database, entries: Sequence[Entry]) -> dict[Entry, StudyLine | RunL
         lines[study.id, None] = StudyLine(study, counts[study.id])
     ids = [run for _, run in entries if run is not None]
     scores = history.validation_scores(db, ids)
-    for run in reads.existing_runs(db, ids):
-        lines[run.study, run.id] = RunLine(run, scores.get(run.id))
+    runs = reads.existing_runs(db, ids)
+    pruned = retention.pruned_runs(db, runs)
+    for run in runs:
+        lines[run.study, run.id] = RunLine(run, scores.get(run.id), run.id in pruned)
     return lines
 
 

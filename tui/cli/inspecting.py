@@ -21,14 +21,22 @@ from framing.tui.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from framing.engine.store.records import RunRecord
+    from framing.engine.store.database import Database
 
 commands = typer.Typer()
 
 
-def run_fields(run: "RunRecord") -> dict[str, Any]:
+def listed_runs(db: "Database", study_id: int | None) -> list[dict[str, Any]]:
+    from framing.engine.store import reads, retention
+
+    found = reads.runs(db, study_id)
+    pruned = set(retention.pruned_runs(db, found))
     names = ("id", "study", "name", "arm", "order", "seed", "status", "pid", "system", "model", "error", "pinned")
-    return {name: getattr(run, name) for name in names} | {"order": ",".join(run.order), "tags": list(run.tags)}
+    return [
+        {name: getattr(run, name) for name in names}
+        | {"order": ",".join(run.order), "tags": list(run.tags), "pruned": run.id in pruned}
+        for run in found
+    ]
 
 
 @commands.command()
@@ -43,11 +51,14 @@ def runs(
     from framing.engine.store import reads
 
     database = open_database(context, db)
-    found = reads.runs(database, None if study is None else reads.study(database, study).id)
+    found = listed_runs(database, None if study is None else reads.study(database, study).id)
     if as_json:
-        show_json([run_fields(run) for run in found])
+        show_json(found)
     elif found:
-        rows = [[str(run.id), str(run.study), str(run.seed), run.status, run.name, run.error] for run in found]
+        columns = ("id", "study", "seed", "status", "name")
+        rows = [
+            [*(str(run[key]) for key in columns), run["error"] or "weights pruned" * run["pruned"]] for run in found
+        ]
         show_columns([["run", "study", "seed", "status", "name", ""], *rows])
     else:
         say(f"{database.path} holds no run yet. `framing-tui run` trains the demo.")

@@ -32,7 +32,7 @@ def pin(
 ) -> None:
     """Keep runs' final weights for good. Weights that were pruned are rebuilt, and this waits for them."""
     from framing.engine import control
-    from framing.engine.store import reads
+    from framing.engine.store import reads, retention
     from framing.tui.cli.waiting import wait_for_study
 
     database = open_database(context, db)
@@ -41,7 +41,7 @@ def pin(
     for study_id in {run.study for run in reads.runs_by_id(database, rebuilding)}:
         say(f"Rebuilding pruned weights of study {study_id}. Ctrl-C leaves that going on in the background.")
         wait_for_study(database, study_id, last_notice)
-    if control.lacking_weights(database, rebuilding):
+    if retention.lacking_weights(database, rebuilding):
         say("Pinned, but the weights were not rebuilt. Pin again to retry.")
         raise typer.Exit(1)
     say("Unpinned." if remove else "Pinned.")

@@ -20,7 +20,7 @@ from framing.tui.cli.common import (
     show,
     show_json,
 )
-from framing.tui.cli.inspecting import run_fields
+from framing.tui.cli.inspecting import listed_runs
 
 if TYPE_CHECKING:
     from framing.engine.forecast import Forecast
@@ -162,7 +162,7 @@ def _follow(db: "Database", study_id: int, last_notice: int, detach: bool, as_js
     if detach:
         say(f"Study {study_id} is with the engine, in the background. {hints}")
         if as_json:
-            show_json({"study": study_id, "runs": [run_fields(run) for run in reads.runs(db, study_id)]})
+            show_json({"study": study_id, "runs": listed_runs(db, study_id)})
         return
     try:
         wait_for_study(db, study_id, last_notice)
@@ -171,7 +171,7 @@ def _follow(db: "Database", study_id: int, last_notice: int, detach: bool, as_js
         raise typer.Exit(130) from None
     runs, table = reads.runs(db, study_id), build_table(db, "compare", study_id)
     if as_json:
-        show_json({"study": study_id, "runs": [run_fields(run) for run in runs], "compare": table.rows})
+        show_json({"study": study_id, "runs": listed_runs(db, study_id), "compare": table.rows})
     elif any(run.finished for run in runs):
         print(render(table, "text"), end="")
     if unfinished := [run for run in runs if run.status != "done"]:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from framing.data.wording import counted, some
 from framing.engine.results import history
 from framing.engine.results.history import RunLine, StudyLine
-from framing.engine.store import reads
+from framing.engine.store import reads, retention
 from framing.engine.store.records import RunRecord, StudyRecord
 from framing.tui.pane import Pane
 from framing.tui.widgets.dialogs import Confirm, Prompt
@@ -47,11 +47,9 @@ def pin(pane: Pane, run_ids: list[int]) -> None:
     """Pinning a pruned run trains it again, so that is asked first."""
 
     def look() -> tuple[bool, int]:
-        from framing.engine import control
-
         runs = reads.runs_by_id(pane.db, run_ids)
         pinning = not all(run.pinned for run in runs)
-        return pinning, len(control.lacking_weights(pane.db, [run.id for run in runs if pinning and run.finished]))
+        return pinning, len(retention.pruned_runs(pane.db, runs)) if pinning else 0
 
     def work(pinning: bool) -> str:
         from framing.engine import control
@@ -79,11 +77,9 @@ def with_weights(pane: Pane, run_ids: list[int], then: Callable[[], object]) -> 
     """Call `then` if these runs still have their weights. Otherwise offer to rebuild them."""
 
     def lacking() -> list[int]:
-        from framing.engine import control
         from framing.engine.results.fusion import models_of
 
-        models = models_of(pane.db, reads.runs_by_id(pane.db, run_ids))
-        return control.lacking_weights(pane.db, [run.id for run in models if run.finished])
+        return retention.pruned_runs(pane.db, models_of(pane.db, reads.runs_by_id(pane.db, run_ids)))
 
     def rebuild(pruned: list[int]) -> str:
         from framing.engine import control

@@ -114,7 +114,9 @@ def test_pruned_weights_are_rebuilt_by_pin_and_then_predict(trained, call, tmp_p
     assert "--yes" in call(db, "prune", status=2).err
     call(db, "prune", "--yes")
     assert "pin 2" in call(db, "predict", 2, "--data", new, status=2).err
+    assert call(db, "runs").out.count("weights pruned") == 2
     call(db, "pin", 2)
+    assert [run["pruned"] for run in json.loads(call(db, "runs", "--json").out)] == [True, False]
     rows = list(csv.DictReader(io.StringIO(call(db, "predict", 2, "--data", new).out)))
     assert [row["text"] for row in rows] == ["'=en1 money0 money1", "sport0 unseen1"]
     assert all(0 < float(row[f"p_{label}"]) < 1 for row in rows for label in tiny.LABELS)

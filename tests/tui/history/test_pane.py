@@ -165,7 +165,9 @@ async def test_pruned_weights_are_offered_for_rebuilding_before_any_question(db,
     scenes.finished(db, seeds=1)
     with scenes.engine_at_work(db, scenes.half_finished(db)):
         async with dashboard(db, "history") as pilot:
-            await press(pilot, "end", "enter", "down", key)
+            await press(pilot, "end", "enter", "down")
+            assert "weights pruned" in screen_text(pilot.app)
+            await press(pilot, key)
             assert "The weights of run 1 were pruned" in screen_text(pilot.app)
             await press(pilot, "y")
             [run] = reads.runs_by_id(db, [1])
