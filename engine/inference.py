@@ -1,12 +1,14 @@
 """Labelling new texts with finished runs, and exporting a run's model."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from framing.data.corpus import Document
-from framing.data.errors import InputError
+from framing.data.corpus import Corpus, Document
+from framing.data.errors import AmbiguousColumn, InputError
 from framing.data.options import ReadOptions
 from framing.data.sources import load_as_given
+from framing.data.wording import quote
 from framing.engine.hub import revision_of
 from framing.engine.results.decisions import decide
 from framing.engine.results.exam import coarsening
@@ -16,7 +18,7 @@ from framing.engine.store.database import Database
 from framing.engine.store.records import RunRecord
 from framing.engine.study.arms import FUSION
 from framing.engine.study.rows import Text, scoring_cleaning, text_of
-from framing.engine.study.settings import Operation, make_settings
+from framing.engine.study.settings import Operation, Settings, make_settings
 from framing.engine.study.supplement import Supplement
 from framing.engine.submissions import Labelled, last_split
 from framing.engine.supplements import emptied_by_cleaning, supplied_translations
@@ -24,6 +26,7 @@ from framing.engine.workers.devices import choose_devices, visible_gpus
 from framing.engine.workers.errands import Export, FinishedModel, Label, run_errand
 
 _TRANSLATION_SETTINGS = ("translations", "translator")
+_INHERITED_COLUMNS = ("text_column", "language_column", "id_column")
 
 
 def predict(
@@ -52,7 +55,7 @@ def predict(
     mapping = next((m.settings.coarse_labels for m in models if m.settings.coarse_labels), {})
     if coarse and not mapping:
         raise InputError("--coarse needs a run with the setting coarse_labels.")
-    corpus = load_as_given(source, given, labelled=False)
+    corpus = _read(source, given, _columns_of(models, settings))
     documents = _chosen(list(corpus.documents), split, source)
     requests = [(model, _texts(documents, model)) for model in models]
     arrays = run_errand(Label(requests, _device(given.device)), progress)
@@ -103,6 +106,30 @@ def _finished_model(db: Database, run: RunRecord, changes: Mapping[str, object])
     elif settings.translations and "translations" not in changes:
         settings = settings.model_copy(update={"translations": "", "translator": ""})  # that file is for other texts
     return FinishedModel(run.id, stage, settings, setup.revision, contents.snapshot(db, setup.corpus), db.folder)
+
+
+def _columns_of(models: Sequence[FinishedModel], given: Mapping[str, str]) -> dict[str, str]:
+    """The columns that all these runs were told to read, and that are not `given` anew."""
+    named = {name: {getattr(model.settings, name) for model in models} for name in _INHERITED_COLUMNS}
+    agreed = {name: columns.pop() for name, columns in named.items() if len(columns) == 1 and name not in given}
+    return {name: column for name, column in agreed.items() if column.lower() not in ("", "none")}
+
+
+def _read(source: str, given: Settings, inherited: dict[str, str]) -> Corpus:
+    """A column that the source lacks is looked for by its usual names."""
+    try:
+        return load_as_given(source, given.model_copy(update=inherited), labelled=False)
+    except AmbiguousColumn as error:
+        if (lacking := error.setting) not in inherited:
+            raise
+    corpus = _read(source, given, {name: column for name, column in inherited.items() if name != lacking})
+    if lacking != "text_column":
+        return corpus
+    warning = (
+        f"The run was trained on the column {quote(inherited[lacking])}, which {source} lacks. "
+        "Its texts are taken from the column with a usual name. Choose another with --set text_column=NAME."
+    )
+    return replace(corpus, warnings=(*corpus.warnings, warning))
 
 
 def _chosen(documents: list[Document], split: str, source: str) -> list[Document]:

@@ -78,6 +78,18 @@ def test_an_exported_folder_gives_the_runs_probabilities(family, settings, db, t
         inference.export_model(db, run.id, tmp_path / "export")
 
 
+def test_the_columns_that_a_run_was_trained_on_are_labelled(db, tmp_path, tiny_model):
+    rows = [{"headline": row["text"], **row, "text": "money0"} for row in tiny.invent_rows()]
+    data = tiny.write_rows(tmp_path / "both.tsv", rows)
+    runs = train(db, tiny_study(data, tiny_model, arms="shuffled", settings={"text_column": "headline"}))
+
+    assert_as_stored(db, runs[0].id, predict(db, runs, data, split="test"))
+    assert {d.text for d in predict(db, runs, data, {"text_column": "text"}).documents} == {"money0"}
+    plain = predict(db, runs, tiny.write_rows(tmp_path / "new.tsv", [{"text": "sport0"}]))
+    assert [document.text for document in plain.documents] == ["sport0"]
+    assert any("trained on the column 'headline'" in warning for warning in plain.warnings)
+
+
 def test_pruned_weights_say_how_to_get_them_back(db, tiny_model, single_label_file):
     runs = train(db, tiny_study(single_label_file, tiny_model, arms="shuffled"))
     upkeep.prune(db)
