@@ -180,8 +180,9 @@ def with_room(low: float, high: float, steps: int) -> tuple[float, float]:
 
 
 def _ticks(low: float, high: float, most: int) -> list[float]:
-    step = _round_step((high - low) / max(1, most))
-    return [step * count for count in range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)]
+    step = _round_step((high - low) / most)
+    counts = range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)
+    return [step * count for count in counts] if len(counts) > 1 else _ticks(low, high, 2 * most)  # one gives no scale
 
 
 def _short(value: float) -> str:

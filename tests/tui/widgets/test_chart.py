@@ -24,6 +24,11 @@ def test_a_point_lies_on_its_ticks_row_and_in_the_cursors_column(log, ys, middle
     assert dots(row) == [draw(chart, 60, 22, INK).column_of(37)]
 
 
+def test_a_low_plot_still_has_two_ticks():
+    chart = Chart((Line("en", "#ffffff", ((Point(0, 0.05), Point(10, 0.95)),)),), (0, 10))
+    assert sum("┤" in text for text in rows(chart, height=7)) >= 2
+
+
 def test_stages_and_lines_are_named_without_colour_and_ascii_has_no_braille():
     lines = tuple(Line(name, "#ffffff", ((Point(0, y), Point(10, 1 - y)),)) for name, y in (("pl", 0), ("ru", 1)))
     chart = Chart(lines, (0, 10), (Stage(0, "en", "#ffffff"), Stage(5, "fr", "#ffffff")))
