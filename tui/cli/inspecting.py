@@ -55,10 +55,8 @@ def runs(
     if as_json:
         show_json(found)
     elif found:
-        columns = ("id", "study", "seed", "status", "name")
-        rows = [
-            [*(str(run[key]) for key in columns), run["error"] or "weights pruned" * run["pruned"]] for run in found
-        ]
+        keys = ("id", "study", "seed", "status", "name")
+        rows = [[*(str(run[key]) for key in keys), run["error"] or "weights pruned" * run["pruned"]] for run in found]
         show_columns([["run", "study", "seed", "status", "name", ""], *rows])
     else:
         say(f"{database.path} holds no run yet. `framing-tui run` trains the demo.")
