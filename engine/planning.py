@@ -9,7 +9,7 @@ from framing.engine.hub import config_of, revision_of
 from framing.engine.study.definition import Study
 from framing.engine.study.plan import Ingredients, Plan, build_plan
 from framing.engine.study.settings import Settings
-from framing.engine.study_files import anchored
+from framing.engine.study_files import anchored, with_models_anchored
 from framing.engine.supplements import read_supplement
 from framing.engine.workers.devices import visible_gpus
 from framing.engine.workers.ray_pool import check_cluster
@@ -33,6 +33,7 @@ def plan_study(study: Study) -> Plan:
         return corpora[key]
 
     def gather(settings: Settings) -> Ingredients:
+        settings = with_models_anchored(settings, Path.cwd())
         corpus = read_corpus(settings)
         _check(corpus, settings, warnings)
         return Ingredients(settings, corpus, read_supplement(corpus, settings, warnings), revision_of(settings.model))

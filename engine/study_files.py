@@ -1,6 +1,7 @@
 """Loading and saving study files. Paths in a file are relative to the file."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ from framing.data.errors import InputError
 from framing.data.sources import DEMO
 from framing.engine.store.folder import replacing
 from framing.engine.study.definition import Study, parse_study
-from framing.engine.study.settings import PATH_SETTINGS, make_settings
+from framing.engine.study.settings import PATH_SETTINGS, Settings, make_settings
 
 
 def load_study(path: Path) -> Study:
@@ -30,16 +31,22 @@ def save_study(study: Study, path: Path) -> None:
 
 def anchored(study: Study, folder: Path) -> Study:
     """The study with every path that exists under `folder` made absolute. Hub names stay as they are."""
-
-    def anchor(name: str) -> str:
-        path = folder / Path(name).expanduser()
-        return str(path.resolve()) if name and path.exists() else name
-
+    anchor = partial(_anchor, folder)
     systems = tuple(
         system.model_copy(update={"settings": _mapped(system.settings, anchor)}) for system in study.systems
     )
     data = study.data if study.data == DEMO else anchor(study.data)
     return study.model_copy(update={"data": data, "settings": _mapped(study.settings, anchor), "systems": systems})
+
+
+def with_models_anchored(settings: Settings, folder: Path) -> Settings:
+    """A model that a preset or a default names may be a folder too, and the engine may work in another place."""
+    return settings.model_copy(update={key: _anchor(folder, getattr(settings, key)) for key in ("model", "translator")})
+
+
+def _anchor(folder: Path, name: str) -> str:
+    path = folder / Path(name).expanduser()
+    return str(path.resolve()) if name and path.exists() else name
 
 
 def _mapped(values: dict[str, Any], change: Callable[[str], str]) -> dict[str, Any]:
