@@ -120,6 +120,8 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.work) - {*usual, "paper"}:
         parser.error(f"unknown work: {', '.join(unknown)}")
+    if "paper" in arguments.work and not gpus:
+        print("No GPU is visible, so paper trains on the CPU, which takes hours.", file=sys.stderr)
     with tempfile.TemporaryDirectory() as scratch:
         benchmark = Benchmark(arguments.data, arguments.random_weights, arguments.rounds, Path(scratch))
         device = gpus[0].name if gpus else f"{usable_cores()} CPU cores"
