@@ -34,7 +34,7 @@ def resolve_device(wanted: str, *, required: bool) -> torch.device:
     if required and wanted not in ("auto", "cpu"):
         raise InputError(
             f"torch {torch.__version__} finds no device {wanted}. "
-            "Run `framing-tui doctor`, or resume with --set device=auto."
+            "Run `framing-tui doctor`, or resume on another device, such as with --set device=cpu."
         )
     return torch.device("cpu")
 
