@@ -27,7 +27,9 @@ class LogView(Grid):
         self.show([GridColumn("", width)], len(lines), lambda row: [plain(lines[row])])
         if at_end:
             self.cursor = max(0, len(lines) - 1)
-            self.scroll_end(animate=False)
+            # Forced, since Textual refuses to scroll until the scroll bar has been laid out.
+            self.scroll_end(animate=False, force=True, immediate=True)
+            self.vertical_scrollbar.position = self.scroll_y
 
 
 def _folded(line: str, width: int) -> list[str]:
