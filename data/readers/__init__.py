@@ -1,6 +1,7 @@
 """The registry of readers. A new format is a module here, and a line in one of the two tables."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from framing.data.errors import InputError
@@ -39,6 +40,8 @@ def read_source(source: str, options: ReadOptions, report: Report) -> Reading:
             return files.read_folder(path, FILE_READERS, options, report)
         if path.is_file():
             return files.read_file(path, FILE_READERS, options, report)
+        with suppress(FileNotFoundError, NotADirectoryError, ValueError):
+            path.stat()  # from Python 3.14 the two tests above hide a lack of rights
     except OSError as error:
         cause = error.strerror or error
         raise InputError(
