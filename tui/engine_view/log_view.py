@@ -13,6 +13,7 @@ class LogView(Grid):
         super().__init__("log", "box")
         self.border_title = "Log"
         self._text: str | None = None
+        self._last_end = 0.0
 
     def present(self, text: str) -> None:
         if text != self._text:
@@ -23,13 +24,14 @@ class LogView(Grid):
         width = max(10, self.size.width - self.GAP - 1)
         whole = plain((self._text or "The engine has written no log yet.").expandtabs().replace("\r", "\n")).plain
         lines = [part for line in whole.splitlines() for part in _folded(line, width)]
-        at_end = self.cursor >= self.count - 1 and self.scroll_offset.y >= self.max_scroll_y - 1
+        # A box that has shrunk has moved the end, though the user has not scrolled.
+        at_end = self.cursor >= self.count - 1 and self.scroll_y >= min(self._last_end, self.max_scroll_y)
         self.show([GridColumn("", width)], len(lines), lambda row: [plain(lines[row])])
         if at_end:
             self.cursor = max(0, len(lines) - 1)
             # Forced, since Textual refuses to scroll until the scroll bar has been laid out.
             self.scroll_end(animate=False, force=True, immediate=True)
-            self.vertical_scrollbar.position = self.scroll_y
+            self.vertical_scrollbar.position = self._last_end = self.scroll_y
 
 
 def _folded(line: str, width: int) -> list[str]:

@@ -8,7 +8,7 @@ from framing.engine import doctor
 from framing.engine.store import reads, recording
 from tests.support import planted
 from tests.tui import scenes
-from tests.tui.driving import dashboard, press, screen_text, until
+from tests.tui.driving import dashboard, press, screen_text, settle, until
 
 
 async def test_the_queue_is_reordered_and_cancelled_and_the_log_grows(db):
@@ -24,6 +24,21 @@ async def test_the_queue_is_reordered_and_cancelled_and_the_log_grows(db):
             db.folder.log.write_text("".join(f"line {n} [red]\n" for n in range(200)))
             await until(pilot, "line 199 [red]")
             await until(pilot, lambda: pilot.app.machine_load and pilot.app.machine_load in screen_text(pilot.app))
+
+
+async def test_the_log_keeps_to_its_end_when_its_box_shrinks_unless_scrolled_back(db):
+    scenes.finished(db, seeds=1)
+    db.folder.log.write_text("".join(f"line {n}.\n" for n in range(200)))
+    async with dashboard(db, "engine") as pilot:
+        await until(pilot, "line 199.")
+        await pilot.resize_terminal(80, 24)
+        await settle(pilot)
+        assert "line 199." in screen_text(pilot.app)
+
+        pilot.app.query_one("#log").scroll_home(animate=False, immediate=True)
+        await pilot.resize_terminal(120, 36)
+        await settle(pilot)
+        assert "line 0." in screen_text(pilot.app)
 
 
 async def test_prune_asks_first(db):
