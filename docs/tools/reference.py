@@ -46,7 +46,8 @@ def commands() -> str:
 | 130 | Ctrl-C ended the waiting, and training goes on |
 
 With `--json` or `--format`, standard output holds only that. Progress, warnings and notes go to standard error.
-[scripting.md](scripting.md) lists the fields. `framing-tui --install-completion` sets up completion for your shell.
+[scripting.md](scripting.md) lists the fields. `framing-tui --install-completion` sets up completion for bash, zsh or
+fish. In zsh a new shell's first Tab only loads it.
 """
     sections = [_command(f"framing-tui {name}", command) for name, command in root.commands.items()]
     return "\n".join([_GENERATED, introduction, _command("framing-tui", root), *sections])
