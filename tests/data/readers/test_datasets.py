@@ -106,6 +106,20 @@ def test_the_cards_way_of_reading_a_csv_is_followed(tmp_path):
     assert texts(read(source)) == ["train", "validation"]
 
 
+def test_a_csvs_class_numbers_get_the_cards_names(tmp_path):
+    described = """  features:
+  - {name: text, dtype: string}
+  - {name: label, dtype: {class_label: {names: {"0": sport, "1": economy}}}}
+"""
+    subsets = ["deu_Latn", "fra_Latn"]
+    source = repository(tmp_path / "repo", subsets, ".csv", lambda split: f"text,label\n{split},1\n")
+    card = tmp_path / "repo" / "README.md"
+    infos = "".join(f"- config_name: {subset}\n{described}" for subset in subsets)
+    card.write_text(card.read_text().removesuffix("---\n") + f"dataset_info:\n{infos}---\n")
+    corpus = read(source)
+    assert (corpus.languages, labels_of(corpus)) == (("fr", "de"), [("economy",)] * 4)
+
+
 def test_in_a_compressed_csv_only_an_empty_cell_is_a_gap(tmp_path):
     save(tmp_path / "repo" / "train.csv.gz", gzip.compress(b"text,label\nnull,NA\nb,None\n"))
     corpus = read(f"hf:{tmp_path / 'repo'}")
