@@ -18,16 +18,12 @@ def pinned_weights(db: Database) -> list[str]:
     return _with_bases(db, f"SELECT {_LAST_STAGE} AS stage FROM runs WHERE pinned", [])
 
 
-def lacking_weights(db: Database, run_ids: Iterable[int]) -> list[int]:
-    """The runs among these whose final weights are not on disk. A fusion has none to lack."""
+def pruned_runs(db: Database, runs: Iterable[RunRecord]) -> list[int]:
+    """The finished runs among these whose final weights are not on disk. A fusion has none to lack."""
     present = db.folder.weight_sizes()
     sql = f"SELECT runs.id, key, base FROM runs JOIN stages ON key = {_LAST_STAGE} WHERE runs.id {IN_LIST} ORDER BY 1"
-    rows = db.execute(sql, [as_list(run_ids)])
+    rows = db.execute(sql, [as_list(run.id for run in runs if run.finished is not None)])
     return [run_id for run_id, *keys in rows if any(key and key not in present for key in keys)]
-
-
-def pruned_runs(db: Database, runs: Iterable[RunRecord]) -> list[int]:
-    return lacking_weights(db, [run.id for run in runs if run.finished is not None])
 
 
 def weights_to_continue(db: Database, statuses: tuple[str, ...]) -> list[str]:

@@ -41,7 +41,7 @@ def pin(
     for study_id in {run.study for run in reads.runs_by_id(database, rebuilding)}:
         say(f"Rebuilding pruned weights of study {study_id}. Ctrl-C leaves that going on in the background.")
         wait_for_study(database, study_id, last_notice)
-    if retention.lacking_weights(database, rebuilding):
+    if retention.pruned_runs(database, reads.runs_by_id(database, rebuilding)):
         say("Pinned, but the weights were not rebuilt. Pin again to retry.")
         raise typer.Exit(1)
     say("Unpinned." if remove else "Pinned.")
