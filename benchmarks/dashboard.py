@@ -19,8 +19,8 @@ from typing import NamedTuple
 
 import psutil
 
-from framing.engine import control
-from framing.engine.planning import plan_study
+from framing.engine.planning.planner import plan_study
+from framing.engine.services import control
 from framing.engine.store import engine_lock, reads
 from framing.engine.store.database import Database
 from tests.support import planted, tiny

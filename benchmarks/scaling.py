@@ -12,8 +12,8 @@ from itertools import permutations
 from pathlib import Path
 from typing import NamedTuple
 
-from framing.engine import control
-from framing.engine.planning import plan_study
+from framing.engine.planning.planner import plan_study
+from framing.engine.services import control
 from framing.engine.store import reads
 from framing.engine.store.database import Database
 from framing.engine.store.engine_lock import engine_lives

@@ -14,11 +14,11 @@ import numpy as np
 
 from framing.data.corpus import Document
 from framing.engine.results.cohorts import Cohort, Configuration
-from framing.engine.results.contrasts import contrasts
-from framing.engine.results.decisions import Floats, Marks
-from framing.engine.results.exam import Exam, Sheet
 from framing.engine.results.outcomes import Outcome
-from framing.engine.results.significance import ALPHA, Finding, corrected, judge
+from framing.engine.results.statistics.contrasts import contrasts
+from framing.engine.results.statistics.significance import ALPHA, Finding, corrected, judge
+from framing.engine.scoring.decisions import Floats, Marks
+from framing.engine.scoring.gold import Exam, Sheet
 from framing.engine.study.orders import williams
 from framing.engine.study.partition import Role
 

@@ -4,19 +4,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from framing.data import limits
-from framing.data.checks import training_warnings
-from framing.data.columns import find_column, name_key
 from framing.data.corpus import Corpus, Document, Split
 from framing.data.errors import InputError
-from framing.data.labels import Labelling, read_labels
 from framing.data.languages import find_language
 from framing.data.options import ReadOptions
+from framing.data.parsing.checks import training_warnings
+from framing.data.parsing.columns import find_column, name_key
+from framing.data.parsing.labels import Labelling, read_labels
+from framing.data.parsing.raw_table import Reading, Table, cell_text
+from framing.data.parsing.records import check_text, read_records
+from framing.data.parsing.report import Report
 from framing.data.readers import read_source
 from framing.data.readers.demo import DEMO
-from framing.data.records import check_text, read_records
-from framing.data.report import Report
 from framing.data.splits import validation_indices
-from framing.data.table import Reading, Table, cell_text
 from framing.data.wording import counted, quote
 
 __all__ = ["DEMO", "load_as_given", "load_corpus", "load_translations"]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from framing.engine import control
+from framing.engine.services import control
 from framing.engine.store.database import Database
 from tests.support import tiny
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from framing.engine.planning import plan_study
-from framing.engine.results.export import render
+from framing.engine.planning.planner import plan_study
+from framing.engine.planning.study_files import load_study
+from framing.engine.results.formats.export import render
 from framing.engine.results.tables import TABLES, build_table
-from framing.engine.study_files import load_study
 from tests.support import task_fixtures
 from tests.support.engine import train
 from tests.support.translators import build_translator

@@ -9,7 +9,7 @@ from textual.containers import Container
 from textual.notifications import SeverityLevel
 from textual.reactive import var
 
-from framing.engine.status import EngineStatus
+from framing.engine.services.status import EngineStatus
 from framing.engine.store.database import Database
 from framing.tui import messages
 from framing.tui.actions import Offer, action, offers

@@ -10,7 +10,7 @@ def ask_to_stop(pane: Pane, study: StudyRecord, run_id: int | None = None) -> No
     """With `run_id`, the user may stop that run alone."""
 
     def stop(whole: bool) -> int:
-        from framing.engine import control
+        from framing.engine.services import control
 
         return control.stop_study(pane.db, study.id) if whole or run_id is None else control.stop(pane.db, [run_id])
 
@@ -27,7 +27,7 @@ def ask_to_stop(pane: Pane, study: StudyRecord, run_id: int | None = None) -> No
 
 def resume(pane: Pane, study_id: int, changes: str = "") -> None:
     def work() -> int:
-        from framing.engine import control
+        from framing.engine.services import control
         from framing.engine.study.settings import parse_assignment_line
 
         return control.resume(pane.db, study_id, dict(parse_assignment_line(changes)))

@@ -28,7 +28,7 @@ class TimeLeft:
             self._background.load(lambda: self._forecast(study_ids), self._take, slot="forecast")
 
     def _forecast(self, study_ids: list[int]) -> dict[int, float | None]:
-        from framing.engine.forecast import seconds_left
+        from framing.engine.planning.forecast import seconds_left
 
         began = time.thread_time()
         seconds = {study_id: seconds_left(self._db, study_id) for study_id in study_ids}

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from textual.message import Message
 
-from framing.engine.status import EngineStatus, engine_status
+from framing.engine.services.status import EngineStatus, engine_status
 from framing.engine.store import reads
 from framing.engine.store.database import Database
 from framing.engine.store.records import Notice
@@ -86,7 +86,7 @@ class Watcher(threading.Thread):
         if not (self._working or self.load_wanted):
             load, self._load_due = "", 0.0
         elif time.monotonic() >= self._load_due:
-            from framing.engine.workers.devices import load_summary
+            from framing.engine.planning.devices import load_summary
 
             summary = load_summary()  # the CPU's is since the previous call, so the first says nothing
             load, pause = (summary, _LOAD_SECONDS) if self._load_due else ("", _POLL_SECONDS)

@@ -15,9 +15,9 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.training import workloads
+from framing.engine.planning.devices import usable_cores, visible_gpus
 from framing.engine.study.definition import Study
-from framing.engine.workers.devices import usable_cores, visible_gpus
-from framing.engine.workers.local_pool import worker_environment
+from framing.engine.workers.local.pool import worker_environment
 
 _EPOCHS = 2
 _PAPER_ARMS = "shuffled,shuffled-then-target,ordered,single"

@@ -11,17 +11,17 @@ from pathlib import Path
 
 import torch
 
-from framing.engine import control
-from framing.engine.hub import config_of, token_lengths
-from framing.engine.planning import plan_study
+from framing.engine.hub.models import config_of, token_lengths
+from framing.engine.jobs.messages import Job, Progress
+from framing.engine.jobs.reporter import Reporter
+from framing.engine.planning.planner import plan_study
+from framing.engine.services import control
 from framing.engine.store import engine_lock, queue, reads
 from framing.engine.store.database import Database
 from framing.engine.study.definition import Study
-from framing.engine.study.material import Material
 from framing.engine.study.plan import Plan
 from framing.engine.study.rows import Rows
-from framing.engine.workers.messages import Job, Progress
-from framing.engine.workers.reporter import Reporter
+from framing.engine.study.stage_data import Material
 
 Figures = dict[str, float]
 
@@ -48,7 +48,7 @@ def _material(plan: Plan) -> Material:
 
 
 def _our_stage(plan: Plan, db: Database, stopwatch: Stopwatch, *, score: bool) -> None:
-    from framing.engine.training.workbench import Workbench
+    from framing.engine.training.stage_runner import Workbench
 
     with db.writing():
         queue.add_study(db, plan)
@@ -97,7 +97,7 @@ def our_stage(plan: Plan, db: Database) -> Figures:
 
 def our_weights(plan: Plan, db: Database) -> Figures:
     """What a stage on all the training texts stores. Its size does not depend on how long the stage trained."""
-    from framing.engine.training import loading, pretrained
+    from framing.engine.training.models import loading, pretrained
     from framing.engine.training.runtime import Runtime
     from framing.engine.training.tensor_files import write_tensors
 

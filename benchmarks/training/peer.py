@@ -8,8 +8,8 @@ import torch
 import transformers
 from datasets import Dataset
 
-from framing.engine.results.decisions import gold_matrix
-from framing.engine.study.material import Material
+from framing.engine.scoring.decisions import gold_matrix
+from framing.engine.study.stage_data import Material
 from framing.engine.study.steps import Step
 
 

@@ -7,7 +7,7 @@ from itertools import accumulate
 from pathlib import Path
 
 from framing.data.corpus import Document
-from framing.data.frames import FRAMES
+from framing.data.parsing.frames import FRAMES
 from framing.data.sources import load_corpus
 
 MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"

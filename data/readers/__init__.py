@@ -6,9 +6,9 @@ from pathlib import Path
 
 from framing.data.errors import InputError
 from framing.data.options import ReadOptions
+from framing.data.parsing.raw_table import Reading
+from framing.data.parsing.report import Report
 from framing.data.readers import arrow, delimited, demo, files, hub, json_records, semeval, spreadsheet
-from framing.data.report import Report
-from framing.data.table import Reading
 
 # Sources that are known by their name or layout: (does it recognise the source?, its reader). The first one reads.
 SOURCE_READERS: tuple[tuple[Callable[[str], bool], Callable[[str, ReadOptions, Report], Reading]], ...] = (

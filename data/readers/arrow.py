@@ -5,11 +5,11 @@ from typing import Any
 
 from framing.data import limits
 from framing.data.errors import InputError
-from framing.data.names import language_in, named_parts, split_in
 from framing.data.options import ReadOptions
+from framing.data.parsing.names import language_in, named_parts, split_in
+from framing.data.parsing.raw_table import Reading, Table
+from framing.data.parsing.report import Report
 from framing.data.progress_bars import lock_by_thread
-from framing.data.report import Report
-from framing.data.table import Reading, Table
 from framing.data.wording import quote
 
 

@@ -9,13 +9,13 @@ from itertools import islice
 from pathlib import Path
 
 from framing.data import limits
-from framing.data.columns import is_hateval, role_of
 from framing.data.errors import InputError
 from framing.data.options import ReadOptions
+from framing.data.parsing.columns import is_hateval, role_of
+from framing.data.parsing.raw_table import Row, Table
+from framing.data.parsing.report import Report
 from framing.data.readers import header
-from framing.data.readers.text import read_text
-from framing.data.report import Report
-from framing.data.table import Row, Table
+from framing.data.readers.decoding import read_text
 from framing.data.wording import counted
 
 _DELIMITERS = "\t,;|"

@@ -5,12 +5,12 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 
 from framing.data import limits
-from framing.data.columns import has_column
 from framing.data.errors import InputError
-from framing.data.names import language_in, language_of, split_in
 from framing.data.options import ReadOptions
-from framing.data.report import Report
-from framing.data.table import Reading, Table
+from framing.data.parsing.columns import has_column
+from framing.data.parsing.names import language_in, language_of, split_in
+from framing.data.parsing.raw_table import Reading, Table
+from framing.data.parsing.report import Report
 from framing.data.wording import some
 
 FileReader = Callable[[Path, ReadOptions, Report], list[Table]]

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
-from framing.data.columns import name_key, role_of
 from framing.data.options import ReadOptions
-from framing.data.report import Report
-from framing.data.table import Row, cell_text
+from framing.data.parsing.columns import name_key, role_of
+from framing.data.parsing.raw_table import Row, cell_text
+from framing.data.parsing.report import Report
 from framing.data.wording import counted, quote
 
 ROWS_SEARCHED = 30

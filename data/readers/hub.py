@@ -7,13 +7,13 @@ from typing import Any
 
 from framing.data import limits
 from framing.data.errors import AmbiguousColumn, InputError
-from framing.data.names import language_in, language_of, named_parts, split_in
 from framing.data.options import ReadOptions
+from framing.data.parsing.names import language_in, language_of, named_parts, split_in
+from framing.data.parsing.raw_table import Reading, Table
+from framing.data.parsing.report import Report
 from framing.data.progress_bars import lock_by_thread
 from framing.data.readers import delimited
 from framing.data.readers.arrow import arrow_table
-from framing.data.report import Report
-from framing.data.table import Reading, Table
 from framing.data.wording import quote, some
 
 PREFIX = "hf:"

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from framing.data import limits
-from framing.data.columns import has_column, name_key, role_of
 from framing.data.errors import InputError
-from framing.data.names import SPLIT_NAMES, language_of, named_parts
 from framing.data.options import ReadOptions
-from framing.data.readers.text import read_text
-from framing.data.report import Report
-from framing.data.table import Row, Table
+from framing.data.parsing.columns import has_column, name_key, role_of
+from framing.data.parsing.names import SPLIT_NAMES, language_of, named_parts
+from framing.data.parsing.raw_table import Row, Table
+from framing.data.parsing.report import Report
+from framing.data.readers.decoding import read_text
 from framing.data.wording import quote
 
 _NOT_SPACE = re.compile(r"[^\s\ufeff]")

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from framing.data.corpus import SPLITS, Split
 from framing.data.errors import InputError
-from framing.data.frames import FRAMES, GENRES
 from framing.data.languages import find_language
 from framing.data.options import ReadOptions
-from framing.data.readers.text import read_text
-from framing.data.report import Report
-from framing.data.table import Reading, Table, cell_text
+from framing.data.parsing.frames import FRAMES, GENRES
+from framing.data.parsing.raw_table import Reading, Table, cell_text
+from framing.data.parsing.report import Report
+from framing.data.readers.decoding import read_text
 from framing.data.wording import counted, quote
 
 _ARTICLES = re.compile(r"(train|dev|test)-articles-subtask-(\d)")

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from framing.data import limits
 from framing.data.errors import InputError
-from framing.data.names import language_in, split_in
 from framing.data.options import ReadOptions
+from framing.data.parsing.names import language_in, split_in
+from framing.data.parsing.raw_table import Row, Table
+from framing.data.parsing.report import Report
 from framing.data.readers import header
-from framing.data.report import Report
-from framing.data.table import Row, Table
 from framing.data.wording import quote, some
 
 

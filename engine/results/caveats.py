@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from framing.data.wording import counted, some
 from framing.engine.results.cohorts import Cohort, Configuration
 from framing.engine.results.fused import FusedOutcome
-from framing.engine.results.reader import Reader
+from framing.engine.results.loader import Reader
 from framing.engine.store.records import RunRecord
 from framing.engine.study.arms import FUSION
 from framing.engine.study.settings import Operation, as_typed

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from framing.engine.results.exam import Exam
 from framing.engine.results.outcomes import Outcome
+from framing.engine.scoring.gold import Exam
 from framing.engine.store.records import RunRecord
 from framing.engine.study.orders import Order
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from framing.data.errors import InputError
-from framing.engine.results.decisions import Floats, gold_matrix
-from framing.engine.results.exam import Exam, Indices, Sheet, coarsening
 from framing.engine.results.outcomes import Outcome
+from framing.engine.scoring.decisions import Floats, gold_matrix
+from framing.engine.scoring.gold import Exam, Indices, Sheet, coarsening
 from framing.engine.study.partition import ROLES, Role
 
 FusionInput = tuple[Sequence[str], Floats, Mapping[str, str]]

@@ -9,9 +9,9 @@ from functools import lru_cache
 import numpy as np
 
 from framing.data.errors import InputError
-from framing.engine.results.decisions import Floats, Marks, decide, tune_threshold
-from framing.engine.results.exam import Exam, coarsening
-from framing.engine.results.metrics import Counts, document_counts, score_counts
+from framing.engine.scoring.decisions import Floats, Marks, decide, tune_threshold
+from framing.engine.scoring.gold import Exam, coarsening
+from framing.engine.scoring.metrics import Counts, document_counts, score_counts
 from framing.engine.store import contents
 from framing.engine.store.database import Database
 from framing.engine.store.records import StageRecord

@@ -9,9 +9,9 @@ from framing.data.corpus import in_usual_order
 from framing.data.errors import InputError
 from framing.data.wording import counted, some
 from framing.engine.results.cohorts import Cohort, Configuration
-from framing.engine.results.metrics import METRICS
+from framing.engine.results.loader import Reader
 from framing.engine.results.outcomes import Outcome
-from framing.engine.results.reader import Reader
+from framing.engine.scoring.metrics import METRICS
 from framing.engine.store import reads
 from framing.engine.store.database import Database
 from framing.engine.store.records import RunRecord

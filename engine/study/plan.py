@@ -7,11 +7,11 @@ from framing.data.corpus import Corpus
 from framing.data.errors import InputError
 from framing.engine.study.arms import ARMS, FUSION, study_languages
 from framing.engine.study.definition import Fusion, Study, System
-from framing.engine.study.material import Material
 from framing.engine.study.orders import MAX_STAGES, check_trainable, expand_orders, too_large
 from framing.engine.study.partition import choose_validation
 from framing.engine.study.rows import Rows
 from framing.engine.study.settings import Settings
+from framing.engine.study.stage_data import Material
 from framing.engine.study.steps import Route, Step
 from framing.engine.study.supplement import Supplement
 from framing.engine.study.tree import PlannedRun, Stage, grow, make_setup

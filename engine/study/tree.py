@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from framing.engine.study.hashing import digest
-from framing.engine.study.material import Material
 from framing.engine.study.partition import Role
 from framing.engine.study.settings import (
     PATH_SETTINGS,
@@ -14,6 +13,7 @@ from framing.engine.study.settings import (
     Settings,
     SharedTraining,
 )
+from framing.engine.study.stage_data import Material
 from framing.engine.study.steps import Step
 
 TRAINING_VERSION = 1

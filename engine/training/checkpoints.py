@@ -8,12 +8,12 @@ from pathlib import Path
 import torch
 from torch import nn
 
+from framing.engine.jobs.messages import CheckpointSaved
+from framing.engine.jobs.reporter import Reporter
 from framing.engine.store.records import EpochRecord
+from framing.engine.training.models.word_table import Weights
 from framing.engine.training.optimiser import Optimiser
 from framing.engine.training.tensor_files import BackgroundWriter, DamagedFile, read_tensors, write_tensors
-from framing.engine.training.word_table import Weights
-from framing.engine.workers.messages import CheckpointSaved
-from framing.engine.workers.reporter import Reporter
 
 
 @dataclass

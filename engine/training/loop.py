@@ -9,14 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from framing.engine.jobs.messages import Epochs, Progress
+from framing.engine.jobs.reporter import Stopped
 from framing.engine.store.records import EpochRecord
 from framing.engine.study.hashing import derive_seed
 from framing.engine.training.checkpoints import Checkpoints, Position, TrainingState
+from framing.engine.training.models.tokens import Integers
 from framing.engine.training.optimiser import Optimiser, Recipe
 from framing.engine.training.runtime import Runtime
-from framing.engine.training.tokens import Integers
-from framing.engine.workers.messages import Epochs, Progress
-from framing.engine.workers.reporter import Stopped
 
 _GPU_LOOK_SECONDS = 1.0
 

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from framing.engine.study.settings import Settings
+from framing.engine.training.models.word_table import Weights
 from framing.engine.training.runtime import Runtime
-from framing.engine.training.word_table import Weights
 
 
 @dataclass(frozen=True)

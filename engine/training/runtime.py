@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 import torch
 
 from framing.data.errors import InputError
+from framing.engine.jobs.reporter import Reporter
 from framing.engine.study.settings import Settings
-from framing.engine.workers.reporter import Reporter
 
 _Result = TypeVar("_Result")
 

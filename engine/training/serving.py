@@ -6,16 +6,16 @@ from multiprocessing.connection import Connection
 
 from framing.data.corpus import Corpus
 from framing.data.errors import InputError
-from framing.engine.hub import length_limit
+from framing.engine.hub.models import length_limit
+from framing.engine.jobs.reporter import Reporter
 from framing.engine.store.contents import Probabilities
 from framing.engine.study.rows import Text
-from framing.engine.training import loading, pretrained
-from framing.engine.training.fine_tuning import to_probabilities
+from framing.engine.training.models import loading, pretrained
+from framing.engine.training.models.word_table import Weights
+from framing.engine.training.objectives.classification import to_probabilities
 from framing.engine.training.runtime import Runtime, keep_freed_memory, resolve_device
 from framing.engine.training.tensor_files import DamagedFile, read_tensors
-from framing.engine.training.word_table import Weights
-from framing.engine.workers.errands import Export, FinishedModel, Label
-from framing.engine.workers.reporter import Reporter
+from framing.engine.workers.local.inference import Export, FinishedModel, Label
 
 
 def serve(errand: Label | Export, reporter: Reporter) -> list[Probabilities]:

@@ -11,7 +11,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
 from framing.engine.store.folder import replacing
-from framing.engine.training.word_table import Weights
+from framing.engine.training.models.word_table import Weights
 
 
 class DamagedFile(Exception):

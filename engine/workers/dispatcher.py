@@ -7,14 +7,14 @@ from dataclasses import asdict
 from functools import lru_cache, partial
 
 from framing.data.errors import InputError
+from framing.engine.jobs.messages import Ended, Epochs, Event, Heartbeat, Job, Placed, Progress, Said, Trained
+from framing.engine.services.storage import trim_weights
 from framing.engine.store import contents, queue, reads, recording
 from framing.engine.store.database import Database
 from framing.engine.store.folder import Folder
 from framing.engine.store.records import ACTIVE, Level, WorkerRecord
 from framing.engine.study.settings import Settings
-from framing.engine.upkeep import trim_weights
 from framing.engine.workers.backlog import read_backlog
-from framing.engine.workers.messages import Ended, Epochs, Event, Heartbeat, Job, Placed, Progress, Said, Trained
 from framing.engine.workers.pool import Pool, PoolLost
 from framing.engine.workers.schedule import Task
 

@@ -2,9 +2,9 @@
 
 from typing import Protocol
 
+from framing.engine.jobs.messages import Event, Job
 from framing.engine.store.folder import Folder
 from framing.engine.study.settings import Settings
-from framing.engine.workers.messages import Event, Job
 
 
 class PoolLost(Exception):
@@ -37,9 +37,9 @@ class Pool(Protocol):
 def open_pool(settings: Settings, folder: Folder) -> Pool:
     """Returns at once. Raises InputError where the devices or the cluster cannot be had."""
     if settings.cluster:
-        from framing.engine.workers.ray_pool import RayPool
+        from framing.engine.workers.ray.pool import RayPool
 
         return RayPool(settings, folder)
-    from framing.engine.workers.local_pool import LocalPool
+    from framing.engine.workers.local.pool import LocalPool
 
     return LocalPool(settings, folder)

@@ -1,7 +1,7 @@
 import pytest
 
 from framing.data import limits
-from framing.data.frames import FRAMES
+from framing.data.parsing.frames import FRAMES
 from tests.data.samples import labels_of, read, refusal, warned
 from tests.support.task_fixtures import write_rows
 

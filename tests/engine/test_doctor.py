@@ -1,6 +1,6 @@
 import pytest
 
-from framing.engine import doctor
+from framing.engine.services import doctor
 from framing.engine.store import recording
 
 

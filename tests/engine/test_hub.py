@@ -2,7 +2,7 @@ import pytest
 import torch
 import transformers
 
-from framing.engine.hub import length_limit
+from framing.engine.hub.models import length_limit
 
 
 @pytest.mark.parametrize("family", ["bert", "electra", "xlm-roberta", "camembert", "mpnet", "data2vec-text"])

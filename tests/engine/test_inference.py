@@ -3,11 +3,12 @@ import pytest
 import transformers
 
 from framing.data.errors import InputError
-from framing.engine import inference, submissions, upkeep
-from framing.engine.results.fusion import fuse
+from framing.engine.jobs.reporter import Reporter
+from framing.engine.results.formats import submissions
 from framing.engine.results.tables import build_table
+from framing.engine.services import prediction, storage
+from framing.engine.services.fusion import fuse
 from framing.engine.training import serving
-from framing.engine.workers.reporter import Reporter
 from tests.support import task_fixtures, tiny
 from tests.support.engine import tiny_study, train
 from tests.support.reference import plain_probabilities
@@ -16,11 +17,11 @@ from tests.support.reference import plain_probabilities
 @pytest.fixture(autouse=True)
 def without_a_child_process(monkeypatch):
     """The commands' tests go through the real child. Here it would only import torch again and again."""
-    monkeypatch.setattr(inference, "run_errand", lambda errand, progress: serving.serve(errand, Reporter(id)))
+    monkeypatch.setattr(prediction, "run_errand", lambda errand, progress: serving.serve(errand, Reporter(id)))
 
 
 def predict(db, runs, source, settings=None, **options):
-    return inference.predict(db, [run.id for run in runs], str(source), settings or {}, lambda *_: None, **options)
+    return prediction.predict(db, [run.id for run in runs], str(source), settings or {}, lambda *_: None, **options)
 
 
 def assert_as_stored(db, run_id, labelled):
@@ -63,7 +64,7 @@ def test_an_exported_folder_gives_the_runs_probabilities(family, settings, db, t
     rows = [*tiny.invent_rows(), {**tiny.invent_rows()[0], "id": "new", "text": " ".join(tiny.UNSEEN_WORDS)}]
     labelled = predict(db, [run], tiny.write_rows(tmp_path / "new.tsv", rows))
 
-    inference.export_model(db, run.id, tmp_path / "export")
+    prediction.export_model(db, run.id, tmp_path / "export")
 
     plain = transformers.AutoModelForSequenceClassification.from_pretrained(tmp_path / "export")
     tokenizer = transformers.AutoTokenizer.from_pretrained(tmp_path / "export")
@@ -75,7 +76,7 @@ def test_an_exported_folder_gives_the_runs_probabilities(family, settings, db, t
     ] == labelled.predicted
     assert_as_stored(db, run.id, predict(db, [run], multi_label_file, split="test"))
     with pytest.raises(InputError, match="new or empty"):
-        inference.export_model(db, run.id, tmp_path / "export")
+        prediction.export_model(db, run.id, tmp_path / "export")
 
 
 def test_the_columns_that_a_run_was_trained_on_are_labelled(db, tmp_path, tiny_model):
@@ -92,7 +93,7 @@ def test_the_columns_that_a_run_was_trained_on_are_labelled(db, tmp_path, tiny_m
 
 def test_pruned_weights_say_how_to_get_them_back(db, tiny_model, single_label_file):
     runs = train(db, tiny_study(single_label_file, tiny_model, arms="shuffled"))
-    upkeep.prune(db)
+    storage.prune(db)
     with pytest.raises(InputError, match="framing-tui pin 1"):
         predict(db, runs, single_label_file)
 

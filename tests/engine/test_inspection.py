@@ -4,7 +4,7 @@ from tokenizers import Tokenizer
 
 from framing.data.corpus import Corpus, Document
 from framing.data.errors import InputError
-from framing.engine import inspection
+from framing.engine.services import inspection
 from framing.engine.study.settings import make_settings
 
 

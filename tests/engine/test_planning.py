@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from framing.engine.planning import plan_study
+from framing.engine.planning.planner import plan_study
 from framing.engine.store import queue, reads
 from framing.engine.study.definition import Study
 from framing.engine.study.presets import PRESETS

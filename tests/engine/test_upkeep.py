@@ -4,10 +4,10 @@ from pathlib import Path
 import pytest
 
 from framing.data.errors import InputError
-from framing.engine import upkeep
-from framing.engine.forecast import forecast
-from framing.engine.planning import plan_study
-from framing.engine.results.fusion import fuse
+from framing.engine.planning.forecast import forecast
+from framing.engine.planning.planner import plan_study
+from framing.engine.services import storage
+from framing.engine.services.fusion import fuse
 from framing.engine.store import queue, reads
 from framing.engine.store.database import Database
 from tests.support import tiny
@@ -47,9 +47,9 @@ def test_pruning_spares_what_pinned_and_stopped_runs_need(db, tiny_model, single
     [stopped] = train(db, tiny_study(single_label_file, tiny_model, settings=QUICK, arms="ordered"), stop_at(db, "de"))
     with db.writing():
         queue.set_pinned(db, [pinned.id], True)
-    promised = upkeep.disk_use(db).prunable_bytes
+    promised = storage.disk_use(db).prunable_bytes
 
-    assert upkeep.prune(db) == promised > 0
+    assert storage.prune(db) == promised > 0
     assert db.folder.weight_sizes().keys() == {final_key(db, pinned), reads.paths(db, [stopped.id])[stopped.id][1].key}
     assert reads.runs_by_id(db, [spare.id])[0].status == "done"
 
@@ -59,12 +59,12 @@ def test_deleting_a_study_spares_what_another_shares(db, tiny_model, single_labe
     second = train(db, tiny_study(single_label_file, tiny_model, settings=QUICK, orders=["en,de,fr"]))
     before, gone = [outcome(db, run) for run in second], final_key(db, first[1])
 
-    upkeep.delete_study(db, first[0].study)
+    storage.delete_study(db, first[0].study)
 
     assert [outcome(db, run) for run in reads.runs(db)] == before
     assert not reads.stages(db, [gone])
     assert {final_key(db, run) for run in second} <= db.folder.weight_sizes().keys() - {gone}
-    upkeep.delete_study(db, second[0].study)
+    storage.delete_study(db, second[0].study)
     assert [
         db.value(f"SELECT count(*) FROM {table}") for table in ("stages", "epochs", "predictions", "snapshots")
     ] == [0] * 4
@@ -78,7 +78,7 @@ def test_a_study_that_a_fusion_needs_is_not_deleted(db, tiny_model, single_label
     ]
     fuse(db, [run.id for run in runs])
     with pytest.raises(InputError, match="fuses runs of this one"):
-        upkeep.delete_study(db, runs[0].study)
+        storage.delete_study(db, runs[0].study)
 
 
 def test_a_study_resumes_after_its_corpus_vanished_and_its_folder_moved(tmp_path, tiny_model, single_label_file):

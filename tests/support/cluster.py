@@ -86,7 +86,7 @@ class User:
         os.environ.update(variables)
 
     def control(self, action, path, *arguments):
-        from framing.engine import control
+        from framing.engine.services import control
         from framing.engine.store.database import Database
 
         with closing(Database(path)) as db:

@@ -3,12 +3,12 @@
 import os
 import time
 
-from framing.engine import control
-from framing.engine.planning import plan_study
+from framing.engine.jobs.reporter import Reporter
+from framing.engine.planning.planner import plan_study
+from framing.engine.services import control
 from framing.engine.store import contents, engine_lock, queue, reads
 from framing.engine.study.definition import Study
 from framing.engine.workers.dispatcher import Dispatcher
-from framing.engine.workers.reporter import Reporter
 from tests.support.tiny import FAST
 
 
@@ -39,7 +39,7 @@ class InlinePool:
     """One worker in this process, which spares a test the seconds that a new process takes to import torch."""
 
     def __init__(self, settings, folder, watch=None):
-        from framing.engine.training.workbench import Workbench
+        from framing.engine.training.stage_runner import Workbench
 
         self.folder, self.job, self.watch = folder, None, watch
         self.workbench = Workbench(settings.device, settings.threads or 1)

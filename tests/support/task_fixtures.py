@@ -4,7 +4,7 @@ import csv
 import random
 from pathlib import Path
 
-from framing.data.frames import FRAMES, GENRES
+from framing.data.parsing.frames import FRAMES, GENRES
 
 # (train, dev, test) articles by the bundle's own folder names. Train and dev are the real sizes.
 SEMEVAL_REAL_SIZES = {

@@ -7,7 +7,8 @@ from contextlib import nullcontext
 import pytest
 from textual.widgets import Input
 
-from framing.engine import control, doctor, forecast, planning
+from framing.engine.planning import forecast, planner
+from framing.engine.services import control, doctor
 from framing.tui.actions import offers
 from framing.tui.tabs import TABS
 from tests.tui import scenes
@@ -42,8 +43,8 @@ def enclosed(tmp_path, monkeypatch):
     monkeypatch.setattr(control, "_start_engine", lambda db, lock: None)
     monkeypatch.setattr(doctor, "_torch", lambda gpus: doctor.Finding("PyTorch", "not asked"))
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
-    monkeypatch.setattr(planning, "revision_of", lambda model: "revision")
-    for module in (planning, forecast):
+    monkeypatch.setattr(planner, "revision_of", lambda model: "revision")
+    for module in (planner, forecast):
         monkeypatch.setattr(module, "config_of", lambda model: {})
 
 

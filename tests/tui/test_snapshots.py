@@ -2,9 +2,9 @@ import time
 
 import pytest
 
-from framing.engine import forecast, upkeep
+from framing.engine.planning import devices, forecast
 from framing.engine.results.tables import TABLES
-from framing.engine.workers import devices
+from framing.engine.services import storage
 from framing.tui.app import Dashboard
 from tests.tui import scenes
 from tests.tui.driving import press, until
@@ -25,7 +25,7 @@ PICTURES = {
 def same_machine(monkeypatch):
     monkeypatch.setattr(time, "localtime", time.gmtime)
     monkeypatch.setattr(devices, "load_summary", lambda: "GPU 0 87% 9.1 GB")
-    monkeypatch.setattr(upkeep, "disk_use", lambda db: upkeep.DiskUse(4 * 10**6, 12 * 10**8, 10**8, 10**9, 10**11))
+    monkeypatch.setattr(storage, "disk_use", lambda db: storage.DiskUse(4 * 10**6, 12 * 10**8, 10**8, 10**9, 10**11))
     monkeypatch.setattr(forecast, "seconds_left", lambda db, study_id: 180)
     monkeypatch.setenv("FRAMING_PLOT", "braille")
     monkeypatch.delenv("NO_COLOR", raising=False)

@@ -3,7 +3,7 @@ import re
 import subprocess
 import sys
 
-from framing.engine.results.export import render
+from framing.engine.results.formats.export import render
 from framing.engine.results.tables import build_table
 from tests.tui import scenes
 from tests.tui.terminal import COMMAND, DOWN, Terminal

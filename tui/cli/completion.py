@@ -39,18 +39,18 @@ def tables() -> list[str]:
 
 
 def metrics() -> list[str]:
-    from framing.engine.results.metrics import METRICS
+    from framing.engine.scoring.metrics import METRICS
 
     return list(METRICS)
 
 
 def table_formats() -> list[str]:
-    from framing.engine.results.export import FORMATS
+    from framing.engine.results.formats.export import FORMATS
 
     return list(FORMATS)
 
 
 def submission_formats() -> list[str]:
-    from framing.engine.submissions import FORMATS
+    from framing.engine.results.formats.submissions import FORMATS
 
     return list(FORMATS)

@@ -47,7 +47,7 @@ def runs(
     db: DatabaseOption = None,
 ) -> None:
     """List the runs, with their status."""
-    from framing.engine.status import engine_status
+    from framing.engine.services.status import engine_status
     from framing.engine.store import reads
 
     database = open_database(context, db)
@@ -95,7 +95,7 @@ def table(
     db: DatabaseOption = None,
 ) -> None:
     """Print or export a table of results."""
-    from framing.engine.results.export import FORMATS, render, write_table
+    from framing.engine.results.formats.export import FORMATS, render, write_table
     from framing.engine.results.tables import TABLES, build_table
 
     if name is None:
@@ -125,8 +125,8 @@ def data(
 ) -> None:
     """Read a corpus, and show what is in it or what is wrong with it."""
     from framing.data.summary import describe
-    from framing.engine import inspection
-    from framing.engine.results.export import render
+    from framing.engine.results.formats.export import render
+    from framing.engine.services import inspection
     from framing.engine.study.settings import parse_assignments
 
     values = parse_assignments(assignments or [])

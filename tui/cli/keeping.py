@@ -31,7 +31,7 @@ def pin(
     db: DatabaseOption = None,
 ) -> None:
     """Keep runs' final weights for good. Weights that were pruned are rebuilt, and this waits for them."""
-    from framing.engine import control
+    from framing.engine.services import control
     from framing.engine.store import reads, retention
     from framing.tui.cli.waiting import wait_for_study
 
@@ -50,14 +50,14 @@ def pin(
 @commands.command()
 def prune(context: typer.Context, yes: YesOption = False, db: DatabaseOption = None) -> None:
     """Remove the weights that no pinned or unfinished run needs. Results stay, and `pin` rebuilds weights."""
-    from framing.engine import upkeep
+    from framing.engine.services import storage
     from framing.tui.text import disk_size
 
     database = open_database(context, db)
-    use = upkeep.disk_use(database)
+    use = storage.disk_use(database)
     if use.prunable_bytes:
         _confirm(f"Remove {disk_size(use.prunable_bytes)} of the {disk_size(use.weights_bytes)} of weights?", yes)
-    say(f"Freed {disk_size(upkeep.prune(database))}.")
+    say(f"Freed {disk_size(storage.prune(database))}.")
 
 
 @commands.command()
@@ -68,20 +68,20 @@ def delete(
     db: DatabaseOption = None,
 ) -> None:
     """Delete a study for good. What other studies share with it stays."""
-    from framing.engine import upkeep
+    from framing.engine.services import storage
     from framing.engine.store import reads
 
     database = open_database(context, db)
     name = reads.study(database, study).name
     _confirm(f"Delete study {study} ({name}) and its {reads.status_counts(database, study).total()} runs?", yes)
-    upkeep.delete_study(database, study)
+    storage.delete_study(database, study)
     say(f"Deleted study {study}.")
 
 
 @commands.command()
 def doctor(context: typer.Context, as_json: JsonOption = False, db: DatabaseOption = None) -> None:
     """Check the devices, torch, the disk, the database and logout. Each fault comes with its mend."""
-    from framing.engine.doctor import examine
+    from framing.engine.services.doctor import examine
 
     findings = examine(database_path(context, db))
     if as_json:

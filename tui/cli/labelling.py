@@ -32,7 +32,8 @@ def predict(
     db: DatabaseOption = None,
 ) -> None:
     """Label new texts with a run. Its cleaning, translation and threshold apply, and several runs are fused."""
-    from framing.engine import inference, submissions
+    from framing.engine.results.formats import submissions
+    from framing.engine.services import prediction
     from framing.engine.study.settings import parse_assignments
     from framing.tui.cli.waiting import ProgressLine
 
@@ -42,7 +43,7 @@ def predict(
         raise InputError(f"{output} cannot be written: its folder does not exist.")
     line = ProgressLine()
     try:
-        labelled = inference.predict(
+        labelled = prediction.predict(
             open_database(context, db),
             run_ids,
             data,
@@ -72,7 +73,7 @@ def export(
     db: DatabaseOption = None,
 ) -> None:
     """Save a run as a standard Hugging Face folder. It holds the label names and threshold."""
-    from framing.engine.inference import export_model
+    from framing.engine.services.prediction import export_model
 
     database = open_database(context, db)
     say(f"Building run {run_id}'s whole model…")
@@ -88,6 +89,6 @@ def fuse(
     db: DatabaseOption = None,
 ) -> None:
     """Add the late fusion of finished runs as a run. Its id is printed."""
-    from framing.engine.results import fusion
+    from framing.engine.services import fusion
 
     show(str(fusion.fuse(open_database(context, db), run_ids, name)))

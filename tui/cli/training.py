@@ -23,7 +23,7 @@ from framing.tui.cli.common import (
 from framing.tui.cli.inspecting import listed_runs
 
 if TYPE_CHECKING:
-    from framing.engine.forecast import Forecast
+    from framing.engine.planning.forecast import Forecast
     from framing.engine.store.database import Database
     from framing.engine.study.plan import Plan
 
@@ -58,13 +58,13 @@ def run(
     db: DatabaseOption = None,
 ) -> None:
     """Train a study, wait for it, and print the comparison. Flags win over the file, and the file over the preset."""
-    from framing.engine import control
-    from framing.engine.forecast import forecast
-    from framing.engine.planning import plan_study
+    from framing.engine.planning.forecast import forecast
+    from framing.engine.planning.planner import plan_study
+    from framing.engine.planning.study_files import load_study
+    from framing.engine.services import control
     from framing.engine.store import reads
     from framing.engine.study.definition import Study
     from framing.engine.study.settings import parse_assignments
-    from framing.engine.study_files import load_study
 
     settings = {**({"model": model} if model else {}), **parse_assignments(assignments or [])}
     study = load_study(study_file) if study_file else Study()
@@ -94,7 +94,7 @@ def resume(
     db: DatabaseOption = None,
 ) -> None:
     """Continue a study's stopped, interrupted and failed runs. --set changes operational settings, such as device."""
-    from framing.engine import control
+    from framing.engine.services import control
     from framing.engine.store import reads
     from framing.engine.study.settings import parse_assignments
 
@@ -119,7 +119,7 @@ def stop(
     db: DatabaseOption = None,
 ) -> None:
     """Stop a study within a step or two. `resume` continues it."""
-    from framing.engine import control
+    from framing.engine.services import control
     from framing.engine.store import reads
 
     database = open_database(context, db)
@@ -151,7 +151,7 @@ def _describe(plan: "Plan", cost: "Forecast") -> str:
 
 
 def _follow(db: "Database", study_id: int, last_notice: int, detach: bool, as_json: bool) -> None:
-    from framing.engine.results.export import render
+    from framing.engine.results.formats.export import render
     from framing.engine.results.tables import build_table
     from framing.engine.store import reads
     from framing.tui.cli.waiting import wait_for_study

@@ -5,9 +5,9 @@ import sys
 import time
 from collections import Counter
 
-from framing.engine.forecast import seconds_left
+from framing.engine.planning.forecast import seconds_left
 from framing.engine.results.text import printable
-from framing.engine.status import engine_status
+from framing.engine.services.status import engine_status
 from framing.engine.store import reads
 from framing.engine.store.database import Database
 from framing.engine.store.records import ACTIVE, Status, WorkerRecord

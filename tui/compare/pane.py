@@ -9,9 +9,9 @@ from textual.app import ComposeResult
 
 from framing.data.errors import InputError
 from framing.data.wording import counted
-from framing.engine.results.metrics import METRICS
 from framing.engine.results.table import Table
 from framing.engine.results.tables import TABLES, build_table
+from framing.engine.scoring.metrics import METRICS
 from framing.engine.store import history, reads
 from framing.engine.store.database import Database
 from framing.engine.store.engine_lock import engine_lives

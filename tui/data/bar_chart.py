@@ -2,7 +2,7 @@
 
 from rich.text import Text
 
-from framing.engine.inspection import Bars
+from framing.engine.services.inspection import Bars
 from framing.tui.colours import series_colour
 from framing.tui.text import one_line
 from framing.tui.widgets.grid import Grid, GridColumn

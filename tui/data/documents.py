@@ -10,7 +10,7 @@ from textual.widgets import Input
 
 from framing.data.corpus import Corpus, Document, Split
 from framing.data.languages import language_name
-from framing.engine.inspection import matching
+from framing.engine.services.inspection import matching
 from framing.tui.actions import action
 from framing.tui.background import Background
 from framing.tui.colours import language_colour

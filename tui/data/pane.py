@@ -16,8 +16,8 @@ from framing.data.errors import InputError
 from framing.data.options import ReadOptions
 from framing.data.sources import DEMO
 from framing.data.wording import counted
-from framing.engine import inspection
 from framing.engine.results.table import Table
+from framing.engine.services import inspection
 from framing.engine.store.database import Database
 from framing.tui.actions import action
 from framing.tui.data.bar_chart import BarChart

@@ -10,9 +10,9 @@ from textual.containers import Horizontal
 from textual.widgets import Button, Input, OptionList, Static
 
 from framing.data.errors import InputError
+from framing.engine.services.draft import LISTED, Draft, is_generated
 from framing.engine.study.arms import ARMS
 from framing.engine.study.orders import NAMED_ORDERS, expand_orders
-from framing.tui.design.draft import LISTED, Draft, is_generated
 from framing.tui.styles import stylesheet
 from framing.tui.text import one_line, plain
 from framing.tui.widgets.dialogs import Dialog

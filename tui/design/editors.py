@@ -9,10 +9,10 @@ from textual.app import App
 from framing.data.errors import AmbiguousColumn, InputError
 from framing.data.readers import FILE_READERS
 from framing.data.sources import DEMO
+from framing.engine.services.draft import Draft
 from framing.engine.study.presets import PRESETS
 from framing.engine.study.settings import make_settings
 from framing.tui.design.checklists import ArmsChecklist, OrdersChecklist
-from framing.tui.design.draft import Draft
 from framing.tui.design.file_picker import FilePicker
 from framing.tui.design.settings_form import SettingsForm
 from framing.tui.design.systems import SystemsDialog

@@ -17,8 +17,8 @@ from textual.widgets import Input, Static
 
 from framing.data.errors import InputError
 from framing.data.wording import counted
+from framing.engine.services.draft import LISTED, Draft
 from framing.engine.study.settings import Settings
-from framing.tui.design.draft import LISTED, Draft
 from framing.tui.styles import stylesheet
 from framing.tui.text import one_line
 

@@ -6,8 +6,8 @@ from textual.containers import Horizontal, VerticalScroll
 from textual.widgets import Button, Static
 
 from framing.data.wording import counted
-from framing.tui.design.outlook import Outlook
-from framing.tui.design.wording import forecast_lines, run_lines, warning_lines
+from framing.tui.design.preview import Outlook
+from framing.tui.design.preview_text import forecast_lines, run_lines, warning_lines
 from framing.tui.styles import stylesheet
 from framing.tui.text import plain
 

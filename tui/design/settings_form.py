@@ -9,8 +9,8 @@ from textual.containers import Horizontal
 from textual.widgets import Input, Static
 
 from framing.data.errors import InputError
+from framing.engine.services.draft import Draft
 from framing.engine.study.settings import Settings, as_typed
-from framing.tui.design.draft import Draft
 from framing.tui.design.settings_list import SettingsList
 from framing.tui.styles import stylesheet
 from framing.tui.text import one_line, plain

@@ -4,8 +4,8 @@ from rich.text import Text
 from textual.widgets import OptionList
 from textual.widgets.option_list import Option
 
+from framing.engine.services.draft import Draft
 from framing.engine.study.settings import SETTING_GROUPS, Settings
-from framing.tui.design.draft import Draft
 from framing.tui.styles import stylesheet
 from framing.tui.text import one_line
 

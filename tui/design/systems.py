@@ -10,10 +10,10 @@ from textual.containers import Horizontal
 from textual.widgets import Button, OptionList, Static
 
 from framing.data.errors import InputError
+from framing.engine.services.draft import Draft
 from framing.engine.study.definition import System
 from framing.engine.study.settings import as_typed
 from framing.tui.design.checklists import Checklist, described
-from framing.tui.design.draft import Draft
 from framing.tui.styles import stylesheet
 from framing.tui.text import one_line, plain
 from framing.tui.widgets.dialogs import Dialog, Prompt

@@ -4,7 +4,7 @@ from rich.table import Table
 from rich.text import Text
 from textual.widgets import Static
 
-from framing.engine.doctor import Finding, examine
+from framing.engine.services.doctor import Finding, examine
 from framing.engine.store.database import Database
 from framing.tui.background import Background
 from framing.tui.text import plain

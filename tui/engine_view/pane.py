@@ -10,8 +10,8 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 
 from framing.data.wording import counted
-from framing.engine import control, upkeep
-from framing.engine.status import EngineStatus, engine_status, log_tail
+from framing.engine.services import control, storage
+from framing.engine.services.status import EngineStatus, engine_status, log_tail
 from framing.engine.store import reads
 from framing.engine.store.database import Database
 from framing.engine.store.records import Status, StudyRecord
@@ -131,7 +131,7 @@ class EnginePane(Pane):
             self.queue.show(columns if rows else [], len(rows), rows.__getitem__)
 
     def _measure_disk(self) -> None:
-        def present(use: upkeep.DiskUse) -> None:
+        def present(use: storage.DiskUse) -> None:
             sizes = (
                 f"database {disk_size(use.database_bytes)} · weights {disk_size(use.weights_bytes)} "
                 f"({disk_size(use.prunable_bytes)} can be pruned) · checkpoints {disk_size(use.checkpoints_bytes)} "
@@ -140,7 +140,7 @@ class EnginePane(Pane):
             self.query_one("#disk", Remark).say(Text.assemble(("Disk  ", "bold"), sizes))
 
         self._disk_due = time.monotonic() + _DISK_SECONDS
-        self.background.load(lambda: upkeep.disk_use(self.db), present, slot="disk")
+        self.background.load(lambda: storage.disk_use(self.db), present, slot="disk")
 
     @property
     def _study(self) -> StudyRecord | None:
@@ -187,9 +187,9 @@ class EnginePane(Pane):
 
         def answered(agreed: bool | None) -> None:
             if agreed:
-                self.background.perform(lambda: upkeep.prune(self.db), report)
+                self.background.perform(lambda: storage.prune(self.db), report)
 
-        def ask(use: upkeep.DiskUse) -> None:
+        def ask(use: storage.DiskUse) -> None:
             if not use.prunable_bytes:
                 self.app.notify("There is nothing to prune.")
                 return
@@ -199,7 +199,7 @@ class EnginePane(Pane):
             )
             self.app.push_screen(Confirm(question, "Prune"), answered)
 
-        self.background.load(lambda: upkeep.disk_use(self.db), ask, slot="prune")
+        self.background.load(lambda: storage.disk_use(self.db), ask, slot="prune")
 
     def action_doctor(self) -> None:
         self.app.push_screen(Checkup(self.db))

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from framing.data.wording import counted, some
-from framing.engine.results import history
-from framing.engine.results.history import RunLine, StudyLine
+from framing.engine.services import history
+from framing.engine.services.history import RunLine, StudyLine
 from framing.engine.store import reads, retention
 from framing.engine.store.records import RunRecord, StudyRecord
 from framing.tui.pane import Pane
@@ -52,7 +52,7 @@ def pin(pane: Pane, run_ids: list[int]) -> None:
         return pinning, len(retention.pruned_runs(pane.db, runs)) if pinning else 0
 
     def work(pinning: bool) -> str:
-        from framing.engine import control
+        from framing.engine.services import control
 
         control.pin(pane.db, run_ids, pinning)
         return f"{'Pinned' if pinning else 'Unpinned'} {counted(len(run_ids), 'run')}."
@@ -77,12 +77,12 @@ def with_weights(pane: Pane, run_ids: list[int], then: Callable[[], object]) -> 
     """Call `then` if these runs still have their weights. Otherwise offer to rebuild them."""
 
     def lacking() -> list[int]:
-        from framing.engine.results.fusion import models_of
+        from framing.engine.services.fusion import models_of
 
         return retention.pruned_runs(pane.db, models_of(pane.db, reads.runs_by_id(pane.db, run_ids)))
 
     def rebuild(pruned: list[int]) -> str:
-        from framing.engine import control
+        from framing.engine.services import control
 
         control.pin(pane.db, pruned)
         return "Rebuilding. Try again once the status is done."
@@ -99,7 +99,7 @@ def with_weights(pane: Pane, run_ids: list[int], then: Callable[[], object]) -> 
 
 def fuse(pane: Pane, run_ids: list[int], then: Callable[[], object]) -> None:
     def work(name: str) -> int:
-        from framing.engine.results import fusion
+        from framing.engine.services import fusion
 
         return fusion.fuse(pane.db, run_ids, name)
 
@@ -116,7 +116,7 @@ def fuse(pane: Pane, run_ids: list[int], then: Callable[[], object]) -> None:
 
 def delete(pane: Pane, study_id: int, then: Callable[[], object]) -> None:
     def work() -> None:
-        from framing.engine.upkeep import delete_study
+        from framing.engine.services.storage import delete_study
 
         delete_study(pane.db, study_id)
 

@@ -91,7 +91,8 @@ class _Labelling:
         Job(f"Labelling {self.source}").start(self.pane, lambda progress: self._label(self.pane.db, path, progress))
 
     def _label(self, db: Database, path: Path, progress: Progress) -> str:
-        from framing.engine import inference, submissions
+        from framing.engine.results.formats import submissions
+        from framing.engine.services import prediction
         from framing.engine.study.settings import parse_assignment_line
 
         settings = parse_assignment_line(self.settings)
@@ -100,7 +101,7 @@ class _Labelling:
         split = settings.pop("split", "all" if self.format == "csv" else "last")
         if (coarse := settings.pop("coarse", "false").lower()) not in ("true", "false"):
             raise InputError(f"coarse is true or false, not {coarse!r}.")
-        labelled = inference.predict(
+        labelled = prediction.predict(
             db, self.run_ids, self.source, settings, progress, split=split, coarse=coarse == "true"
         )
         if self.format == "semeval":
@@ -122,11 +123,11 @@ def label_file(pane: Pane, run_ids: list[int]) -> None:
 
 def export_model(pane: Pane, run_id: int) -> None:
     def work(folder: str, progress: Progress) -> str:
-        from framing.engine import inference
+        from framing.engine.services import prediction
 
         progress("Building the whole model…", 0, 0)
         path = whole_path(folder)
-        inference.export_model(pane.db, run_id, path)
+        prediction.export_model(pane.db, run_id, path)
         return f"Wrote {path}. AutoModelForSequenceClassification loads it."
 
     def start(folder: str | None) -> None:

@@ -9,8 +9,8 @@ from textual.binding import Binding
 from textual.widgets import Input
 
 from framing.data.wording import counted
-from framing.engine.results import history
-from framing.engine.results.history import RunLine, StudyLine
+from framing.engine.services import history
+from framing.engine.services.history import RunLine, StudyLine
 from framing.engine.store.database import Database
 from framing.tui import messages, study_control
 from framing.tui.actions import action

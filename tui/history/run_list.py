@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 from rich.text import Text
 from textual.message import Message
 
-from framing.engine.results import history
-from framing.engine.results.history import Entry, Query, RunLine, StudyLine
+from framing.engine.services import history
+from framing.engine.services.history import Entry, Query, RunLine, StudyLine
 from framing.engine.store.database import Database
 from framing.engine.store.history import Sort
 from framing.engine.store.records import Status

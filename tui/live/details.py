@@ -3,11 +3,11 @@
 from textual.app import ComposeResult
 from textual.containers import Vertical
 
-from framing.engine.results.history import settings_table
 from framing.engine.results.table import Table
+from framing.engine.services.history import settings_table
+from framing.engine.services.live import Scene
 from framing.engine.store.database import Database
 from framing.tui.background import Background
-from framing.tui.live.scene import Scene
 from framing.tui.widgets.table_view import TableView
 
 

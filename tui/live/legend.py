@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from rich.text import Text
 
-from framing.engine.results.curves import Curve, reading
-from framing.tui.live.lens import Entry
+from framing.engine.results.figures.curves import Curve, reading
+from framing.tui.live.plot_options import Entry
 from framing.tui.text import one_line
 from framing.tui.widgets.grid import Grid, GridColumn
 

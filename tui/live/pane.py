@@ -7,14 +7,14 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 
-from framing.engine.status import EngineStatus
+from framing.engine.services.live import Scene, Sight, Wish, look, neighbour
+from framing.engine.services.status import EngineStatus
 from framing.engine.store.database import Database
 from framing.engine.store.records import ACTIVE, HALTED
 from framing.tui import study_control
 from framing.tui.actions import action
 from framing.tui.live.details import Details
 from framing.tui.live.plots import Plots
-from framing.tui.live.scene import Scene, Sight, Wish, look, neighbour
 from framing.tui.messages import RunShown
 from framing.tui.pane import Pane
 from framing.tui.styles import stylesheet

@@ -7,11 +7,11 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
+from framing.engine.services.live import Scene
 from framing.tui.actions import action
 from framing.tui.background import Background
 from framing.tui.live.legend import Legend
-from framing.tui.live.lens import AXES, SMOOTHINGS, Lens, Picture, picture
-from framing.tui.live.scene import Scene
+from framing.tui.live.plot_options import AXES, SMOOTHINGS, Lens, Picture, picture
 from framing.tui.live.stage_list import StageList
 from framing.tui.text import one_line
 from framing.tui.widgets.border import set_subtitle, set_title

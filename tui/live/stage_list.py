@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from rich.text import Text
 
-from framing.engine.results.curves import Trace
+from framing.engine.results.figures.curves import Trace
 from framing.engine.store.records import EpochRecord, StageRecord
 from framing.tui.colours import language_colour
 from framing.tui.widgets.grid import Grid, GridColumn

@@ -5,7 +5,7 @@ from textual.reactive import reactive
 from textual.style import Style
 from textual.widget import Widget
 
-from framing.engine.status import EngineStatus
+from framing.engine.services.status import EngineStatus
 from framing.tui.tabs import TABS
 
 

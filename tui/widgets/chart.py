@@ -12,7 +12,7 @@ from rich.style import Style
 from textual.color import Color
 from textual.strip import Strip
 
-from framing.engine.results.curves import Curve, Point, clipped, thinned
+from framing.engine.results.figures.curves import Curve, Point, clipped, thinned
 from framing.tui.widgets.strokes import Stroke, marks
 
 GUTTER = 6

@@ -7,8 +7,8 @@ from itertools import zip_longest
 from rich.text import Text
 
 from framing.data.languages import FAMILY_OF
-from framing.engine.results.cells import cell_text, heat_levels
-from framing.engine.results.curves import Point
+from framing.engine.results.figures.curves import Point
+from framing.engine.results.formats.cells import cell_text, heat_levels
 from framing.engine.results.table import Figure, Table, kind_of
 from framing.tui.colours import heat_colour, language_colour, series_colour
 from framing.tui.text import one_line

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from framing.data.errors import InputError
-from framing.engine.results.reader import threshold_of
+from framing.engine.results.loader import threshold_of
 from framing.engine.results.selection import Selection
 from framing.engine.results.table import Table
 from framing.engine.results.tables import (

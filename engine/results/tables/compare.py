@@ -4,8 +4,17 @@ from dataclasses import dataclass, field
 
 from framing.engine.results.caveats import apart, flags, what_differs
 from framing.engine.results.cohorts import Cohort, Configuration
-from framing.engine.results.grids import Grid, average, mean, minus, only, over_seeds, scores_of, with_means
 from framing.engine.results.selection import Selection
+from framing.engine.results.statistics.by_seed import (
+    Grid,
+    average,
+    mean,
+    minus,
+    only,
+    over_seeds,
+    scores_of,
+    with_means,
+)
 from framing.engine.results.table import Column, Table
 from framing.engine.results.tables.layout import (
     SEEDS,

@@ -4,12 +4,12 @@ import numpy as np
 
 from framing.engine.results.caveats import apart
 from framing.engine.results.cohorts import Configuration
-from framing.engine.results.grids import Grid, summary
-from framing.engine.results.metrics import ratio
 from framing.engine.results.selection import Selection
+from framing.engine.results.statistics.by_seed import Grid, summary
 from framing.engine.results.table import Column, Table
 from framing.engine.results.tables.layout import SEEDS, Row, assemble, figure_column, identity
 from framing.engine.results.tables.ranking import readable
+from framing.engine.scoring.metrics import ratio
 
 
 def labels(selection: Selection) -> Table:

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from itertools import compress
 
 from framing.data.errors import InputError
-from framing.engine.results.decisions import Marks
-from framing.engine.results.metrics import METRICS
 from framing.engine.results.outcomes import Outcome
 from framing.engine.results.selection import Selection
 from framing.engine.results.table import Column, Table
 from framing.engine.results.tables.layout import Row
+from framing.engine.scoring.decisions import Marks
+from framing.engine.scoring.metrics import METRICS
 from framing.engine.store import reads
 from framing.engine.store.database import Database
 from framing.engine.store.records import RunRecord

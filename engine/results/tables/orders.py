@@ -7,8 +7,8 @@ import numpy as np
 from framing.data.wording import counted
 from framing.engine.results.caveats import apart
 from framing.engine.results.cohorts import Cohort, Configuration
-from framing.engine.results.contrasts import INSEPARABLE, ending_on
-from framing.engine.results.grids import (
+from framing.engine.results.selection import Selection
+from framing.engine.results.statistics.by_seed import (
     Grid,
     average,
     constant_for,
@@ -20,8 +20,8 @@ from framing.engine.results.grids import (
     summary,
     with_means,
 )
-from framing.engine.results.positions import PositionModel
-from framing.engine.results.selection import Selection
+from framing.engine.results.statistics.contrasts import INSEPARABLE, ending_on
+from framing.engine.results.statistics.positions import PositionModel
 from framing.engine.results.table import Column, Figure, Series, Table
 from framing.engine.results.tables.layout import (
     SEEDS,

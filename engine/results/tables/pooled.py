@@ -2,8 +2,8 @@
 
 from framing.engine.results.caveats import apart, flags
 from framing.engine.results.cohorts import Cohort, Configuration
-from framing.engine.results.grids import Grid, constant_for
 from framing.engine.results.selection import Selection
+from framing.engine.results.statistics.by_seed import Grid, constant_for
 from framing.engine.results.table import Column, Table
 from framing.engine.results.tables.layout import SEEDS, assemble, figure_column, identity, score_row
 from framing.engine.results.tables.ranking import readable

@@ -2,8 +2,8 @@
 
 from framing.engine.results.caveats import apart
 from framing.engine.results.cohorts import Cohort, Configuration
-from framing.engine.results.grids import Grid, only, over_seeds, renamed, scores_of, summary, with_means
 from framing.engine.results.selection import Selection
+from framing.engine.results.statistics.by_seed import Grid, only, over_seeds, renamed, scores_of, summary, with_means
 from framing.engine.results.table import Column, Table
 from framing.engine.results.tables.layout import (
     SEEDS,

@@ -3,8 +3,8 @@
 from framing.data.corpus import in_usual_order
 from framing.engine.results.caveats import apart
 from framing.engine.results.cohorts import Cohort, Configuration
-from framing.engine.results.grids import Grid, average, minus, only, renamed, scores_of, with_means
 from framing.engine.results.selection import Selection
+from framing.engine.results.statistics.by_seed import Grid, average, minus, only, renamed, scores_of, with_means
 from framing.engine.results.table import Column, Table
 from framing.engine.results.tables.layout import (
     SEEDS,

@@ -2,8 +2,8 @@
 
 from framing.engine.results.caveats import flags, what_differs
 from framing.engine.results.cohorts import Configuration
-from framing.engine.results.grids import Grid, constant_for, minus, scores_of, with_means
 from framing.engine.results.selection import Selection
+from framing.engine.results.statistics.by_seed import Grid, constant_for, minus, scores_of, with_means
 from framing.engine.results.table import Column, Table
 from framing.engine.results.tables.layout import (
     SEEDS,

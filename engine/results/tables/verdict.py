@@ -7,10 +7,10 @@ import numpy as np
 from framing.data.wording import counted
 from framing.engine.results.caveats import apart, flags
 from framing.engine.results.cohorts import Cohort, Configuration
-from framing.engine.results.contrasts import contrasts
-from framing.engine.results.grids import constant_for, mean
 from framing.engine.results.selection import Selection
-from framing.engine.results.significance import ALPHA, FEWEST_SEEDS, Finding, corrected, judge, orders_differ
+from framing.engine.results.statistics.by_seed import constant_for, mean
+from framing.engine.results.statistics.contrasts import contrasts
+from framing.engine.results.statistics.significance import ALPHA, FEWEST_SEEDS, Finding, corrected, judge, orders_differ
 from framing.engine.results.table import Column, Table
 from framing.engine.results.tables.layout import SEEDS, Row, assemble, finished_orders, ordered_cohorts
 

@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
-from framing.data.frames import FRAMES, GENRES
 from framing.data.options import ReadOptions
+from framing.data.parsing.frames import FRAMES, GENRES
 from framing.data.sources import load_corpus
 from tests.data.samples import read, refusal, save, texts, warned
 from tests.support import task_fixtures as fixtures

@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from framing.engine.results import curves
-from framing.engine.results.curves import Point
+from framing.engine.results.figures import curves
+from framing.engine.results.figures.curves import Point
 from framing.engine.store import reads
 from framing.engine.store.records import EpochRecord
 from tests.support import planted

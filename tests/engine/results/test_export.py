@@ -10,8 +10,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from framing.data.errors import InputError
-from framing.engine.results.cells import display_width
-from framing.engine.results.export import FORMATS, cell_text, render, write_table
+from framing.engine.results.formats.cells import display_width
+from framing.engine.results.formats.export import FORMATS, cell_text, render, write_table
 from framing.engine.results.table import Column, Figure, Series, Table
 from framing.engine.results.tables import TABLES, build_table
 from framing.engine.results.text import printable

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from framing.data.errors import InputError
-from framing.engine.results import history
-from framing.engine.results.history import Query
+from framing.engine.services import history
+from framing.engine.services.history import Query
 from framing.engine.store import history as stored
 from framing.engine.store import reads
 from framing.engine.study.arms import ARMS

@@ -8,7 +8,7 @@ import pytest
 from sklearn.metrics import accuracy_score, f1_score, precision_recall_fscore_support
 
 from framing.data.errors import InputError
-from framing.engine.results.export import FORMATS, render
+from framing.engine.results.formats.export import FORMATS, render
 from framing.engine.results.tables import TABLES, build_table, listings, mistakes, threshold_of
 from framing.engine.store import reads, recording
 from framing.engine.study.arms import ARMS
@@ -174,7 +174,7 @@ def test_bad_requests_are_refused_with_a_mend(db, monkeypatch):
 
 
 def test_importing_the_tables_loads_no_heavy_library():
-    code = "import sys, framing.engine.results.fusion, framing.engine.results.export; print(*sys.modules)"
+    code = "import sys, framing.engine.results.tables, framing.engine.results.formats.export; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "framing.engine.results.tables.verdict" in loaded
     assert not {"scipy", "sklearn", "pandas", "torch", "plotext", "sqlite_utils"} & set(loaded)

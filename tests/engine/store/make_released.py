@@ -9,12 +9,12 @@ import os
 import tempfile
 from pathlib import Path
 
-from framing.engine import upkeep
+from framing.engine.jobs.messages import Epochs
 from framing.engine.results.tables import build_table
+from framing.engine.services import storage
 from framing.engine.store import queue, reads
 from framing.engine.store.database import Database
 from framing.engine.store.version import VERSION
-from framing.engine.workers.messages import Epochs
 from tests.support import tiny
 from tests.support.engine import tiny_study, train
 
@@ -56,7 +56,7 @@ def make(folder):
             table, name = column.split(".")
             for prefix in (folder, scratch):  # the fixture must work wherever it lies
                 db.execute(f"UPDATE {table} SET {name} = replace({name}, ?, '')", [f"{prefix}{os.sep}"])
-    upkeep.prune(db)
+    storage.prune(db)
     db.execute("VACUUM")
     (folder / "contents.json.gz").write_bytes(gzip.compress(json.dumps(contents_of(db)).encode(), mtime=0))
     db.close()

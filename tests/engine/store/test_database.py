@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from framing.data.errors import InputError
-from framing.engine import control
+from framing.engine.services import control
 from framing.engine.store import database, reads, recording, retention
 from framing.engine.store.database import Database
 from framing.engine.store.file_system import is_networked

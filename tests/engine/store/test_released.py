@@ -6,12 +6,12 @@ import shutil
 
 import pytest
 
-from framing.engine import inference
+from framing.engine.jobs.reporter import Reporter
+from framing.engine.services import prediction
 from framing.engine.store import queue, reads
 from framing.engine.store.database import Database
 from framing.engine.store.version import VERSION
 from framing.engine.training import serving
-from framing.engine.workers.reporter import Reporter
 from tests.engine.store.make_released import RELEASED, contents_of
 from tests.support import tiny
 from tests.support.engine import drain
@@ -46,9 +46,9 @@ def test_a_stopped_run_resumes_from_its_checkpoint(stored):
 
 def test_pinned_weights_still_give_their_predictions(stored, tmp_path, monkeypatch):
     db, expected = stored
-    monkeypatch.setattr(inference, "run_errand", lambda errand, progress: serving.serve(errand, Reporter(id)))
+    monkeypatch.setattr(prediction, "run_errand", lambda errand, progress: serving.serve(errand, Reporter(id)))
     texts = tiny.write_rows(tmp_path / "texts.tsv", tiny.invent_rows(multi_label=True, train=9, test=3))
-    labelled = inference.predict(db, [2], texts, {}, lambda *_: None)
+    labelled = prediction.predict(db, [2], texts, {}, lambda *_: None)
     money = {row["id"]: row["p_money"] for row in expected["predictions of study 1"] if row["run"] == 2}
     found = {document.id: row[1] for document, row in zip(labelled.documents, labelled.probabilities, strict=True)}
     assert found == pytest.approx(money, abs=1e-5)

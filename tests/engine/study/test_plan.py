@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from framing.data.corpus import Corpus, Document
 from framing.data.errors import InputError
 from framing.engine.study.definition import Study
-from framing.engine.study.material import Material
 from framing.engine.study.plan import Ingredients, build_plan
 from framing.engine.study.rows import Rows
 from framing.engine.study.settings import FineTuning, MaskedLanguageModel, Operation, SharedTraining
+from framing.engine.study.stage_data import Material
 from framing.engine.study.steps import Step
 from framing.engine.study.supplement import Supplement
 

@@ -2,8 +2,8 @@ import pytest
 import torch
 from torch import nn
 
-from framing.engine.training.attention import attend
-from framing.engine.training.dropout import Masks
+from framing.engine.training.models.attention import attend
+from framing.engine.training.models.dropout import Masks
 
 
 @pytest.mark.parametrize("threads", [1, 3])

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch import nn
 
-from framing.engine.training.dropout import drop
+from framing.engine.training.models.dropout import drop
 
 
 def test_dropout_drops_its_share_and_keeps_the_mean():

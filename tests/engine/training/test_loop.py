@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score, log_loss
 
+from framing.engine.jobs.messages import CheckpointSaved, Epochs
 from framing.engine.store import contents, queue, reads
 from framing.engine.store.database import Database
 from framing.engine.study.partition import partition
-from framing.engine.workers.messages import CheckpointSaved, Epochs
 from tests.support.engine import drain, outcome, tiny_study, train
 
 OVERFITS = {"learning_rate": 0.02, "max_epochs": 40, "patience": 3}

@@ -4,17 +4,17 @@ import torch
 import transformers
 
 from framing.data.sources import load_corpus
+from framing.engine.jobs.reporter import Reporter
 from framing.engine.store import reads
 from framing.engine.store.folder import Folder
-from framing.engine.study.material import Material
 from framing.engine.study.rows import Rows
 from framing.engine.study.settings import make_settings
+from framing.engine.study.stage_data import Material
 from framing.engine.study.steps import Step
 from framing.engine.study.supplement import Supplement
-from framing.engine.training.masked_lm import MaskedLanguageModelling, mask_tokens
+from framing.engine.training.objectives.masked_lm import MaskedLanguageModelling, mask_tokens
 from framing.engine.training.runtime import Runtime
 from framing.engine.training.tensor_files import read_tensors
-from framing.engine.workers.reporter import Reporter
 from tests.support import tiny
 from tests.support.engine import tiny_study, train
 from tests.support.reference import padded_batch

@@ -3,8 +3,8 @@ from types import SimpleNamespace
 import pytest
 
 from framing.data.errors import InputError
-from framing.engine.training import pretrained
-from framing.engine.workers.reporter import Reporter
+from framing.engine.jobs.reporter import Reporter
+from framing.engine.training.models import pretrained
 
 
 def test_converted_weights_are_taken_only_for_the_studys_commit(tmp_path, monkeypatch):

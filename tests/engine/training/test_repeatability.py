@@ -1,8 +1,8 @@
 import pytest
 
-from framing.engine import upkeep
-from framing.engine.forecast import forecast
-from framing.engine.planning import plan_study
+from framing.engine.planning.forecast import forecast
+from framing.engine.planning.planner import plan_study
+from framing.engine.services import storage
 from framing.engine.store import reads
 from framing.engine.store.database import Database
 from tests.support import tiny
@@ -37,7 +37,7 @@ def test_a_reused_prefix_gives_what_training_alone_does(pruned, settings, db, ot
     [earlier] = train(db, study("en,de,fr"))
     before = outcome(db, earlier)
     if pruned:
-        upkeep.prune(db)
+        storage.prune(db)
     cost, shared = forecast(db, plan_study(study("en,fr,de"))), 2 if "mlm_epochs" in settings else 1
     assert (cost.stages_to_train, cost.stages_to_rebuild, cost.stages_to_reuse) == (
         2,
@@ -71,7 +71,7 @@ def test_other_test_texts_are_scored_without_training_again(
     study = tiny_study(tiny.write_rows(tmp_path / "altered.tsv", changed), tiny_model, arms="ordered")
     [first] = train(db, tiny_study(multi_label_file, tiny_model, arms="ordered"))
     if pruned:
-        upkeep.prune(db)
+        storage.prune(db)
     cost = forecast(db, plan_study(study))
     assert (cost.stages_to_train, cost.stages_to_rebuild) == (0, 3 * pruned)
 

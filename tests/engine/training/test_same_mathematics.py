@@ -5,18 +5,18 @@ import pytest
 import torch
 
 from framing.data.sources import load_corpus
-from framing.engine.results.decisions import gold_matrix
+from framing.engine.jobs.reporter import Reporter
+from framing.engine.scoring.decisions import gold_matrix
 from framing.engine.store import contents, reads
 from framing.engine.study.hashing import derive_seed
-from framing.engine.study.material import Material
 from framing.engine.study.rows import Rows
 from framing.engine.study.settings import make_settings
+from framing.engine.study.stage_data import Material
 from framing.engine.study.supplement import Supplement
-from framing.engine.training import loading, pretrained
 from framing.engine.training.loop import epoch_batches
+from framing.engine.training.models import loading, pretrained
 from framing.engine.training.runtime import Runtime
 from framing.engine.training.tensor_files import read_tensors
-from framing.engine.workers.reporter import Reporter
 from tests.support import tiny
 from tests.support.engine import tiny_study, train
 from tests.support.reference import padded_batch, plain_probabilities, plain_training

@@ -3,13 +3,13 @@ import torch
 import transformers
 
 from framing.data.errors import InputError
-from framing.engine.hub import revision_of
+from framing.engine.hub.models import revision_of
+from framing.engine.jobs.reporter import Reporter, Stopped
 from framing.engine.study.rows import Text
 from framing.engine.study.settings import make_settings
 from framing.engine.training.runtime import Runtime
-from framing.engine.training.translation import split_sentences, translate_all
-from framing.engine.training.translator import Translator
-from framing.engine.workers.reporter import Reporter, Stopped
+from framing.engine.training.translation.texts import split_sentences, translate_all
+from framing.engine.training.translation.translator import Translator
 from tests.support.translators import build_translator
 
 

@@ -12,13 +12,13 @@ from types import SimpleNamespace
 import pytest
 
 from framing.data.errors import InputError
-from framing.engine.planning import plan_study
-from framing.engine.status import engine_status
+from framing.engine.planning.planner import plan_study
+from framing.engine.services.status import engine_status
 from framing.engine.store import reads
 from framing.engine.store.database import Database
 from framing.engine.study.settings import make_settings
 from framing.engine.workers.pool import open_pool
-from framing.engine.workers.ray_needs import need_of
+from framing.engine.workers.ray.resources import need_of
 from tests.support import tiny
 from tests.support.cluster import sandbox, why_no_sandbox
 from tests.support.engine import outcome, tiny_study, train, wait_for, wait_until_idle

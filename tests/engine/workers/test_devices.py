@@ -6,8 +6,8 @@ import pynvml
 import pytest
 
 from framing.data.errors import InputError
+from framing.engine.planning.devices import choose_devices, load_summary, visible_gpus
 from framing.engine.study.settings import make_settings
-from framing.engine.workers.devices import choose_devices, load_summary, visible_gpus
 from framing.engine.workers.pool import open_pool
 
 GB = 10**9

@@ -10,8 +10,8 @@ import time
 import psutil
 import pytest
 
-from framing.engine import control, status
-from framing.engine.planning import plan_study
+from framing.engine.planning.planner import plan_study
+from framing.engine.services import control, status
 from framing.engine.store import engine_lock, reads, recording, retention
 from framing.engine.store.database import Database
 from framing.engine.workers import engine
@@ -178,9 +178,9 @@ def test_a_full_disk_leaves_a_sound_database_and_a_resumable_study(
 
 
 def test_weights_that_cannot_be_written_interrupt_the_run(db, tiny_model, single_label_file, monkeypatch):
-    from framing.engine.training import workbench
+    from framing.engine.training import stage_runner
 
-    def write_under_a_size_limit(path, weights, write=workbench.write_tensors):
+    def write_under_a_size_limit(path, weights, write=stage_runner.write_tensors):
         limits = resource.getrlimit(resource.RLIMIT_FSIZE)
         resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
         try:
@@ -188,7 +188,7 @@ def test_weights_that_cannot_be_written_interrupt_the_run(db, tiny_model, single
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
-    monkeypatch.setattr(workbench, "write_tensors", write_under_a_size_limit)
+    monkeypatch.setattr(stage_runner, "write_tensors", write_under_a_size_limit)
     [run] = train(db, tiny_study(single_label_file, tiny_model, arms="shuffled"))
     assert (run.status, "is full" in run.error) == ("interrupted", True)
     assert not list(db.folder.root.glob("weights/*"))

@@ -6,8 +6,8 @@ import signal
 import time
 from contextlib import suppress
 
-from framing.engine import control
-from framing.engine.planning import plan_study
+from framing.engine.planning.planner import plan_study
+from framing.engine.services import control
 from framing.engine.store import engine_lock, reads, retention
 from framing.engine.store.database import Database
 from tests.support.engine import outcome, tiny_study, train, wait_for, wait_until_idle

@@ -10,13 +10,13 @@ from pathlib import Path
 import pytest
 
 from framing.data.errors import InputError
-from framing.engine.hub import revision_of
-from framing.engine.planning import plan_study
+from framing.engine.hub.models import revision_of
+from framing.engine.jobs.messages import Job
+from framing.engine.jobs.reporter import Reporter, Stopped
+from framing.engine.planning.planner import plan_study
 from framing.engine.store.folder import Folder
 from framing.engine.study.supplement import Supplement
-from framing.engine.workers import ray_files, ray_worker
-from framing.engine.workers.messages import Job
-from framing.engine.workers.reporter import Reporter, Stopped
+from framing.engine.workers.ray import files, worker
 from tests.support.engine import tiny_study
 
 CHUNK = 4096
@@ -25,9 +25,9 @@ QUIET = Reporter(lambda event: None)
 
 class Link:
     def __init__(self, root):
-        self.worker, self.here, self.sent = ray_worker.RayWorker(), Folder(root), set()
+        self.worker, self.here, self.sent = worker.RayWorker(), Folder(root), set()
         self.there = Folder(Path(self.worker.greet("cpu", 1)["scratch"]))
-        self.files = ray_files.Files(self.here, str(self.there.root), self.call)
+        self.files = files.Files(self.here, str(self.there.root), self.call)
 
     def call(self, method, *arguments):
         if method == "append":
@@ -42,7 +42,7 @@ class Link:
 @pytest.fixture
 def link(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    for module in (ray_files, ray_worker):
+    for module in (files, worker):
         monkeypatch.setattr(module, "CHUNK_BYTES", CHUNK)
     return Link(tmp_path / "engine")
 
@@ -130,5 +130,5 @@ def test_a_new_worker_clears_what_killed_ones_left(link, tmp_path):
 
 
 def test_a_restarted_worker_takes_nothing_meant_for_the_last(jobs):
-    with pytest.raises(ray_worker.Restarted):
-        ray_worker.RayWorker().begin(jobs[0])
+    with pytest.raises(worker.Restarted):
+        worker.RayWorker().begin(jobs[0])

@@ -1,4 +1,4 @@
-from framing.engine.results.export import render
+from framing.engine.results.formats.export import render
 from framing.engine.results.tables import TABLES, build_table
 from tests.support import planted
 from tests.tui import scenes

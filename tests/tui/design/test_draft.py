@@ -1,9 +1,9 @@
 import pytest
 
 from framing.data.errors import InputError
+from framing.engine.services.draft import Draft
 from framing.engine.study.definition import Study, parse_study
 from framing.engine.study.settings import Settings
-from framing.tui.design.draft import Draft
 
 
 def draft_of(**fields):

@@ -3,10 +3,10 @@ import sys
 
 import pytest
 
+from framing.engine.planning.study_files import load_study
 from framing.engine.store import reads
 from framing.engine.study.definition import Study
 from framing.engine.study.settings import Settings
-from framing.engine.study_files import load_study
 from framing.tui.design.settings_list import SettingsList
 from framing.tui.messages import CloneRequested
 from tests.support import task_fixtures, tiny

@@ -4,7 +4,7 @@ import sys
 
 import psutil
 
-from framing.engine import doctor
+from framing.engine.services import doctor
 from framing.engine.store import reads, recording
 from tests.support import planted
 from tests.tui import scenes

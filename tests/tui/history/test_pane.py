@@ -2,7 +2,7 @@ import csv
 
 import pytest
 
-from framing.engine.results import history
+from framing.engine.services import history
 from framing.engine.store import reads
 from framing.tui.history import run_list
 from tests.support import engine, planted

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from framing.engine.results.curves import Point
+from framing.engine.results.figures.curves import Point
 from framing.tui.widgets.chart import GUTTER, Chart, Ink, Line, Stage, draw
 
 INK = Ink("#888888", "#000000", "#ff0000", braille=True)

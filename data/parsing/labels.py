@@ -1,0 +1,181 @@
+"""The task and the labels of a corpus. All that can shape a model is decided without the split that is scored."""
+
+import difflib
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from framing.data import limits
+from framing.data.corpus import Task
+from framing.data.errors import InputError
+from framing.data.options import ReadOptions
+from framing.data.parsing.frames import FRAMES
+from framing.data.parsing.label_lists import (
+    USUAL_SEPARATORS,
+    bracketed_list,
+    find_separators,
+    label_key,
+    official_key,
+    split_cell,
+)
+from framing.data.parsing.raw_table import SPREADSHEET_ERRORS, Reading
+from framing.data.parsing.records import Record
+from framing.data.parsing.report import Report
+from framing.data.wording import counted, quote, some
+
+Cell = str | tuple[str, ...]
+
+
+class Labelling(NamedTuple):
+    task: Task
+    labels: tuple[str, ...]
+    official: bool
+    of_records: list[tuple[str, ...] | None]
+
+
+def read_labels(
+    records: Sequence[Record], reading: Reading, options: ReadOptions, report: Report, *, labelled: bool
+) -> Labelling:
+    cells = _cells(records)
+    has_test = any(r.split == "test" and cell is not None for r, cell in zip(records, cells, strict=True))
+    scored = "test" if has_test else "dev"
+    everything = Counter(cell for cell in cells if cell is not None)
+    deciding = Counter(c for r, c in zip(records, cells, strict=True) if c is not None and r.split != scored)
+    deciding = deciding or everything
+    _refuse_free_text(everything, report)
+
+    task = reading.task or (None if options.task == "auto" else options.task)
+    lists = _split_cells(everything, deciding, task, options, report)
+    if task is None:
+        several = any(cell == () or len(set(map(label_key, lists[cell]))) > 1 for cell in deciding)
+        task = "multi-label" if several else "single-label"
+
+    in_training, anywhere = _spellings(deciding, lists), _spellings(everything, lists)
+    official = reading.official_labels or (FRAMES if _are_frames(in_training) else ())
+    if official:
+        by_key = {official_key(label): label for label in official}
+        name_of = {spelling: by_key[key] for spelling in anywhere if (key := official_key(spelling)) in by_key}
+    else:
+        name_of = _usual_spellings(in_training, anywhere, report)
+    labels = official or tuple(sorted(set(name_of.values()), key=label_key))
+    _refuse_too_many(len(labels), report)
+
+    position = {label: index for index, label in enumerate(labels)}
+    resolved = {
+        cell: tuple(sorted({name_of[item] for item in items if item in name_of}, key=position.__getitem__))
+        for cell, items in lists.items()
+    }
+    unknown = {spelling: _not_official(spelling, official) for spelling in anywhere if spelling not in name_of}
+    unknown |= {error: f"the label is the spreadsheet error {error}. Restore it." for error in SPREADSHEET_ERRORS}
+    of_records: list[tuple[str, ...] | None] = []
+    for record, cell in zip(records, cells, strict=True):
+        found = None if cell is None else resolved[cell]
+        if cell is not None and (faults := [unknown[item] for item in lists[cell] if item in unknown]):
+            report.fault("unknown label", record.place, " ".join(faults))
+        elif task == "single-label" and found is not None and len(found) != 1:
+            if labelled:
+                report.fault("not one label", record.place, _not_one(found))
+            found = None
+        of_records.append(found)
+    return Labelling(task, labels, bool(official), of_records)
+
+
+def _cells(records: Sequence[Record]) -> list[Cell | None]:
+    """A split of a language in which no row has a label is unlabelled, and not a set of empty lists."""
+    lists = {cell: bracketed_list(cell) for cell in {r.labels for r in records if isinstance(r.labels, str)}}
+    cells = [
+        items if isinstance(r.labels, str) and (items := lists[r.labels]) is not None else r.labels for r in records
+    ]
+    # -1 is how `datasets` and several shared tasks hide a test label, unless it is a class like any other.
+    hidden = None if any(r.labels == "-1" and r.split != "test" for r in records) else "-1"
+    with_labels = {(r.language, r.split) for r, cell in zip(records, cells, strict=True) if cell and cell != hidden}
+    return [cell if (r.language, r.split) in with_labels else None for r, cell in zip(records, cells, strict=True)]
+
+
+def _refuse_free_text(cells: Counter[Cell], report: Report) -> None:
+    items = {cell: split_cell(cell, USUAL_SEPARATORS) if isinstance(cell, str) else cell for cell in cells}
+    distinct = {label_key(item) for found in items.values() for item in found}
+    longest = max(distinct, key=len, default="")
+    if len(longest) > limits.MAX_LABEL_CHARACTERS:
+        raise InputError(
+            f"{report.source}: the label {quote(longest)} is over the limit of {limits.MAX_LABEL_CHARACTERS} "
+            "characters. If this column is free text, choose another with --set label_column=NAME."
+        )
+    _refuse_too_many(len(distinct), report)
+    if cells.total() >= 30 and min(len(distinct), len(cells)) > 0.9 * cells.total():
+        raise InputError(
+            f"{report.source}: nearly every row has a label of its own, so the column looks like free text or ids. "
+            "Choose another with --set label_column=NAME."
+        )
+
+
+def _refuse_too_many(number: int, report: Report) -> None:
+    if number > limits.MAX_LABELS:
+        raise InputError(
+            f"{report.source} has {number:,} different labels, and the limit is {limits.MAX_LABELS}. "
+            "If this column is free text, choose another with --set label_column=NAME."
+        )
+
+
+def _split_cells(
+    everything: Counter[Cell], deciding: Counter[Cell], task: Task | None, options: ReadOptions, report: Report
+) -> dict[Cell, tuple[str, ...]]:
+    guess = not options.label_separator and task != "single-label"
+    if guess:
+        separators = find_separators([cell for cell in deciding if isinstance(cell, str)], report)
+    else:
+        separators = [] if options.label_separator.lower() in ("", "none") else [options.label_separator]
+    lists = {cell: split_cell(cell, separators) if isinstance(cell, str) else cell for cell in everything}
+    if guess:
+        # A list that only the scored split has must not pass for one new label.
+        known = {official_key(item) for cell in deciding for item in lists[cell]}
+        for cell in everything.keys() - deciding.keys():
+            if isinstance(cell, str) and not known.issuperset(map(official_key, lists[cell])):
+                parts = split_cell(cell, USUAL_SEPARATORS)
+                lists[cell] = parts if known.issuperset(map(official_key, parts)) else lists[cell]
+    return lists
+
+
+def _spellings(cells: Counter[Cell], lists: dict[Cell, tuple[str, ...]]) -> Counter[str]:
+    spellings: Counter[str] = Counter()
+    for cell, number in cells.items():
+        for item in lists[cell]:
+            spellings[item] += number
+    return spellings
+
+
+def _are_frames(spellings: Counter[str]) -> bool:
+    """All are frames, or enough are that the near misses must be misspelt ones."""
+    frames = set(map(official_key, FRAMES))
+    keys = set(map(official_key, spellings))
+    strays = keys - frames
+    if len(keys & frames) >= 3:
+        return all(difflib.get_close_matches(stray, frames, cutoff=0.8) for stray in strays)
+    return bool(keys) and not strays
+
+
+def _usual_spellings(in_training: Counter[str], anywhere: Counter[str], report: Report) -> dict[str, str]:
+    variants = defaultdict(list)
+    for spelling in sorted(anywhere):
+        variants[label_key(spelling)].append(spelling)
+    name_of = {}
+    for key, spellings in variants.items():
+        usual = " ".join(max(spellings, key=lambda spelling: (in_training[spelling], spelling)).split())
+        name = key if re.fullmatch(r"-?[0-9]+|true|false", key) else usual
+        name_of.update(dict.fromkeys(spellings, name))
+        if len(spellings) > 1:
+            listed = some([quote(spelling) for spelling in spellings])
+            report.warn(f"{counted(len(spellings), 'spelling')} are read as the one label {quote(name)}: {listed}.")
+    return name_of
+
+
+def _not_official(spelling: str, official: Sequence[str]) -> str:
+    by_key = {official_key(label): label for label in official}
+    nearest = difflib.get_close_matches(official_key(spelling)[:100], by_key, n=1, cutoff=0)[0]
+    return f"{quote(spelling)} is not a {'frame' if official == FRAMES else 'genre'}. The nearest is {by_key[nearest]}."
+
+
+def _not_one(labels: tuple[str, ...]) -> str:
+    cause = f"there are {len(labels)} labels" if labels else "there is no label"
+    return f"{cause}, but the task takes one for each document. Mend the row, or use --set task=multi-label."

@@ -1,0 +1,33 @@
+"""Counting tokens in a process of its own.
+
+Loading a multilingual tokenizer holds Python's global lock for a second or two, so a thread would freeze the screen.
+"""
+
+import json
+import subprocess
+import sys
+from collections.abc import Sequence
+
+from framing.data.errors import InputError
+from framing.engine.hub.models import token_lengths
+
+
+def count_tokens(model: str, texts: Sequence[str]) -> list[int]:
+    request = json.dumps([model, list(texts)]).encode()
+    child = subprocess.run([sys.executable, "-P", "-m", __name__], input=request, capture_output=True, check=False)
+    if child.returncode:
+        cause = child.stderr.decode(errors="replace").strip().splitlines() or [f"exit status {child.returncode}"]
+        raise InputError(cause[-1])
+    lengths: list[int] = json.loads(child.stdout)
+    return lengths
+
+
+def _serve() -> None:
+    try:
+        print(json.dumps(token_lengths(*json.load(sys.stdin))))
+    except InputError as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    _serve()

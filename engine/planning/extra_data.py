@@ -1,0 +1,112 @@
+"""Reading what a study needs besides its corpus: further corpora and supplied translations."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from framing.data.cleaning import clean
+from framing.data.corpus import Corpus, Document
+from framing.data.errors import InputError
+from framing.data.options import ReadOptions
+from framing.data.sources import load_as_given, load_translations
+from framing.engine.hub.models import revision_of
+from framing.engine.study.rows import scoring_cleaning, translations_needed
+from framing.engine.study.settings import Settings
+from framing.engine.study.stage_data import comparable
+from framing.engine.study.supplement import Supplement, translation_key
+
+
+def read_supplement(corpus: Corpus, settings: Settings, warnings: list[str]) -> Supplement:
+    labelled = [
+        document for source in settings.extra_data for document in _further_labelled(source, corpus, settings, warnings)
+    ]
+    unlabelled = [
+        document.text
+        for source in (settings.mlm_data if settings.mlm_epochs else ())
+        for document in load_as_given(source, ReadOptions(), labelled=False).documents
+    ]
+    own = [document for document in corpus.documents if document.labels is not None]
+    warnings += emptied_by_cleaning(own, settings)
+    needed = list(translations_needed(own + labelled, settings))
+    if needed and not settings.translations:
+        return Supplement(tuple(labelled), tuple(unlabelled), {}, revision_of(settings.translator))
+    return Supplement(tuple(labelled), tuple(unlabelled), supplied_translations(settings.translations, needed))
+
+
+def supplied_translations(path: str, needed: list[tuple[Document, str]]) -> dict[str, str]:
+    """The file's translation of each document into its target. A missing or ambiguous one is an error."""
+    if not needed:
+        return {}
+    supplied = load_translations(path)
+    found: dict[str, str] = {}
+    users: dict[tuple[str, str, str], tuple[str, str]] = {}
+    missing = []
+    for document, target in needed:
+        keys = [(language, document.id, into) for language in (document.language, "") for into in (target, "")]
+        if (key := next((key for key in keys if key in supplied), None)) is None:
+            missing.append(f"{document.id} ({document.language} to {target})")
+        elif users.setdefault(key, (document.text, target)) != (document.text, target):
+            raise InputError(
+                f"{path}: the translation with id {document.id} could be of several documents, or into several "
+                "languages. Add a language column (the original's) and a target column, or make the ids distinct."
+            )
+        else:
+            found[translation_key(document, target)] = supplied[key]
+    if missing:
+        raise InputError(
+            f"{path} lacks {len(missing)} of the translations needed, such as {', '.join(missing[:5])}. "
+            "Add them, or clear the setting translations to use the translator."
+        )
+    return found
+
+
+def _further_labelled(source: str, corpus: Corpus, settings: Settings, warnings: list[str]) -> list[Document]:
+    only_language = corpus.training_languages[0] if len(corpus.training_languages) == 1 else ""
+    further = load_as_given(source, ReadOptions(label_column=settings.extra_label_column), labelled=True)
+    mapping = {label.casefold(): label for label in corpus.trained_labels}
+    for old, new in settings.extra_labels.items():
+        if new and new not in corpus.trained_labels:
+            raise InputError(f"extra_labels maps {old} to {new}, which is none of {', '.join(corpus.trained_labels)}.")
+        mapping[old.casefold()] = new
+    if unknown := [label for label in further.labels if label.casefold() not in mapping]:
+        raise InputError(
+            f"{source} has labels that the task lacks: {', '.join(unknown[:8])}. Map them with the setting "
+            f"extra_labels, as {unknown[0]}:{corpus.trained_labels[0]} (or as {unknown[0]}: to leave those rows out)."
+        )
+    documents: list[Document] = []
+    left_out: Counter[str] = Counter()
+    for document in further.documents:
+        language = only_language if document.language == "und" and only_language else document.language
+        mapped = {mapping[label.casefold()] for label in document.labels or ()}
+        if document.labels is None:
+            left_out["without labels"] += 1
+        elif "" in mapped:
+            left_out[f"labelled {','.join(document.labels)}"] += 1
+        elif language not in corpus.training_languages:
+            left_out[f"in {language}, which the corpus does not train on"] += 1
+        elif corpus.task == "single-label" and len(mapped) != 1:
+            raise InputError(f"{source}: document {document.id} has {len(mapped)} labels, and the task takes one.")
+        else:
+            labels = tuple(label for label in corpus.trained_labels if label in mapped)
+            documents.append(document._replace(language=language, split="train", labels=labels))
+    warnings += [f"{source}: left out {count} rows {reason}." for reason, count in left_out.items()]
+    own_texts = {comparable(document.text) for document in corpus.documents}
+    if repeats := sum(comparable(document.text) in own_texts for document in documents):
+        warnings.append(
+            f"{source}: {repeats} rows repeat texts of the corpus, and are left out where those are held out."
+        )
+    if not documents:
+        raise InputError(f"{source} adds no training row: all are {' or '.join(left_out)}.")
+    return documents
+
+
+def emptied_by_cleaning(documents: Iterable[Document], settings: Settings) -> list[str]:
+    untranslated = [document for document in documents if settings.translate_to in ("", document.language)]
+    warnings = []
+    for cleaning in dict.fromkeys((settings.cleaning, scoring_cleaning(settings))):
+        emptied = Counter(
+            d.language for d in untranslated if cleaning != "none" and not clean(d.text, cleaning).strip()
+        )
+        if emptied:
+            counts = ", ".join(f"{language} {count}" for language, count in emptied.items())
+            warnings.append(f"The cleaning {cleaning} leaves {emptied.total()} texts empty ({counts}).")
+    return warnings

@@ -1,0 +1,70 @@
+"""Reading everything that a study names, and planning it. Nothing is written."""
+
+from pathlib import Path
+
+from framing.data.corpus import Corpus
+from framing.data.errors import InputError
+from framing.data.sources import DEMO, load_corpus
+from framing.engine.hub.models import config_of, revision_of
+from framing.engine.planning.devices import visible_gpus
+from framing.engine.planning.extra_data import read_supplement
+from framing.engine.planning.study_files import anchored, with_models_anchored
+from framing.engine.study.definition import Study
+from framing.engine.study.plan import Ingredients, Plan, build_plan
+from framing.engine.study.settings import Settings
+from framing.engine.workers.ray.pool import check_cluster
+
+
+def default_preset(source: str) -> str:
+    return "bertastic" if source != DEMO and visible_gpus() else "demo"
+
+
+def plan_study(study: Study) -> Plan:
+    """Takes from a moment to several seconds, and may ask the Hub for a model's revision."""
+    study = anchored(study, Path.cwd())
+    study = study.model_copy(update={"preset": study.preset or default_preset(study.data)})
+    corpora: dict[str, Corpus] = {}
+    warnings: list[str] = []
+
+    def read_corpus(settings: Settings) -> Corpus:
+        if (key := settings.reading.model_dump_json()) not in corpora:
+            corpora[key] = load_corpus(study.data, settings.reading)
+            warnings.extend(corpora[key].warnings)
+        return corpora[key]
+
+    def gather(settings: Settings) -> Ingredients:
+        settings = with_models_anchored(settings, Path.cwd())
+        corpus = read_corpus(settings)
+        _check(corpus, settings, warnings)
+        return Ingredients(settings, corpus, read_supplement(corpus, settings, warnings), revision_of(settings.model))
+
+    plan = build_plan(study, study.resolved_systems(study.preset), read_corpus, gather)
+    if lone := next((run.order[0] for run in plan.runs if run.arm == "ordered" and len(run.order) == 1), None):
+        warnings.append(f"The order {lone} has one language, so it can show no effect of order.")
+    plan.warnings = list(dict.fromkeys(warnings))
+    plan.study = study.model_copy(update={"name": study.name or _default_name(plan)})
+    return plan
+
+
+def _check(corpus: Corpus, settings: Settings, warnings: list[str]) -> None:
+    if settings.coarse_labels and corpus.task != "single-label":
+        raise InputError("coarse_labels needs a single-label corpus. Clear it with --set coarse_labels=.")
+    if settings.coarse_labels:
+        if unknown := sorted(settings.coarse_labels.keys() - {"*", *corpus.labels}):
+            raise InputError(
+                f"coarse_labels names {', '.join(unknown)}, but the labels are {', '.join(corpus.labels)}. "
+                "Map those, as LABEL:COARSE,*:COARSE, or clear it with --set coarse_labels=."
+            )
+        if "*" not in settings.coarse_labels and (unmapped := set(corpus.labels) - settings.coarse_labels.keys()):
+            raise InputError(f"coarse_labels leaves out {', '.join(sorted(unmapped))}. Map them, or add *:COARSE.")
+    if config_of(settings.model).get("is_encoder_decoder"):
+        raise InputError(f"{settings.model} is a sequence-to-sequence model. Choose an encoder, such as XLM-R or BERT.")
+    if settings.cluster:
+        check_cluster(settings)
+    if settings.mlm_data and not settings.mlm_epochs:
+        warnings.append("mlm_data is not used, because mlm_epochs is 0.")
+
+
+def _default_name(plan: Plan) -> str:
+    corpus = next(iter(plan.corpora.values()))
+    return f"{corpus.name}: {' '.join(plan.study.orders) or ', '.join(dict.fromkeys(run.arm for run in plan.runs))}"

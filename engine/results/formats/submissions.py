@@ -1,0 +1,78 @@
+"""Newly labelled texts as CSV, or as a submission to a shared task."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from framing.data.corpus import SPLITS, Document, Task
+from framing.data.errors import InputError
+from framing.engine.results.formats.export import render, write_text
+from framing.engine.results.table import Cell, Column, Table
+from framing.engine.scoring.decisions import Floats
+
+FORMATS = ("csv", "semeval", "exist")
+
+
+@dataclass(frozen=True)
+class Labelled:
+    task: Task
+    labels: tuple[str, ...]
+    documents: list[Document]
+    probabilities: Floats
+    predicted: list[tuple[str, ...]]
+    warnings: list[str] = field(default_factory=list)
+
+
+def last_split(documents: list[Document]) -> str:
+    """What a submission is for: test where the source has it, else dev."""
+    return max({document.split for document in documents}, key=SPLITS.index)
+
+
+def render_labelled(labelled: Labelled, format: str) -> dict[str, str]:
+    """The text of each file: one for each language in a SemEval submission, else one under an empty name."""
+    if format == "csv":
+        return {"": render(_as_table(labelled), "csv")}
+    split = last_split(labelled.documents)
+    pairs = [(d, labels) for d, labels in zip(labelled.documents, labelled.predicted, strict=True) if d.split == split]
+    for text in {text for document, labels in pairs for text in (document.id, *labels) if not text.isprintable()}:
+        raise InputError(f"{text!r} holds a control character, which a submission cannot. Use the format csv.")
+    if format == "semeval":
+        files: dict[str, list[str]] = {}
+        for document, labels in pairs:
+            files.setdefault(document.language, []).append(f"{document.id}\t{','.join(labels)}\n")
+        return {language: "".join(lines) for language, lines in files.items()}
+    if labelled.task != "single-label":
+        raise InputError("An EXIST submission has one label a text, and this run is multi-label. Use csv or semeval.")
+    if repeated := [id_ for id_, count in Counter(document.id for document, _ in pairs).items() if count > 1]:
+        raise InputError(f"The id {repeated[0]} occurs in several languages. An EXIST submission needs distinct ids.")
+    pairs.sort(key=lambda pair: (len(pair[0].id), pair[0].id))
+    return {"": "".join(f"EXIST2021\t{document.id}\t{label}\n" for document, (label,) in pairs)}
+
+
+def write_labelled(labelled: Labelled, format: str, path: Path) -> list[Path]:
+    """Several files go into the folder `path` as en.txt, fr.txt…, or, given a file's name, beside it as name-en.txt…"""
+    files = render_labelled(labelled, format)
+    if format == "semeval" and (path.is_dir() or (len(files) > 1 and not path.suffix)):
+        try:
+            path.mkdir(exist_ok=True)
+        except OSError as error:
+            raise InputError(f"The folder {path} cannot be made: {error.strerror}. Choose another.") from None
+        targets = [path / f"{language}.txt" for language in files]
+    else:
+        targets = [path.with_stem(f"{path.stem}-{language}") if len(files) > 1 else path for language in files]
+    for target, text in zip(targets, files.values(), strict=True):
+        write_text(text, target)
+    return targets
+
+
+def _as_table(labelled: Labelled) -> Table:
+    keys = ["language", "id", "predicted", *(f"p_{label}" for label in labelled.labels), "text"]
+    rows: list[dict[str, Cell]] = [
+        dict(zip(keys, (document.language, document.id, ",".join(labels), *row, document.text), strict=True))
+        for document, labels, row in zip(
+            labelled.documents, labelled.predicted, labelled.probabilities.tolist(), strict=True
+        )
+    ]
+    if len({document.id for document in labelled.documents}) == len(rows):  # then ids are likely in the file's order
+        rows.sort(key=lambda row: (len(str(row["id"])), str(row["id"])))
+    return Table("labelled", "Predictions", [Column(key, key) for key in keys], rows)

@@ -1,0 +1,107 @@
+"""From stored runs to their outcomes, reading each corpus, setup and path once."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from framing.data.corpus import Corpus, in_usual_order
+from framing.data.errors import InputError
+from framing.engine.results.fused import FusedOutcome, Member
+from framing.engine.results.outcomes import CoarseOutcome, Outcome, StageOutcome
+from framing.engine.scoring.gold import Exam, make_exam
+from framing.engine.store import contents, reads
+from framing.engine.store.database import Database
+from framing.engine.store.records import RunRecord, StageRecord
+from framing.engine.study.arms import FUSION
+from framing.engine.study.hashing import digest
+from framing.engine.study.tree import Setup
+
+
+class Reader:
+    def __init__(self, db: Database, runs: Sequence[RunRecord]) -> None:
+        self.db = db
+        self.members = {run.id: reads.fusion_members(db, run.id) for run in runs if run.arm == FUSION}
+        known = [*runs, *(member for members in self.members.values() for member in members)]
+        self.paths = reads.paths(db, (run.id for run in known))
+        self._setups = contents.setups(db, (run.setup for run in known))
+        self._corpora: dict[str, Corpus] = {}
+        self._exams: dict[object, Exam] = {}
+        self._outcomes: dict[int, Outcome] = {}
+
+    def setup(self, run: RunRecord) -> Setup:
+        return self._setups[run.setup]
+
+    def corpus(self, run: RunRecord) -> Corpus:
+        fingerprint = self.setup(run).corpus
+        if fingerprint not in self._corpora:
+            self._corpora[fingerprint] = contents.corpus(self.db, fingerprint)
+        return self._corpora[fingerprint]
+
+    def exam(self, run: RunRecord) -> Exam:
+        """That of the run's setup. A fusion's own is its outcome's."""
+        if run.setup not in self._exams:
+            self._exams[run.setup] = make_exam(self.corpus(run), self.setup(run).validation)
+        return self._exams[run.setup]
+
+    def scored_stages(self, run: RunRecord) -> list[StageRecord]:
+        return [stage for stage in self.paths[run.id] if stage.step.kind != "mlm"]
+
+    def outcome(self, run: RunRecord) -> Outcome:
+        if run.id not in self._outcomes:
+            if run.finished is None:
+                raise InputError(f"Run {run.id} has no results yet: it is {run.status}. Wait for it, or resume it.")
+            if run.arm == FUSION:
+                self._outcomes[run.id] = self.fused(self.members[run.id])
+            else:
+                self._outcomes[run.id] = self._of_stage(run, self.paths[run.id][-1], run.languages)
+        return self._outcomes[run.id]
+
+    def after(self, run: RunRecord, count: int) -> Outcome:
+        """After the first `count` of its scored stages, with the threshold of the languages trained so far."""
+        stages = self.scored_stages(run)[:count]
+        return self._of_stage(run, stages[-1], in_usual_order(name for s in stages for name in s.step.languages))
+
+    def fused(self, runs: Sequence[RunRecord]) -> FusedOutcome:
+        members = [Member(run.id, self.outcome(run), self.setup(run).settings.coarse_labels) for run in runs]
+        return FusedOutcome(members, in_usual_order(language for run in runs for language in run.languages))
+
+    def coarse_labels(self, run: RunRecord) -> Mapping[str, str]:
+        """Empty where there is no coarser task. A fusion takes those of its first member on the same labels."""
+        labels = set(self.outcome(run).exam.labels)
+        for source in self.members.get(run.id, [run]):
+            mapping = self.setup(source).settings.coarse_labels
+            if not mapping or set(self.exam(source).labels) != labels:
+                continue
+            if any(mapping.get(label, mapping.get("*")) != label for label in labels):
+                return mapping
+        return {}
+
+    def coarse_outcome(self, run: RunRecord) -> Outcome | None:
+        if not (mapping := self.coarse_labels(run)):
+            return None
+        fine = self.outcome(run)
+        if (key := (fine.exam, digest(mapping))) not in self._exams:
+            self._exams[key] = fine.exam.coarse(mapping)
+        return CoarseOutcome(fine, mapping, self._exams[key])
+
+    def recipe(self, run: RunRecord) -> str:
+        """Equal for runs that may be paired or averaged, provided that they train on the same languages."""
+        if members := self.members.get(run.id):
+            parts = sorted((self.recipe(m), m.arm, m.order, m.languages) for m in members)
+            seeds = sorted((m.seed, self.recipe(m), m.arm, m.order) for m in members)
+            # A fusion across seeds overlaps with others like it, so it is never one seed among several.
+            return digest(parts, seeds if len({m.seed for m in members}) > 1 else None)
+        first = self.paths[run.id][0].step
+        # A masked-language-model stage reads all of its study's languages, which the setup's recipe does not name.
+        return self.setup(run).recipe + (",".join(first.languages) if first.kind == "mlm" else "")
+
+    def examples(self, run: RunRecord) -> int:
+        """Seen in fine-tuning, patience epochs and shared stages included. A fusion counts each stage once."""
+        stages = {s.key: s for source in self.members.get(run.id, [run]) for s in self.scored_stages(source)}
+        return sum(stage.examples or 0 for stage in stages.values())
+
+    def _of_stage(self, run: RunRecord, stage: StageRecord, languages: Iterable[str]) -> Outcome:
+        return StageOutcome(self.db, stage, self.setup(run), self.exam(run), tuple(languages))
+
+
+def threshold_of(db: Database, run: RunRecord) -> float | None:
+    """None for a single-label run, and for one that has no results yet."""
+    return None if run.finished is None else Reader(db, [run]).outcome(run).threshold

@@ -1,0 +1,88 @@
+"""What a run is scored against: documents and their gold labels, split by split."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from framing.data.corpus import Corpus, Document, Task
+from framing.data.errors import InputError
+from framing.engine.scoring.decisions import Marks, gold_matrix
+from framing.engine.study.hashing import digest
+from framing.engine.study.partition import ROLES, Role, partition
+
+Indices = NDArray[np.intp]
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """The documents of one split, a language after another."""
+
+    documents: Sequence[Document]
+    gold: Marks
+
+    @cached_property
+    def spans(self) -> dict[str, range]:
+        """Each language's rows."""
+        spans: dict[str, range] = {}
+        for row, document in enumerate(self.documents):
+            start = spans[document.language].start if document.language in spans else row
+            spans[document.language] = range(start, row + 1)
+        return spans
+
+    def rows(self, languages: Iterable[str]) -> Indices:
+        spans = [self.spans[language] for language in languages if language in self.spans]
+        return np.concatenate([np.arange(0), *(np.arange(span.start, span.stop) for span in spans)])
+
+    def subset(self, rows: Indices) -> "Sheet":
+        return Sheet([self.documents[row] for row in rows], self.gold[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Exam:
+    task: Task
+    labels: tuple[str, ...]
+    predictable: Marks
+    """Which labels the model has an output for."""
+    absent: float | None
+    """How macro-F1 counts a label that is neither true nor predicted; see `metrics.score_counts`."""
+    sheets: Mapping[Role, Sheet]
+
+    @cached_property
+    def test_set(self) -> str:
+        """Equal where test scores mean the same: the same texts, gold labels and rules."""
+        sheet = self.sheets["test"]
+        documents = [(document.language, document.id, document.text) for document in sheet.documents]
+        gold = sheet.gold[:, np.argsort(self.labels)].tobytes().hex()
+        return digest(self.task, sorted(self.labels), self.absent, documents, gold)
+
+    @property
+    def title(self) -> str:
+        return f"{len(self.labels)} {'classes' if self.task == 'single-label' else 'labels'}"
+
+    def coarse(self, mapping: Mapping[str, str]) -> "Exam":
+        labels, merge = coarsening(self.labels, mapping)
+        sheets = {role: Sheet(sheet.documents, sheet.gold @ merge) for role, sheet in self.sheets.items()}
+        return Exam(self.task, labels, self.predictable @ merge, self.absent, sheets)
+
+
+def make_exam(corpus: Corpus, validation: Iterable[int]) -> Exam:
+    parts = partition(corpus, validation)
+    sheets = {}
+    for role in ROLES:
+        documents = [corpus.documents[i] for (_, part), indices in parts.items() if part == role for i in indices]
+        if documents:
+            sheets[role] = Sheet(documents, gold_matrix((document.labels for document in documents), corpus.labels))
+    absent = None if corpus.task == "single-label" else float(corpus.official_labels)
+    return Exam(corpus.task, corpus.labels, gold_matrix([corpus.trained_labels], corpus.labels)[0], absent, sheets)
+
+
+def coarsening(labels: Sequence[str], mapping: Mapping[str, str]) -> tuple[tuple[str, ...], Marks]:
+    """The coarse labels, and a matrix that marks each fine label's coarse one. `*` maps every other label."""
+    if "*" not in mapping and (unmapped := [label for label in labels if label not in mapping]):
+        raise InputError(f"coarse_labels leaves out {', '.join(unmapped)}. Map them, or add *:COARSE.")
+    images = [mapping[label if label in mapping else "*"] for label in labels]
+    coarse = tuple(sorted(set(images)))
+    return coarse, gold_matrix(([image] for image in images), coarse)

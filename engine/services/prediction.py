@@ -1,0 +1,169 @@
+"""Labelling new texts with finished runs, and exporting a run's model."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from framing.data.corpus import Corpus, Document
+from framing.data.errors import AmbiguousColumn, InputError
+from framing.data.options import ReadOptions
+from framing.data.sources import load_as_given
+from framing.data.wording import quote
+from framing.engine.hub.models import revision_of
+from framing.engine.planning.devices import choose_devices, visible_gpus
+from framing.engine.planning.extra_data import emptied_by_cleaning, supplied_translations
+from framing.engine.results.formats.submissions import Labelled, last_split
+from framing.engine.scoring.decisions import decide
+from framing.engine.scoring.gold import coarsening
+from framing.engine.services.fusion import fuse_probabilities, fused_threshold, models_of, threshold_of
+from framing.engine.store import contents, reads, retention
+from framing.engine.store.database import Database
+from framing.engine.store.records import RunRecord
+from framing.engine.study.arms import FUSION
+from framing.engine.study.rows import Text, scoring_cleaning, text_of
+from framing.engine.study.settings import Operation, Settings, make_settings
+from framing.engine.study.supplement import Supplement
+from framing.engine.workers.local.inference import Export, FinishedModel, Label, run_errand
+
+_TRANSLATION_SETTINGS = ("translations", "translator")
+_INHERITED_COLUMNS = ("text_column", "language_column", "id_column")
+
+
+def predict(
+    db: Database,
+    run_ids: Sequence[int],
+    source: str,
+    settings: Mapping[str, str],
+    progress: Callable[[str, int, int], None],
+    *,
+    split: str = "all",
+    coarse: bool = False,
+) -> Labelled:
+    """`settings` say how to read and translate `source`, and on which device. `split` may also be all or last."""
+    given = make_settings(settings)
+    allowed = [*ReadOptions.model_fields, *_TRANSLATION_SETTINGS, "device", "piece_tokens"]
+    if fixed := sorted(settings.keys() - set(allowed)):
+        raise InputError(f"{fixed[0]} is fixed by the run. Labelling can set {', '.join(allowed)}.")
+    runs = models_of(db, reads.runs_by_id(db, run_ids))
+    changes = {
+        **given.of(Operation),
+        **{name: getattr(given, name) for name in _TRANSLATION_SETTINGS if name in settings},
+    }
+    models = [_finished_model(db, run, changes) for run in runs]
+    threshold = threshold_of(db, runs[0]) if len(runs) == 1 else fused_threshold(db, runs)
+    corpora = [contents.corpus(db, contents.setup_of(db, run).corpus) for run in runs]
+    mapping = next((m.settings.coarse_labels for m in models if m.settings.coarse_labels), {})
+    if coarse and not mapping:
+        raise InputError("--coarse needs a run with the setting coarse_labels.")
+    corpus = _read(source, given, _columns_of(models, settings))
+    documents = _chosen(list(corpus.documents), split, source)
+    requests = [(model, _texts(documents, model)) for model in models]
+    arrays = run_errand(Label(requests, _device(given.device)), progress)
+    labels, probabilities = fuse_probabilities(
+        [
+            (c.trained_labels, array, m.settings.coarse_labels)
+            for c, array, m in zip(corpora, arrays, models, strict=True)
+        ]
+    )
+    marks = decide(probabilities, corpora[0].task, threshold)
+    if coarse and not set(labels) <= set(mapping.values()):  # a fusion may have made them coarse already
+        labels, merge = coarsening(labels, mapping)
+        probabilities, marks = probabilities @ merge, marks @ merge > 0
+    predicted = [tuple(label for label, marked in zip(labels, row, strict=True) if marked) for row in marks]
+    emptied = {warning for model in models for warning in emptied_by_cleaning(documents, model.settings)}
+    return Labelled(corpora[0].task, labels, documents, probabilities, predicted, [*corpus.warnings, *emptied])
+
+
+def export_model(db: Database, run_id: int, folder: Path) -> None:
+    """Write a folder that `AutoModelForSequenceClassification` loads. Its configuration holds the threshold."""
+    [run] = reads.runs_by_id(db, [run_id])
+    if run.arm == FUSION:
+        members = ", ".join(str(member.id) for member in reads.fusion_members(db, run.id))
+        raise InputError(f"Run {run.id} is a fusion, which is no one model. Export its members: runs {members}.")
+    folder = folder.expanduser().resolve()
+    if not folder.parent.is_dir() or (folder.exists() and (not folder.is_dir() or any(folder.iterdir()))):
+        raise InputError(f"{folder} must be a new or empty folder, in one that exists. Nothing was written.")
+    model = _finished_model(db, run, {})
+    facts = {
+        "threshold": threshold_of(db, run),
+        "text_cleaning": scoring_cleaning(model.settings),
+        "text_translated_to": model.settings.translate_to or None,
+    }
+    run_errand(Export(model, folder, facts), lambda *_: None)
+
+
+def _finished_model(db: Database, run: RunRecord, changes: Mapping[str, object]) -> FinishedModel:
+    if run.finished is None:
+        raise InputError(f"Run {run.id} is {run.status}. Only a finished run can be used: wait for it, or resume it.")
+    if retention.pruned_runs(db, [run]):
+        raise InputError(
+            f"Run {run.id}'s weights were pruned. `framing-tui pin {run.id}` rebuilds them and keeps them."
+        )
+    setup = contents.setup_of(db, run)
+    settings, stage = setup.settings.model_copy(update=changes), reads.paths(db, [run.id])[run.id][-1]
+    if "translator" in changes and "translations" not in changes:
+        settings = settings.model_copy(update={"translations": ""})
+    elif settings.translations and "translations" not in changes:
+        settings = settings.model_copy(update={"translations": "", "translator": ""})  # that file is for other texts
+    return FinishedModel(run.id, stage, settings, setup.revision, contents.snapshot(db, setup.corpus), db.folder)
+
+
+def _columns_of(models: Sequence[FinishedModel], given: Mapping[str, str]) -> dict[str, str]:
+    """The columns that all these runs were told to read, and that are not `given` anew."""
+    named = {name: {getattr(model.settings, name) for model in models} for name in _INHERITED_COLUMNS}
+    agreed = {name: columns.pop() for name, columns in named.items() if len(columns) == 1 and name not in given}
+    return {name: column for name, column in agreed.items() if column.lower() not in ("", "none")}
+
+
+def _read(source: str, given: Settings, inherited: dict[str, str]) -> Corpus:
+    """A column that the source lacks is looked for by its usual names."""
+    try:
+        return load_as_given(source, given.model_copy(update=inherited), labelled=False)
+    except AmbiguousColumn as error:
+        if (lacking := error.setting) not in inherited:
+            raise
+    corpus = _read(source, given, {name: column for name, column in inherited.items() if name != lacking})
+    if lacking != "text_column":
+        return corpus
+    warning = (
+        f"The run was trained on the column {quote(inherited[lacking])}, which {source} lacks. "
+        "Its texts are taken from the column with a usual name. Choose another with --set text_column=NAME."
+    )
+    return replace(corpus, warnings=(*corpus.warnings, warning))
+
+
+def _chosen(documents: list[Document], split: str, source: str) -> list[Document]:
+    split = last_split(documents) if split == "last" else split
+    if not (chosen := [document for document in documents if split in ("all", document.split)]):
+        raise InputError(f"{source} has no split {split!r}. It has {', '.join(sorted({d.split for d in documents}))}.")
+    return chosen
+
+
+def _texts(documents: list[Document], model: FinishedModel) -> list[Text]:
+    settings, supplement = model.settings, Supplement()
+    needed = [
+        (document, settings.translate_to)
+        for document in documents
+        if settings.translate_to not in ("", document.language)
+    ]
+    if needed and settings.translations:
+        supplement = Supplement(translations=supplied_translations(settings.translations, needed))
+    elif needed and not settings.translator:
+        raise InputError(
+            f"Run {model.run} reads supplied translations. Supply these texts' with --set translations=FILE, "
+            "or have them translated with --set translator=MODEL."
+        )
+    elif any(document.language == "und" for document, _ in needed):
+        raise InputError(f"Run {model.run} translates its texts, so it needs their language: --set language=CODE.")
+    elif needed:
+        supplement = Supplement(translator_revision=revision_of(settings.translator))
+    return [text_of(document, settings.translate_to, scoring_cleaning(settings), supplement) for document in documents]
+
+
+def _device(wanted: str) -> str:
+    try:
+        return choose_devices(wanted, visible_gpus())[0]
+    except InputError:  # every GPU is busy, perhaps with our own engine
+        if wanted != "auto":
+            raise
+        return "cpu"

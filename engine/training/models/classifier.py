@@ -1,0 +1,114 @@
+"""A sequence classifier over tokenised rows, through transformers' own forward pass."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from framing.data.errors import InputError
+from framing.engine.study.hashing import derive_seed
+from framing.engine.training.models.tokens import Integers, Tokens, on_device
+from framing.engine.training.models.word_table import Weights
+from framing.engine.training.runtime import Runtime
+
+
+class Classifier:
+    """Serves any architecture. It stays loaded from stage to stage; `load` makes it the model of one of them."""
+
+    pads = True
+
+    def __init__(
+        self, model: Any, fresh: set[str], tokens: Tokens, trainable_layers: int | Literal["all"], device: torch.device
+    ) -> None:
+        """`fresh` names the parameters that have no pretrained weights."""
+        self.model, self.tokens, self.device = model.to(device), tokens, device
+        self._frozen = _frozen_modules(model, trainable_layers)
+        for module in self._frozen:
+            module.requires_grad_(False)
+        parameters = dict(model.named_parameters())
+        self._drawn = {
+            name: value for name, value in parameters.items() if name in fresh or name.startswith("classifier")
+        }
+        self._own = {name: value for name, value in parameters.items() if value.requires_grad or name in self._drawn}
+        self._pretrained = _copy_to_host(self._own)
+
+    def load(self, weights: Weights | None, seed: int, training_rows: Sequence[int] = ()) -> None:
+        """Take a stage's weights or, given none, the pretrained ones under a head drawn from the seed alone."""
+        with torch.no_grad():
+            start = weights or {**self._pretrained, **self._draw(seed)}
+            for name, parameter in self._own.items():
+                parameter.copy_(start[name])
+                parameter.grad = None
+
+    def weights(self) -> Weights:
+        """All that differs from the pretrained model, under transformers' names."""
+        return _copy_to_host(self._own)
+
+    def trainable(self) -> dict[str, nn.Parameter]:
+        return {name: parameter for name, parameter in self._own.items() if parameter.requires_grad}
+
+    def is_head(self, name: str) -> bool:
+        return name in self._own and not name.startswith(f"{self.model.base_model_prefix}.")
+
+    def set_training(self, training: bool) -> None:
+        if self.model.training != training:
+            self.model.train(training)
+            for module in self._frozen:
+                module.eval()
+
+    def logits(self, rows: Integers) -> Tensor:
+        """For rows that come longest first."""
+        ids = self.tokens.ids[self.tokens.places(rows)]
+        padded = self.tokens.padded(rows, ids, self.model.config.pad_token_id or 0)
+        mask = self.tokens.padded(rows, np.ones_like(ids), 0)
+        output = self.model(input_ids=on_device(padded, self.device), attention_mask=on_device(mask, self.device))
+        logits: Tensor = output.logits
+        return logits
+
+    def predict(self, rows: Sequence[int], runtime: Runtime, advance: Callable[[int], None]) -> Tensor:
+        """The rows' logits, on the host. `advance` is told how many more rows are done."""
+        chosen = np.array(rows, np.int64)
+        self.set_training(False)
+
+        def in_pieces() -> Tensor:
+            logits = torch.empty(len(chosen), self.model.config.num_labels, device=self.device)
+            with torch.no_grad(), runtime.autocast():
+                for piece in self.tokens.pieces(chosen, runtime.piece_tokens, padded=self.pads):
+                    logits[on_device(piece, self.device)] = self.logits(chosen[piece]).float()
+                    advance(len(piece))
+            return logits.cpu()
+
+        return runtime.within_memory(in_pieces)
+
+    def _draw(self, seed: int) -> Weights:
+        """As transformers initialises new layers, but from a stream of our own."""
+        generator = torch.Generator().manual_seed(derive_seed(seed, "head"))
+        spread = getattr(self.model.config, "initializer_range", 0.02)
+        return {
+            name: torch.randn(value.shape, generator=generator) * spread
+            if value.dim() > 1
+            else torch.full(value.shape, 0.0 if name.endswith("bias") else 1.0)
+            for name, value in sorted(self._drawn.items())
+        }
+
+
+def _copy_to_host(parameters: dict[str, Any]) -> Weights:
+    return {name: value.detach().to("cpu", copy=True).contiguous() for name, value in parameters.items()}
+
+
+def _frozen_modules(model: Any, trainable_layers: int | Literal["all"]) -> list[nn.Module]:
+    """The layers beneath the trained ones, and the embeddings with them."""
+    if trainable_layers == "all":
+        return []
+    if trainable_layers == 0:
+        return [model.base_model]
+    depth = model.config.num_hidden_layers
+    stacks = (m for m in model.base_model.modules() if isinstance(m, nn.ModuleList) and len(m) == depth)
+    if (stack := next(stacks, None)) is None:
+        raise InputError(
+            f"The layers of {model.config.model_type} cannot be told apart. Use trainable_layers=all or 0."
+        )
+    embeddings = [module for name, module in model.base_model.named_modules() if "embedding" in name]
+    return [*embeddings, *list(stack)[: max(0, depth - trainable_layers)]]

@@ -1,0 +1,65 @@
+"""From a pretrained model and some texts to a classifier that is ready for them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+import transformers
+
+from framing.data.cleaning import clean
+from framing.data.corpus import Corpus
+from framing.engine.hub.models import length_limit
+from framing.engine.jobs.messages import Progress
+from framing.engine.store.folder import Folder
+from framing.engine.study.rows import Text
+from framing.engine.study.settings import Settings
+from framing.engine.training.models import encoder, pretrained
+from framing.engine.training.models.classifier import Classifier
+from framing.engine.training.models.packed_classifier import PackedClassifier
+from framing.engine.training.models.tokens import Tokens
+from framing.engine.training.models.word_table import IDS, Weights, full_table
+from framing.engine.training.runtime import Runtime
+from framing.engine.training.translation.texts import translate_all
+
+
+def finished_texts(texts: Sequence[Text], settings: Settings, folder: Folder, runtime: Runtime) -> list[str]:
+    """Translated first, then cleaned."""
+    translated = translate_all(texts, settings.translator, folder.translations, runtime)
+    return [clean(content, text.cleaning) for content, text in zip(translated, texts, strict=True)]
+
+
+def load_for_classification(source: str, corpus: Corpus) -> tuple[Any, set[str]]:
+    labels = corpus.trained_labels
+    model, fresh = pretrained.load_model(
+        transformers.AutoModelForSequenceClassification,
+        source,
+        ignore_mismatched_sizes=True,
+        id2label=dict(enumerate(labels)),
+        label2id={label: place for place, label in enumerate(labels)},
+        problem_type=f"{corpus.task.replace('-', '_')}_classification",
+    )
+    return model, fresh
+
+
+def apply_weights(model: Any, weights: Weights) -> None:
+    """Write a stage's weights into a plain transformers model."""
+    with torch.no_grad():
+        for name, parameter in model.named_parameters():
+            if name in weights:
+                parameter.copy_(weights[name])
+        if IDS in weights:
+            table = model.get_input_embeddings().weight
+            table.copy_(full_table(table, weights))
+
+
+def build_classifier(
+    source: str, base: Weights, corpus: Corpus, texts: Sequence[str], settings: Settings, runtime: Runtime
+) -> Classifier:
+    """`base` holds the weights of a masked-language-model stage, or nothing."""
+    runtime.reporter.progress(Progress("loading the model"))
+    model, fresh = load_for_classification(source, corpus)
+    apply_weights(model, base)
+    limit = length_limit(model.config.to_dict(), settings.max_length)
+    tokens = Tokens.of(texts, pretrained.load_tokenizer(source), limit, runtime.reporter)
+    kind = PackedClassifier if encoder.is_known(model.config) else Classifier
+    return kind(model, fresh, tokens, settings.trainable_layers, runtime.device)

@@ -1,0 +1,113 @@
+"""The fast path for BERT and XLM-R: no padding, a cut-down word table, and frozen layers computed once."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from framing.engine.jobs.messages import Progress
+from framing.engine.training.models import encoder
+from framing.engine.training.models.classifier import Classifier
+from framing.engine.training.models.packing import Packing
+from framing.engine.training.models.tokens import Integers, Tokens, on_device
+from framing.engine.training.models.word_table import Weights, WordTable
+from framing.engine.training.runtime import Runtime, is_out_of_memory
+
+
+class PackedClassifier(Classifier):
+    pads = False
+
+    def __init__(
+        self, model: Any, fresh: set[str], tokens: Tokens, trainable_layers: int | Literal["all"], device: torch.device
+    ) -> None:
+        self._embeddings, self._layers = model.base_model.embeddings, list(model.base_model.encoder.layer)
+        self._words = WordTable(self._embeddings.word_embeddings, tokens.ids, device)
+        del self._embeddings.word_embeddings
+        super().__init__(model, fresh, tokens, trainable_layers, device)
+        self._trains_words = trainable_layers == "all"
+        self._depth = 0 if trainable_layers == "all" else max(0, len(self._layers) - trainable_layers)
+        self._ids = on_device(tokens.ids, device)
+        self._positions = on_device(_positions(tokens, getattr(self._embeddings, "padding_idx", None)), device)
+        self._cache: Tensor | None = None
+
+    def load(self, weights: Weights | None, seed: int, training_rows: Sequence[int] = ()) -> None:
+        super().load(weights, seed)
+        if self._trains_words:
+            self._words.load(weights or {}, self.tokens.ids[self.tokens.places(np.array(training_rows, np.int64))])
+
+    def weights(self) -> Weights:
+        return {**super().weights(), **(self._words.weights() if self._trains_words else {})}
+
+    def trainable(self) -> dict[str, nn.Parameter]:
+        words = self._words.named_parameters("word_table")
+        return {**super().trainable(), **{name: value for name, value in words if value.requires_grad}}
+
+    def set_training(self, training: bool) -> None:
+        super().set_training(training)
+        self._words.train(training and self._trains_words)
+
+    def logits(self, rows: Integers) -> Tensor:
+        packing = Packing(self.tokens.lengths[rows], self.device)
+        if self._cache is None:
+            hidden = self._run(self._embed(rows), packing, 0, self._depth)
+        else:
+            hidden = self._cache.index_select(0, self._cache_places(rows))
+        first_tokens = self._run(hidden, packing, self._depth, len(self._layers))[:, None]
+        if self.model.config.model_type == "bert":
+            first_tokens = self.model.dropout(self.model.base_model.pooler(first_tokens))
+        logits: Tensor = self.model.classifier(first_tokens)
+        return logits
+
+    def cache_frozen_layers(self, pools: Sequence[range], budget_bytes: float, runtime: Runtime) -> None:
+        """Compute their output for every row, if that fits the budget. Otherwise each batch computes its own."""
+        entries = len(self.tokens.lengths) if self._head_only else len(self.tokens.ids)
+        if not self._depth or 4 * entries * self.model.config.hidden_size > budget_bytes:
+            return
+        self.set_training(False)
+        try:
+            cache = torch.empty(entries, self.model.config.hidden_size, device=self.device)
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
+            runtime.reporter.say("warning", "No memory to keep the frozen layers' output: computing it for each batch.")
+            return
+        runtime.within_memory(lambda: self._fill(cache, pools, runtime))
+        self._cache = cache
+
+    @property
+    def _head_only(self) -> bool:
+        return self._depth == len(self._layers)
+
+    def _fill(self, cache: Tensor, pools: Sequence[range], runtime: Runtime) -> None:
+        done = 0
+        with torch.no_grad(), runtime.autocast():
+            for pool in (np.array(pool) for pool in pools):
+                for rows in (pool[piece] for piece in self.tokens.pieces(pool, runtime.piece_tokens, padded=False)):
+                    runtime.reporter.progress(Progress("running the frozen layers", done, len(self.tokens.lengths)))
+                    packing = Packing(self.tokens.lengths[rows], self.device)
+                    cache[self._cache_places(rows)] = self._run(self._embed(rows), packing, 0, self._depth).float()
+                    done += len(rows)
+
+    def _cache_places(self, rows: Integers) -> Tensor:
+        return on_device(rows if self._head_only else self.tokens.places(rows), self.device)
+
+    def _embed(self, rows: Integers) -> Tensor:
+        places = on_device(self.tokens.places(rows), self.device)
+        return encoder.embed(self._embeddings, self._words(self._ids[places]), self._positions[places])
+
+    def _run(self, hidden: Tensor, packing: Packing, start: int, stop: int) -> Tensor:
+        for layer in self._layers[start:stop]:
+            run = encoder.run_last_layer if layer is self._layers[-1] else encoder.run_layer
+            hidden = run(layer, hidden, packing)
+        return hidden
+
+
+def _positions(tokens: Tokens, padding_id: int | None) -> Integers:
+    """BERT counts from 0. XLM-R counts from after its padding id, and passes over a padding token in a text."""
+    counted = np.ones_like(tokens.ids) if padding_id is None else (tokens.ids != padding_id).astype(np.int64)
+    totals = np.cumsum(counted)
+    within_row = totals - np.repeat((totals - counted)[tokens.starts], tokens.lengths)
+    positions: Integers = within_row - 1 if padding_id is None else within_row * counted + padding_id
+    return positions

@@ -1,0 +1,86 @@
+"""The classification objective: cross-entropy for one label, binary cross-entropy for several."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from framing.data.corpus import Task
+from framing.engine.scoring.decisions import decide, gold_matrix, tune_threshold
+from framing.engine.scoring.metrics import micro_f1
+from framing.engine.store.contents import Probabilities
+from framing.engine.study.settings import Settings
+from framing.engine.study.stage_data import Material
+from framing.engine.study.steps import Step
+from framing.engine.training.loop import Validation
+from framing.engine.training.models.classifier import Classifier
+from framing.engine.training.models.tokens import Integers, on_device
+from framing.engine.training.runtime import Runtime
+
+
+def to_probabilities(logits: Tensor, task: Task) -> Probabilities:
+    return (logits.sigmoid() if task == "multi-label" else logits.softmax(-1)).numpy()
+
+
+def _summed_loss(logits: Tensor, gold: Tensor, task: Task) -> Tensor:
+    """Over documents, each one's being its mean over the labels where there are several."""
+    if task == "multi-label":
+        return functional.binary_cross_entropy_with_logits(logits, gold, reduction="sum") / gold.shape[1]
+    return functional.cross_entropy(logits, gold.argmax(1), reduction="sum")
+
+
+class FineTuning:
+    def __init__(
+        self, classifier: Classifier, material: Material, step: Step, settings: Settings, runtime: Runtime
+    ) -> None:
+        self._classifier, self._settings, self._runtime = classifier, settings, runtime
+        corpus, labels = material.rows.corpus, material.rows.labels
+        self._task = corpus.task
+        self._rows = np.array(material.training_rows(step), np.int64)
+        self.size, self.languages, self.parameters = len(self._rows), step.languages, classifier.trainable()
+
+        def gold(rows: list[int]) -> Tensor:
+            return torch.from_numpy(gold_matrix([labels[row] for row in rows], corpus.trained_labels)).float()
+
+        self._gold = gold(self._rows.tolist()).to(runtime.device)
+        watched = corpus.languages if settings.watch == "all" else step.languages
+        self._validating = {name: rows for name in watched if (rows := material.scored(name, "validation"))}
+        self._validation_gold = {name: gold(rows) for name, rows in self._validating.items()}
+
+    def rate_of(self, name: str) -> float:
+        head_rate = self._settings.head_learning_rate
+        return head_rate if head_rate != "same" and self._classifier.is_head(name) else self._settings.learning_rate
+
+    def losses(self, examples: Integers) -> Iterator[Tensor]:
+        classifier, runtime, rows = self._classifier, self._runtime, self._rows[examples]
+        classifier.set_training(True)
+        for piece in classifier.tokens.pieces(rows, runtime.piece_tokens, padded=classifier.pads):
+            with runtime.autocast():
+                logits = classifier.logits(rows[piece])
+            gold = self._gold[on_device(examples[piece], runtime.device)]
+            yield _summed_loss(logits.float(), gold, self._task) / len(examples)
+
+    def validate(self, still_here: Callable[[], None]) -> Validation:
+        """A language at a time, so that watching more of them changes nothing about the stage's own."""
+        gold = self._validation_gold
+        logits = {
+            language: self._classifier.predict(rows, self._runtime, lambda _: still_here())
+            for language, rows in self._validating.items()
+        }
+        own_logits, own_gold = (torch.cat([part[name] for name in self.languages]) for part in (logits, gold))
+        threshold = 0.5
+        if self._task == "multi-label" and own_logits.isfinite().all():
+            threshold = tune_threshold(to_probabilities(own_logits, self._task), own_gold.bool().numpy())
+        loss, f1 = self._loss_and_f1(own_logits, own_gold, threshold)
+        return Validation(
+            loss if self._settings.stop_on == "loss" else -f1,
+            {language: self._loss_and_f1(logits[language], gold[language], threshold) for language in logits},
+        )
+
+    def _loss_and_f1(self, logits: Tensor, gold: Tensor, threshold: float) -> tuple[float, float]:
+        predicted = decide(to_probabilities(logits, self._task), self._task, threshold)
+        return float(_summed_loss(logits, gold, self._task)) / len(gold), float(
+            micro_f1(gold.bool().numpy(), predicted)
+        )

@@ -1,0 +1,211 @@
+"""Doing one job after another, with the model, the tokens and the frozen layers' output kept warm between them."""
+
+import errno
+import os
+import socket
+import time
+import traceback
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from framing.data.corpus import Corpus
+from framing.data.errors import InputError
+from framing.engine.jobs.messages import Ended, Job, Placed, Progress, Trained
+from framing.engine.jobs.reporter import Reporter, Stopped
+from framing.engine.store.contents import Probabilities
+from framing.engine.store.folder import Folder
+from framing.engine.store.records import StageResult
+from framing.engine.study.hashing import derive_seed, digest
+from framing.engine.study.rows import Rows
+from framing.engine.study.stage_data import Material
+from framing.engine.study.supplement import Supplement
+from framing.engine.training.checkpoints import Checkpoints, Position
+from framing.engine.training.loop import Diverged, Loop, Objective
+from framing.engine.training.models import loading, pretrained
+from framing.engine.training.models.classifier import Classifier
+from framing.engine.training.models.packed_classifier import PackedClassifier
+from framing.engine.training.models.word_table import Weights
+from framing.engine.training.objectives.classification import FineTuning, to_probabilities
+from framing.engine.training.objectives.masked_lm import MaskedLanguageModelling
+from framing.engine.training.optimiser import Recipe
+from framing.engine.training.runtime import (
+    Runtime,
+    device_name,
+    is_out_of_memory,
+    keep_freed_memory,
+    release_memory,
+    resolve_device,
+)
+from framing.engine.training.tensor_files import BackgroundWriter, DamagedFile, read_tensors, write_tensors
+
+
+@dataclass
+class _Work:
+    job: Job
+    material: Material
+    runtime: Runtime
+    folder: Folder
+
+
+class Workbench:
+    def __init__(self, device: str, threads: int) -> None:
+        self._device = device
+        torch.set_num_threads(threads)
+        keep_freed_memory()
+        self._writer = BackgroundWriter()
+        self._material: tuple[str, Material] | None = None
+        self._classifier: tuple[str, Classifier] | None = None
+        self._latest: tuple[str, Weights] | None = None
+        self._fitting_pieces = 0
+
+    def run(self, job: Job, folder: Folder, reporter: Reporter) -> Ended:
+        """Never raises. After a failure nothing of the job is left on the device."""
+        try:
+            try:
+                work = self._prepare(job, folder, reporter)
+                predictions = self._run(work)
+                self._fitting_pieces = work.runtime.piece_tokens
+                return Ended("done", predictions=predictions)
+            finally:
+                self._writer.wait()
+        except Stopped:
+            return Ended("stopped")
+        except DamagedFile as damage:
+            return Ended("damaged input", damage.path.stem)
+        except Exception as error:
+            traceback.print_exc()
+            ended = _explain(error, folder)
+        self._classifier = None
+        release_memory()
+        return ended
+
+    def _prepare(self, job: Job, folder: Folder, reporter: Reporter) -> _Work:
+        # Sharp attention makes gradients below 1e-38, which count for nothing and take a CPU many times as long.
+        torch.set_flush_denormal(True)  # it holds for this thread, and for those that it goes on to start
+        device = resolve_device(self._device, required=job.settings.device != "auto")
+        if device.type == "cuda":
+            torch.cuda.set_device(device)
+        elif self._device.startswith("cuda") and self._material is None:
+            reporter.say("warning", "torch cannot use this machine's GPU, so the CPU trains. Run `framing-tui doctor`.")
+        reporter.emit(Placed(os.getpid(), device_name(device)))
+        if self._material is None or self._material[0] != job.setup.id:
+            rows = Rows(Corpus.from_bytes(job.corpus), Supplement.from_bytes(job.supplement), job.settings)
+            self._material = job.setup.id, Material(rows, job.setup.validation, job.setup.seed)
+        return _Work(job, self._material[1], Runtime(device, job.settings, reporter), folder)
+
+    def _run(self, work: _Work) -> dict[str, Probabilities]:
+        job, stage = work.job, work.job.stage
+        if stage.step.kind == "mlm":
+            if job.train:
+                self._train_masked_lm(work)
+            return {}
+        classifier = self._warm_classifier(work)
+        if not job.train:
+            return _score(classifier, read_tensors(work.folder.weights(stage.key))[0], work)
+        classifier.load(self._parent_weights(work), job.setup.seed, work.material.training_rows(stage.step))
+        recipe, position = Recipe.for_fine_tuning(job.settings), Position()
+        if stage.step.kind == "fine-tune":
+            objective = FineTuning(classifier, work.material, stage.step, job.settings, work.runtime)
+            position = self._train(objective, recipe, work)
+        weights, started = classifier.weights(), time.monotonic()
+        self._latest = stage.key, weights
+        self._start_saving(weights, work)
+        try:
+            return _score(classifier, weights, work)
+        finally:  # a stop during the scoring does not cost the training
+            position.seconds += time.monotonic() - started
+            self._announce(position, recipe, work)
+
+    def _parent_weights(self, work: _Work) -> Weights | None:
+        stage, latest, self._latest = work.job.stage, self._latest, None
+        if stage.parent is None or stage.parent == stage.base:
+            return None
+        return latest[1] if latest and latest[0] == stage.parent else read_tensors(work.folder.weights(stage.parent))[0]
+
+    def _train_masked_lm(self, work: _Work) -> None:
+        job, reporter = work.job, work.runtime.reporter
+        self._classifier = None
+        release_memory()
+        source = pretrained.fetch(job.settings.model, job.setup.revision, reporter)
+        objective = MaskedLanguageModelling(source, work.material, job.stage.step, work.folder, work.runtime)
+        recipe, before = (
+            Recipe.for_mlm(job.settings),
+            objective.validate(lambda: reporter.progress(Progress("validating"))).signal,
+        )
+        position = self._train(objective, recipe, work)
+        if last := [record.val_loss or 0 for record in position.history if record.epoch == position.epochs]:
+            after = sum(last) / len(last)
+            reporter.say(
+                "information", f"Masked-language-model training took held-out loss from {before:.3f} to {after:.3f}."
+            )
+        self._start_saving(objective.weights(), work)
+        self._announce(position, recipe, work)
+
+    def _train(self, objective: Objective, recipe: Recipe, work: _Work) -> Position:
+        job, stage, runtime = work.job, work.job.stage, work.runtime
+        path = work.folder.checkpoint(stage.key)
+        checkpoints = Checkpoints(path, job.settings.checkpoint_seconds, self._writer, runtime.reporter)
+        loop = Loop(objective, recipe, derive_seed(job.setup.seed, stage.stream), runtime, checkpoints)
+        return loop.run(rebuild_to_epoch=stage.best_epoch)
+
+    def _start_saving(self, weights: Weights, work: _Work) -> None:
+        self._writer.start(lambda: write_tensors(work.folder.weights(work.job.stage.key), weights))
+
+    def _announce(self, position: Position, recipe: Recipe, work: _Work) -> None:
+        self._writer.wait()
+        result = StageResult(
+            epochs=position.epochs,
+            best_epoch=position.best_epoch if recipe.restore_best else position.epochs,
+            examples=position.epochs * work.job.stage.size,
+            hit_cap=position.epochs == recipe.max_epochs and position.stale_epochs < recipe.patience,
+            seconds=position.seconds,
+            host=socket.gethostname(),
+            environment=work.runtime.environment(),
+        )
+        work.runtime.reporter.emit(Trained(result))
+
+    def _warm_classifier(self, work: _Work) -> Classifier:
+        job, settings, rows, runtime = work.job, work.job.settings, work.material.rows, work.runtime
+        shaping = [settings.trainable_layers, settings.max_length, settings.frozen_cache_gb, settings.piece_tokens]
+        head = [rows.corpus.task, rows.corpus.trained_labels]
+        key = digest(job.setup.revision, job.stage.base, rows.fingerprint, head, shaping, runtime.precision)
+        if self._classifier is None or self._classifier[0] != key:
+            self._classifier = None
+            release_memory()
+            texts = loading.finished_texts(rows.texts, settings, work.folder, runtime)
+            source = pretrained.fetch(settings.model, job.setup.revision, runtime.reporter)
+            base = read_tensors(work.folder.weights(job.stage.base))[0] if job.stage.base else {}
+            classifier = loading.build_classifier(source, base, rows.corpus, texts, settings, runtime)
+            if isinstance(classifier, PackedClassifier):
+                classifier.cache_frozen_layers(rows.pools, settings.frozen_cache_gb * 1e9, runtime)
+            self._classifier, self._fitting_pieces = (key, classifier), runtime.piece_tokens
+        runtime.piece_tokens = self._fitting_pieces  # as small as this model has been found to need
+        return self._classifier[1]
+
+
+def _score(classifier: Classifier, weights: Weights, work: _Work) -> dict[str, Probabilities]:
+    """From the weights as they are stored, so that scoring them again later gives the same."""
+    classifier.load(weights, work.job.setup.seed)
+    blocks = {texts: work.material.scored(language, role) for language, role, texts in work.job.setup.blocks}
+    advance = work.runtime.reporter.counter("scoring every language", sum(map(len, blocks.values())))
+    task = work.material.rows.corpus.task
+    scores = {
+        key: to_probabilities(classifier.predict(rows, work.runtime, advance), task) for key, rows in blocks.items()
+    }
+    if not all(np.isfinite(probabilities).all() for probabilities in scores.values()):
+        raise Diverged("its probabilities are not numbers")
+    return scores
+
+
+def _explain(error: Exception, folder: Folder) -> Ended:
+    if isinstance(error, InputError):
+        return Ended("failed", str(error))
+    if isinstance(error, Diverged):
+        return Ended("failed", f"Diverged: {error}. Lower learning_rate, or use precision=fp32.")
+    if any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)):
+        return Ended("interrupted", f"The disk that holds {folder.root} is full. Free some space, then resume.")
+    if is_out_of_memory(error):
+        return Ended("failed", "Out of memory, even a text at a time. Lower max_length or trainable_layers.")
+    return Ended("failed", f"{type(error).__name__}: {error} (the traceback is in the engine's log)", worker_unfit=True)

@@ -1,0 +1,77 @@
+"""Using a finished model once, in a child process, so that whoever asks need not load torch."""
+
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Pipe
+from pathlib import Path
+from typing import Any
+
+from framing.data.errors import InputError
+from framing.engine.jobs.messages import Progress
+from framing.engine.planning.devices import usable_cores
+from framing.engine.store.contents import Probabilities
+from framing.engine.store.folder import Folder
+from framing.engine.store.records import StageRecord
+from framing.engine.study.rows import Text
+from framing.engine.study.settings import Settings
+from framing.engine.workers.local.pool import worker_environment
+
+
+@dataclass(frozen=True)
+class FinishedModel:
+    run: int
+    stage: StageRecord
+    settings: Settings
+    revision: str
+    corpus: bytes
+    folder: Folder
+
+
+@dataclass(frozen=True)
+class Label:
+    requests: list[tuple[FinishedModel, list[Text]]]
+    device: str
+
+
+@dataclass(frozen=True)
+class Export:
+    model: FinishedModel
+    target: Path
+    facts: dict[str, Any]
+    """Added to the model's configuration."""
+
+
+def run_errand(errand: Label | Export, progress: Callable[[str, int, int], None]) -> list[Probabilities]:
+    """One array for each of a Label's requests."""
+    ours, theirs = Pipe()
+    command = [sys.executable, "-P", "-m", "framing.engine.training.serving", str(theirs.fileno())]
+    with tempfile.TemporaryFile() as log, ours:
+        with theirs:
+            child = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                pass_fds=[theirs.fileno()],
+                env=worker_environment(usable_cores()),
+            )
+        try:
+            progress("starting", 0, 0)
+            with suppress(EOFError, ConnectionError):
+                ours.send(errand)
+                while not isinstance(message := ours.recv(), list):
+                    if isinstance(message, InputError):
+                        raise message
+                    if isinstance(message, Progress):
+                        progress(message.phase, message.done, message.total)
+                return message
+        finally:
+            child.kill()
+            child.wait()
+        log.seek(0)
+        cause = log.read().decode(errors="replace").strip().rpartition("\n")[2] or "it was killed"
+    raise InputError(f"The model's process failed: {cause}")

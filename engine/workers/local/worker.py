@@ -1,0 +1,49 @@
+"""A worker process: takes jobs from the engine's pipe, and dies with the engine."""
+
+import os
+import queue
+import sys
+import threading
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from framing.engine.jobs.messages import Event, Heartbeat, Job
+from framing.engine.jobs.reporter import Reporter
+from framing.engine.store.folder import Folder
+
+_HEARTBEAT_SECONDS = 2.0
+
+
+def main(descriptor: int, device: str, threads: int, folder: Folder) -> None:
+    connection, sending = Connection(descriptor), threading.Lock()
+    jobs: queue.SimpleQueue[tuple[Job, threading.Event]] = queue.SimpleQueue()
+
+    def emit(event: Event) -> None:
+        with sending:
+            connection.send(event)
+
+    def listen() -> None:
+        cancelled = threading.Event()
+        try:
+            while True:
+                if not connection.poll(_HEARTBEAT_SECONDS):
+                    emit(Heartbeat())
+                elif (job := connection.recv()) is None:
+                    cancelled.set()
+                else:
+                    cancelled = threading.Event()
+                    jobs.put((job, cancelled))
+        finally:
+            os._exit(1)
+
+    threading.Thread(target=listen, daemon=True).start()
+    from framing.engine.training.stage_runner import Workbench
+
+    workbench = Workbench(device, threads)
+    while True:
+        job, cancelled = jobs.get()
+        emit(workbench.run(job, folder, Reporter(emit, cancelled.is_set)))
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]), sys.argv[2], int(sys.argv[3]), Folder(Path(sys.argv[4])))

@@ -1,0 +1,103 @@
+"""What the Design pane does in the background. The heavy imports wait here until after the first paint."""
+
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from framing.data.languages import language_name
+from framing.engine.store import reads
+from framing.engine.store.database import Database
+from framing.engine.study.definition import Study
+from framing.tui.design.order_list import Language
+
+if TYPE_CHECKING:
+    from framing.engine.planning.forecast import Forecast
+    from framing.engine.study.plan import Plan
+
+_MOST_RUNS = 200
+
+
+class Contents(NamedTuple):
+    languages: list[Language]
+    summary: str
+    notice: str
+
+
+class RunOutlook(NamedTuple):
+    title: str
+    seed: int
+    stages: tuple[tuple[str, bool], ...]
+    """Each stage's label, and whether it has been trained."""
+
+
+class Outlook(NamedTuple):
+    forecast: "Forecast"
+    warnings: tuple[str, ...]
+    runs: tuple[RunOutlook, ...]
+    """The first of them."""
+
+
+def read_contents(source: str, reading: dict[str, str]) -> Contents:
+    from framing.data.sources import load_corpus
+    from framing.engine.study.settings import make_settings
+
+    corpus = load_corpus(source, make_settings(reading).reading)
+    labelled = Counter((d.language, d.split) for d in corpus.documents if d.labels is not None)
+    languages = [
+        Language(code, language_name(code), size, trains)
+        for code in corpus.languages
+        for trains in [code in corpus.training_languages]
+        if (size := labelled[code, "train" if trains else corpus.scored_split])
+    ]
+    kind = "labels" if corpus.task == "multi-label" else "classes"
+    return Contents(languages, f"{len(corpus.labels)} {kind}", corpus.notice)
+
+
+def read_default_preset(source: str) -> str:
+    from framing.engine.planning.planner import default_preset
+
+    return default_preset(source)
+
+
+def look_ahead(db: Database, study: Study) -> tuple["Plan", Outlook]:
+    from framing.engine.planning.planner import plan_study
+
+    plan = plan_study(study)
+    return plan, outlook_of(db, plan)
+
+
+def outlook_of(db: Database, plan: "Plan") -> Outlook:
+    from framing.engine.planning.forecast import forecast
+
+    first = plan.runs[:_MOST_RUNS]
+    stored = reads.stages(db, {stage.key for run in first for stage in run.path})
+    trained = {key for key, stage in stored.items() if stage.finished}
+    runs = tuple(
+        RunOutlook(
+            f"{run.system} {run.arm}".strip() if run.path else run.name,
+            run.setup.seed,
+            tuple((stage.step.label, stage.key in trained) for stage in run.path),
+        )
+        for run in first
+    )
+    return Outlook(forecast(db, plan), tuple(plan.warnings), runs)
+
+
+def launch(db: Database, study: Study) -> int:
+    """Planned afresh, since a file may have changed since the forecast."""
+    from framing.engine.planning.planner import plan_study
+    from framing.engine.services import control
+
+    return control.launch(db, plan_study(study))
+
+
+def load(path: Path) -> Study:
+    from framing.engine.planning.study_files import load_study
+
+    return load_study(path)
+
+
+def save(study: Study, path: Path) -> None:
+    from framing.engine.planning.study_files import save_study
+
+    save_study(study, path)

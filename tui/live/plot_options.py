@@ -1,0 +1,127 @@
+"""How the curves are looked at, and the lines that this gives."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from textual.theme import Theme
+
+from framing.data.corpus import in_usual_order
+from framing.engine.results.figures import curves
+from framing.engine.results.figures.curves import Axis, Curve, Measure, Span
+from framing.engine.services.live import Scene, Subject
+from framing.tui.colours import language_colour, muted_colour, series_colour
+from framing.tui.widgets.chart import Chart, Line, Stage, with_room
+
+AXES: dict[Axis, str] = {"examples": "examples seen", "epoch": "epochs", "seconds": "seconds"}
+SMOOTHINGS = (0.0, 0.5, 0.8, 0.95)
+_CLOSEST_ZOOM = 256
+
+
+@dataclass(frozen=True)
+class Lens:
+    axis: Axis = "examples"
+    smoothing: float = 0.0
+    log: bool = False
+    by_language: bool = True
+    """Else the first run too is one line: its mean over the languages that are on."""
+    hidden: frozenset[str] = frozenset()
+    top: str = ""
+    """The line that is drawn over the others."""
+    window: tuple[float, float] | None = None
+
+    def zoomed(self, factor: float, centre: float | None, end: float) -> "Lens":
+        start, stop = self.window or (0.0, end)
+        centre = (start + stop) / 2 if centre is None else centre
+        return self._framed(centre, max((stop - start) / factor, end / _CLOSEST_ZOOM), end)
+
+    def panned(self, share: float, end: float) -> "Lens":
+        start, stop = self.window or (0.0, end)
+        return self._framed((start + stop) / 2 + share * (stop - start), stop - start, end)
+
+    def _framed(self, centre: float, width: float, end: float) -> "Lens":
+        start = max(0.0, min(centre - width / 2, end - width))
+        return replace(self, window=(start, start + width) if width < end * 0.999 else None)
+
+
+class Entry(NamedTuple):
+    """A row of the legend."""
+
+    key: str
+    label: str
+    name: str
+    colour: str
+    f1: Curve
+    loss: Curve
+    dotted: bool = False
+    drawn: bool = True
+
+
+class Picture(NamedTuple):
+    entries: list[Entry]
+    spans: list[Span]
+    end: float
+    f1: Chart
+    loss: Chart
+
+
+def picture(scene: Scene, lens: Lens, theme: Theme) -> Picture:
+    first = scene.subjects[0]
+    languages = in_usual_order(language for subject in scene.subjects for language in subject.seeds[0].languages)
+    on = [language for language in languages if language not in lens.hidden]
+    foreground = theme.foreground or muted_colour(theme.dark)
+
+    def line(subject: Subject, measure: Measure, of: list[str]) -> Curve:
+        raw = curves.curve(subject.seeds, measure, of, lens.axis)
+        return tuple(curves.smoothed(points, lens.smoothing) for points in raw) if lens.smoothing else raw
+
+    def both(subject: Subject, of: list[str]) -> tuple[Curve, Curve]:
+        return line(subject, "val_f1", of), line(subject, "val_loss", of)
+
+    entries = [
+        Entry(code, code, "", language_colour(code, theme.dark), *both(first, [code]), drawn=lens.by_language)
+        for code in languages
+    ]
+    for place, subject in enumerate(scene.subjects):
+        label, colour = str(subject.run.id), series_colour(place, theme.dark)
+        if subject.is_baseline:
+            label, colour = "base", foreground
+        elif lens.by_language:
+            label, colour = label if place else "mean", muted_colour(theme.dark) if place else foreground
+        key = "mean" if not place else "base" if subject.is_baseline else label
+        drawn = bool(place) or not lens.by_language
+        name = subject.run.name + f", seed {subject.run.seed}" * (len(subject.seeds) == 1)
+        entries.append(Entry(key, label, name if drawn else "", colour, *both(subject, on), subject.is_baseline, drawn))
+    entries.append(Entry("train", "train", "", muted_colour(theme.dark), (), line(first, "train_loss", [])))
+
+    all_spans = [curves.spans(subject.seeds, lens.axis) for subject in scene.subjects]
+    growing = [subject.run.status == "running" for subject in scene.subjects]
+    ends = [(spans[-1].end, grows) for spans, grows in zip(all_spans, growing, strict=True) if spans and spans[-1].end]
+    end = max((with_room(0, last, steps=4)[1] if grows else last for last, grows in ends), default=1.0)
+    stages = tuple(
+        Stage(
+            span.start, span.label, language_colour(span.label, theme.dark) if span.label in languages else foreground
+        )
+        for span in all_spans[0]
+    )
+    diverged = tuple(span.end for spans in all_spans for span in spans if span.diverged)
+    drawn_entries = [entry for entry in entries if entry.drawn and entry.key not in lens.hidden]
+    drawn_entries.sort(key=lambda entry: entry.key == lens.top)
+    empty = _why_empty(scene, bool(all_spans[0]), bool(on))
+    shown, whole_x = lens.window or (0.0, end), lens.axis != "seconds"
+    base = Chart((), shown, stages, diverged, whole_x=whole_x, growing=any(growing), empty=empty)
+    f1 = tuple(Line(entry.label, entry.colour, entry.f1, entry.dotted) for entry in drawn_entries if entry.f1)
+    loss = tuple(Line(entry.label, entry.colour, entry.loss, entry.dotted) for entry in drawn_entries)
+    return Picture(
+        entries, all_spans[0], end, replace(base, lines=f1, y_factor=100), replace(base, lines=loss, log=lens.log)
+    )
+
+
+def _why_empty(scene: Scene, has_epochs: bool, has_languages: bool) -> str:
+    if not any(stage.step.kind != "untrained" for stage in scene.own.stages):
+        return "This run trains nothing: see its Table."
+    if not has_epochs:
+        return "No epoch has ended yet."
+    if not has_languages:
+        return "Every language is off. Space turns one on."
+    begun = [stage for stage, epochs in zip(scene.own.stages, scene.own.epochs, strict=True) if epochs]
+    return "Masked-language-model training has no F1." if begun and begun[-1].step.kind == "mlm" else "Nothing here."
