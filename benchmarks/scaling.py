@@ -13,12 +13,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from framing.engine.planning.planner import plan_study
+from framing.engine.planning.tasks import Demand, Task
 from framing.engine.services import control
 from framing.engine.store import reads
 from framing.engine.store.database import Database
 from framing.engine.store.engine_lock import engine_lives
 from framing.engine.study.definition import Study
-from framing.engine.workers.schedule import Demand, Schedule, Task
+from framing.engine.workers.schedule import Schedule
 
 DOCUMENTS = {"en": 433, "fr": 158, "de": 132, "it": 227, "pl": 145, "ru": 143}
 SECONDS_A_DOCUMENT, SECONDS_TO_SCORE, SECONDS_TO_HAND_OVER = 0.02, 5.0, 2.0

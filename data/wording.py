@@ -1,5 +1,6 @@
 """Small pieces of messages."""
 
+import re
 from collections.abc import Sequence
 
 
@@ -15,3 +16,12 @@ def some(values: Sequence[object], most: int = 8) -> str:
 
 def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+# Control characters, the marks that reorder or break a line, and lone surrogates, which no encoding can write.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str, keep: str = "") -> str:
+    """With control characters written as Python would escape them, except those in `keep`."""
+    return _UNPRINTABLE.sub(lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], text)

@@ -28,7 +28,7 @@ def ask_to_stop(pane: Pane, study: StudyRecord, run_id: int | None = None) -> No
 def resume(pane: Pane, study_id: int, changes: str = "") -> None:
     def work() -> int:
         from framing.engine.services import control
-        from framing.engine.study.settings import parse_assignment_line
+        from framing.engine.services.settings import parse_assignment_line
 
         return control.resume(pane.db, study_id, dict(parse_assignment_line(changes)))
 

@@ -6,7 +6,7 @@ import os
 from rich.text import Text
 from textual.theme import Theme
 
-from framing.engine.results.text import printable
+from framing.data.wording import printable
 from framing.engine.store.records import Status
 
 _STATUS_SIGNS = {"running": "▶", "queued": "·", "failed": "✗", "interrupted": "!", "stopped": "■", "done": "✓"}

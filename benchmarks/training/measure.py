@@ -11,7 +11,8 @@ from pathlib import Path
 
 import torch
 
-from framing.engine.hub.models import config_of, token_lengths
+from framing.engine.hub.models import config_of
+from framing.engine.hub.token_counts import token_lengths
 from framing.engine.jobs.messages import Job, Progress
 from framing.engine.jobs.reporter import Reporter
 from framing.engine.planning.planner import plan_study

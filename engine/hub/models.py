@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -57,22 +57,11 @@ def length_limit(config: Mapping[str, Any], max_length: int) -> int:
     return min(max_length, positions)
 
 
-def token_lengths(model: str, texts: Sequence[str]) -> list[int]:
-    """How many tokens each text has, special ones included, before truncation."""
-    from tokenizers import Tokenizer
-
-    tokenizer = Tokenizer.from_file(str(_file(model, "tokenizer.json")))
-    tokenizer.no_truncation()
-    tokenizer.no_padding()
-    chunks = (list(texts[start : start + 1000]) for start in range(0, len(texts), 1000))
-    return [len(encoding.ids) for chunk in chunks for encoding in tokenizer.encode_batch_fast(chunk)]
-
-
 def _config_path(model: str) -> Path:
-    return _file(model, "config.json")
+    return model_file(model, "config.json")
 
 
-def _file(model: str, name: str) -> Path:
+def model_file(model: str, name: str) -> Path:
     if is_local(model):
         if not (path := Path(model).expanduser() / name).is_file():
             raise InputError(f"{model} holds no {name}. Give a folder written by save_pretrained.")

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 
 from framing.data.errors import InputError
-from framing.engine.hub.models import token_lengths
+from framing.engine.hub.models import model_file
 
 
 def count_tokens(model: str, texts: Sequence[str]) -> list[int]:
@@ -31,3 +31,14 @@ def _serve() -> None:
 
 if __name__ == "__main__":
     _serve()
+
+
+def token_lengths(model: str, texts: Sequence[str]) -> list[int]:
+    """How many tokens each text has, special ones included, before truncation."""
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_file(str(model_file(model, "tokenizer.json")))
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    chunks = (list(texts[start : start + 1000]) for start in range(0, len(texts), 1000))
+    return [len(encoding.ids) for chunk in chunks for encoding in tokenizer.encode_batch_fast(chunk)]

@@ -10,12 +10,13 @@ from typing import Protocol
 from framing.data.errors import InputError
 from framing.engine.hub.models import config_of
 from framing.engine.planning.devices import choose_devices, visible_gpus
+from framing.engine.planning.tasks import Demand
 from framing.engine.store import reads
 from framing.engine.store.database import Database
 from framing.engine.study.plan import Plan
 from framing.engine.study.tree import Setup
 from framing.engine.workers.backlog import read_backlog
-from framing.engine.workers.schedule import Demand, Schedule
+from framing.engine.workers.schedule import Schedule
 
 _CHECKPOINT_COPIES = 8  # weights, best weights and two moments, twice while one checkpoint replaces another
 

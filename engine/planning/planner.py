@@ -6,13 +6,13 @@ from framing.data.corpus import Corpus
 from framing.data.errors import InputError
 from framing.data.sources import DEMO, load_corpus
 from framing.engine.hub.models import config_of, revision_of
+from framing.engine.planning.cluster import check_cluster
 from framing.engine.planning.devices import visible_gpus
 from framing.engine.planning.extra_data import read_supplement
-from framing.engine.planning.study_files import anchored, with_models_anchored
+from framing.engine.planning.paths import anchored, with_models_anchored
 from framing.engine.study.definition import Study
 from framing.engine.study.plan import Ingredients, Plan, build_plan
 from framing.engine.study.settings import Settings
-from framing.engine.workers.ray.pool import check_cluster
 
 
 def default_preset(source: str) -> str:

@@ -58,3 +58,9 @@ class Table:
             if not row.keys() <= keys.keys():
                 keys.update(dict.fromkeys(row))
         return list(keys)
+
+
+def signed(points: float, decimals: int) -> str:
+    """Zero has no sign, also where it is the rounding of something else."""
+    text = f"{points:+.{decimals}f}"
+    return text[1:] if float(text) == 0 else text.replace("-", "−")

@@ -3,15 +3,11 @@
 from collections.abc import Iterable, Sequence
 
 from framing.data.errors import InputError
-from framing.engine.results.fused import FusionInput, fuse_probabilities
-from framing.engine.results.loader import Reader, threshold_of
-from framing.engine.results.tables.listings import mistakes
+from framing.engine.results.loader import Reader
 from framing.engine.store import queue, reads
 from framing.engine.store.database import Database
 from framing.engine.store.records import RunRecord
 from framing.engine.study.arms import FUSION
-
-__all__ = ["FusionInput", "fuse", "fuse_probabilities", "fused_threshold", "mistakes", "models_of", "threshold_of"]
 
 
 def fuse(db: Database, run_ids: Iterable[int], name: str = "") -> int:

@@ -10,12 +10,15 @@ from framing.data.options import ReadOptions
 from framing.data.sources import load_as_given
 from framing.data.wording import quote
 from framing.engine.hub.models import revision_of
+from framing.engine.jobs.inference import Export, FinishedModel, Label
 from framing.engine.planning.devices import choose_devices, visible_gpus
 from framing.engine.planning.extra_data import emptied_by_cleaning, supplied_translations
 from framing.engine.results.formats.submissions import Labelled, last_split
+from framing.engine.results.fused import fuse_probabilities
+from framing.engine.results.loader import threshold_of
 from framing.engine.scoring.decisions import decide
 from framing.engine.scoring.gold import coarsening
-from framing.engine.services.fusion import fuse_probabilities, fused_threshold, models_of, threshold_of
+from framing.engine.services.fusion import fused_threshold, models_of
 from framing.engine.store import contents, reads, retention
 from framing.engine.store.database import Database
 from framing.engine.store.records import RunRecord
@@ -23,7 +26,7 @@ from framing.engine.study.arms import FUSION
 from framing.engine.study.rows import Text, scoring_cleaning, text_of
 from framing.engine.study.settings import Operation, Settings, make_settings
 from framing.engine.study.supplement import Supplement
-from framing.engine.workers.local.inference import Export, FinishedModel, Label, run_errand
+from framing.engine.workers.local.inference import run_errand
 
 _TRANSLATION_SETTINGS = ("translations", "translator")
 _INHERITED_COLUMNS = ("text_column", "language_column", "id_column")

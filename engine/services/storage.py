@@ -1,17 +1,16 @@
 """Disk use, the weights cache, and deleting studies."""
 
 import shutil
-from collections.abc import Collection
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from framing.data.errors import InputError
-from framing.engine.store import reads, retention
+from framing.engine.store import queue, reads, retention
 from framing.engine.store.database import Database
-from framing.engine.store.records import ACTIVE, HALTED
+from framing.engine.store.records import ACTIVE
 from framing.engine.workers.backlog import read_backlog
-
-_RUNS_KEPT_WHOLE = 2
-_SPARE_BYTES = 2 << 30
+from framing.engine.workers.launcher import changing_queue
+from framing.engine.workers.upkeep import protected_weights, trim_weights
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,7 @@ class DiskUse:
 
 def disk_use(db: Database) -> DiskUse:
     weights = db.folder.weight_sizes()
-    protected = _protected(db, _needed_by_queue(db))
+    protected = protected_weights(db, _needed_by_queue(db))
     return DiskUse(
         database_bytes=db.path.stat().st_size,
         weights_bytes=sum(weights.values()),
@@ -40,21 +39,6 @@ def prune(db: Database) -> int:
     """Remove all weights that no pinned or unfinished run needs. Results stay. Returns the bytes freed."""
     with db.writing():
         return trim_weights(db, _needed_by_queue(db), keep_runs=0, cap_bytes=0)
-
-
-def trim_weights(db: Database, needed: Collection[str], keep_runs: int, cap_bytes: int) -> int:
-    """Keep the `needed` weights, those that pinned and halted runs need, and recent runs' up to the cap."""
-    protected = _protected(db, needed)
-    spare = {key: size for key, size in db.folder.weight_sizes().items() if key not in protected}
-    room = min(cap_bytes, sum(spare.values()) + shutil.disk_usage(db.path.parent).free - _SPARE_BYTES)
-    stages = reads.stages(db, spare)
-    for key in retention.recent_weights(db, keep_runs, min(keep_runs, _RUNS_KEPT_WHOLE)):
-        # Weights go with their base, which a GPU might not rebuild to the bit.
-        if key in spare and spare[key] <= room and stages[key].base not in spare:
-            room -= spare.pop(key)
-    for key in spare:
-        db.folder.weights(key).unlink(missing_ok=True)
-    return sum(spare.values())
 
 
 def delete_study(db: Database, study_id: int) -> None:
@@ -75,5 +59,12 @@ def _needed_by_queue(db: Database) -> set[str]:
     return read_backlog(db, reads.active_runs(db)).schedule.needed()
 
 
-def _protected(db: Database, needed: Collection[str]) -> set[str]:
-    return {*needed, *retention.pinned_weights(db), *retention.weights_to_continue(db, HALTED)}
+def pin(db: Database, run_ids: Sequence[int], pinned: bool = True) -> list[int]:
+    """Keep these runs' final weights for good. Returns the runs that were queued to rebuild pruned ones."""
+    with changing_queue(db):
+        runs = reads.runs_by_id(db, run_ids)
+        runs += [member for run in runs for member in reads.fusion_members(db, run.id)]
+        queue.set_pinned(db, [run.id for run in runs], pinned)
+        lacking = retention.pruned_runs(db, runs) if pinned else []
+        queue.requeue(db, lacking, {})
+    return lacking

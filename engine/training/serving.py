@@ -7,6 +7,7 @@ from multiprocessing.connection import Connection
 from framing.data.corpus import Corpus
 from framing.data.errors import InputError
 from framing.engine.hub.models import length_limit
+from framing.engine.jobs.inference import Export, FinishedModel, Label
 from framing.engine.jobs.reporter import Reporter
 from framing.engine.store.contents import Probabilities
 from framing.engine.study.rows import Text
@@ -15,7 +16,6 @@ from framing.engine.training.models.word_table import Weights
 from framing.engine.training.objectives.classification import to_probabilities
 from framing.engine.training.runtime import Runtime, keep_freed_memory, resolve_device
 from framing.engine.training.tensor_files import DamagedFile, read_tensors
-from framing.engine.workers.local.inference import Export, FinishedModel, Label
 
 
 def serve(errand: Label | Export, reporter: Reporter) -> list[Probabilities]:

@@ -4,11 +4,12 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from framing.engine.planning.tasks import Demand
 from framing.engine.store import contents, reads
 from framing.engine.store.database import Database
 from framing.engine.store.records import RunRecord, StageRecord
 from framing.engine.study.tree import Setup
-from framing.engine.workers.schedule import Demand, Schedule
+from framing.engine.workers.schedule import Schedule
 
 _POOL_SETTINGS = ("device", "workers", "threads", "cluster")
 

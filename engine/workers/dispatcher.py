@@ -8,7 +8,7 @@ from functools import lru_cache, partial
 
 from framing.data.errors import InputError
 from framing.engine.jobs.messages import Ended, Epochs, Event, Heartbeat, Job, Placed, Progress, Said, Trained
-from framing.engine.services.storage import trim_weights
+from framing.engine.planning.tasks import Task
 from framing.engine.store import contents, queue, reads, recording
 from framing.engine.store.database import Database
 from framing.engine.store.folder import Folder
@@ -16,7 +16,7 @@ from framing.engine.store.records import ACTIVE, Level, WorkerRecord
 from framing.engine.study.settings import Settings
 from framing.engine.workers.backlog import read_backlog
 from framing.engine.workers.pool import Pool, PoolLost
-from framing.engine.workers.schedule import Task
+from framing.engine.workers.upkeep import trim_weights
 
 _POLL_SECONDS = 0.1
 _BEAT_SECONDS = 2.0

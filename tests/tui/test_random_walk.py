@@ -8,7 +8,8 @@ import pytest
 from textual.widgets import Input
 
 from framing.engine.planning import forecast, planner
-from framing.engine.services import control, doctor
+from framing.engine.services import doctor
+from framing.engine.workers import launcher
 from framing.tui.actions import offers
 from framing.tui.tabs import TABS
 from tests.tui import scenes
@@ -40,7 +41,7 @@ SIZES = ((80, 24), (160, 45), (200, 50), (100, 30), (40, 12), (12, 5))
 def enclosed(tmp_path, monkeypatch):
     """A launch is stored, but starts no process and asks no Hub."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(control, "_start_engine", lambda db, lock: None)
+    monkeypatch.setattr(launcher, "_start_engine", lambda db, lock: None)
     monkeypatch.setattr(doctor, "_torch", lambda gpus: doctor.Finding("PyTorch", "not asked"))
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     monkeypatch.setattr(planner, "revision_of", lambda model: "revision")

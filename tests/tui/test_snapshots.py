@@ -3,7 +3,7 @@ import time
 import pytest
 
 from framing.engine.planning import devices, forecast
-from framing.engine.results.tables import TABLES
+from framing.engine.results.tables.registry import TABLES
 from framing.engine.services import storage
 from framing.tui.app import Dashboard
 from tests.tui import scenes

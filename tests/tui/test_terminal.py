@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 from framing.engine.results.formats.export import render
-from framing.engine.results.tables import build_table
+from framing.engine.results.tables.registry import build_table
 from tests.tui import scenes
 from tests.tui.terminal import COMMAND, DOWN, Terminal
 

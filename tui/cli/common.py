@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from framing.engine.results.text import printable
+from framing.data.wording import printable
 from framing.tui.cli import completion
 
 if TYPE_CHECKING:

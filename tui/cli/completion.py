@@ -33,7 +33,7 @@ def settings() -> list[str]:
 
 
 def tables() -> list[str]:
-    from framing.engine.results.tables import TABLES
+    from framing.engine.results.tables.registry import TABLES
 
     return list(TABLES)
 

@@ -96,7 +96,7 @@ def table(
 ) -> None:
     """Print or export a table of results."""
     from framing.engine.results.formats.export import FORMATS, render, write_table
-    from framing.engine.results.tables import TABLES, build_table
+    from framing.engine.results.tables.registry import TABLES, build_table
 
     if name is None:
         show_columns([[key, entry.summary] for key, entry in TABLES.items()])
@@ -127,7 +127,7 @@ def data(
     from framing.data.summary import describe
     from framing.engine.results.formats.export import render
     from framing.engine.services import inspection
-    from framing.engine.study.settings import parse_assignments
+    from framing.engine.services.settings import parse_assignments
 
     values = parse_assignments(assignments or [])
     corpus, counts = inspection.inspect(source, values)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from framing.data.errors import InputError
-from framing.engine.results.text import printable
+from framing.data.wording import printable
 from framing.tui.cli.common import (
     DatabaseOption,
     JsonOption,
@@ -31,13 +31,13 @@ def pin(
     db: DatabaseOption = None,
 ) -> None:
     """Keep runs' final weights for good. Weights that were pruned are rebuilt, and this waits for them."""
-    from framing.engine.services import control
+    from framing.engine.services import storage
     from framing.engine.store import reads, retention
     from framing.tui.cli.waiting import wait_for_study
 
     database = open_database(context, db)
     last_notice = reads.newest_notice_id(database)
-    rebuilding = control.pin(database, run_ids, not remove)
+    rebuilding = storage.pin(database, run_ids, not remove)
     for study_id in {run.study for run in reads.runs_by_id(database, rebuilding)}:
         say(f"Rebuilding pruned weights of study {study_id}. Ctrl-C leaves that going on in the background.")
         wait_for_study(database, study_id, last_notice)

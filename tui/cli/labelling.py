@@ -34,7 +34,7 @@ def predict(
     """Label new texts with a run. Its cleaning, translation and threshold apply, and several runs are fused."""
     from framing.engine.results.formats import submissions
     from framing.engine.services import prediction
-    from framing.engine.study.settings import parse_assignments
+    from framing.engine.services.settings import parse_assignments
     from framing.tui.cli.waiting import ProgressLine
 
     if form not in submissions.FORMATS:

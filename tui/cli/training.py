@@ -60,11 +60,11 @@ def run(
     """Train a study, wait for it, and print the comparison. Flags win over the file, and the file over the preset."""
     from framing.engine.planning.forecast import forecast
     from framing.engine.planning.planner import plan_study
-    from framing.engine.planning.study_files import load_study
     from framing.engine.services import control
+    from framing.engine.services.settings import parse_assignments
+    from framing.engine.services.study_files import load_study
     from framing.engine.store import reads
     from framing.engine.study.definition import Study
-    from framing.engine.study.settings import parse_assignments
 
     settings = {**({"model": model} if model else {}), **parse_assignments(assignments or [])}
     study = load_study(study_file) if study_file else Study()
@@ -95,8 +95,8 @@ def resume(
 ) -> None:
     """Continue a study's stopped, interrupted and failed runs. --set changes operational settings, such as device."""
     from framing.engine.services import control
+    from framing.engine.services.settings import parse_assignments
     from framing.engine.store import reads
-    from framing.engine.study.settings import parse_assignments
 
     database = open_database(context, db)
     study_id, last_notice = reads.study(database, study).id, reads.newest_notice_id(database)
@@ -152,7 +152,7 @@ def _describe(plan: "Plan", cost: "Forecast") -> str:
 
 def _follow(db: "Database", study_id: int, last_notice: int, detach: bool, as_json: bool) -> None:
     from framing.engine.results.formats.export import render
-    from framing.engine.results.tables import build_table
+    from framing.engine.results.tables.registry import build_table
     from framing.engine.store import reads
     from framing.tui.cli.waiting import wait_for_study
 

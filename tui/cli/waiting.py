@@ -5,8 +5,8 @@ import sys
 import time
 from collections import Counter
 
+from framing.data.wording import printable
 from framing.engine.planning.forecast import seconds_left
-from framing.engine.results.text import printable
 from framing.engine.services.status import engine_status
 from framing.engine.store import reads
 from framing.engine.store.database import Database

@@ -10,7 +10,7 @@ from textual.app import ComposeResult
 from framing.data.errors import InputError
 from framing.data.wording import counted
 from framing.engine.results.table import Table
-from framing.engine.results.tables import TABLES, build_table
+from framing.engine.results.tables.registry import TABLES, build_table
 from framing.engine.scoring.metrics import METRICS
 from framing.engine.store import history, reads
 from framing.engine.store.database import Database

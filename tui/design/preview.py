@@ -92,12 +92,12 @@ def launch(db: Database, study: Study) -> int:
 
 
 def load(path: Path) -> Study:
-    from framing.engine.planning.study_files import load_study
+    from framing.engine.services.study_files import load_study
 
     return load_study(path)
 
 
 def save(study: Study, path: Path) -> None:
-    from framing.engine.planning.study_files import save_study
+    from framing.engine.services.study_files import save_study
 
     save_study(study, path)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from framing.data.wording import counted, some
-from framing.engine.services import history
+from framing.engine.services import annotations
 from framing.engine.services.history import RunLine, StudyLine
 from framing.engine.store import reads, retention
 from framing.engine.store.records import RunRecord, StudyRecord
@@ -22,14 +22,14 @@ def _edit(pane: Pane, prompt: Prompt, store: Callable[[str], object]) -> None:
 def rename(pane: Pane, line: StudyLine | RunLine) -> None:
     if isinstance(line, RunLine):
         prompt, entry = Prompt(f"Name of run {line.run.id}", line.run.name), (line.run.study, line.run.id)
-        _edit(pane, prompt, lambda name: history.rename(pane.db, entry, name))
+        _edit(pane, prompt, lambda name: annotations.rename(pane.db, entry, name))
     else:
         prompt = Prompt(f"Name of study {line.study.id}", line.study.name)
-        _edit(pane, prompt, lambda name: history.rename(pane.db, (line.study.id, None), name))
+        _edit(pane, prompt, lambda name: annotations.rename(pane.db, (line.study.id, None), name))
 
 
 def annotate(pane: Pane, run: RunRecord) -> None:
-    _edit(pane, Prompt(f"Note on run {run.id}", run.notes), lambda text: history.set_notes(pane.db, run.id, text))
+    _edit(pane, Prompt(f"Note on run {run.id}", run.notes), lambda text: annotations.set_notes(pane.db, run.id, text))
 
 
 def tag(pane: Pane, run_ids: list[int]) -> None:
@@ -38,9 +38,9 @@ def tag(pane: Pane, run_ids: list[int]) -> None:
             len(run_ids) > 1
         )
         prompt = Prompt(f"Tags of {counted(len(run_ids), 'run')}", ", ".join(shared), hint)
-        _edit(pane, prompt, lambda typed: history.retag(pane.db, run_ids, typed))
+        _edit(pane, prompt, lambda typed: annotations.retag(pane.db, run_ids, typed))
 
-    pane.background.perform(lambda: history.shared_tags(pane.db, run_ids), ask)
+    pane.background.perform(lambda: annotations.shared_tags(pane.db, run_ids), ask)
 
 
 def pin(pane: Pane, run_ids: list[int]) -> None:
@@ -52,9 +52,9 @@ def pin(pane: Pane, run_ids: list[int]) -> None:
         return pinning, len(retention.pruned_runs(pane.db, runs)) if pinning else 0
 
     def work(pinning: bool) -> str:
-        from framing.engine.services import control
+        from framing.engine.services import storage
 
-        control.pin(pane.db, run_ids, pinning)
+        storage.pin(pane.db, run_ids, pinning)
         return f"{'Pinned' if pinning else 'Unpinned'} {counted(len(run_ids), 'run')}."
 
     def ask(found: tuple[bool, int]) -> None:
@@ -82,9 +82,9 @@ def with_weights(pane: Pane, run_ids: list[int], then: Callable[[], object]) -> 
         return retention.pruned_runs(pane.db, models_of(pane.db, reads.runs_by_id(pane.db, run_ids)))
 
     def rebuild(pruned: list[int]) -> str:
-        from framing.engine.services import control
+        from framing.engine.services import storage
 
-        control.pin(pane.db, pruned)
+        storage.pin(pane.db, pruned)
         return "Rebuilding. Try again once the status is done."
 
     def ask(pruned: list[int]) -> None:

@@ -93,7 +93,7 @@ class _Labelling:
     def _label(self, db: Database, path: Path, progress: Progress) -> str:
         from framing.engine.results.formats import submissions
         from framing.engine.services import prediction
-        from framing.engine.study.settings import parse_assignment_line
+        from framing.engine.services.settings import parse_assignment_line
 
         settings = parse_assignment_line(self.settings)
         if not path.parent.is_dir():

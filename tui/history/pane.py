@@ -9,6 +9,7 @@ from textual.binding import Binding
 from textual.widgets import Input
 
 from framing.data.wording import counted
+from framing.engine.results.tables import runs
 from framing.engine.services import history
 from framing.engine.services.history import RunLine, StudyLine
 from framing.engine.store.database import Database
@@ -167,11 +168,13 @@ class HistoryPane(Pane):
         self.app.push_screen(DiffScreen(self.db, self._few(list(self.runs.marked))))
 
     def action_clone(self) -> None:
+        def clone(entry: history.Entry) -> messages.CloneRequested:
+            from framing.engine.services.cloning import as_study
+
+            return messages.CloneRequested(as_study(self.db, entry))
+
         if entry := self.runs.entry:
-            self.background.perform(
-                lambda: history.as_study(self.db, entry),
-                lambda study: self.post_message(messages.CloneRequested(study)),
-            )
+            self.background.perform(lambda: clone(entry), self.post_message)
 
     def action_choose_baseline(self) -> None:
         if entry := self.runs.entry:
@@ -216,9 +219,7 @@ class HistoryPane(Pane):
             changes.with_weights(self, [line.run.id], lambda: model_jobs.export_model(self, line.run.id))
 
     def action_export(self) -> None:
-        self._with_runs(
-            lambda ids: export_table(self, self.background, "runs", lambda: history.runs_table(self.db, ids))
-        )
+        self._with_runs(lambda ids: export_table(self, self.background, "runs", lambda: runs.runs_table(self.db, ids)))
 
     def action_copy(self) -> None:
-        self._with_runs(lambda ids: copy_table(self, self.background, lambda: history.runs_table(self.db, ids)))
+        self._with_runs(lambda ids: copy_table(self, self.background, lambda: runs.runs_table(self.db, ids)))

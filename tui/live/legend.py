@@ -4,9 +4,10 @@ from collections.abc import Collection
 
 from rich.text import Text
 
-from framing.engine.results.figures.curves import Curve, reading
+from framing.engine.results.figures.curves import Curve
 from framing.tui.live.plot_options import Entry
 from framing.tui.text import one_line
+from framing.tui.widgets.curve_shapes import reading
 from framing.tui.widgets.grid import Grid, GridColumn
 
 _NARROW = 22

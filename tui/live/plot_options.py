@@ -10,6 +10,7 @@ from framing.engine.results.figures import curves
 from framing.engine.results.figures.curves import Axis, Curve, Measure, Span
 from framing.engine.services.live import Scene, Subject
 from framing.tui.colours import language_colour, muted_colour, series_colour
+from framing.tui.widgets import curve_shapes
 from framing.tui.widgets.chart import Chart, Line, Stage, with_room
 
 AXES: dict[Axis, str] = {"examples": "examples seen", "epoch": "epochs", "seconds": "seconds"}
@@ -72,7 +73,7 @@ def picture(scene: Scene, lens: Lens, theme: Theme) -> Picture:
 
     def line(subject: Subject, measure: Measure, of: list[str]) -> Curve:
         raw = curves.curve(subject.seeds, measure, of, lens.axis)
-        return tuple(curves.smoothed(points, lens.smoothing) for points in raw) if lens.smoothing else raw
+        return tuple(curve_shapes.smoothed(points, lens.smoothing) for points in raw) if lens.smoothing else raw
 
     def both(subject: Subject, of: list[str]) -> tuple[Curve, Curve]:
         return line(subject, "val_f1", of), line(subject, "val_loss", of)

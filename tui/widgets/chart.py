@@ -12,7 +12,8 @@ from rich.style import Style
 from textual.color import Color
 from textual.strip import Strip
 
-from framing.engine.results.figures.curves import Curve, Point, clipped, thinned
+from framing.engine.results.figures.curves import Curve, Point
+from framing.tui.widgets.curve_shapes import clipped, thinned
 from framing.tui.widgets.strokes import Stroke, marks
 
 GUTTER = 6

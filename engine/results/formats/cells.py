@@ -4,9 +4,8 @@ import math
 import unicodedata
 from collections.abc import Sequence
 
-from framing.engine.results.table import Cell, Column, Kind, Table, kind_of
-from framing.engine.results.text import printable
-from framing.engine.results.wording import signed
+from framing.data.wording import printable
+from framing.engine.results.table import Cell, Column, Kind, Table, kind_of, signed
 
 _LONGEST_TEXT = 400
 _UNGROUPED = ("run", "study", "seed")

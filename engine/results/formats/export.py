@@ -11,14 +11,12 @@ import sys
 from pathlib import Path
 
 from framing.data.errors import InputError
+from framing.data.wording import printable
 from framing.engine.results.formats.cells import cell_text
 from framing.engine.results.formats.latex import as_latex
 from framing.engine.results.formats.terminal import as_text
 from framing.engine.results.table import Cell, Table
-from framing.engine.results.text import printable
 from framing.engine.store.folder import replacing
-
-__all__ = ["FORMATS", "cell_text", "csv_cell", "printable", "render", "write_table", "write_text"]
 
 FORMATS = ("text", "csv", "json", "md", "tex")
 

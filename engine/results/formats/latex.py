@@ -3,9 +3,9 @@
 import re
 import unicodedata
 
+from framing.data.wording import printable
 from framing.engine.results.formats.cells import display_width, heat_levels, page_cells, panels
 from framing.engine.results.table import Table
-from framing.engine.results.text import printable
 
 _PAGE_CHARACTERS = 165
 _WRAPPED_CHARACTERS = 48

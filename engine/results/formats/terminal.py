@@ -3,9 +3,9 @@
 import math
 import textwrap
 
+from framing.data.wording import printable
 from framing.engine.results.formats.cells import display_width, heat_levels, page_cells, panels
 from framing.engine.results.table import Figure, Table
-from framing.engine.results.text import printable
 
 _SHADES = "░▒▓█"
 _NARROWEST_FOLD = 30

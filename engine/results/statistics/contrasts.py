@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from framing.engine.results.advice import add_arms
 from framing.engine.results.cohorts import Cohort, Configuration
 from framing.engine.results.statistics.positions import PositionModel
-from framing.engine.results.wording import add_arms
 
 Weights = Mapping[tuple[Configuration, str], float]
 """By configuration and language."""

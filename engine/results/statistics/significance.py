@@ -11,7 +11,7 @@ from framing.data.wording import counted
 from framing.engine.results.cohorts import Cohort, Configuration
 from framing.engine.results.statistics.contrasts import Contrast
 from framing.engine.results.statistics.jackknife import Jackknife
-from framing.engine.results.wording import signed
+from framing.engine.results.table import signed
 from framing.engine.scoring.metrics import Scores
 from framing.engine.study.settings import Metric
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from framing.engine.results.advice import add_arms
 from framing.engine.results.caveats import apart, flags, what_differs
 from framing.engine.results.cohorts import Cohort, Configuration
 from framing.engine.results.selection import Selection
@@ -38,7 +39,6 @@ from framing.engine.results.tables.pooled import (
     pooled_scores,
 )
 from framing.engine.results.tables.ranking import readable
-from framing.engine.results.wording import add_arms
 
 
 def compare(selection: Selection) -> Table:

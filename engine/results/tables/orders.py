@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from framing.data.wording import counted
+from framing.engine.results.advice import add_arms
 from framing.engine.results.caveats import apart
 from framing.engine.results.cohorts import Cohort, Configuration
 from framing.engine.results.selection import Selection
@@ -35,7 +36,6 @@ from framing.engine.results.tables.layout import (
     score_row,
 )
 from framing.engine.results.tables.ranking import MOST_ORDERS
-from framing.engine.results.wording import add_arms
 
 _TARGET = "shuffled-then-target"
 

@@ -1,6 +1,7 @@
 """What training on one language does to the others: transfer, and forgetting along an order."""
 
 from framing.data.corpus import in_usual_order
+from framing.engine.results.advice import add_arms
 from framing.engine.results.caveats import apart
 from framing.engine.results.cohorts import Cohort, Configuration
 from framing.engine.results.selection import Selection
@@ -19,7 +20,6 @@ from framing.engine.results.tables.layout import (
     score_row,
 )
 from framing.engine.results.tables.ranking import readable
-from framing.engine.results.wording import add_arms
 
 
 def _singles(selection: Selection, recipe: str) -> dict[str, Configuration]:

@@ -1,5 +1,6 @@
 """An English model with and without translation, and the multilingual baseline. Their recipes differ on purpose."""
 
+from framing.engine.results.advice import add_arms
 from framing.engine.results.caveats import flags, what_differs
 from framing.engine.results.cohorts import Configuration
 from framing.engine.results.selection import Selection
@@ -17,7 +18,6 @@ from framing.engine.results.tables.layout import (
     score_row,
     zero_shot,
 )
-from framing.engine.results.wording import add_arms
 
 _ARMS = ("english-only", "translated", "shuffled")
 

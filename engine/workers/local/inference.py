@@ -5,44 +5,14 @@ import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from multiprocessing.connection import Pipe
-from pathlib import Path
-from typing import Any
 
 from framing.data.errors import InputError
+from framing.engine.jobs.inference import Export, Label
 from framing.engine.jobs.messages import Progress
 from framing.engine.planning.devices import usable_cores
 from framing.engine.store.contents import Probabilities
-from framing.engine.store.folder import Folder
-from framing.engine.store.records import StageRecord
-from framing.engine.study.rows import Text
-from framing.engine.study.settings import Settings
 from framing.engine.workers.local.pool import worker_environment
-
-
-@dataclass(frozen=True)
-class FinishedModel:
-    run: int
-    stage: StageRecord
-    settings: Settings
-    revision: str
-    corpus: bytes
-    folder: Folder
-
-
-@dataclass(frozen=True)
-class Label:
-    requests: list[tuple[FinishedModel, list[Text]]]
-    device: str
-
-
-@dataclass(frozen=True)
-class Export:
-    model: FinishedModel
-    target: Path
-    facts: dict[str, Any]
-    """Added to the model's configuration."""
 
 
 def run_errand(errand: Label | Export, progress: Callable[[str, int, int], None]) -> list[Probabilities]:

@@ -17,9 +17,10 @@ import ray
 
 from framing.data.errors import InputError
 from framing.engine.jobs.messages import Said
+from framing.engine.planning.cluster import host_and_port
 from framing.engine.store.folder import Folder
 from framing.engine.study.settings import Settings
-from framing.engine.workers.ray.pool import Refusal, Report, Roster, host_and_port
+from framing.engine.workers.ray.pool import Refusal, Report, Roster
 from framing.engine.workers.ray.proxy import Courier, Shared
 from framing.engine.workers.ray.resources import Need, Nodes, need_of
 

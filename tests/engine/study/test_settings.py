@@ -1,10 +1,11 @@
 import pytest
 
 from framing.data.errors import InputError
-from framing.engine.planning.study_files import load_study, save_study
+from framing.engine.services.settings import parse_assignment_line
+from framing.engine.services.study_files import load_study, save_study
 from framing.engine.study.definition import Study, parse_study
 from framing.engine.study.presets import PRESETS
-from framing.engine.study.settings import SETTING_GROUPS, Settings, as_typed, make_settings, parse_assignment_line
+from framing.engine.study.settings import SETTING_GROUPS, Settings, as_typed, make_settings
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.scaling import simulate
-from framing.engine.workers.schedule import Demand, Schedule
+from framing.engine.planning.tasks import Demand
+from framing.engine.workers.schedule import Schedule
 
 seeded = settings(derandomize=True, deadline=None, max_examples=100, database=None)
 

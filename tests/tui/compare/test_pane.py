@@ -1,5 +1,5 @@
 from framing.engine.results.formats.export import render
-from framing.engine.results.tables import TABLES, build_table
+from framing.engine.results.tables.registry import TABLES, build_table
 from tests.support import planted
 from tests.tui import scenes
 from tests.tui.driving import dashboard, press, screen_text, type_in, until

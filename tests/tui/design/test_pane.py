@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from framing.engine.planning.study_files import load_study
+from framing.engine.services.study_files import load_study
 from framing.engine.store import reads
 from framing.engine.study.definition import Study
 from framing.engine.study.settings import Settings

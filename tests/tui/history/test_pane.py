@@ -2,7 +2,7 @@ import csv
 
 import pytest
 
-from framing.engine.services import history
+from framing.engine.services import cloning
 from framing.engine.store import reads
 from framing.tui.history import run_list
 from tests.support import engine, planted
@@ -91,7 +91,7 @@ async def test_a_run_goes_to_design_and_its_mistakes_to_data(db, monkeypatch):
         await press(pilot, "end", "m")
         await until(pilot, "Text test-")
         await press(pilot, "4", "c")
-        assert (pilot.app.tab, loaded) == ("design", [history.as_study(db, (1, 3))])
+        assert (pilot.app.tab, loaded) == ("design", [cloning.as_study(db, (1, 3))])
 
 
 async def test_pinning_a_pruned_run_and_deleting_a_study_ask_first(db):

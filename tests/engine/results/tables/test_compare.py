@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import accuracy_score, f1_score
 
-from framing.engine.results.formats.export import cell_text
-from framing.engine.results.tables import build_table
+from framing.engine.results.formats.cells import cell_text
+from framing.engine.results.tables.registry import build_table
 from tests.engine.results.reference import marks, plain_f1, row, rows, says, score_of
 from tests.support.planted import invented_corpus, make_plan, noisy, plant, plausible
 

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from framing.data.errors import InputError
-from framing.engine.services import history
+from framing.engine.results.tables import runs
+from framing.engine.services import annotations, cloning, history
 from framing.engine.services.history import Query
 from framing.engine.store import history as stored
 from framing.engine.store import reads
@@ -55,8 +56,8 @@ def test_only_the_newest_study_starts_unfolded(two):
     ],
 )
 def test_filter(two, text, expected):
-    history.retag(two, [2], "Best")
-    history.set_notes(two, 3, "sure, 100%")
+    annotations.retag(two, [2], "Best")
+    annotations.set_notes(two, 3, "sure, 100%")
     assert listed(two, text) == expected
 
 
@@ -84,23 +85,23 @@ def test_a_page_passes_over_what_has_been_deleted(two):
 
 
 def test_renaming_and_tagging(two):
-    history.rename(two, (1, None), " a\nstudy ")
-    history.rename(two, (1, 2), "a run")
+    annotations.rename(two, (1, None), " a\nstudy ")
+    annotations.rename(two, (1, 2), "a run")
     with pytest.raises(InputError, match="empty"):
-        history.rename(two, (1, 2), " ")
-    history.retag(two, [1], "own, old")
-    history.retag(two, [2], "old")
-    history.retag(two, [1, 2], "new,,new")
+        annotations.rename(two, (1, 2), " ")
+    annotations.retag(two, [1], "own, old")
+    annotations.retag(two, [2], "old")
+    annotations.retag(two, [1, 2], "new,,new")
     first, second = reads.runs_by_id(two, [1, 2])
     assert (reads.study(two, 1).name, second.name) == ("a study", "a run")
     assert (first.tags, second.tags) == (("own", "new"), ("new",))
 
 
 def test_the_diff_holds_what_differs_and_nothing_else(two):
-    rows = history.settings_table(two, [1, 5], differences_only=True).rows
+    rows = runs.settings_table(two, [1, 5], differences_only=True).rows
     assert [row["setting"] for row in rows] == ["model", "batch_size", "model revision"]
     assert rows[1] == {"setting": "batch_size", "run_1": "16", "run_5": "4"}
-    assert {"setting": "torch used", "run_1": "2.13.0"} in history.settings_table(two, [1]).rows
+    assert {"setting": "torch used", "run_1": "2.13.0"} in runs.settings_table(two, [1]).rows
 
 
 def test_the_baseline_has_the_same_recipe_seed_and_languages(two):
@@ -123,7 +124,7 @@ def test_a_clone_of_any_run_trains_the_same_stages(db):
     arms = [arm for arm in ARMS if arm != "translated"]
     plant(db, orders=["de,en,fr", "fr,de"], arms=arms, systems=systems, settings={"batch_size": 4})
     for run in reads.runs(db):
-        clone = planted.make_plan(CORPUS, **history.as_study(db, (run.study, run.id)).model_dump())
+        clone = planted.make_plan(CORPUS, **cloning.as_study(db, (run.study, run.id)).model_dump())
         paths = {(planned.arm, *(stage.key for stage in planned.path)) for planned in clone.runs}
         assert (run.arm, *(stage.key for stage in reads.paths(db, [run.id])[run.id])) in paths, run.name
-    assert [system.name for system in history.as_study(db, (1, None)).systems] == ["plain", "replayed"]
+    assert [system.name for system in cloning.as_study(db, (1, None)).systems] == ["plain", "replayed"]

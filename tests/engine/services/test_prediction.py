@@ -5,7 +5,7 @@ import transformers
 from framing.data.errors import InputError
 from framing.engine.jobs.reporter import Reporter
 from framing.engine.results.formats import submissions
-from framing.engine.results.tables import build_table
+from framing.engine.results.tables.registry import build_table
 from framing.engine.services import prediction, storage
 from framing.engine.services.fusion import fuse
 from framing.engine.training import serving

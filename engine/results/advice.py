@@ -1,10 +1,4 @@
-"""Small pieces of the sentences beneath tables."""
-
-
-def signed(points: float, decimals: int) -> str:
-    """Zero has no sign, also where it is the rounding of something else."""
-    text = f"{points:+.{decimals}f}"
-    return text[1:] if float(text) == 0 else text.replace("-", "−")
+"""What a table tells its reader to add, where runs are missing."""
 
 
 def add_arms(purpose: str, *arms: str) -> str:

@@ -10,11 +10,11 @@ import pytest
 from markdown_it import MarkdownIt
 
 from framing.data.errors import InputError
-from framing.engine.results.formats.cells import display_width
-from framing.engine.results.formats.export import FORMATS, cell_text, render, write_table
+from framing.data.wording import printable
+from framing.engine.results.formats.cells import cell_text, display_width
+from framing.engine.results.formats.export import FORMATS, render, write_table
 from framing.engine.results.table import Column, Figure, Series, Table
-from framing.engine.results.tables import TABLES, build_table
-from framing.engine.results.text import printable
+from framing.engine.results.tables.registry import TABLES, build_table
 from framing.engine.study.arms import ARMS
 from tests.support.planted import invented_corpus, make_plan, plant
 

@@ -1,0 +1,34 @@
+"""What a process that uses a finished model is asked to do."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from framing.engine.store.folder import Folder
+from framing.engine.store.records import StageRecord
+from framing.engine.study.rows import Text
+from framing.engine.study.settings import Settings
+
+
+@dataclass(frozen=True)
+class FinishedModel:
+    run: int
+    stage: StageRecord
+    settings: Settings
+    revision: str
+    corpus: bytes
+    folder: Folder
+
+
+@dataclass(frozen=True)
+class Label:
+    requests: list[tuple[FinishedModel, list[Text]]]
+    device: str
+
+
+@dataclass(frozen=True)
+class Export:
+    model: FinishedModel
+    target: Path
+    facts: dict[str, Any]
+    """Added to the model's configuration."""

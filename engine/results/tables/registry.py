@@ -1,0 +1,75 @@
+"""Every table by name. A new one is a function of a `Selection` and an entry in TABLES."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from framing.data.errors import InputError
+from framing.engine.results.selection import Selection
+from framing.engine.results.table import Table
+from framing.engine.results.tables import (
+    compare,
+    labels,
+    listings,
+    orders,
+    pooled,
+    provenance,
+    ranking,
+    transfer,
+    translation,
+    verdict,
+)
+from framing.engine.store import reads
+from framing.engine.store.database import Database
+from framing.engine.study.settings import nearest
+
+
+class Entry(NamedTuple):
+    title: str
+    summary: str
+    build: Callable[[Selection], Table]
+
+
+TABLES: dict[str, Entry] = {
+    "compare": Entry("Compare", "test scores by run and language, with differences from shuffled", compare.compare),
+    "verdict": Entry("Verdict", "whether order matters: each contrast with its interval and p", verdict.verdict),
+    "recency": Entry("Recency", "each language from the orders that end on it", orders.recency),
+    "convergence": Entry("Convergence", "examples seen, against shuffled-then-target", orders.convergence),
+    "position": Entry("Position", "the difference from shuffled by position in the order", orders.position),
+    "transfer": Entry("Transfer", "what training on one language does for the others", transfer.transfer),
+    "forgetting": Entry("Forgetting", "every language after every stage, with transfer", transfer.forgetting),
+    "ranking": Entry("Ranking", "the orders by validation score", ranking.ranking),
+    "labels": Entry("Labels", "precision, recall and F1 of each label", labels.labels),
+    "translation": Entry("Translation", "english-only against translated", translation.translation),
+    "pooled": Entry("Pooled", "accuracy and macro-F1 with the languages pooled", pooled.pooled),
+    "scores": Entry("Scores", "every run's scores by language and split", listings.scores),
+    "epochs": Entry("Epochs", "every epoch's losses and validation F1", listings.epochs),
+    "predictions": Entry("Predictions", "every document's labels and probabilities", listings.predictions),
+    "provenance": Entry("Provenance", "what is needed to repeat each run", provenance.provenance),
+}
+
+
+def build_table(
+    db: Database,
+    name: str,
+    study_id: int | None = None,
+    *,
+    run_ids: Iterable[int] | None = None,
+    baseline: int | None = None,
+    metric: str | None = None,
+) -> Table:
+    """Of `run_ids`, from any studies; else of one study, by default the newest.
+
+    `baseline` is the run that `compare` takes differences from, and `metric` overrides the setting `headline`.
+    """
+    if name not in TABLES:
+        raise InputError(f"Unknown table {name!r}. Did you mean {nearest(name, list(TABLES))}?")
+    if run_ids is None:
+        runs = reads.runs(db, reads.study(db, study_id).id)
+    else:
+        runs = reads.runs_by_id(db, sorted(set(run_ids)))
+    if name == "compare" and baseline is not None and all(run.id != baseline for run in runs):
+        runs = [*reads.runs_by_id(db, [baseline]), *runs]
+    selection = Selection(db, runs, metric, baseline)
+    table = TABLES[name].build(selection)
+    table.notes += selection.notes if runs else ["No run is selected."]
+    return table

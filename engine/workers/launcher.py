@@ -1,0 +1,58 @@
+"""Starting an engine for queued work."""
+
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from framing.data.errors import InputError
+from framing.engine.store import engine_lock, queue, reads
+from framing.engine.store.database import Database
+
+_ELSEWHERE_SECONDS = 60
+
+
+@contextmanager
+def changing_queue(db: Database) -> Iterator[None]:
+    """Change the queue, and see to it that an engine serves what is then in it.
+
+    An exiting engine finds the queue empty and frees its lock within one write transaction. So within ours, either the
+    lock is held and that engine will see our change, or we get the lock and start the next.
+    """
+    lock = None
+    try:
+        with db.writing():
+            if (lock := engine_lock.acquire(db.folder)) is not None:
+                _refuse_if_engine_is_elsewhere(db)
+                queue.record_engine_death(db)
+            yield
+            has_work = bool(reads.active_counts(db))
+            if lock is not None and not has_work:
+                engine_lock.release(lock)
+                lock = None
+        if lock is not None:
+            _start_engine(db, lock)
+    finally:
+        if lock is not None:
+            os.close(lock)
+
+
+def _refuse_if_engine_is_elsewhere(db: Database) -> None:
+    """Some network file systems keep each machine's locks to itself."""
+    engine = reads.engine(db)
+    if engine.host not in (None, socket.gethostname()) and time.time() - (engine.heartbeat or 0) < _ELSEWHERE_SECONDS:
+        raise InputError(f"An engine on {engine.host} was using {db.path} within the last minute. Work there, or wait.")
+
+
+def _start_engine(db: Database, lock: int) -> None:
+    # -P keeps the working folder, with any data.py or engine/ of the user's, off the import path.
+    command = [sys.executable, "-P", "-m", "framing.engine.workers.engine", str(db.path), str(lock)]
+    with db.folder.log.open("ab") as log:
+        engine = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, pass_fds=[lock], start_new_session=True
+        )
+    threading.Thread(target=engine.wait, daemon=True).start()  # reaps it, should we outlive it
