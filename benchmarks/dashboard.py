@@ -25,7 +25,7 @@ from framing.engine.store import engine_lock, reads
 from framing.engine.store.database import Database
 from tests.support import planted, tiny
 from tests.support.engine import tiny_study
-from tests.tui import scenes
+from tests.tui import sample_studies
 from tests.tui.terminal import COMMAND, DOWN, Terminal
 
 _EMPTY_APP = """
@@ -66,7 +66,7 @@ def in_turn(repeats: int, *measures: Callable[[], float]) -> list[float]:
 def make_database(path: Path, copies: int) -> Database:
     """So many studies of ten runs, 20 stages and 540 epoch rows each."""
     db = Database(path)
-    planted.plant(db, scenes.make_plan(("en", "fr", "de"), seeds=5), epochs=9)
+    planted.plant(db, sample_studies.make_plan(("en", "fr", "de"), seeds=5), epochs=9)
     changes = {
         "studies": {"id": "id + :n", "position": "position + :n"},
         "stages": {"key": "key || '-' || :n", "parent": "parent || '-' || :n"},
@@ -168,13 +168,13 @@ def idle(large: Database, seconds: float) -> Iterator[Figure]:
 
 def new_epoch(large: Database, repeats: int) -> Iterator[Figure]:
     """From an epoch's commit until both the legend and the plot show it."""
-    plan, delays, chance = scenes.half_finished(large), [], random.Random(0)
-    with scenes.engine_at_work(large, plan), dashboard(large) as terminal:
+    plan, delays, chance = sample_studies.half_finished(large), [], random.Random(0)
+    with sample_studies.engine_at_work(large, plan), dashboard(large) as terminal:
         terminal.wait_for("Validation")
         for epoch in range(3, 3 + 2 * repeats):
             terminal.wait_for_silence(0.5 + chance.random() / 2)
             terminal.type("")
-            scenes.add_epochs(large, plan, epoch, val_loss=2 + epoch / 100)
+            sample_studies.add_epochs(large, plan, epoch, val_loss=2 + epoch / 100)
             began = time.perf_counter()
             terminal.wait_for(f"{2 + epoch / 100:.3f}")
             delays.append(terminal.wait_for("┤") - began)

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from framing.engine.planning.planner import plan_study
-from framing.engine.planning.tasks import Demand, Task
+from framing.engine.planning.tasks import Demand, StageTask
 from framing.engine.services import control
 from framing.engine.store import reads
 from framing.engine.store.database import Database
@@ -27,7 +27,7 @@ WEIGHTS_GB = 1.11  # all of XLM-R base in float32, which is the most that one of
 CHECKPOINT_COPIES = 4  # weights, best weights and two moments
 
 
-class Stage(NamedTuple):
+class SimulatedStage(NamedTuple):
     key: str
     parent: str | None
     base: None = None
@@ -48,7 +48,7 @@ def all_orders(seeds: int) -> list[Demand]:
     for seed in range(seeds):
         for order in permutations(DOCUMENTS):
             keys = ["/".join((str(seed), *order[:length])) for length in range(1, len(order) + 1)]
-            demands.append(Demand(len(demands), "", list(map(Stage, keys, [None, *keys]))))
+            demands.append(Demand(len(demands), "", list(map(SimulatedStage, keys, [None, *keys]))))
     return demands
 
 
@@ -60,7 +60,7 @@ def simulate(workers: int, seeds: int) -> Simulation:
     """The engine's own Schedule, on a simulated clock. Weights go when it no longer needs them."""
     schedule = Schedule(all_orders(seeds), (), (), ())
     idle: dict[str, str | None] = dict.fromkeys(map(str, range(workers)))
-    running: list[tuple[float, str, Task]] = []
+    running: list[tuple[float, str, StageTask]] = []
     on_disk: set[str] = set()
     now, worked, stages, children, warm, most = 0.0, 0.0, 0, 0, 0, 0
     while schedule.tasks:

@@ -18,7 +18,7 @@ from framing.engine.results.outcomes import Outcome
 from framing.engine.results.statistics.contrasts import contrasts
 from framing.engine.results.statistics.significance import ALPHA, Finding, corrected, judge
 from framing.engine.scoring.decisions import Floats, Marks
-from framing.engine.scoring.gold import Exam, Sheet
+from framing.engine.scoring.gold import EvalSet, EvalSplit
 from framing.engine.study.orders import williams
 from framing.engine.study.partition import Role
 
@@ -55,8 +55,8 @@ PLANTED = replace(NULL_WORLDS["both"], gain=0.075)
 
 
 class Simulated(Outcome):
-    def __init__(self, exam: Exam, languages: tuple[str, ...], marks: Marks) -> None:
-        super().__init__(exam, languages, ["test"])
+    def __init__(self, eval_set: EvalSet, languages: tuple[str, ...], marks: Marks) -> None:
+        super().__init__(eval_set, languages, ["test"])
         self._marks = marks
 
     def probabilities(self, role: Role) -> Floats:
@@ -81,8 +81,8 @@ def simulate(world: World, seeds: int, random: np.random.Generator) -> Cohort:
         return random.standard_normal((text_of.max() + 1, LABELS), dtype=np.float32)[text_of]
 
     gold = by_text() > np.linspace(0, 1.3, LABELS)
-    sheets: dict[Role, Sheet] = {"test": Sheet(documents, gold)}
-    exam = Exam("multi-label", tuple(map(str, range(LABELS))), np.ones(LABELS, dtype=bool), 0.0, sheets)
+    splits: dict[Role, EvalSplit] = {"test": EvalSplit(documents, gold)}
+    eval_set = EvalSet("multi-label", tuple(map(str, range(LABELS))), np.ones(LABELS, dtype=bool), 0.0, splits)
     sign, difficulty = np.where(gold, 1, -1).astype(np.float32), 0.7 * by_text()
 
     def configuration(arm: str, order: tuple[str, ...], suits: Floats, gain: Floats | float = 0.0) -> Configuration:
@@ -90,7 +90,7 @@ def simulate(world: World, seeds: int, random: np.random.Generator) -> Cohort:
         for seed in range(seeds):
             luck = world.seed_noise * (random.normal() + 0.5 * random.normal(size=len(languages)))
             skill = (SKILL + gain + luck)[language_of, None].astype(np.float32)
-            made.outcomes[seed] = Simulated(exam, languages, sign * skill + lasting + 0.4 * by_text() > 0)
+            made.outcomes[seed] = Simulated(eval_set, languages, sign * skill + lasting + 0.4 * by_text() > 0)
         return made
 
     cohort = Cohort("simulated", "", languages)

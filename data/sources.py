@@ -11,7 +11,7 @@ from framing.data.options import ReadOptions
 from framing.data.parsing.checks import training_warnings
 from framing.data.parsing.columns import find_column, name_key
 from framing.data.parsing.labels import Labelling, read_labels
-from framing.data.parsing.raw_table import Reading, Table, cell_text
+from framing.data.parsing.raw_table import RawTable, Reading, cell_text
 from framing.data.parsing.records import check_text, read_records
 from framing.data.parsing.report import Report
 from framing.data.readers import read_source
@@ -130,7 +130,7 @@ def load_translations(path: str) -> dict[tuple[str, str, str], str]:
     return translations
 
 
-def _translation_columns(table: Table) -> tuple[int | None, ...]:
+def _translation_columns(table: RawTable) -> tuple[int | None, ...]:
     keys = [name_key(name) for name in table.columns]
 
     def named(*names: str) -> int | None:

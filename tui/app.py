@@ -95,8 +95,8 @@ class Dashboard(App[None]):
             pane.display = other == name
         if name in self.panes:
             errands, self._errands[name] = self._errands[name], {}
-            for errand in errands.values():
-                errand(self.panes[name])
+            for request in errands.values():
+                request(self.panes[name])
             self.panes[name].opened()
         else:
             self._holder.screen.set_focus(None)

@@ -22,7 +22,7 @@ from framing.engine.store.database import Database
 from framing.engine.study.definition import Study
 from framing.engine.study.plan import Plan
 from framing.engine.study.rows import Rows
-from framing.engine.study.stage_data import Material
+from framing.engine.study.stage_data import StageData
 
 Figures = dict[str, float]
 
@@ -42,14 +42,14 @@ class Stopwatch(Reporter):
         self.check()
 
 
-def _material(plan: Plan) -> Material:
+def _stage_data(plan: Plan) -> StageData:
     setup = plan.runs[0].setup
     rows = Rows(plan.corpora[setup.corpus], plan.supplements[setup.supplement], setup.settings)
-    return Material(rows, setup.validation, setup.seed)
+    return StageData(rows, setup.validation, setup.seed)
 
 
 def _our_stage(plan: Plan, db: Database, stopwatch: Stopwatch, *, score: bool) -> None:
-    from framing.engine.training.stage_runner import Workbench
+    from framing.engine.training.stage_runner import StageRunner
 
     with db.writing():
         queue.add_study(db, plan)
@@ -58,38 +58,38 @@ def _our_stage(plan: Plan, db: Database, stopwatch: Stopwatch, *, score: bool) -
     job = Job(
         reads.stages(db, [key])[key], True, setup if score else replace(setup, blocks=()), setup.settings, *snapshots
     )
-    ended = Workbench("auto", torch.get_num_threads()).run(job, db.folder, stopwatch)
+    ended = StageRunner("auto", torch.get_num_threads()).run(job, db.folder, stopwatch)
     assert ended.outcome in ("done", "stopped"), ended.detail
 
 
 def _operations(plan: Plan, rows: list[int]) -> float:
     """Multiplications and additions of one forward pass as we do it: no padding, and next to no last layer."""
-    material = _material(plan)
-    settings, config = material.rows.settings, config_of(material.rows.settings.model)
-    texts = [material.rows.texts[row].content for row in rows]
+    stage_data = _stage_data(plan)
+    settings, config = stage_data.rows.settings, config_of(stage_data.rows.settings.model)
+    texts = [stage_data.rows.texts[row].content for row in rows]
     lengths = [min(length, settings.max_length) for length in token_lengths(settings.model, texts)]
     width, layers = config["hidden_size"], config["num_hidden_layers"]
     return float((layers - 1) * sum(24 * width * width * length + 4 * width * length * length for length in lengths))
 
 
 def our_epoch(plan: Plan, db: Database) -> Figures:
-    stopwatch, material, step = Stopwatch(), _material(plan), plan.runs[0].path[0].step
+    stopwatch, stage_data, step = Stopwatch(), _stage_data(plan), plan.runs[0].path[0].step
     _our_stage(plan, db, stopwatch, score=False)
-    seconds = (time.perf_counter() - min(stopwatch.steps.values())) / material.rows.settings.max_epochs
-    work = 3 * _operations(plan, material.training_rows(step)) + _operations(plan, material.stopping_rows(step))
+    seconds = (time.perf_counter() - min(stopwatch.steps.values())) / stage_data.rows.settings.max_epochs
+    work = 3 * _operations(plan, stage_data.training_rows(step)) + _operations(plan, stage_data.stopping_rows(step))
     return {"seconds": seconds, "operations": work}
 
 
 def our_step(plan: Plan, db: Database) -> Figures:
-    stopwatch, material = Stopwatch(stop_at_step=4), _material(plan)
+    stopwatch, stage_data = Stopwatch(stop_at_step=4), _stage_data(plan)
     _our_stage(plan, db, stopwatch, score=False)
     _, second, _, end = stopwatch.steps.values()
-    batch = material.training_rows(plan.runs[0].path[0].step)[: material.rows.settings.batch_size]
+    batch = stage_data.training_rows(plan.runs[0].path[0].step)[: stage_data.rows.settings.batch_size]
     return {"seconds": (end - second) / 2, "operations": 3 * _operations(plan, batch)}
 
 
 def our_stage(plan: Plan, db: Database) -> Figures:
-    import framing.engine.training.workbench  # noqa: F401  (importing is no part of the work)
+    import framing.engine.training.runner  # noqa: F401  (importing is no part of the work)
 
     start = time.perf_counter()
     _our_stage(plan_study(plan.study), db, Stopwatch(), score=True)
@@ -102,14 +102,14 @@ def our_weights(plan: Plan, db: Database) -> Figures:
     from framing.engine.training.runtime import Runtime
     from framing.engine.training.tensor_files import write_tensors
 
-    material, setup, reporter = _material(plan), plan.runs[0].setup, Stopwatch()
-    source, corpus = pretrained.fetch(setup.settings.model, setup.revision, reporter), material.rows.corpus
+    stage_data, setup, reporter = _stage_data(plan), plan.runs[0].setup, Stopwatch()
+    source, corpus = pretrained.fetch(setup.settings.model, setup.revision, reporter), stage_data.rows.corpus
     texts, runtime = (
-        [text.content for text in material.rows.texts],
+        [text.content for text in stage_data.rows.texts],
         Runtime(torch.device("cpu"), setup.settings, reporter),
     )
     classifier = loading.build_classifier(source, {}, corpus, texts, setup.settings, runtime)
-    classifier.load(None, 0, material.training_rows(plan.runs[0].path[0].step))
+    classifier.load(None, 0, stage_data.training_rows(plan.runs[0].path[0].step))
     write_tensors(db.folder.weights("stage"), classifier.weights())
     whole = loading.load_for_classification(source, corpus)[0]
     return {"stage": db.folder.weight_sizes()["stage"], "whole": 4 * whole.num_parameters()}
@@ -127,21 +127,21 @@ def our_study(plan: Plan, db: Database) -> Figures:
 def peer_epoch(plan: Plan, db: Database) -> Figures:
     from benchmarks.training.peer import Peer
 
-    peer = Peer(_material(plan))
+    peer = Peer(_stage_data(plan))
     return {"seconds": peer.stage(plan.runs[0].path[0].step, score=False) / peer.settings.max_epochs}
 
 
 def peer_step(plan: Plan, db: Database) -> Figures:
     from benchmarks.training.peer import Peer
 
-    return {"seconds": Peer(_material(plan)).later_step(plan.runs[0].path[0].step)}
+    return {"seconds": Peer(_stage_data(plan)).later_step(plan.runs[0].path[0].step)}
 
 
 def peer_study(plan: Plan, db: Database) -> Figures:
     """Times the shuffled stage and the one-language stage nearest the mean size, which stands for all the others."""
     from benchmarks.training.peer import Peer
 
-    peer, stages = Peer(_material(plan)), list(plan.stages.values())
+    peer, stages = Peer(_stage_data(plan)), list(plan.stages.values())
     [shuffled] = [stage for stage in stages if len(stage.step.languages) > 1]
     others = [stage for stage in stages if stage is not shuffled]
     typical = min(others, key=lambda stage: abs(stage.size * len(others) - sum(other.size for other in others)))

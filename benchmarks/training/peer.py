@@ -9,7 +9,7 @@ import transformers
 from datasets import Dataset
 
 from framing.engine.scoring.decisions import gold_matrix
-from framing.engine.study.stage_data import Material
+from framing.engine.study.stage_data import StageData
 from framing.engine.study.steps import Step
 
 
@@ -24,8 +24,8 @@ class StepClock(transformers.TrainerCallback):
 
 
 class Peer:
-    def __init__(self, material: Material) -> None:
-        self.material, self.corpus, self.settings = material, material.rows.corpus, material.rows.settings
+    def __init__(self, stage_data: StageData) -> None:
+        self.stage_data, self.corpus, self.settings = stage_data, stage_data.rows.corpus, stage_data.rows.settings
         torch.backends.cuda.enable_cudnn_sdp(False)  # as we do, since it is slow where shapes vary
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(self.settings.model)
         self.model = transformers.AutoModelForSequenceClassification.from_pretrained(
@@ -36,8 +36,8 @@ class Peer:
         if (top := self.settings.trainable_layers) != "all":
             for module in (self.model.base_model.embeddings, *self.model.base_model.encoder.layer[:-top]):
                 module.requires_grad_(False)
-        texts = [text.content for text in material.rows.texts]
-        gold = gold_matrix(material.rows.labels, self.corpus.trained_labels)
+        texts = [text.content for text in stage_data.rows.texts]
+        gold = gold_matrix(stage_data.rows.labels, self.corpus.trained_labels)
         labels = gold.astype("float32").tolist() if self.corpus.task == "multi-label" else gold.argmax(1).tolist()
         encoded = self.tokenizer(texts, truncation=True, max_length=self.settings.max_length)
         self.dataset = Dataset.from_dict({**encoded, "labels": labels})
@@ -88,8 +88,8 @@ class Peer:
                 **arguments,
             ),
             data_collator=transformers.DataCollatorWithPadding(self.tokenizer),
-            train_dataset=self.dataset.select(self.material.training_rows(step)),
-            eval_dataset=self.dataset.select(self.material.stopping_rows(step)),
+            train_dataset=self.dataset.select(self.stage_data.training_rows(step)),
+            eval_dataset=self.dataset.select(self.stage_data.stopping_rows(step)),
         )
         trainer.remove_callback(transformers.PrinterCallback)
         return trainer

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from framing.data.errors import AmbiguousColumn, InputError
 from framing.data.languages import FAMILY_OF, find_language
 from framing.data.options import ReadOptions
-from framing.data.parsing.raw_table import Table, cell_text
+from framing.data.parsing.raw_table import RawTable, cell_text
 from framing.data.wording import quote, some
 
 # For each role, patterns from the surest down. A later one counts only where no column matches an earlier one.
@@ -59,7 +59,7 @@ def role_of(name: str, options: ReadOptions) -> str | None:
     return next((role for role, tiers in _USUAL_NAMES.items() if re.fullmatch("|".join(tiers), key)), None)
 
 
-def has_column(table: Table, role: str, options: ReadOptions) -> bool:
+def has_column(table: RawTable, role: str, options: ReadOptions) -> bool:
     return any(role_of(name, options) == role for name in table.columns)
 
 
@@ -67,7 +67,7 @@ def is_hateval(names: Sequence[str]) -> bool:
     return {"text", "hs", "tr", "ag"} <= set(map(name_key, names))
 
 
-def holding_languages(table: Table, options: ReadOptions) -> int | None:
+def holding_languages(table: RawTable, options: ReadOptions) -> int | None:
     """The one column of no known use in which every cell names a common language, and not all the same one."""
     labels = set(map(name_key, options.label_column.split(",")))
 
@@ -80,7 +80,7 @@ def holding_languages(table: Table, options: ReadOptions) -> int | None:
     return found[0] if len(found) == 1 else None
 
 
-def find_columns(table: Table, options: ReadOptions, *, need_labels: bool) -> Columns:
+def find_columns(table: RawTable, options: ReadOptions, *, need_labels: bool) -> Columns:
     """Without `need_labels`, a table whose label column is missing or unclear is read as unlabelled."""
     keys = [name_key(name) for name in table.columns]
     if set(keys) == {"status_id", "category"}:
@@ -98,7 +98,7 @@ def find_columns(table: Table, options: ReadOptions, *, need_labels: bool) -> Co
     return Columns(text, _label_columns(table, options, others, need_labels), id_, language, split, group)
 
 
-def find_column(table: Table, role: str, options: ReadOptions) -> int | None:
+def find_column(table: RawTable, role: str, options: ReadOptions) -> int | None:
     chosen = getattr(options, f"{role}_column")
     found = _named(table, chosen) if chosen else _by_usual_name(table, role, options)
     if chosen and not found and (name_key(chosen) != "none" or role == "text"):
@@ -106,19 +106,19 @@ def find_column(table: Table, role: str, options: ReadOptions) -> int | None:
     return _only(table, role, found)
 
 
-def _named(table: Table, name: str) -> list[int]:
+def _named(table: RawTable, name: str) -> list[int]:
     exact = [i for i, column in enumerate(table.columns) if column == name]
     return exact or [i for i, column in enumerate(table.columns) if name_key(column) == name_key(name)]
 
 
-def _by_usual_name(table: Table, role: str, options: ReadOptions) -> list[int]:
+def _by_usual_name(table: RawTable, role: str, options: ReadOptions) -> list[int]:
     taken = {name_key(getattr(options, f"{other}_column")) for other in _USUAL_NAMES if other != "group"}
     keys = {i: key for i, key in enumerate(map(name_key, table.columns)) if key not in taken}
     tiers = ([i for i, key in keys.items() if re.fullmatch(pattern, key)] for pattern in _USUAL_NAMES[role])
     return next(filter(None, tiers), [])
 
 
-def _only(table: Table, role: str, found: Sequence[int]) -> int | None:
+def _only(table: RawTable, role: str, found: Sequence[int]) -> int | None:
     if len(found) <= 1:
         return found[0] if found else None
     names = [table.columns[i] for i in found]
@@ -127,14 +127,14 @@ def _only(table: Table, role: str, found: Sequence[int]) -> int | None:
     raise _choose(table, role, f"more than one column could hold the {role}", found)
 
 
-def _choose(table: Table, role: str, cause: str, positions: Sequence[int]) -> AmbiguousColumn:
+def _choose(table: RawTable, role: str, cause: str, positions: Sequence[int]) -> AmbiguousColumn:
     choices = [table.columns[i] for i in positions if table.columns[i]]
     listed = some([quote(choice, 40) for choice in choices], 20)
     message = f"{table.origin}: {cause}. Choose from {listed} with --set {role}_column=NAME."
     return AmbiguousColumn(message, f"{role}_column", choices)
 
 
-def _label_columns(table: Table, options: ReadOptions, others: list[int], needed: bool) -> tuple[int, ...]:
+def _label_columns(table: RawTable, options: ReadOptions, others: list[int], needed: bool) -> tuple[int, ...]:
     if options.label_column:
         chosen = options.label_column
         found = [_named(table, name) for name in ([chosen] if _named(table, chosen) else chosen.split(","))]
@@ -160,7 +160,7 @@ def _label_columns(table: Table, options: ReadOptions, others: list[int], needed
     raise _choose(table, "label", cause, choices)
 
 
-def _shared_task_column(table: Table, options: ReadOptions) -> int | None:
+def _shared_task_column(table: RawTable, options: ReadOptions) -> int | None:
     """EXIST and HatEval have several label columns, of which the task says which is meant."""
     keys = [name_key(name) for name in table.columns]
     if {"task1", "task2"} <= set(keys):
@@ -168,7 +168,7 @@ def _shared_task_column(table: Table, options: ReadOptions) -> int | None:
     return keys.index("hs") if is_hateval(keys) else None
 
 
-def _holds_flags(table: Table, column: int) -> bool:
+def _holds_flags(table: RawTable, column: int) -> bool:
     """Mostly will do: a stray value is then reported, where it would otherwise hide the whole column."""
     cells = [text for _, row in table.rows if (text := cell_text(row[column]).lower())]
     return bool(cells) and sum(cell in TRUE_CELLS or cell in FALSE_CELLS for cell in cells) > 0.7 * len(cells)

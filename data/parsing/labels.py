@@ -24,7 +24,7 @@ from framing.data.parsing.records import Record
 from framing.data.parsing.report import Report
 from framing.data.wording import counted, quote, some
 
-Cell = str | tuple[str, ...]
+LabelCell = str | tuple[str, ...]
 
 
 class Labelling(NamedTuple):
@@ -81,7 +81,7 @@ def read_labels(
     return Labelling(task, labels, bool(official), of_records)
 
 
-def _cells(records: Sequence[Record]) -> list[Cell | None]:
+def _cells(records: Sequence[Record]) -> list[LabelCell | None]:
     """A split of a language in which no row has a label is unlabelled, and not a set of empty lists."""
     lists = {cell: bracketed_list(cell) for cell in {r.labels for r in records if isinstance(r.labels, str)}}
     cells = [
@@ -93,7 +93,7 @@ def _cells(records: Sequence[Record]) -> list[Cell | None]:
     return [cell if (r.language, r.split) in with_labels else None for r, cell in zip(records, cells, strict=True)]
 
 
-def _refuse_free_text(cells: Counter[Cell], report: Report) -> None:
+def _refuse_free_text(cells: Counter[LabelCell], report: Report) -> None:
     items = {cell: split_cell(cell, USUAL_SEPARATORS) if isinstance(cell, str) else cell for cell in cells}
     distinct = {label_key(item) for found in items.values() for item in found}
     longest = max(distinct, key=len, default="")
@@ -119,8 +119,12 @@ def _refuse_too_many(number: int, report: Report) -> None:
 
 
 def _split_cells(
-    everything: Counter[Cell], deciding: Counter[Cell], task: Task | None, options: ReadOptions, report: Report
-) -> dict[Cell, tuple[str, ...]]:
+    everything: Counter[LabelCell],
+    deciding: Counter[LabelCell],
+    task: Task | None,
+    options: ReadOptions,
+    report: Report,
+) -> dict[LabelCell, tuple[str, ...]]:
     guess = not options.label_separator and task != "single-label"
     if guess:
         separators = find_separators([cell for cell in deciding if isinstance(cell, str)], report)
@@ -137,7 +141,7 @@ def _split_cells(
     return lists
 
 
-def _spellings(cells: Counter[Cell], lists: dict[Cell, tuple[str, ...]]) -> Counter[str]:
+def _spellings(cells: Counter[LabelCell], lists: dict[LabelCell, tuple[str, ...]]) -> Counter[str]:
     spellings: Counter[str] = Counter()
     for cell, number in cells.items():
         for item in lists[cell]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from framing.data.corpus import Split
 from framing.data.languages import FAMILY_OF, find_language
-from framing.data.parsing.raw_table import Table
+from framing.data.parsing.raw_table import RawTable
 from framing.data.parsing.report import Report
 
 SPLIT_NAMES: dict[str, Split] = {
@@ -59,7 +59,7 @@ def language_in(names: Sequence[str]) -> str | None:
     return None
 
 
-def named_parts(tables: list[Table], report: Report) -> list[Table]:
+def named_parts(tables: list[RawTable], report: Report) -> list[RawTable]:
     """Beside proper splits, a part such as `unsupervised` must not slip into training."""
     named = [table for table in tables if table.split or table.language]
     if not named:

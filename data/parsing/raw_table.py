@@ -7,17 +7,17 @@ from dataclasses import dataclass, field
 
 from framing.data.corpus import Split, Task
 
-Row = tuple[int, Sequence[object]]
+RawRow = tuple[int, Sequence[object]]
 """A row's number in its file, and one cell for each column."""
 
 SPREADSHEET_ERRORS = frozenset({"#NAME?", "#VALUE!", "#REF!", "#DIV/0!", "#NUM!", "#NULL!", "#N/A"})
 
 
 @dataclass
-class Table:
+class RawTable:
     origin: str
     columns: list[str]
-    rows: list[Row]
+    rows: list[RawRow]
     unit: str = "line"
     """What the rows' numbers count."""
     language: str | None = None
@@ -34,7 +34,7 @@ class Table:
 class Reading:
     """A source's tables, with what its format fixes."""
 
-    tables: list[Table]
+    tables: list[RawTable]
     official_labels: tuple[str, ...] = ()
     task: Task | None = None
     notice: str = ""

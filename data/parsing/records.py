@@ -12,7 +12,7 @@ from framing.data.languages import UNDETERMINED, find_language, normalise_langua
 from framing.data.options import ReadOptions
 from framing.data.parsing.columns import FALSE_CELLS, TRUE_CELLS, Columns, find_column, find_columns, holding_languages
 from framing.data.parsing.names import SPLIT_NAMES
-from framing.data.parsing.raw_table import SPREADSHEET_ERRORS, Table, cell_text
+from framing.data.parsing.raw_table import SPREADSHEET_ERRORS, RawTable, cell_text
 from framing.data.parsing.report import Report
 from framing.data.wording import counted, quote, some
 
@@ -34,7 +34,7 @@ class Record:
 
 
 def read_records(
-    tables: Sequence[Table], options: ReadOptions, report: Report, label_report: Report, *, labelled: bool
+    tables: Sequence[RawTable], options: ReadOptions, report: Report, label_report: Report, *, labelled: bool
 ) -> list[Record]:
     fallback = normalise_language(options.language) if options.language else None
     records: list[Record] = []
@@ -61,7 +61,7 @@ def read_records(
     return records
 
 
-def _with_language_column(table: Table, options: ReadOptions, report: Report) -> ReadOptions:
+def _with_language_column(table: RawTable, options: ReadOptions, report: Report) -> ReadOptions:
     """Where no name or setting gives the column of languages, its cells may."""
     if options.language_column or find_column(table, "language", options) is not None:
         return options
@@ -79,7 +79,7 @@ def _with_language_column(table: Table, options: ReadOptions, report: Report) ->
 
 
 def _records_of(
-    table: Table, columns: Columns, default_language: str | None, report: Report, label_report: Report
+    table: RawTable, columns: Columns, default_language: str | None, report: Report, label_report: Report
 ) -> Iterator[Record]:
     # pandas writes a column of whole numbers as 1.0, 2.0 once it has held a gap.
     float_ids = columns.id is not None and all(
@@ -130,7 +130,7 @@ def _check_characters(text: str, place: str, report: Report) -> None:
         report.fault("broken character", place, "the row holds half a character, such as a cut emoji. Remove it.")
 
 
-def _note_merged_varieties(table: Table, column: int, report: Report) -> None:
+def _note_merged_varieties(table: RawTable, column: int, report: Report) -> None:
     varieties = defaultdict(set)
     for cell in {cell_text(row[column]).lower().replace("_", "-") for _, row in table.rows}:
         if "-" in cell:
@@ -140,7 +140,9 @@ def _note_merged_varieties(table: Table, column: int, report: Report) -> None:
             report.warn(f"The varieties {some(sorted(found))} of {code} are read as one language.")
 
 
-def _raw_labels(table: Table, row: Sequence[object], columns: Sequence[int], place: str, report: Report) -> RawLabels:
+def _raw_labels(
+    table: RawTable, row: Sequence[object], columns: Sequence[int], place: str, report: Report
+) -> RawLabels:
     if not columns:
         return None
     if len(columns) == 1:

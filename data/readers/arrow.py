@@ -7,13 +7,13 @@ from framing.data import limits
 from framing.data.errors import InputError
 from framing.data.options import ReadOptions
 from framing.data.parsing.names import language_in, named_parts, split_in
-from framing.data.parsing.raw_table import Reading, Table
+from framing.data.parsing.raw_table import RawTable, Reading
 from framing.data.parsing.report import Report
 from framing.data.progress_bars import lock_by_thread
 from framing.data.wording import quote
 
 
-def read_parquet(path: Path, options: ReadOptions, report: Report) -> list[Table]:
+def read_parquet(path: Path, options: ReadOptions, report: Report) -> list[RawTable]:
     import pyarrow
     import pyarrow.parquet
 
@@ -26,7 +26,7 @@ def read_parquet(path: Path, options: ReadOptions, report: Report) -> list[Table
         raise InputError(f"{path} cannot be read as Parquet ({error}). Download or save it again.") from None
 
 
-def arrow_table(origin: str, data: Any, features: Any = None) -> Table:
+def arrow_table(origin: str, data: Any, features: Any = None) -> RawTable:
     """Class numbers become their names, where `datasets` recorded them."""
     limits.check_size(origin, size=data.nbytes, rows=data.num_rows)
     if features is None and b"huggingface" in (data.schema.metadata or {}):
@@ -46,7 +46,7 @@ def arrow_table(origin: str, data: Any, features: Any = None) -> Table:
         classes = getattr(getattr(feature, "feature", feature), "names", None)
         cells = column.to_pylist()
         columns.append([_class_names(cell, classes) for cell in cells] if classes else cells)
-    return Table(origin, list(data.column_names), list(enumerate(zip(*columns, strict=True), 1)), "row")
+    return RawTable(origin, list(data.column_names), list(enumerate(zip(*columns, strict=True), 1)), "row")
 
 
 def _class_names(cell: object, classes: list[str]) -> object:

@@ -12,7 +12,7 @@ from framing.data import limits
 from framing.data.errors import InputError
 from framing.data.options import ReadOptions
 from framing.data.parsing.columns import is_hateval, role_of
-from framing.data.parsing.raw_table import Row, Table
+from framing.data.parsing.raw_table import RawRow, RawTable
 from framing.data.parsing.report import Report
 from framing.data.readers import header
 from framing.data.readers.decoding import read_text
@@ -38,14 +38,14 @@ class _Layout:
 
 @dataclass
 class _Parse:
-    rows: list[Row] = field(default_factory=list)
+    rows: list[RawRow] = field(default_factory=list)
     faults: list[tuple[int, str]] = field(default_factory=list)
     short_lines: list[int] = field(default_factory=list)
     whole_rows: int = 0
     """Rows with just as many cells as the header."""
 
 
-def read(path: Path, options: ReadOptions, report: Report) -> list[Table]:
+def read(path: Path, options: ReadOptions, report: Report) -> list[RawTable]:
     # The module's own limit, of 131,072 characters a field, is global and lower than a long article.
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_SOURCE_BYTES))
     layout = _find_layout(str(path), read_text(path, options, report), options, report)
@@ -53,7 +53,7 @@ def read(path: Path, options: ReadOptions, report: Report) -> list[Table]:
         parse = _parse_either_way(layout, report)
     else:
         parse = _parse(layout, quoted=options.quoting != "none")
-    table = Table(layout.origin, layout.names, [])
+    table = RawTable(layout.origin, layout.names, [])
     for line, message in parse.faults:
         report.fault("broken row", table.place(line), message)
     if parse.short_lines:
@@ -170,7 +170,7 @@ def _parse_either_way(layout: _Layout, report: Report) -> _Parse:
     return plain
 
 
-def _enclosed_column(rows: Sequence[Row]) -> bool:
+def _enclosed_column(rows: Sequence[RawRow]) -> bool:
     """Whether some column is quoted in every row, as R and several exporters write."""
     columns = zip(*(cells for _, cells in rows), strict=True)
     return len(rows) > 2 and any(all(re.fullmatch(r'".*"', str(cell).strip()) for cell in column) for column in columns)

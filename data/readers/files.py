@@ -9,11 +9,11 @@ from framing.data.errors import InputError
 from framing.data.options import ReadOptions
 from framing.data.parsing.columns import has_column
 from framing.data.parsing.names import language_in, language_of, split_in
-from framing.data.parsing.raw_table import Reading, Table
+from framing.data.parsing.raw_table import RawTable, Reading
 from framing.data.parsing.report import Report
 from framing.data.wording import some
 
-FileReader = Callable[[Path, ReadOptions, Report], list[Table]]
+FileReader = Callable[[Path, ReadOptions, Report], list[RawTable]]
 
 
 def read_file(path: Path, readers: Mapping[str, FileReader], options: ReadOptions, report: Report) -> Reading:

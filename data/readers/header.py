@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from framing.data.options import ReadOptions
 from framing.data.parsing.columns import name_key, role_of
-from framing.data.parsing.raw_table import Row, cell_text
+from framing.data.parsing.raw_table import RawRow, cell_text
 from framing.data.parsing.report import Report
 from framing.data.wording import counted, quote
 
@@ -44,7 +44,7 @@ def note_title(origin: str, above: Iterable[Sequence[object]], report: Report) -
         report.warn(f"{origin}: skipped {counted(len(lines), 'line')} above the header, from {quote(lines[0])}.")
 
 
-def without_repeated_header(origin: str, rows: list[Row], names: Sequence[str], report: Report) -> list[Row]:
+def without_repeated_header(origin: str, rows: list[RawRow], names: Sequence[str], report: Report) -> list[RawRow]:
     """Files that were joined end to end repeat their header."""
     first, keys = names[0].casefold(), list(map(name_key, names))
     repeats = {

@@ -9,7 +9,7 @@ from framing.data import limits
 from framing.data.errors import AmbiguousColumn, InputError
 from framing.data.options import ReadOptions
 from framing.data.parsing.names import language_in, language_of, named_parts, split_in
-from framing.data.parsing.raw_table import Reading, Table
+from framing.data.parsing.raw_table import RawTable, Reading
 from framing.data.parsing.report import Report
 from framing.data.progress_bars import lock_by_thread
 from framing.data.readers import delimited
@@ -93,11 +93,11 @@ def _builder(name: str, subset: str, scratch: str) -> Any:
     return builder
 
 
-def _read_subset(source: str, builder: Any, options: ReadOptions, report: Report) -> list[Table]:
+def _read_subset(source: str, builder: Any, options: ReadOptions, report: Report) -> list[RawTable]:
     import datasets
 
     limits.check_size(source, size=builder.info.dataset_size or 0)
-    parts: list[tuple[str, Table]] = []
+    parts: list[tuple[str, RawTable]] = []
     if _is_plain_csv(builder):
         # The library's own CSV loader drops an id's zeros, takes "NA" for a gap and lets a stray quote swallow rows.
         for split, files in builder.config.data_files.items():

@@ -12,7 +12,7 @@ from framing.data.errors import InputError
 from framing.data.options import ReadOptions
 from framing.data.parsing.columns import has_column, name_key, role_of
 from framing.data.parsing.names import SPLIT_NAMES, language_of, named_parts
-from framing.data.parsing.raw_table import Row, Table
+from framing.data.parsing.raw_table import RawRow, RawTable
 from framing.data.parsing.report import Report
 from framing.data.readers.decoding import read_text
 from framing.data.wording import quote
@@ -29,7 +29,7 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def read(path: Path, options: ReadOptions, report: Report) -> list[Table]:
+def read(path: Path, options: ReadOptions, report: Report) -> list[RawTable]:
     """Either ending may hold either form."""
     values = list(_values(read_text(path, options, report), path, report))
     if not any(value for _, value in values):
@@ -75,7 +75,7 @@ def _is_document(value: object, options: ReadOptions) -> bool:
     )
 
 
-def _tables_in(origin: str, value: object, report: Report) -> list[Table]:
+def _tables_in(origin: str, value: object, report: Report) -> list[RawTable]:
     """A list of objects; such lists under keys (`data`, or splits and languages); or columns, as pandas writes."""
     if isinstance(value, list):
         return [_table(origin, "record", enumerate(value, 1), report)]
@@ -84,7 +84,7 @@ def _tables_in(origin: str, value: object, report: Report) -> list[Table]:
     if isinstance(value.get("columns"), list) and isinstance(value.get("data"), list):
         rows = [row for row in value["data"] if isinstance(row, list) and len(row) == len(value["columns"])]
         if len(rows) == len(value["data"]):
-            return [Table(origin, list(map(str, value["columns"])), list(enumerate(rows, 1)), "record")]
+            return [RawTable(origin, list(map(str, value["columns"])), list(enumerate(rows, 1)), "record")]
     tables = []
     for key, inner in value.items():
         split, language = SPLIT_NAMES.get(key.lower()), None if key == "id" else language_of(key)
@@ -96,16 +96,16 @@ def _tables_in(origin: str, value: object, report: Report) -> list[Table]:
     return tables or _columns_as_table(origin, value)
 
 
-def _columns_as_table(origin: str, columns: dict[str, Any]) -> list[Table]:
+def _columns_as_table(origin: str, columns: dict[str, Any]) -> list[RawTable]:
     cells = [dict(enumerate(column)) if isinstance(column, list) else column for column in columns.values()]
     if not all(isinstance(column, dict) and column.keys() == cells[0].keys() for column in cells):
         return []
-    rows: list[Row] = [(number, [column[key] for column in cells]) for number, key in enumerate(cells[0], 1)]
-    return [Table(origin, list(columns), rows, "record")]
+    rows: list[RawRow] = [(number, [column[key] for column in cells]) for number, key in enumerate(cells[0], 1)]
+    return [RawTable(origin, list(columns), rows, "record")]
 
 
-def _table(origin: str, unit: str, values: Iterable[tuple[int, object]], report: Report) -> Table:
-    table = Table(origin, [], [], unit)
+def _table(origin: str, unit: str, values: Iterable[tuple[int, object]], report: Report) -> RawTable:
+    table = RawTable(origin, [], [], unit)
     objects = []
     for number, value in values:
         if not isinstance(value, dict):

@@ -9,7 +9,7 @@ from framing.data.errors import InputError
 from framing.data.languages import find_language
 from framing.data.options import ReadOptions
 from framing.data.parsing.frames import FRAMES, GENRES
-from framing.data.parsing.raw_table import Reading, Table, cell_text
+from framing.data.parsing.raw_table import RawTable, Reading, cell_text
 from framing.data.parsing.report import Report
 from framing.data.readers.decoding import read_text
 from framing.data.wording import counted, quote
@@ -53,7 +53,7 @@ def read(source: str, options: ReadOptions, report: Report) -> Reading:
     return Reading(tables, FRAMES, "multi-label") if options.subtask == 2 else Reading(tables, GENRES, "single-label")
 
 
-def _read_split(folder: Path, split: Split, options: ReadOptions, report: Report) -> Table:
+def _read_split(folder: Path, split: Split, options: ReadOptions, report: Report) -> RawTable:
     name = folder.parent.absolute().name
     language = find_language(name)
     if language is None and not options.language:
@@ -61,13 +61,13 @@ def _read_split(folder: Path, split: Split, options: ReadOptions, report: Report
     articles = {file.stem.removeprefix("article"): file for file in sorted(folder.glob("article*.txt"))}
     label_file = folder.with_name(folder.name.replace("articles", "labels") + ".txt")
     if not label_file.is_file() and split != "train":
-        table = Table(str(folder), ["id", "text"], [], language=language, split=split)
+        table = RawTable(str(folder), ["id", "text"], [], language=language, split=split)
         for number, (id_, file) in enumerate(articles.items()):
             table.rows.append((number, [id_, read_text(file, options, report)]))
             table.places[number] = str(file)
         return table
 
-    table = Table(str(label_file), ["id", "text", "labels"], [], language=language, split=split)
+    table = RawTable(str(label_file), ["id", "text", "labels"], [], language=language, split=split)
     if not label_file.is_file():
         report.fault("missing labels", str(label_file), "this file is missing. Unpack the bundle again.")
         return table
@@ -106,7 +106,7 @@ def _check_for_orphan_label_files(language_folders: set[Path], subtask: int, rep
                 report.fault("missing article", str(articles), "this folder is missing. Unpack the bundle again.")
 
 
-def _rename_ids_shared_by_splits(tables: list[Table], report: Report) -> None:
+def _rename_ids_shared_by_splits(tables: list[RawTable], report: Report) -> None:
     """The bundle cannot be mended by its users. The later split keeps the id, since submissions need it."""
     seen: set[tuple[str | None, object]] = set()
     for table in reversed(tables):

@@ -7,13 +7,13 @@ from framing.data import limits
 from framing.data.errors import InputError
 from framing.data.options import ReadOptions
 from framing.data.parsing.names import language_in, split_in
-from framing.data.parsing.raw_table import Row, Table
+from framing.data.parsing.raw_table import RawRow, RawTable
 from framing.data.parsing.report import Report
 from framing.data.readers import header
 from framing.data.wording import quote, some
 
 
-def read(path: Path, options: ReadOptions, report: Report) -> list[Table]:
+def read(path: Path, options: ReadOptions, report: Report) -> list[RawTable]:
     sheets = {name: rows for name, rows in _sheets(path, report).items() if rows}
     if not sheets:
         raise InputError(f"{path} is empty. It needs a header, and a row for each document.")
@@ -34,16 +34,16 @@ def read(path: Path, options: ReadOptions, report: Report) -> list[Table]:
         origin, rows, start = f"{path}, sheet {quote(name)}", sheets[name], starts[name]
         header.note_title(origin, (cells for _, cells in rows[:start]), report)
         names = header.column_names(rows[start][1])
-        body: list[Row] = [(number, cells[: len(names)]) for number, cells in rows[start + 1 :]]
+        body: list[RawRow] = [(number, cells[: len(names)]) for number, cells in rows[start + 1 :]]
         body = header.without_repeated_header(origin, body, names, report)
-        tables.append(Table(origin, names, body, "row", language_in([name]), split_in([name])))
+        tables.append(RawTable(origin, names, body, "row", language_in([name]), split_in([name])))
     return tables
 
 
-def _sheets(path: Path, report: Report) -> dict[str, list[Row]]:
+def _sheets(path: Path, report: Report) -> dict[str, list[RawRow]]:
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-    sheets: dict[str, list[Row]] = {}
+    sheets: dict[str, list[RawRow]] = {}
     try:
         if zipfile.is_zipfile(path):
             with zipfile.ZipFile(path) as archive:

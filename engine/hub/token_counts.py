@@ -29,10 +29,6 @@ def _serve() -> None:
         sys.exit(str(error))
 
 
-if __name__ == "__main__":
-    _serve()
-
-
 def token_lengths(model: str, texts: Sequence[str]) -> list[int]:
     """How many tokens each text has, special ones included, before truncation."""
     from tokenizers import Tokenizer
@@ -42,3 +38,7 @@ def token_lengths(model: str, texts: Sequence[str]) -> list[int]:
     tokenizer.no_padding()
     chunks = (list(texts[start : start + 1000]) for start in range(0, len(texts), 1000))
     return [len(encoding.ids) for chunk in chunks for encoding in tokenizer.encode_batch_fast(chunk)]
+
+
+if __name__ == "__main__":
+    _serve()

@@ -27,7 +27,7 @@ class Demand(NamedTuple):
 
 
 @dataclass(eq=False)
-class Task:
+class StageTask:
     key: str
     scope: str
     demand: Demand

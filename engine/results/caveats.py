@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from framing.data.wording import counted, some
 from framing.engine.results.cohorts import Cohort, Configuration
 from framing.engine.results.fused import FusedOutcome
-from framing.engine.results.loader import Reader
+from framing.engine.results.loader import ResultLoader
 from framing.engine.store.records import RunRecord
 from framing.engine.study.arms import FUSION
 from framing.engine.study.settings import Operation, as_typed
@@ -13,21 +13,21 @@ from framing.engine.study.settings import Operation, as_typed
 _NO_PART_OF_A_RECIPE = {"headline", "coarse_labels", "score_training", "languages", "english_model"}
 
 
-def what_differs(reader: Reader, run: RunRecord, other: RunRecord) -> str:
+def what_differs(loader: ResultLoader, run: RunRecord, other: RunRecord) -> str:
     """Empty where the two have one recipe and the same languages."""
     found = []
-    if reader.recipe(run) != reader.recipe(other):
-        found = ["a fusion is its own recipe"] if FUSION in (run.arm, other.arm) else _of_recipes(reader, run, other)
+    if loader.pairing(run) != loader.pairing(other):
+        found = ["a fusion is its own recipe"] if FUSION in (run.arm, other.arm) else _of_recipes(loader, run, other)
     if set(run.languages) != set(other.languages):
         found.append(f"trained on {'+'.join(run.languages)} against {'+'.join(other.languages)}")
     return "; ".join(found)
 
 
-def _of_recipes(reader: Reader, run: RunRecord, other: RunRecord) -> list[str]:
-    ours, theirs = reader.setup(run), reader.setup(other)
+def _of_recipes(loader: ResultLoader, run: RunRecord, other: RunRecord) -> list[str]:
+    ours, theirs = loader.setup(run), loader.setup(other)
     found = []
     if ours.fingerprint != theirs.fingerprint:
-        names = [f"{reader.corpus(r).name} {reader.setup(r).fingerprint[:8]}" for r in (run, other)]
+        names = [f"{loader.corpus(r).name} {loader.setup(r).fingerprint[:8]}" for r in (run, other)]
         found.append(f"corpus {names[0]} against {names[1]}")
     elif ours.corpus != theirs.corpus:
         found.append("how the corpus spells or fixes its labels")
@@ -47,35 +47,35 @@ def _of_recipes(reader: Reader, run: RunRecord, other: RunRecord) -> list[str]:
     return found or ["the version of the training code"]
 
 
-def apart(reader: Reader, cohorts: Sequence[Cohort]) -> list[str]:
+def apart(loader: ResultLoader, cohorts: Sequence[Cohort]) -> list[str]:
     """Why these cohorts are neither paired nor averaged."""
     trained = [cohort for cohort in cohorts if cohort.first.arm != FUSION]
-    by_recipe: dict[str, list[Cohort]] = {}
+    by_pairing: dict[str, list[Cohort]] = {}
     for cohort in trained:
-        by_recipe.setdefault(cohort.recipe, []).append(cohort)
+        by_pairing.setdefault(cohort.pairing, []).append(cohort)
     notes = [
         f"{first.first.name} is set apart from {trained[0].first.name}, and not paired with it: "
-        f"{what_differs(reader, first.first.run, trained[0].first.run)}."
-        for first, *_ in list(by_recipe.values())[1:]
+        f"{what_differs(loader, first.first.run, trained[0].first.run)}."
+        for first, *_ in list(by_pairing.values())[1:]
     ]
-    if any(len({cohort.languages for cohort in alike}) > 1 for alike in by_recipe.values()):
+    if any(len({cohort.languages for cohort in alike}) > 1 for alike in by_pairing.values()):
         sets = list(dict.fromkeys("+".join(cohort.languages) for cohort in trained))
         notes.append(f"Runs that train on different languages ({some(sets)}) are set apart, and not paired.")
     for fusion in (cohort.first for cohort in cohorts if cohort.first.arm == FUSION):
-        members = " + ".join(f"{member.name} (run {member.id})" for member in reader.members[fusion.run.id])
+        members = " + ".join(f"{member.name} (run {member.id})" for member in loader.members[fusion.run.id])
         if isinstance(fusion.outcome, FusedOutcome):
             fewer = " It is validated only on documents that all of them validate on."
             notes.append(f"{fusion.name} fuses {members}.{fewer if fusion.outcome.validates_on_fewer else ''}")
     return notes
 
 
-def flags(reader: Reader, configurations: Iterable[Configuration]) -> list[str]:
+def flags(loader: ResultLoader, configurations: Iterable[Configuration]) -> list[str]:
     collapsed, capped = set(), set()
     for configuration in configurations:
         for seed, run in configuration.runs.items():
-            if run.arm != "untrained" and reader.outcome(run).collapsed:
+            if run.arm != "untrained" and loader.outcome(run).collapsed:
                 collapsed.add((run.id, f"{run.id} ({run.name}, seed {seed})"))
-            if reader.setup(run).settings.patience and any(stage.hit_cap for stage in reader.scored_stages(run)):
+            if loader.setup(run).settings.patience and any(stage.hit_cap for stage in loader.scored_stages(run)):
                 capped.add(run.id)
     notes = []
     if collapsed:

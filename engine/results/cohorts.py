@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from framing.engine.results.outcomes import Outcome
-from framing.engine.scoring.gold import Exam
+from framing.engine.scoring.gold import EvalSet
 from framing.engine.store.records import RunRecord
 from framing.engine.study.orders import Order
 
@@ -34,7 +34,7 @@ class Cohort:
     """Configurations of one recipe that train on the same languages."""
 
     name: str
-    recipe: str
+    pairing: str
     languages: tuple[str, ...]
     configurations: dict[tuple[str, Order], Configuration] = field(default_factory=dict)
 
@@ -43,14 +43,14 @@ class Cohort:
         return next(iter(self.configurations.values()))
 
     @property
-    def exam(self) -> Exam:
-        """One seed's. The test sheet is that of all."""
-        return self.first.outcome.exam
+    def eval_set(self) -> EvalSet:
+        """One seed's. The test split is that of all."""
+        return self.first.outcome.eval_set
 
     @property
     def tested(self) -> tuple[str, ...]:
         """The languages that it trains on and has test documents for."""
-        return tuple(language for language in self.languages if language in self.exam.sheets["test"].spans)
+        return tuple(language for language in self.languages if language in self.eval_set.splits["test"].spans)
 
     def find(self, arm: str, order: Order = ()) -> Configuration | None:
         return self.configurations.get((arm, order))

@@ -8,7 +8,7 @@ import numpy as np
 from framing.data.errors import InputError
 from framing.engine.results.outcomes import Outcome
 from framing.engine.scoring.decisions import Floats, gold_matrix
-from framing.engine.scoring.gold import Exam, Indices, Sheet, coarsening
+from framing.engine.scoring.gold import EvalSet, EvalSplit, Indices, coarsening
 from framing.engine.study.partition import ROLES, Role
 
 FusionInput = tuple[Sequence[str], Floats, Mapping[str, str]]
@@ -54,22 +54,26 @@ class FusedOutcome(Outcome):
     def __init__(self, members: Sequence[Member], languages: tuple[str, ...]) -> None:
         self._members = members
         first = members[0].outcome
-        if len({member.outcome.exam.task for member in members}) > 1:
+        if len({member.outcome.eval_set.task for member in members}) > 1:
             raise InputError("A multi-label run cannot be fused with a single-label one. Fuse runs of one task.")
-        labels, outputs = self._fuse([member.outcome.exam.predictable[None].astype(float) for member in members])
+        labels, outputs = self._fuse([member.outcome.eval_set.predictable[None].astype(float) for member in members])
         roles = [role for role in ROLES if all(role in member.outcome.roles for member in members)]
         self._rows = {role: rows for role in roles if len((rows := _shared_rows(members, role))[0])}
         for member in members:
-            if "test" not in self._rows or len(member.outcome.exam.sheets["test"].gold) > len(self._rows["test"][0]):
+            if "test" not in self._rows or len(member.outcome.eval_set.splits["test"].gold) > len(
+                self._rows["test"][0]
+            ):
                 raise InputError(
                     f"Runs {', '.join(str(member.run) for member in members)} were not tested on the same documents. "
                     "Fuse runs whose test documents have the same languages and ids."
                 )
-        sheets = {role: self._sheet(role, labels) for role in self._rows}
-        super().__init__(Exam(first.exam.task, labels, outputs[0] > 0, first.exam.absent, sheets), languages, sheets)
-        if self.exam.task == "multi-label":
+        splits = {role: self._split(role, labels) for role in self._rows}
+        super().__init__(
+            EvalSet(first.eval_set.task, labels, outputs[0] > 0, first.eval_set.absent, splits), languages, splits
+        )
+        if self.eval_set.task == "multi-label":
             choices: tuple[Role, ...] = (first.threshold_on, "validation", "train")
-            usable = [role for role in choices if role in sheets and len(sheets[role].rows(languages))]
+            usable = [role for role in choices if role in splits and len(splits[role].rows(languages))]
             if not usable:
                 raise InputError(
                     "These runs share no validation or training documents, so their fusion has nothing to tune its "
@@ -81,7 +85,7 @@ class FusedOutcome(Outcome):
     def validates_on_fewer(self) -> bool:
         """Whether some member's validation documents are not the fusion's."""
         shared = len(self._rows["validation"][0]) if "validation" in self._rows else 0
-        return any(len(member.outcome.exam.sheets["validation"].gold) > shared for member in self._members)
+        return any(len(member.outcome.eval_set.splits["validation"].gold) > shared for member in self._members)
 
     def probabilities(self, role: Role) -> Floats:
         paired = zip(self._members, self._rows[role], strict=True)
@@ -89,28 +93,33 @@ class FusedOutcome(Outcome):
 
     def _fuse(self, arrays: Sequence[Floats]) -> tuple[tuple[str, ...], Floats]:
         paired = zip(self._members, arrays, strict=True)
-        return fuse_probabilities([(m.outcome.exam.labels, array, m.coarse_labels) for m, array in paired])
+        return fuse_probabilities([(m.outcome.eval_set.labels, array, m.coarse_labels) for m, array in paired])
 
-    def _sheet(self, role: Role, labels: tuple[str, ...]) -> Sheet:
-        sheets = []
+    def _split(self, role: Role, labels: tuple[str, ...]) -> EvalSplit:
+        splits = []
         for member, rows in zip(self._members, self._rows[role], strict=True):
-            exam = member.outcome.exam
-            if set(exam.labels) != set(labels):
-                exam = exam.coarse(member.coarse_labels)
-            sheet = exam.sheets[role].subset(rows)
-            sheets.append(Sheet(sheet.documents, sheet.gold @ gold_matrix(([name] for name in exam.labels), labels)))
-            if (disputed := np.flatnonzero((sheets[-1].gold != sheets[0].gold).any(axis=1))).size:
-                document = sheet.documents[disputed[0]]
+            eval_set = member.outcome.eval_set
+            if set(eval_set.labels) != set(labels):
+                eval_set = eval_set.coarse(member.coarse_labels)
+            split = eval_set.splits[role].subset(rows)
+            splits.append(
+                EvalSplit(split.documents, split.gold @ gold_matrix(([name] for name in eval_set.labels), labels))
+            )
+            if (disputed := np.flatnonzero((splits[-1].gold != splits[0].gold).any(axis=1))).size:
+                document = split.documents[disputed[0]]
                 raise InputError(
                     f"Runs {self._members[0].run} and {member.run} have different gold labels for the {role} document "
                     f"{document.id} in {document.language}. Fuse runs on the same documents."
                 )
-        return sheets[0]
+        return splits[0]
 
 
 def _shared_rows(members: Sequence[Member], role: Role) -> list[Indices]:
     places = [
-        {(document.language, document.id): row for row, document in enumerate(m.outcome.exam.sheets[role].documents)}
+        {
+            (document.language, document.id): row
+            for row, document in enumerate(m.outcome.eval_set.splits[role].documents)
+        }
         for m in members
     ]
     shared = [key for key in places[0] if all(key in others for others in places)]

@@ -6,7 +6,7 @@ from framing.data.corpus import Corpus, in_usual_order
 from framing.data.errors import InputError
 from framing.engine.results.fused import FusedOutcome, Member
 from framing.engine.results.outcomes import CoarseOutcome, Outcome, StageOutcome
-from framing.engine.scoring.gold import Exam, make_exam
+from framing.engine.scoring.gold import EvalSet, make_eval_set
 from framing.engine.store import contents, reads
 from framing.engine.store.database import Database
 from framing.engine.store.records import RunRecord, StageRecord
@@ -15,7 +15,7 @@ from framing.engine.study.hashing import digest
 from framing.engine.study.tree import Setup
 
 
-class Reader:
+class ResultLoader:
     def __init__(self, db: Database, runs: Sequence[RunRecord]) -> None:
         self.db = db
         self.members = {run.id: reads.fusion_members(db, run.id) for run in runs if run.arm == FUSION}
@@ -23,7 +23,7 @@ class Reader:
         self.paths = reads.paths(db, (run.id for run in known))
         self._setups = contents.setups(db, (run.setup for run in known))
         self._corpora: dict[str, Corpus] = {}
-        self._exams: dict[object, Exam] = {}
+        self._eval_sets: dict[object, EvalSet] = {}
         self._outcomes: dict[int, Outcome] = {}
 
     def setup(self, run: RunRecord) -> Setup:
@@ -35,11 +35,11 @@ class Reader:
             self._corpora[fingerprint] = contents.corpus(self.db, fingerprint)
         return self._corpora[fingerprint]
 
-    def exam(self, run: RunRecord) -> Exam:
+    def eval_set(self, run: RunRecord) -> EvalSet:
         """That of the run's setup. A fusion's own is its outcome's."""
-        if run.setup not in self._exams:
-            self._exams[run.setup] = make_exam(self.corpus(run), self.setup(run).validation)
-        return self._exams[run.setup]
+        if run.setup not in self._eval_sets:
+            self._eval_sets[run.setup] = make_eval_set(self.corpus(run), self.setup(run).validation)
+        return self._eval_sets[run.setup]
 
     def scored_stages(self, run: RunRecord) -> list[StageRecord]:
         return [stage for stage in self.paths[run.id] if stage.step.kind != "mlm"]
@@ -65,10 +65,10 @@ class Reader:
 
     def coarse_labels(self, run: RunRecord) -> Mapping[str, str]:
         """Empty where there is no coarser task. A fusion takes those of its first member on the same labels."""
-        labels = set(self.outcome(run).exam.labels)
+        labels = set(self.outcome(run).eval_set.labels)
         for source in self.members.get(run.id, [run]):
             mapping = self.setup(source).settings.coarse_labels
-            if not mapping or set(self.exam(source).labels) != labels:
+            if not mapping or set(self.eval_set(source).labels) != labels:
                 continue
             if any(mapping.get(label, mapping.get("*")) != label for label in labels):
                 return mapping
@@ -78,15 +78,15 @@ class Reader:
         if not (mapping := self.coarse_labels(run)):
             return None
         fine = self.outcome(run)
-        if (key := (fine.exam, digest(mapping))) not in self._exams:
-            self._exams[key] = fine.exam.coarse(mapping)
-        return CoarseOutcome(fine, mapping, self._exams[key])
+        if (key := (fine.eval_set, digest(mapping))) not in self._eval_sets:
+            self._eval_sets[key] = fine.eval_set.coarse(mapping)
+        return CoarseOutcome(fine, mapping, self._eval_sets[key])
 
-    def recipe(self, run: RunRecord) -> str:
+    def pairing(self, run: RunRecord) -> str:
         """Equal for runs that may be paired or averaged, provided that they train on the same languages."""
         if members := self.members.get(run.id):
-            parts = sorted((self.recipe(m), m.arm, m.order, m.languages) for m in members)
-            seeds = sorted((m.seed, self.recipe(m), m.arm, m.order) for m in members)
+            parts = sorted((self.pairing(m), m.arm, m.order, m.languages) for m in members)
+            seeds = sorted((m.seed, self.pairing(m), m.arm, m.order) for m in members)
             # A fusion across seeds overlaps with others like it, so it is never one seed among several.
             return digest(parts, seeds if len({m.seed for m in members}) > 1 else None)
         first = self.paths[run.id][0].step
@@ -99,9 +99,9 @@ class Reader:
         return sum(stage.examples or 0 for stage in stages.values())
 
     def _of_stage(self, run: RunRecord, stage: StageRecord, languages: Iterable[str]) -> Outcome:
-        return StageOutcome(self.db, stage, self.setup(run), self.exam(run), tuple(languages))
+        return StageOutcome(self.db, stage, self.setup(run), self.eval_set(run), tuple(languages))
 
 
 def threshold_of(db: Database, run: RunRecord) -> float | None:
     """None for a single-label run, and for one that has no results yet."""
-    return None if run.finished is None else Reader(db, [run]).outcome(run).threshold
+    return None if run.finished is None else ResultLoader(db, [run]).outcome(run).threshold

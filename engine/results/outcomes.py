@@ -1,4 +1,4 @@
-"""What a model, a mapping of its labels or a constant predicted on an exam, and how that scores."""
+"""What a model, a mapping of its labels or a constant predicted on an evaluation set, and how that scores."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -10,7 +10,7 @@ import numpy as np
 
 from framing.data.errors import InputError
 from framing.engine.scoring.decisions import Floats, Marks, decide, tune_threshold
-from framing.engine.scoring.gold import Exam, coarsening
+from framing.engine.scoring.gold import EvalSet, coarsening
 from framing.engine.scoring.metrics import Counts, document_counts, score_counts
 from framing.engine.store import contents
 from framing.engine.store.database import Database
@@ -36,8 +36,8 @@ def _findings_of(key: Hashable) -> _Findings:
 
 
 class Outcome(ABC):
-    def __init__(self, exam: Exam, languages: tuple[str, ...], roles: Iterable[Role]) -> None:
-        self.exam = exam
+    def __init__(self, eval_set: EvalSet, languages: tuple[str, ...], roles: Iterable[Role]) -> None:
+        self.eval_set = eval_set
         self.languages = languages
         """The languages that it was trained on."""
         self.roles = tuple(roles)
@@ -47,25 +47,25 @@ class Outcome(ABC):
 
     @abstractmethod
     def probabilities(self, role: Role) -> Floats:
-        """A row a document of the exam's sheet, a column a label of the exam."""
+        """A row a document of the split, a column a label of the evaluation set."""
 
     @property
     def threshold(self) -> float | None:
-        if self.exam.task == "multi-label" and self._findings.threshold is None:
-            sheet = self.exam.sheets[self.threshold_on]
-            cells = np.ix_(sheet.rows(self.languages), np.flatnonzero(self.exam.predictable))
-            self._findings.threshold = tune_threshold(self.probabilities(self.threshold_on)[cells], sheet.gold[cells])
+        if self.eval_set.task == "multi-label" and self._findings.threshold is None:
+            split = self.eval_set.splits[self.threshold_on]
+            cells = np.ix_(split.rows(self.languages), np.flatnonzero(self.eval_set.predictable))
+            self._findings.threshold = tune_threshold(self.probabilities(self.threshold_on)[cells], split.gold[cells])
         return self._findings.threshold
 
     def predicted(self, role: Role) -> Marks:
-        return decide(self.probabilities(role), self.exam.task, self.threshold) & self.exam.predictable
+        return decide(self.probabilities(role), self.eval_set.task, self.threshold) & self.eval_set.predictable
 
     def counts(self, role: Role) -> Counts:
-        """A row a language of the sheet."""
+        """A row a language of the split."""
         if role not in self._findings.counts:
-            sheet, predicted = self.exam.sheets[role], self.predicted(role)
-            starts = [span.start for span in sheet.spans.values()]
-            by_document = document_counts(sheet.gold, predicted)
+            split, predicted = self.eval_set.splits[role], self.predicted(role)
+            starts = [span.start for span in split.spans.values()]
+            by_document = document_counts(split.gold, predicted)
             self._findings.constant[role] = len(predicted) > 1 and bool((predicted == predicted[0]).all())
             self._findings.counts[role] = np.add.reduceat(by_document, starts, dtype=np.int64)
         return self._findings.counts[role]
@@ -80,24 +80,28 @@ class Outcome(ABC):
         """By language."""
         if role not in self.roles:
             return {}
-        scores = score_counts(self.counts(role), metric, self.exam.absent)
-        return dict(zip(self.exam.sheets[role].spans, scores.tolist(), strict=True))
+        scores = score_counts(self.counts(role), metric, self.eval_set.absent)
+        return dict(zip(self.eval_set.splits[role].spans, scores.tolist(), strict=True))
 
     def pooled_counts(self, role: Role, languages: Iterable[str]) -> Counts | None:
         wanted = set(languages)
-        rows = [language in wanted for language in self.exam.sheets[role].spans] if role in self.roles else []
+        rows = [language in wanted for language in self.eval_set.splits[role].spans] if role in self.roles else []
         return self.counts(role)[rows].sum(axis=0) if any(rows) else None
 
     def pooled(self, role: Role, metric: Metric, languages: Iterable[str]) -> float | None:
         found = self.pooled_counts(role, languages)
-        return None if found is None else float(score_counts(found, metric, self.exam.absent))
+        return None if found is None else float(score_counts(found, metric, self.eval_set.absent))
 
 
 class StageOutcome(Outcome):
     """A stage's stored probabilities, with the threshold tuned on `languages`."""
 
-    def __init__(self, db: Database, stage: StageRecord, setup: Setup, exam: Exam, languages: tuple[str, ...]) -> None:
-        super().__init__(exam, languages, (r for r in exam.sheets if r != "train" or setup.settings.score_training))
+    def __init__(
+        self, db: Database, stage: StageRecord, setup: Setup, eval_set: EvalSet, languages: tuple[str, ...]
+    ) -> None:
+        super().__init__(
+            eval_set, languages, (r for r in eval_set.splits if r != "train" or setup.settings.score_training)
+        )
         self.threshold_on = setup.settings.threshold_on
         self._db, self._stage, self._blocks = db, stage.key, setup.blocks
         self._findings = _findings_of((db.path, stage.key, stage.finished, setup.id, frozenset(languages)))
@@ -107,17 +111,17 @@ class StageOutcome(Outcome):
         stored = contents.probabilities(self._db, self._stage, digests)
         if not stored.keys() >= set(digests):
             raise InputError(f"The predictions of stage {self._stage} are gone from {self._db.path}. Was it deleted?")
-        padded = np.zeros(self.exam.sheets[role].gold.shape, dtype=np.float32)
-        padded[:, self.exam.predictable] = np.concatenate([stored[texts] for texts in digests])
+        padded = np.zeros(self.eval_set.splits[role].gold.shape, dtype=np.float32)
+        padded[:, self.eval_set.predictable] = np.concatenate([stored[texts] for texts in digests])
         return padded
 
 
 class CoarseOutcome(Outcome):
     """The predicted label mapped, which need not be the coarse class with the largest sum of probabilities."""
 
-    def __init__(self, fine: Outcome, mapping: Mapping[str, str], exam: Exam) -> None:
-        super().__init__(exam, fine.languages, fine.roles)
-        self._fine, self._merge = fine, coarsening(fine.exam.labels, mapping)[1]
+    def __init__(self, fine: Outcome, mapping: Mapping[str, str], eval_set: EvalSet) -> None:
+        super().__init__(eval_set, fine.languages, fine.roles)
+        self._fine, self._merge = fine, coarsening(fine.eval_set.labels, mapping)[1]
 
     def probabilities(self, role: Role) -> Floats:
         summed: Floats = self._fine.probabilities(role) @ self._merge
@@ -130,23 +134,23 @@ class CoarseOutcome(Outcome):
 class ConstantOutcome(Outcome):
     """The same labels for every document: those that score best on the training documents of `languages`."""
 
-    def __init__(self, exam: Exam, languages: tuple[str, ...], metric: Metric) -> None:
-        super().__init__(exam, languages, exam.sheets)
-        sheet = exam.sheets["train"]
-        self.chosen = _best_constant(sheet.gold[sheet.rows(languages)], exam, metric)
+    def __init__(self, eval_set: EvalSet, languages: tuple[str, ...], metric: Metric) -> None:
+        super().__init__(eval_set, languages, eval_set.splits)
+        split = eval_set.splits["train"]
+        self.chosen = _best_constant(split.gold[split.rows(languages)], eval_set, metric)
 
     def probabilities(self, role: Role) -> Floats:
         return self.predicted(role).astype(np.float32)
 
     def predicted(self, role: Role) -> Marks:
-        return np.broadcast_to(self.chosen, self.exam.sheets[role].gold.shape)
+        return np.broadcast_to(self.chosen, self.eval_set.splits[role].gold.shape)
 
 
-def _best_constant(gold: Marks, exam: Exam, metric: Metric) -> Marks:
+def _best_constant(gold: Marks, eval_set: EvalSet, metric: Metric) -> Marks:
     frequency = gold.sum(axis=0)
     rank = np.argsort(np.argsort(-frequency, kind="stable"))
     chosen: Marks
-    if exam.task == "single-label" or not len(gold):
+    if eval_set.task == "single-label" or not len(gold):
         chosen = rank == 0
     elif metric == "accuracy":
         chosen = np.array(Counter(map(tuple, gold.tolist())).most_common(1)[0][0])

@@ -9,7 +9,7 @@ from framing.data.corpus import in_usual_order
 from framing.data.errors import InputError
 from framing.data.wording import counted, some
 from framing.engine.results.cohorts import Cohort, Configuration
-from framing.engine.results.loader import Reader
+from framing.engine.results.loader import ResultLoader
 from framing.engine.results.outcomes import Outcome
 from framing.engine.scoring.metrics import METRICS
 from framing.engine.store import reads
@@ -24,7 +24,7 @@ _Named = TypeVar("_Named", Cohort, Configuration)
 class Selection:
     def __init__(self, db: Database, runs: Sequence[RunRecord], metric: str | None, baseline: int | None) -> None:
         self.runs, self.baseline = runs, baseline
-        self.reader = Reader(db, runs)
+        self.loader = ResultLoader(db, runs)
         self._asked_metric = metric
         self._notices = [reads.study(db, study).notice for study in dict.fromkeys(run.study for run in runs)]
         self._remarks: list[str] = []
@@ -35,7 +35,7 @@ class Selection:
     def metric(self) -> Metric:
         if asked := next((metric for metric in METRICS if metric == self._asked_metric), None):
             return asked
-        headlines = list(dict.fromkeys(self.reader.setup(run).settings.headline for run in self.runs))
+        headlines = list(dict.fromkeys(self.loader.setup(run).settings.headline for run in self.runs))
         if len(headlines) > 1:
             self.remark(f"The runs' headlines differ ({', '.join(headlines)}). All are scored by {headlines[0]}.")
         return headlines[0] if headlines else "micro_f1"
@@ -51,11 +51,11 @@ class Selection:
         for run in self.runs:
             if run.finished is not None:
                 try:
-                    self.reader.outcome(run)
+                    self.loader.outcome(run)
                     usable.append(run)
                 except InputError as error:
                     self.remark(f"Run {run.id} ({run.name}) is left out. {error}")
-        if any(self.reader.corpus(run).scored_split == "dev" for run in usable):
+        if any(self.loader.corpus(run).scored_split == "dev" for run in usable):
             self.remark("The corpus has no labelled test split, so test here means its dev split.")
         if waiting := Counter(run.status for run in self.runs if run.finished is None):
             states = ", ".join(f"{number} {status}" for status, number in waiting.items())
@@ -65,13 +65,13 @@ class Selection:
 
     @cached_property
     def cohorts(self) -> list[Cohort]:
-        return self._grouped((run, self.reader.outcome(run), "") for run in self.finished)
+        return self._grouped((run, self.loader.outcome(run), "") for run in self.finished)
 
     @cached_property
     def coarse_cohorts(self) -> list[Cohort]:
         """The runs with coarse labels once more, scored on the coarser task."""
-        scored = ((run, self.reader.coarse_outcome(run)) for run in self.finished)
-        cohorts = self._grouped((run, o, digest(self.reader.coarse_labels(run))) for run, o in scored if o)
+        scored = ((run, self.loader.coarse_outcome(run)) for run in self.finished)
+        cohorts = self._grouped((run, o, digest(self.loader.coarse_labels(run))) for run, o in scored if o)
         for configuration in (c for cohort in cohorts for c in cohort.configurations.values()):
             configuration.name += " (coarse)"
         return cohorts
@@ -88,9 +88,9 @@ class Selection:
         cohorts: dict[object, Cohort] = {}
         repeats = []
         for run, outcome, task in scored:
-            recipe, languages = self.reader.recipe(run), in_usual_order(run.languages)
-            if (key := (recipe, languages, task)) not in cohorts:
-                cohorts[key] = Cohort(run.system or f"study {run.study}", recipe, languages)
+            pairing, languages = self.loader.pairing(run), in_usual_order(run.languages)
+            if (key := (pairing, languages, task)) not in cohorts:
+                cohorts[key] = Cohort(run.system or f"study {run.study}", pairing, languages)
             configuration = cohorts[key].configurations.setdefault(
                 (run.arm, run.order), Configuration(run.name, run.arm, run.order)
             )

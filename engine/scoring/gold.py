@@ -17,7 +17,7 @@ Indices = NDArray[np.intp]
 
 
 @dataclass(frozen=True, eq=False)
-class Sheet:
+class EvalSplit:
     """The documents of one split, a language after another."""
 
     documents: Sequence[Document]
@@ -36,47 +36,47 @@ class Sheet:
         spans = [self.spans[language] for language in languages if language in self.spans]
         return np.concatenate([np.arange(0), *(np.arange(span.start, span.stop) for span in spans)])
 
-    def subset(self, rows: Indices) -> "Sheet":
-        return Sheet([self.documents[row] for row in rows], self.gold[rows])
+    def subset(self, rows: Indices) -> "EvalSplit":
+        return EvalSplit([self.documents[row] for row in rows], self.gold[rows])
 
 
 @dataclass(frozen=True, eq=False)
-class Exam:
+class EvalSet:
     task: Task
     labels: tuple[str, ...]
     predictable: Marks
     """Which labels the model has an output for."""
     absent: float | None
     """How macro-F1 counts a label that is neither true nor predicted; see `metrics.score_counts`."""
-    sheets: Mapping[Role, Sheet]
+    splits: Mapping[Role, EvalSplit]
 
     @cached_property
     def test_set(self) -> str:
         """Equal where test scores mean the same: the same texts, gold labels and rules."""
-        sheet = self.sheets["test"]
-        documents = [(document.language, document.id, document.text) for document in sheet.documents]
-        gold = sheet.gold[:, np.argsort(self.labels)].tobytes().hex()
+        split = self.splits["test"]
+        documents = [(document.language, document.id, document.text) for document in split.documents]
+        gold = split.gold[:, np.argsort(self.labels)].tobytes().hex()
         return digest(self.task, sorted(self.labels), self.absent, documents, gold)
 
     @property
     def title(self) -> str:
         return f"{len(self.labels)} {'classes' if self.task == 'single-label' else 'labels'}"
 
-    def coarse(self, mapping: Mapping[str, str]) -> "Exam":
+    def coarse(self, mapping: Mapping[str, str]) -> "EvalSet":
         labels, merge = coarsening(self.labels, mapping)
-        sheets = {role: Sheet(sheet.documents, sheet.gold @ merge) for role, sheet in self.sheets.items()}
-        return Exam(self.task, labels, self.predictable @ merge, self.absent, sheets)
+        splits = {role: EvalSplit(split.documents, split.gold @ merge) for role, split in self.splits.items()}
+        return EvalSet(self.task, labels, self.predictable @ merge, self.absent, splits)
 
 
-def make_exam(corpus: Corpus, validation: Iterable[int]) -> Exam:
+def make_eval_set(corpus: Corpus, validation: Iterable[int]) -> EvalSet:
     parts = partition(corpus, validation)
-    sheets = {}
+    splits = {}
     for role in ROLES:
         documents = [corpus.documents[i] for (_, part), indices in parts.items() if part == role for i in indices]
         if documents:
-            sheets[role] = Sheet(documents, gold_matrix((document.labels for document in documents), corpus.labels))
+            splits[role] = EvalSplit(documents, gold_matrix((document.labels for document in documents), corpus.labels))
     absent = None if corpus.task == "single-label" else float(corpus.official_labels)
-    return Exam(corpus.task, corpus.labels, gold_matrix([corpus.trained_labels], corpus.labels)[0], absent, sheets)
+    return EvalSet(corpus.task, corpus.labels, gold_matrix([corpus.trained_labels], corpus.labels)[0], absent, splits)
 
 
 def coarsening(labels: Sequence[str], mapping: Mapping[str, str]) -> tuple[tuple[str, ...], Marks]:

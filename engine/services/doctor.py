@@ -26,7 +26,7 @@ _ASK_TORCH = (
 
 
 @dataclass(frozen=True)
-class Finding:
+class Check:
     topic: str
     detail: str
     mend: str = ""
@@ -36,76 +36,76 @@ class Finding:
         return not self.mend
 
 
-def examine(db_path: Path) -> list[Finding]:
+def examine(db_path: Path) -> list[Check]:
     """Takes a few seconds, since it starts torch in another process. It makes no database where there is none."""
     gpus, path = visible_gpus(), db_path.expanduser().resolve()
     return [_devices(gpus), _torch(gpus), *_storage(path), logout_finding(Path("/"), getpass.getuser())]
 
 
-def _devices(gpus: list[Gpu]) -> Finding:
+def _devices(gpus: list[Gpu]) -> Check:
     cards = [f"cuda:{g.number} {g.name} ({g.used_bytes / 1e9:.1f} of {g.total_bytes / 1e9:.0f} GB used)" for g in gpus]
-    return Finding("Devices", f"{', '.join(cards) or 'no NVIDIA GPU'}; {usable_cores()} CPU cores")
+    return Check("Devices", f"{', '.join(cards) or 'no NVIDIA GPU'}; {usable_cores()} CPU cores")
 
 
-def _torch(gpus: list[Gpu]) -> Finding:
+def _torch(gpus: list[Gpu]) -> Check:
     asked = subprocess.run([sys.executable, "-P", "-c", _ASK_TORCH], capture_output=True, text=True, check=False)
     if asked.returncode:
         cause = asked.stderr.strip().rpartition("\n")[2]
-        return Finding("torch", f"it does not start: {cause}", "Reinstall it: pip install --force-reinstall torch")
+        return Check("torch", f"it does not start: {cause}", "Reinstall it: pip install --force-reinstall torch")
     version, cuda, sees_cuda, sees_mps = json.loads(asked.stdout.splitlines()[-1])
     return torch_finding(version, cuda, sees_cuda, sees_mps, has_gpu=bool(gpus))
 
 
-def torch_finding(version: str, cuda: str | None, sees_cuda: bool, sees_mps: bool, *, has_gpu: bool) -> Finding:
+def torch_finding(version: str, cuda: str | None, sees_cuda: bool, sees_mps: bool, *, has_gpu: bool) -> Check:
     if has_gpu and not cuda:
         mend = "Install a CUDA build: pip uninstall torch, then the command that pytorch.org gives for your driver."
-        return Finding("torch", f"{version} is a CPU-only build, and this machine has a GPU", mend)
+        return Check("torch", f"{version} is a CPU-only build, and this machine has a GPU", mend)
     if has_gpu and not sees_cuda:
         mend = "Upgrade the NVIDIA driver, or install a torch built for the CUDA version that nvidia-smi shows."
-        return Finding("torch", f"{version} is built for CUDA {cuda}, but cannot use the GPU", mend)
-    return Finding("torch", f"{version} trains on {f'CUDA {cuda}' if sees_cuda else 'MPS' if sees_mps else 'the CPU'}")
+        return Check("torch", f"{version} is built for CUDA {cuda}, but cannot use the GPU", mend)
+    return Check("torch", f"{version} trains on {f'CUDA {cuda}' if sees_cuda else 'MPS' if sees_mps else 'the CPU'}")
 
 
-def _storage(path: Path) -> Iterator[Finding]:
+def _storage(path: Path) -> Iterator[Check]:
     folder = next(parent for parent in path.parents if parent.is_dir())
     free, file_system = shutil.disk_usage(folder).free, file_system_of(path)
     mend = "Run `framing-tui prune`, or use --db on another disk." if free < _LOW_DISK_BYTES else ""
-    yield Finding("Disk", f"{free / 1e9:.1f} GB free in {folder}", mend)
+    yield Check("Disk", f"{free / 1e9:.1f} GB free in {folder}", mend)
     if is_networked(file_system):
         mend = "That is safe from one machine at a time, but slower. Prefer --db on a local disk."
-        yield Finding("File system", f"{file_system} is a network file system, so WAL is off", mend)
+        yield Check("File system", f"{file_system} is a network file system, so WAL is off", mend)
     else:
-        yield Finding("File system", f"{file_system}, local")
+        yield Check("File system", f"{file_system}, local")
     if not path.exists():
-        yield Finding("Database", f"{path} will be made on first use")
+        yield Check("Database", f"{path} will be made on first use")
         return
     try:
         yield from _database(Database(path))
     except InputError as error:
-        yield Finding("Database", "it cannot be opened", str(error))
+        yield Check("Database", "it cannot be opened", str(error))
     except sqlite3.DatabaseError as error:
         yield _damaged(path, str(error))
 
 
-def _database(db: Database) -> Iterator[Finding]:
+def _database(db: Database) -> Iterator[Check]:
     if faults := retention.integrity_faults(db):
         yield _damaged(db.path, faults[0])
         return
     use, status = disk_use(db), engine_status(db)
     mode = "read-only" if db.read_only else f"journal mode {retention.journal_mode(db)}"
-    yield Finding("Database", f"{db.path} passes its integrity check; {mode}")
+    yield Check("Database", f"{db.path} passes its integrity check; {mode}")
     parts = {"database": use.database_bytes, "weights": use.weights_bytes, "checkpoints": use.checkpoints_bytes}
     listed = ", ".join(f"{name} {size / 1e6:,.0f} MB" for name, size in parts.items())
-    yield Finding("Disk use", f"{listed}; pruning would free {use.prunable_bytes / 1e6:,.0f} MB")
-    yield Finding("Engine", status.state, status.trouble)
+    yield Check("Disk use", f"{listed}; pruning would free {use.prunable_bytes / 1e6:,.0f} MB")
+    yield Check("Engine", status.state, status.trouble)
 
 
-def _damaged(path: Path, fault: str) -> Finding:
+def _damaged(path: Path, fault: str) -> Check:
     mend = f"Restore a copy, or save what is left: sqlite3 {path.name} .recover | sqlite3 recovered.db"
-    return Finding("Database", f"{path} fails its integrity check: {fault}", mend)
+    return Check("Database", f"{path} fails its integrity check: {fault}", mend)
 
 
-def logout_finding(root: Path, user: str) -> Finding:
+def logout_finding(root: Path, user: str) -> Check:
     """Reads logind's configuration as systemd does: the main file, then drop-ins by name, /etc hiding /usr."""
     folders = [root / place / "systemd" for place in ("usr/lib", "usr/local/lib", "run", "etc")]
     main = [folder / "logind.conf" for folder in folders if (folder / "logind.conf").is_file()][-1:]
@@ -120,5 +120,5 @@ def logout_finding(root: Path, user: str) -> Finding:
         kills = user in only
     if kills and user not in options["KillExcludeUsers"].split():
         mend = "Run `loginctl enable-linger` once, and start with `systemd-run --user --scope framing-tui`."
-        return Finding("Logout", "systemd ends your processes at logout, the engine among them", mend)
-    return Finding("Logout", "logind.conf does not ask systemd to end your processes at logout")
+        return Check("Logout", "systemd ends your processes at logout, the engine among them", mend)
+    return Check("Logout", "logind.conf does not ask systemd to end your processes at logout")

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from framing.data.errors import InputError
-from framing.engine.results.loader import Reader
+from framing.engine.results.loader import ResultLoader
 from framing.engine.store import queue, reads
 from framing.engine.store.database import Database
 from framing.engine.store.records import RunRecord
@@ -16,26 +16,26 @@ def fuse(db: Database, run_ids: Iterable[int], name: str = "") -> int:
         members = models_of(db, reads.runs_by_id(db, run_ids))
         if len(members) < 2:
             raise InputError("A fusion needs two or more runs that differ. Select further finished runs.")
-        reader = Reader(db, members)
-        reader.fused(members)  # refuses runs that do not fit together
+        loader = ResultLoader(db, members)
+        loader.fused(members)  # refuses runs that do not fit together
         name = name.strip() or f"fusion of {'+'.join(str(member.id) for member in members)}"
-        return queue.add_fusion(db, max(member.study for member in members), name, members, reader.setup(members[0]))
+        return queue.add_fusion(db, max(member.study for member in members), name, members, loader.setup(members[0]))
 
 
 def models_of(db: Database, runs: Sequence[RunRecord]) -> list[RunRecord]:
     """The trained runs among these and within their fusions, by id. Identical runs count once."""
     trained = [m for run in runs for m in (reads.fusion_members(db, run.id) if run.arm == FUSION else [run])]
-    reader = Reader(db, trained)
+    loader = ResultLoader(db, trained)
     distinct: dict[tuple[str, str], RunRecord] = {}
     for run in sorted(trained, key=lambda run: (run.finished is None, run.id)):
-        distinct.setdefault((reader.paths[run.id][-1].key, reader.setup(run).scope), run)
+        distinct.setdefault((loader.paths[run.id][-1].key, loader.setup(run).scope), run)
     return sorted(distinct.values(), key=lambda run: run.id)
 
 
 def fused_threshold(db: Database, runs: Sequence[RunRecord]) -> float | None:
     """The threshold that a fusion of these runs would have, without storing one. None where they are single-label."""
     members = models_of(db, runs)
-    reader = Reader(db, members)
-    if all(reader.corpus(member).task == "single-label" for member in members):
+    loader = ResultLoader(db, members)
+    if all(loader.corpus(member).task == "single-label" for member in members):
         return None
-    return reader.fused(members).threshold
+    return loader.fused(members).threshold

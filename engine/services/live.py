@@ -11,7 +11,7 @@ from framing.engine.store.records import ACTIVE, RunRecord, StudyRecord
 
 
 @dataclass(frozen=True)
-class Wish:
+class LiveRequest:
     """With no `runs`, the pane follows the training: that of `worker`, else of `study`, else any."""
 
     runs: tuple[int, ...] = ()
@@ -31,7 +31,7 @@ class Subject(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Scene:
+class PlottedRuns:
     study: StudyRecord
     own: Trace
     subjects: tuple[Subject, ...]
@@ -43,40 +43,46 @@ class Scene:
         return self.own.run
 
 
-class Sight(NamedTuple):
-    scene: Scene | None
+class LiveState(NamedTuple):
+    plotted: PlottedRuns | None
     status: EngineStatus
     stage_names: dict[str, str]
     """What each busy worker's stage is called."""
 
 
-def look(db: Database, wish: Wish, shown: int | None) -> Sight:
+def look(db: Database, request: LiveRequest, shown: int | None) -> LiveState:
     """`shown` is the run now on screen, which is kept unless there is reason to move on."""
     status = engine_status(db)
     stages = reads.stages(db, [worker.stage for worker in status.workers if worker.stage])
-    runs = reads.existing_runs(db, wish.runs) or _followed(db, wish, status, shown)
-    return Sight(_scene(db, wish, runs) if runs else None, status, {key: s.label for key, s in stages.items()})
+    runs = reads.existing_runs(db, request.runs) or _followed(db, request, status, shown)
+    return LiveState(
+        _plotted_runs(db, request, runs) if runs else None, status, {key: s.label for key, s in stages.items()}
+    )
 
 
-def _followed(db: Database, wish: Wish, status: EngineStatus, shown: int | None) -> list[RunRecord]:
-    workers = [worker for worker in status.workers if worker.name == wish.worker] or status.workers
+def _followed(db: Database, request: LiveRequest, status: EngineStatus, shown: int | None) -> list[RunRecord]:
+    workers = [worker for worker in status.workers if worker.name == request.worker] or status.workers
     training = [run for worker in workers if worker.stage for run in reads.active_runs_through(db, worker.stage)]
-    if wish.study is not None and not wish.worker and any(reads.status_counts(db, wish.study)[s] for s in ACTIVE):
-        training = [run for run in training if run.study == wish.study]
+    if (
+        request.study is not None
+        and not request.worker
+        and any(reads.status_counts(db, request.study)[s] for s in ACTIVE)
+    ):
+        training = [run for run in training if run.study == request.study]
     if training:
         return [next((run for run in training if run.id == shown), training[0])]
     if shown is not None and (kept := reads.existing_runs(db, [shown])):
         return kept
-    for study in (wish.study, reads.newest_study_id(db)):
+    for study in (request.study, reads.newest_study_id(db)):
         if study is not None and (run := history.leading_run(db, study)):
             return [run]
     return []
 
 
-def _scene(db: Database, wish: Wish, runs: list[RunRecord]) -> Scene | None:
+def _plotted_runs(db: Database, request: LiveRequest, runs: list[RunRecord]) -> PlottedRuns | None:
     run, remarks = runs[0], []
     study = history.existing_studies(db, [run.study]).get(run.study)
-    baseline = _baseline(db, wish, runs) if wish.with_baseline else None
+    baseline = _baseline(db, request, runs) if request.with_baseline else None
     if baseline and baseline.id not in (other.id for other in runs):
         runs = [*runs, baseline]
     if len(history.recipes(db, runs)) > 1:
@@ -84,17 +90,17 @@ def _scene(db: Database, wish: Wish, runs: list[RunRecord]) -> Scene | None:
     traces = read_traces(db, runs)
     subjects: dict[int, Subject] = {}
     for trace in traces:
-        seeds = history.finished_seeds(db, trace.run) if wish.over_seeds else []
+        seeds = history.finished_seeds(db, trace.run) if request.over_seeds else []
         averaged = tuple(read_traces(db, seeds)) if len(seeds) > 1 else (trace,)
         is_baseline = trace.run.id != run.id and baseline is not None and trace.run.id == baseline.id
         subjects.setdefault(averaged[0].run.id, Subject(trace.run, averaged, is_baseline))
-    if wish.over_seeds and all(len(subject.seeds) == 1 for subject in subjects.values()):
+    if request.over_seeds and all(len(subject.seeds) == 1 for subject in subjects.values()):
         remarks.append("A mean over seeds needs two finished seeds.")
-    return Scene(study, traces[0], tuple(subjects.values()), tuple(remarks)) if study else None
+    return PlottedRuns(study, traces[0], tuple(subjects.values()), tuple(remarks)) if study else None
 
 
-def _baseline(db: Database, wish: Wish, runs: list[RunRecord]) -> RunRecord | None:
-    if wish.baseline is not None and (chosen := reads.existing_runs(db, [wish.baseline])):
+def _baseline(db: Database, request: LiveRequest, runs: list[RunRecord]) -> RunRecord | None:
+    if request.baseline is not None and (chosen := reads.existing_runs(db, [request.baseline])):
         return chosen[0]
     return history.matched_baseline(db, runs[0])
 

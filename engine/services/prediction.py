@@ -26,7 +26,7 @@ from framing.engine.study.arms import FUSION
 from framing.engine.study.rows import Text, scoring_cleaning, text_of
 from framing.engine.study.settings import Operation, Settings, make_settings
 from framing.engine.study.supplement import Supplement
-from framing.engine.workers.local.inference import run_errand
+from framing.engine.workers.local.inference import run_inference
 
 _TRANSLATION_SETTINGS = ("translations", "translator")
 _INHERITED_COLUMNS = ("text_column", "language_column", "id_column")
@@ -61,7 +61,7 @@ def predict(
     corpus = _read(source, given, _columns_of(models, settings))
     documents = _chosen(list(corpus.documents), split, source)
     requests = [(model, _texts(documents, model)) for model in models]
-    arrays = run_errand(Label(requests, _device(given.device)), progress)
+    arrays = run_inference(Label(requests, _device(given.device)), progress)
     labels, probabilities = fuse_probabilities(
         [
             (c.trained_labels, array, m.settings.coarse_labels)
@@ -92,7 +92,7 @@ def export_model(db: Database, run_id: int, folder: Path) -> None:
         "text_cleaning": scoring_cleaning(model.settings),
         "text_translated_to": model.settings.translate_to or None,
     }
-    run_errand(Export(model, folder, facts), lambda *_: None)
+    run_inference(Export(model, folder, facts), lambda *_: None)
 
 
 def _finished_model(db: Database, run: RunRecord, changes: Mapping[str, object]) -> FinishedModel:

@@ -11,7 +11,7 @@ from framing.engine.study.orders import MAX_STAGES, check_trainable, expand_orde
 from framing.engine.study.partition import choose_validation
 from framing.engine.study.rows import Rows
 from framing.engine.study.settings import Settings
-from framing.engine.study.stage_data import Material
+from framing.engine.study.stage_data import StageData
 from framing.engine.study.steps import Route, Step
 from framing.engine.study.supplement import Supplement
 from framing.engine.study.tree import PlannedRun, Stage, grow, make_setup
@@ -101,10 +101,10 @@ def _routes(
 
 def _runs(branch: _Branch, rows: Rows, seed: int) -> Iterator[PlannedRun]:
     settings, corpus = rows.settings, rows.corpus
-    material = Material(rows, choose_validation(corpus, settings, seed), seed)
-    setup = make_setup(material, branch.ingredients.revision)
+    stage_data = StageData(rows, choose_validation(corpus, settings, seed), seed)
+    setup = make_setup(stage_data, branch.ingredients.revision)
     for language in {language for _, route in branch.routes for language in route.languages}:
-        if (language, "train") not in material.parts or (language, "validation") not in material.parts:
+        if (language, "train") not in stage_data.parts or (language, "validation") not in stage_data.parts:
             raise InputError(
                 f"{language} has too few training documents to split for validation. "
                 "Leave it out of the order, or add documents."
@@ -115,7 +115,7 @@ def _runs(branch: _Branch, rows: Rows, seed: int) -> Iterator[PlannedRun]:
         for step in route.steps:
             parent = path[-1] if path else None
             if (place := (parent.key if parent else None, step)) not in grown:
-                grown[place] = grow(parent, step, setup, material)
+                grown[place] = grow(parent, step, setup, stage_data)
             path.append(grown[place])
         name = _name(branch, arm, route, corpus)
         yield PlannedRun(name, branch.system, arm, route.order, route.languages, setup, tuple(path))

@@ -21,7 +21,7 @@ def comparable(text: str) -> str:
     return " ".join(text.casefold().split())
 
 
-class Material:
+class StageData:
     def __init__(self, rows: Rows, validation: Sequence[int], seed: int) -> None:
         self.rows, self.validation, self.seed = rows, tuple(validation), seed
         self.parts = partition(rows.corpus, validation)

@@ -2,11 +2,11 @@
 
 from typing import Any, Literal, NamedTuple
 
-Kind = Literal["fine-tune", "mlm", "untrained"]
+StageKind = Literal["fine-tune", "mlm", "untrained"]
 
 
 class Step(NamedTuple):
-    kind: Kind
+    kind: StageKind
     languages: tuple[str, ...]
     """The languages that it trains on and stops on."""
     earlier: tuple[str, ...] = ()

@@ -13,7 +13,7 @@ from framing.engine.study.settings import (
     Settings,
     SharedTraining,
 )
-from framing.engine.study.stage_data import Material
+from framing.engine.study.stage_data import StageData
 from framing.engine.study.steps import Step
 
 TRAINING_VERSION = 1
@@ -47,8 +47,8 @@ class Setup:
         return self.corpus.partition("-")[0]
 
 
-def make_setup(material: Material, revision: str) -> Setup:
-    rows, seed, blocks = material.rows, material.seed, tuple(material.blocks())
+def make_setup(stage_data: StageData, revision: str) -> Setup:
+    rows, seed, blocks = stage_data.rows, stage_data.seed, tuple(stage_data.blocks())
     settings, corpus, supplement = rows.settings, rows.corpus.key, rows.supplement.key
     training = settings.of(SharedTraining, FineTuning) | (
         settings.of(MaskedLanguageModel) if settings.mlm_epochs else {}
@@ -57,9 +57,9 @@ def make_setup(material: Material, revision: str) -> Setup:
     others = [getattr(settings, name) for name in (*inputs, "threshold_on")]
     recipe = digest(TRAINING_VERSION, corpus, supplement, revision, training, others)
     stated = settings.model_dump(mode="json", exclude=set(Operation.model_fields))
-    identity = digest(recipe, stated, seed, material.validation, blocks)
+    identity = digest(recipe, stated, seed, stage_data.validation, blocks)
     scope = digest(sorted(texts for _, _, texts in blocks))
-    return Setup(identity, recipe, scope, corpus, supplement, settings, revision, seed, material.validation, blocks)
+    return Setup(identity, recipe, scope, corpus, supplement, settings, revision, seed, stage_data.validation, blocks)
 
 
 @dataclass(frozen=True)
@@ -77,9 +77,9 @@ class Stage:
     """Equal for stages that cost about the same per example, for time estimates."""
 
 
-def grow(parent: Stage | None, step: Step, setup: Setup, material: Material) -> Stage:
-    settings, corpus = setup.settings, material.rows.corpus
-    rows, size = material.summary(step)
+def grow(parent: Stage | None, step: Step, setup: Setup, stage_data: StageData) -> Stage:
+    settings, corpus = setup.settings, stage_data.rows.corpus
+    rows, size = stage_data.summary(step)
     stream = f"{parent.stream}/{step.label}" if parent else step.label
     if step.kind == "mlm":
         recipe: list[object] = [settings.of(SharedTraining, MaskedLanguageModel)]

@@ -15,7 +15,7 @@ from framing.engine.store.records import EpochRecord
 from framing.engine.study.hashing import derive_seed
 from framing.engine.training.checkpoints import Checkpoints, Position, TrainingState
 from framing.engine.training.models.tokens import Integers
-from framing.engine.training.optimiser import Optimiser, Recipe
+from framing.engine.training.optimiser import LoopConfig, Optimiser
 from framing.engine.training.runtime import Runtime
 
 _GPU_LOOK_SECONDS = 1.0
@@ -53,25 +53,25 @@ def epoch_batches(size: int, batch_size: int, stream: int, epoch: int) -> list[I
 
 class Loop:
     def __init__(
-        self, objective: Objective, recipe: Recipe, stream: int, runtime: Runtime, checkpoints: Checkpoints
+        self, objective: Objective, config: LoopConfig, stream: int, runtime: Runtime, checkpoints: Checkpoints
     ) -> None:
-        self._objective, self._recipe, self._stream = objective, recipe, stream
+        self._objective, self._config, self._stream = objective, config, stream
         self._runtime, self._reporter, self._checkpoints = runtime, runtime.reporter, checkpoints
-        self._steps_an_epoch = math.ceil(objective.size / recipe.batch_size)
-        optimiser = Optimiser(objective.parameters, objective.rate_of, recipe, runtime)
+        self._steps_an_epoch = math.ceil(objective.size / config.batch_size)
+        optimiser = Optimiser(objective.parameters, objective.rate_of, config, runtime)
         self._state = TrainingState(Position(), objective.parameters, optimiser)
         self._unread_losses: list[Tensor] = []
-        self._looked, self._last_epoch = time.monotonic(), recipe.max_epochs
+        self._looked, self._last_epoch = time.monotonic(), config.max_epochs
 
     def run(self, rebuild_to_epoch: int | None = None) -> Position:
         """Train, leaving the parameters as the next stage is to get them. A rebuild skips validation."""
-        state, recipe = self._state, self._recipe
+        state, config = self._state, self._config
         state.position.rebuilding = rebuild_to_epoch is not None
         self._checkpoints.restore(state)
-        position, self._last_epoch = state.position, rebuild_to_epoch or recipe.max_epochs
+        position, self._last_epoch = state.position, rebuild_to_epoch or config.max_epochs
         self._reporter.emit(Epochs(list(position.history), replace_all=True))
         try:
-            while position.epochs < self._last_epoch and not 0 < recipe.patience <= position.stale_epochs:
+            while position.epochs < self._last_epoch and not 0 < config.patience <= position.stale_epochs:
                 self._train_epoch()
                 self._end_epoch()
         except Stopped:
@@ -86,7 +86,7 @@ class Loop:
 
     def _train_epoch(self) -> None:
         position = self._state.position
-        batches = epoch_batches(self._objective.size, self._recipe.batch_size, self._stream, position.epochs)
+        batches = epoch_batches(self._objective.size, self._config.batch_size, self._stream, position.epochs)
         for batch in batches[position.steps :]:
             self._report("rebuilding weights" if position.rebuilding else "training")
             self._step(batch, position.epochs * self._steps_an_epoch + position.steps)
@@ -112,7 +112,7 @@ class Loop:
         # Reading a loss makes a GPU wait, so there it is read now and then, and always before anything is saved.
         if runtime.device.type == "cpu" or time.monotonic() - self._looked > _GPU_LOOK_SECONDS:
             self._look()
-        optimiser.step(self._recipe.rate_factor(step, self._steps_an_epoch * self._recipe.max_epochs))
+        optimiser.step(self._config.rate_factor(step, self._steps_an_epoch * self._config.max_epochs))
 
     def _look(self) -> None:
         """Bring the position's loss and clock up to date, and fail if the loss is no longer a number."""
@@ -144,14 +144,14 @@ class Loop:
             self._reporter.emit(Epochs(records))
             if signal < position.best_signal:
                 position.best_signal, position.best_epoch = signal, epoch
-                if self._recipe.restore_best:
+                if self._config.restore_best:
                     state.best = {name: value.detach().clone() for name, value in state.parameters.items()}
         position.epochs, position.steps, position.loss_sum = epoch, 0, 0.0
 
     def _diverged(self) -> Diverged:
         position, size = self._state.position, self._objective.size
         epoch = position.epochs + 1
-        examples = position.epochs * size + min(size, (position.steps + 1) * self._recipe.batch_size)
+        examples = position.epochs * size + min(size, (position.steps + 1) * self._config.batch_size)
         languages = self._objective.languages
         self._reporter.emit(
             Epochs([EpochRecord(epoch, n, examples, position.seconds, None, None, None) for n in languages])
@@ -159,7 +159,7 @@ class Loop:
         return Diverged(f"the loss is not a number in epoch {epoch}")
 
     def _report(self, phase: str) -> None:
-        position, patience = self._state.position, self._recipe.patience
+        position, patience = self._state.position, self._config.patience
         last = self._last_epoch
         if patience and not position.rebuilding:
             last = min(last, max(position.best_epoch, 1) + patience)

@@ -13,7 +13,7 @@ from framing.engine.training.runtime import Runtime
 
 
 @dataclass(frozen=True)
-class Recipe:
+class LoopConfig:
     batch_size: int
     max_epochs: int
     weight_decay: float
@@ -25,7 +25,7 @@ class Recipe:
     falls_to_zero: bool = False
 
     @classmethod
-    def for_fine_tuning(cls, settings: Settings) -> "Recipe":
+    def for_fine_tuning(cls, settings: Settings) -> "LoopConfig":
         return cls(
             settings.batch_size,
             settings.max_epochs,
@@ -39,7 +39,7 @@ class Recipe:
         )
 
     @classmethod
-    def for_mlm(cls, settings: Settings) -> "Recipe":
+    def for_mlm(cls, settings: Settings) -> "LoopConfig":
         return cls(
             settings.mlm_batch_size,
             settings.mlm_epochs,
@@ -57,17 +57,17 @@ class Recipe:
 
 class Optimiser:
     def __init__(
-        self, parameters: dict[str, nn.Parameter], rate_of: Callable[[str], float], recipe: Recipe, runtime: Runtime
+        self, parameters: dict[str, nn.Parameter], rate_of: Callable[[str], float], config: LoopConfig, runtime: Runtime
     ) -> None:
         groups: dict[tuple[float, float], list[nn.Parameter]] = {}
         for name, parameter in parameters.items():
             exempt = name.endswith("bias") or "norm" in name.lower()  # as in transformers' Trainer
-            groups.setdefault((rate_of(name), 0.0 if exempt else recipe.weight_decay), []).append(parameter)
+            groups.setdefault((rate_of(name), 0.0 if exempt else config.weight_decay), []).append(parameter)
         self._rates = [rate for rate, _ in groups]
-        self._parameters, self._clip_norm = list(parameters.values()), recipe.clip_norm
+        self._parameters, self._clip_norm = list(parameters.values()), config.clip_norm
         self._adam = torch.optim.AdamW(
             [{"params": members, "lr": rate, "weight_decay": decay} for (rate, decay), members in groups.items()],
-            eps=recipe.adam_epsilon,
+            eps=config.adam_epsilon,
             fused=True,
         )
         self._scaler = torch.amp.GradScaler(runtime.device.type, enabled=runtime.precision == "fp16")

@@ -18,10 +18,10 @@ from framing.engine.training.runtime import Runtime, keep_freed_memory, resolve_
 from framing.engine.training.tensor_files import DamagedFile, read_tensors
 
 
-def serve(errand: Label | Export, reporter: Reporter) -> list[Probabilities]:
-    if isinstance(errand, Label):
-        return [_label(model, texts, errand.device, reporter) for model, texts in errand.requests]
-    _export(errand, reporter)
+def serve(request: Label | Export, reporter: Reporter) -> list[Probabilities]:
+    if isinstance(request, Label):
+        return [_label(model, texts, request.device, reporter) for model, texts in request.requests]
+    _export(request, reporter)
     return []
 
 
@@ -37,20 +37,20 @@ def _label(model: FinishedModel, texts: list[Text], device: str, reporter: Repor
     return to_probabilities(logits, corpus.task)
 
 
-def _export(errand: Export, reporter: Reporter) -> None:
-    finished, settings = errand.model, errand.model.settings
+def _export(request: Export, reporter: Reporter) -> None:
+    finished, settings = request.model, request.model.settings
     source = pretrained.fetch(settings.model, finished.revision, reporter)
     model, _ = loading.load_for_classification(source, Corpus.from_bytes(finished.corpus))
     for weights in _weights(finished):
         loading.apply_weights(model, weights)
-    model.config.update(errand.facts)
+    model.config.update(request.facts)
     tokenizer = pretrained.load_tokenizer(source)
     tokenizer.model_max_length = length_limit(model.config.to_dict(), settings.max_length)
-    unfinished = errand.target.with_name(f"{errand.target.name}.unfinished")
+    unfinished = request.target.with_name(f"{request.target.name}.unfinished")
     try:
         model.save_pretrained(unfinished)
         tokenizer.save_pretrained(unfinished)
-        unfinished.replace(errand.target)
+        unfinished.replace(request.target)
     finally:
         shutil.rmtree(unfinished, ignore_errors=True)
 

@@ -19,7 +19,7 @@ from framing.engine.store.folder import Folder
 from framing.engine.store.records import StageResult
 from framing.engine.study.hashing import derive_seed, digest
 from framing.engine.study.rows import Rows
-from framing.engine.study.stage_data import Material
+from framing.engine.study.stage_data import StageData
 from framing.engine.study.supplement import Supplement
 from framing.engine.training.checkpoints import Checkpoints, Position
 from framing.engine.training.loop import Diverged, Loop, Objective
@@ -27,9 +27,9 @@ from framing.engine.training.models import loading, pretrained
 from framing.engine.training.models.classifier import Classifier
 from framing.engine.training.models.packed_classifier import PackedClassifier
 from framing.engine.training.models.word_table import Weights
-from framing.engine.training.objectives.classification import FineTuning, to_probabilities
-from framing.engine.training.objectives.masked_lm import MaskedLanguageModelling
-from framing.engine.training.optimiser import Recipe
+from framing.engine.training.objectives.classification import ClassificationObjective, to_probabilities
+from framing.engine.training.objectives.masked_lm import MaskedLMObjective
+from framing.engine.training.optimiser import LoopConfig
 from framing.engine.training.runtime import (
     Runtime,
     device_name,
@@ -44,18 +44,18 @@ from framing.engine.training.tensor_files import BackgroundWriter, DamagedFile, 
 @dataclass
 class _Work:
     job: Job
-    material: Material
+    stage_data: StageData
     runtime: Runtime
     folder: Folder
 
 
-class Workbench:
+class StageRunner:
     def __init__(self, device: str, threads: int) -> None:
         self._device = device
         torch.set_num_threads(threads)
         keep_freed_memory()
         self._writer = BackgroundWriter()
-        self._material: tuple[str, Material] | None = None
+        self._stage_data: tuple[str, StageData] | None = None
         self._classifier: tuple[str, Classifier] | None = None
         self._latest: tuple[str, Weights] | None = None
         self._fitting_pieces = 0
@@ -87,13 +87,13 @@ class Workbench:
         device = resolve_device(self._device, required=job.settings.device != "auto")
         if device.type == "cuda":
             torch.cuda.set_device(device)
-        elif self._device.startswith("cuda") and self._material is None:
+        elif self._device.startswith("cuda") and self._stage_data is None:
             reporter.say("warning", "torch cannot use this machine's GPU, so the CPU trains. Run `framing-tui doctor`.")
         reporter.emit(Placed(os.getpid(), device_name(device)))
-        if self._material is None or self._material[0] != job.setup.id:
+        if self._stage_data is None or self._stage_data[0] != job.setup.id:
             rows = Rows(Corpus.from_bytes(job.corpus), Supplement.from_bytes(job.supplement), job.settings)
-            self._material = job.setup.id, Material(rows, job.setup.validation, job.setup.seed)
-        return _Work(job, self._material[1], Runtime(device, job.settings, reporter), folder)
+            self._stage_data = job.setup.id, StageData(rows, job.setup.validation, job.setup.seed)
+        return _Work(job, self._stage_data[1], Runtime(device, job.settings, reporter), folder)
 
     def _run(self, work: _Work) -> dict[str, Probabilities]:
         job, stage = work.job, work.job.stage
@@ -104,11 +104,11 @@ class Workbench:
         classifier = self._warm_classifier(work)
         if not job.train:
             return _score(classifier, read_tensors(work.folder.weights(stage.key))[0], work)
-        classifier.load(self._parent_weights(work), job.setup.seed, work.material.training_rows(stage.step))
-        recipe, position = Recipe.for_fine_tuning(job.settings), Position()
+        classifier.load(self._parent_weights(work), job.setup.seed, work.stage_data.training_rows(stage.step))
+        config, position = LoopConfig.for_fine_tuning(job.settings), Position()
         if stage.step.kind == "fine-tune":
-            objective = FineTuning(classifier, work.material, stage.step, job.settings, work.runtime)
-            position = self._train(objective, recipe, work)
+            objective = ClassificationObjective(classifier, work.stage_data, stage.step, job.settings, work.runtime)
+            position = self._train(objective, config, work)
         weights, started = classifier.weights(), time.monotonic()
         self._latest = stage.key, weights
         self._start_saving(weights, work)
@@ -116,7 +116,7 @@ class Workbench:
             return _score(classifier, weights, work)
         finally:  # a stop during the scoring does not cost the training
             position.seconds += time.monotonic() - started
-            self._announce(position, recipe, work)
+            self._announce(position, config, work)
 
     def _parent_weights(self, work: _Work) -> Weights | None:
         stage, latest, self._latest = work.job.stage, self._latest, None
@@ -129,37 +129,37 @@ class Workbench:
         self._classifier = None
         release_memory()
         source = pretrained.fetch(job.settings.model, job.setup.revision, reporter)
-        objective = MaskedLanguageModelling(source, work.material, job.stage.step, work.folder, work.runtime)
-        recipe, before = (
-            Recipe.for_mlm(job.settings),
+        objective = MaskedLMObjective(source, work.stage_data, job.stage.step, work.folder, work.runtime)
+        config, before = (
+            LoopConfig.for_mlm(job.settings),
             objective.validate(lambda: reporter.progress(Progress("validating"))).signal,
         )
-        position = self._train(objective, recipe, work)
+        position = self._train(objective, config, work)
         if last := [record.val_loss or 0 for record in position.history if record.epoch == position.epochs]:
             after = sum(last) / len(last)
             reporter.say(
                 "information", f"Masked-language-model training took held-out loss from {before:.3f} to {after:.3f}."
             )
         self._start_saving(objective.weights(), work)
-        self._announce(position, recipe, work)
+        self._announce(position, config, work)
 
-    def _train(self, objective: Objective, recipe: Recipe, work: _Work) -> Position:
+    def _train(self, objective: Objective, config: LoopConfig, work: _Work) -> Position:
         job, stage, runtime = work.job, work.job.stage, work.runtime
         path = work.folder.checkpoint(stage.key)
         checkpoints = Checkpoints(path, job.settings.checkpoint_seconds, self._writer, runtime.reporter)
-        loop = Loop(objective, recipe, derive_seed(job.setup.seed, stage.stream), runtime, checkpoints)
+        loop = Loop(objective, config, derive_seed(job.setup.seed, stage.stream), runtime, checkpoints)
         return loop.run(rebuild_to_epoch=stage.best_epoch)
 
     def _start_saving(self, weights: Weights, work: _Work) -> None:
         self._writer.start(lambda: write_tensors(work.folder.weights(work.job.stage.key), weights))
 
-    def _announce(self, position: Position, recipe: Recipe, work: _Work) -> None:
+    def _announce(self, position: Position, config: LoopConfig, work: _Work) -> None:
         self._writer.wait()
         result = StageResult(
             epochs=position.epochs,
-            best_epoch=position.best_epoch if recipe.restore_best else position.epochs,
+            best_epoch=position.best_epoch if config.restore_best else position.epochs,
             examples=position.epochs * work.job.stage.size,
-            hit_cap=position.epochs == recipe.max_epochs and position.stale_epochs < recipe.patience,
+            hit_cap=position.epochs == config.max_epochs and position.stale_epochs < config.patience,
             seconds=position.seconds,
             host=socket.gethostname(),
             environment=work.runtime.environment(),
@@ -167,7 +167,7 @@ class Workbench:
         work.runtime.reporter.emit(Trained(result))
 
     def _warm_classifier(self, work: _Work) -> Classifier:
-        job, settings, rows, runtime = work.job, work.job.settings, work.material.rows, work.runtime
+        job, settings, rows, runtime = work.job, work.job.settings, work.stage_data.rows, work.runtime
         shaping = [settings.trainable_layers, settings.max_length, settings.frozen_cache_gb, settings.piece_tokens]
         head = [rows.corpus.task, rows.corpus.trained_labels]
         key = digest(job.setup.revision, job.stage.base, rows.fingerprint, head, shaping, runtime.precision)
@@ -188,9 +188,9 @@ class Workbench:
 def _score(classifier: Classifier, weights: Weights, work: _Work) -> dict[str, Probabilities]:
     """From the weights as they are stored, so that scoring them again later gives the same."""
     classifier.load(weights, work.job.setup.seed)
-    blocks = {texts: work.material.scored(language, role) for language, role, texts in work.job.setup.blocks}
+    blocks = {texts: work.stage_data.scored(language, role) for language, role, texts in work.job.setup.blocks}
     advance = work.runtime.reporter.counter("scoring every language", sum(map(len, blocks.values())))
-    task = work.material.rows.corpus.task
+    task = work.stage_data.rows.corpus.task
     scores = {
         key: to_probabilities(classifier.predict(rows, work.runtime, advance), task) for key, rows in blocks.items()
     }

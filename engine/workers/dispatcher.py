@@ -8,7 +8,7 @@ from functools import lru_cache, partial
 
 from framing.data.errors import InputError
 from framing.engine.jobs.messages import Ended, Epochs, Event, Heartbeat, Job, Placed, Progress, Said, Trained
-from framing.engine.planning.tasks import Task
+from framing.engine.planning.tasks import StageTask
 from framing.engine.store import contents, queue, reads, recording
 from framing.engine.store.database import Database
 from framing.engine.store.folder import Folder
@@ -127,11 +127,11 @@ class Dispatcher:
             self._pool.submit(name, job)
         return bool(assigned)
 
-    def _settings(self, task: Task) -> Settings:
+    def _settings(self, task: StageTask) -> Settings:
         run = self._backlog.runs[task.demand.run]
         return contents.settings_of(run, self._backlog.setups[run.setup])
 
-    def _job(self, task: Task) -> Job:
+    def _job(self, task: StageTask) -> Job:
         setup = self._backlog.setups[self._backlog.runs[task.demand.run].setup]
         stage = reads.stages(self._db, [task.key])[task.key]
         snapshots = self._snapshot(setup.corpus), self._snapshot(setup.supplement)

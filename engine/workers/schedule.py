@@ -4,7 +4,7 @@ import heapq
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
-from framing.engine.planning.tasks import Demand, Task
+from framing.engine.planning.tasks import Demand, StageTask
 
 
 class Schedule:
@@ -17,18 +17,18 @@ class Schedule:
         scored: Collection[tuple[str, str]],
         on_disk: Iterable[str],
     ) -> None:
-        self.tasks: dict[tuple[str, str], Task] = {}
+        self.tasks: dict[tuple[str, str], StageTask] = {}
         self.satisfied: list[int] = []
         """Runs with nothing left to do."""
         self._present = {key for key in on_disk if key in trained}
         self._left: Counter[int] = Counter()
         self._lanes: dict[int, str] = {}
         self._needs: Counter[str] = Counter()
-        self._waiting: defaultdict[str, list[Task]] = defaultdict(list)
+        self._waiting: defaultdict[str, list[StageTask]] = defaultdict(list)
         self._ready: list[tuple[tuple[int, ...], str, str]] = []
-        self._children: defaultdict[str, list[Task]] = defaultdict(list)
+        self._children: defaultdict[str, list[StageTask]] = defaultdict(list)
         self._parents: dict[str, str | None] = {}
-        self._taken: set[Task] = set()
+        self._taken: set[StageTask] = set()
         first_seen: dict[str, int] = {}
         for demand in demands:
             places = [first_seen.setdefault(stage.key, len(first_seen)) for stage in demand.path]
@@ -49,7 +49,7 @@ class Schedule:
         """This lane's own runs, and none of another lane that only shares a stage with them."""
         return [run for run, left in self._left.items() if left and self._lanes[run] == lane]
 
-    def peek(self, busy: Collection[str] = ()) -> Task | None:
+    def peek(self, busy: Collection[str] = ()) -> StageTask | None:
         """The next task that can start, other than for the `busy` stages."""
         skipped, found = [], None
         while self._ready and found is None:
@@ -64,13 +64,13 @@ class Schedule:
             heapq.heappush(self._ready, entry)
         return found
 
-    def assign(self, holding: Mapping[str, str | None], lane: str, busy: Collection[str]) -> dict[str, Task]:
+    def assign(self, holding: Mapping[str, str | None], lane: str, busy: Collection[str]) -> dict[str, StageTask]:
         """Tasks of this lane for idle workers, given the stage that each last held and the stages now running.
 
         A worker goes on with a child of its own stage, or else of the nearest ancestor that has one waiting. The others
         take what is next. So no branch is left half done, and the weights needed are at most one path a worker.
         """
-        assigned: dict[str, Task] = {}
+        assigned: dict[str, StageTask] = {}
         busy = set(busy)
         for follows in (True, False):
             for worker, held in holding.items():
@@ -97,7 +97,7 @@ class Schedule:
         self._left.subtract(task.runs)
         return [run for run in task.runs if not self._left[run]]
 
-    def _follower(self, held: str | None, first: Task, busy: Collection[str]) -> Task | None:
+    def _follower(self, held: str | None, first: StageTask, busy: Collection[str]) -> StageTask | None:
         while held:
             children = (
                 task
@@ -122,13 +122,13 @@ class Schedule:
             wanted.update(inputs)
             if (place := (stage.key, demand.scope)) not in self.tasks:
                 rank = (demand.priority, *places[: depth + 1])
-                self.tasks[place] = Task(stage.key, demand.scope, demand, rank, absent, inputs)
+                self.tasks[place] = StageTask(stage.key, demand.scope, demand, rank, absent, inputs)
             self.tasks[place].runs.append(demand.run)
             self._left[demand.run] += 1
         if not self._left[demand.run]:
             self.satisfied.append(demand.run)
 
-    def _offer(self, task: Task) -> None:
+    def _offer(self, task: StageTask) -> None:
         if missing := [key for key in task.inputs if key not in self._present]:
             self._waiting[missing[0]].append(task)
             return

@@ -1,4 +1,4 @@
-"""Training studies in tests: by a real engine process, or by the same dispatcher and workbench in this process."""
+"""Training studies in tests: by a real engine process, or by the same dispatcher and stage runner in this process."""
 
 import os
 import time
@@ -39,10 +39,10 @@ class InlinePool:
     """One worker in this process, which spares a test the seconds that a new process takes to import torch."""
 
     def __init__(self, settings, folder, watch=None):
-        from framing.engine.training.stage_runner import Workbench
+        from framing.engine.training.stage_runner import StageRunner
 
         self.folder, self.job, self.watch = folder, None, watch
-        self.workbench = Workbench(settings.device, settings.threads or 1)
+        self.runner = StageRunner(settings.device, settings.threads or 1)
 
     def workers(self):
         return ["1"]
@@ -56,11 +56,11 @@ class InlinePool:
     def poll(self, seconds):
         events = []
         stop = (lambda: self.watch(self.job, events)) if self.watch else (lambda: False)
-        events.append(self.workbench.run(self.job, self.folder, Reporter(events.append, stop)))
+        events.append(self.runner.run(self.job, self.folder, Reporter(events.append, stop)))
         return [("1", event) for event in events]
 
     def close(self):
-        self.workbench = None
+        self.runner = None
 
 
 def drain(db, change_queue, watch=None):

@@ -7,12 +7,12 @@ from framing.tui.actions import offers
 from framing.tui.app import Dashboard
 from framing.tui.background import Background
 from framing.tui.tabs import TABS
-from tests.tui import scenes
+from tests.tui import sample_studies
 from tests.tui.driving import dashboard, drawn, press, screen_text, settle, until
 
 
 async def test_panes_are_mounted_when_first_opened_and_no_key_is_taken_twice(db):
-    scenes.finished(db, seeds=1)
+    sample_studies.finished(db, seeds=1)
     async with dashboard(db, "live", (80, 24)) as pilot:
         assert list(pilot.app.panes) == ["live"]
         for name in ("live", "compare", "history", "engine"):
@@ -25,7 +25,7 @@ async def test_panes_are_mounted_when_first_opened_and_no_key_is_taken_twice(db)
 
 
 async def test_an_action_is_in_the_footer_the_help_and_the_palette(db):
-    scenes.finished(db, seeds=1)
+    sample_studies.finished(db, seeds=1)
     async with dashboard(db, "live", (160, 50)) as pilot:
         assert " g log " in screen_text(pilot.app)
         assert " s stop " not in screen_text(pilot.app)
@@ -42,7 +42,7 @@ async def test_an_action_is_in_the_footer_the_help_and_the_palette(db):
 
 
 async def test_it_opens_on_an_interrupted_study_and_digits_in_a_field_or_dialog_open_no_tab(db):
-    scenes.half_finished(db)
+    sample_studies.half_finished(db)
     async with dashboard(db) as pilot:
         assert "Interrupted" in screen_text(pilot.app)
         await press(pilot, "4", "slash")
@@ -64,7 +64,7 @@ async def test_only_new_notices_are_announced(db):
 
 
 async def test_a_commit_that_changes_nothing_on_screen_redraws_nothing(db, monkeypatch):
-    scenes.finished(db, seeds=1)
+    sample_studies.finished(db, seeds=1)
     async with dashboard(db, "live") as pilot:
         for key, name in (("2", "live"), ("3", "compare"), ("4", "history")):
             await press(pilot, key)
@@ -79,7 +79,7 @@ async def test_a_commit_that_changes_nothing_on_screen_redraws_nothing(db, monke
 
 
 async def test_a_read_only_database_opens_in_history_and_offers_no_change(db):
-    scenes.finished(db, seeds=1)
+    sample_studies.finished(db, seeds=1)
     db.close()
     db.path.chmod(0o444)
     async with dashboard(Database(db.path)) as pilot:

@@ -12,7 +12,7 @@ from framing.engine.services import doctor
 from framing.engine.workers import launcher
 from framing.tui.actions import offers
 from framing.tui.tabs import TABS
-from tests.tui import scenes
+from tests.tui import sample_studies
 from tests.tui.driving import dashboard, press, settle
 
 MOVES = (
@@ -42,7 +42,7 @@ def enclosed(tmp_path, monkeypatch):
     """A launch is stored, but starts no process and asks no Hub."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(launcher, "_start_engine", lambda db, lock: None)
-    monkeypatch.setattr(doctor, "_torch", lambda gpus: doctor.Finding("PyTorch", "not asked"))
+    monkeypatch.setattr(doctor, "_torch", lambda gpus: doctor.Check("PyTorch", "not asked"))
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     monkeypatch.setattr(planner, "revision_of", lambda model: "revision")
     for module in (planner, forecast):
@@ -79,9 +79,9 @@ async def step(pilot, chance):
 async def test_a_random_walk_never_crashes_it(db, monkeypatch, state, seed, steps):
     chance, engine = random.Random(f"{state} {seed}"), nullcontext()
     if state != "empty":
-        scenes.finished(db, seeds=2)
+        sample_studies.finished(db, seeds=2)
     if state == "running":
-        engine = scenes.engine_at_work(db, plan := scenes.half_finished(db))
+        engine = sample_studies.engine_at_work(db, plan := sample_studies.half_finished(db))
     with engine:
         async with dashboard(db, "live", (80, 24)) as pilot:
             monkeypatch.setattr(pilot.app, "action_quit", lambda: None)
@@ -92,7 +92,7 @@ async def test_a_random_walk_never_crashes_it(db, monkeypatch, state, seed, step
                 pilot.app.action_open(name)
                 await settle(pilot)
                 if state == "running":
-                    scenes.add_epochs(db, plan, epoch)
+                    sample_studies.add_epochs(db, plan, epoch)
                 for _ in range(steps):
                     await step(pilot, chance)
             await settle(pilot)

@@ -6,7 +6,7 @@ from framing.engine.planning import devices, forecast
 from framing.engine.results.tables.registry import TABLES
 from framing.engine.services import storage
 from framing.tui.app import Dashboard
-from tests.tui import scenes
+from tests.tui import sample_studies
 from tests.tui.driving import press, until
 
 SMALL, LARGE = (80, 24), (160, 45)
@@ -40,13 +40,13 @@ def same_machine(monkeypatch):
     ],
 )
 def test_picture(snap_compare, db, name, start, keys, size):
-    scenes.finished(db, **({"arms": ["single"], "seeds": 1} if name == "heat-map" else {}))
-    plan = scenes.half_finished(db)
+    sample_studies.finished(db, **({"arms": ["single"], "seeds": 1} if name == "heat-map" else {}))
+    plan = sample_studies.half_finished(db)
     db.folder.log.write_text("12:00:01 engine started\n12:00:02 worker 1: stage de/en/fr, seed 0\n")
 
     async def arrange(pilot):
         await until(pilot, lambda: pilot.app.machine_load)
         await press(pilot, *keys)
 
-    with scenes.engine_at_work(db, plan):
+    with sample_studies.engine_at_work(db, plan):
         assert snap_compare(Dashboard(db, start=start), terminal_size=size, run_before=arrange)

@@ -5,12 +5,12 @@ import sys
 
 from framing.engine.results.formats.export import render
 from framing.engine.results.tables.registry import build_table
-from tests.tui import scenes
+from tests.tui import sample_studies
 from tests.tui.terminal import COMMAND, DOWN, Terminal
 
 
 def test_the_installed_command_in_a_real_terminal(db, tmp_path):
-    scenes.finished(db, seeds=1)
+    sample_studies.finished(db, seeds=1)
     expected = render(build_table(db, "compare"), "csv")
     environment = {"NO_COLOR": "1", "COLORTERM": "truecolor", "FRAMING_PLOT": "ascii"}
     with Terminal(COMMAND, size=(80, 24), cwd=tmp_path, **environment) as terminal:

@@ -6,7 +6,7 @@ from textual.containers import VerticalScroll
 from textual.widgets import Static
 
 from framing.tui.text import one_line, plain
-from framing.tui.widgets.dialogs import Reader
+from framing.tui.widgets.dialogs import TextDialog
 
 _PREVIEWED_CHARACTERS = 3_000
 _BEFORE_FIGURES = 600
@@ -34,7 +34,7 @@ class Passage(VerticalScroll, can_focus=False):
 
     def read(self) -> None:
         if self._text:
-            self.app.push_screen(Reader(self._title, self._content(_READ_CHARACTERS)))
+            self.app.push_screen(TextDialog(self._title, self._content(_READ_CHARACTERS)))
 
     def _content(self, most: int) -> Text:
         rest = f" … and {len(self._text) - most:,} more characters" if len(self._text) > most else ""

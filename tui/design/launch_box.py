@@ -6,7 +6,7 @@ from textual.containers import Horizontal, VerticalScroll
 from textual.widgets import Button, Static
 
 from framing.data.wording import counted
-from framing.tui.design.preview import Outlook
+from framing.tui.design.preview import Preview
 from framing.tui.design.preview_text import forecast_lines, run_lines, warning_lines
 from framing.tui.styles import stylesheet
 from framing.tui.text import plain
@@ -17,7 +17,7 @@ class LaunchBox(Horizontal):
 
     def __init__(self) -> None:
         super().__init__(classes="box")
-        self.outlook: Outlook | None = None
+        self.preview: Preview | None = None
         self.fault = ""
         self.notice = ""
         self.activity = ""
@@ -41,13 +41,13 @@ class LaunchBox(Horizontal):
 
     def redraw(self) -> None:
         theme = self.app.current_theme
-        if (state := (self.outlook, self.fault, self.notice, self.activity, theme.name)) == self._drawn:
+        if (state := (self.preview, self.fault, self.notice, self.activity, theme.name)) == self._drawn:
             return
         self._drawn = state
         self._text.update(Text("\n").join(self._summary()))
         self.runs.update(Text("\n").join(self._runs()))
         self.border_title = f"Before launch: {self.activity}…" if self.activity else "Before launch"
-        warnings = len(self.outlook.warnings) if self.outlook and not self.fault else 0
+        warnings = len(self.preview.warnings) if self.preview and not self.fault else 0
         self.border_subtitle = f"{counted(warnings, 'warning')} · v details" if warnings else "v details"
         self._button.variant = "default" if self.fault else "primary"
         self._text.set_class(bool(self.activity) and not self.fault, "hint")
@@ -60,15 +60,15 @@ class LaunchBox(Horizontal):
         notice = [plain(self.notice, "italic")] if self.notice else []
         if self.fault:
             lines = [plain(f"✗ {self.fault}", theme.error or "")]
-        elif self.outlook is None:
+        elif self.preview is None:
             lines = [Text("Runs, stages, disk and time will show here."), Text(), *notice]
         else:
-            lines = [*forecast_lines(self.outlook, theme), *notice, *warning_lines(self.outlook, theme)]
+            lines = [*forecast_lines(self.preview, theme), *notice, *warning_lines(self.preview, theme)]
         if any("--set" in line.plain for line in lines):
             lines.append(Text("Here, press t to change what --set names.", "dim"))
         return lines
 
     def _runs(self) -> list[Text]:
-        if self.fault or self.outlook is None:
+        if self.fault or self.preview is None:
             return [Text("The runs are listed once the study has been planned.", "dim")]
-        return run_lines(self.outlook, self.app.current_theme)
+        return run_lines(self.preview, self.app.current_theme)

@@ -23,7 +23,7 @@ from framing.tui.design.settings_list import SettingsList
 from framing.tui.messages import CorpusChanged, StudyLaunched
 from framing.tui.pane import Pane
 from framing.tui.styles import stylesheet
-from framing.tui.widgets.dialogs import Prompt, Reader
+from framing.tui.widgets.dialogs import Prompt, TextDialog
 from framing.tui.widgets.exporting import ask_for_path
 
 if TYPE_CHECKING:
@@ -106,7 +106,7 @@ class DesignPane(Pane):
     def _renew_forecast(self) -> None:
         self._renewal = None
         if (plan := self._plan) is not None and not isinstance(plan, InputError):
-            self._forecast(lambda: (plan, preview.outlook_of(self.db, plan)))
+            self._forecast(lambda: (plan, preview.preview_of(self.db, plan)))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "resolve" or (isinstance(self._contents, AmbiguousColumn) and bool(self._contents.choices))
@@ -128,7 +128,7 @@ class DesignPane(Pane):
             self._revise()
 
     def action_details(self) -> None:
-        self.app.push_screen(Reader("Before launch", self.launch_box.details()))
+        self.app.push_screen(TextDialog("Before launch", self.launch_box.details()))
 
     def action_launch(self) -> None:
         self._launch_wanted = False
@@ -208,7 +208,7 @@ class DesignPane(Pane):
 
     def _read_corpus(self) -> None:
         source, reading = self.draft.data, self.draft.reading()
-        self._contents, self.launch_box.outlook, self._preset_known = None, None, False
+        self._contents, self.launch_box.preview, self._preset_known = None, None, False
         self.order_list.show_placeholder("Reading the corpus…")
         self.refresh_bindings()
         self.background.load(lambda: preview.read_default_preset(source), self._preset_found, slot="preset")
@@ -248,12 +248,12 @@ class DesignPane(Pane):
         study = self.draft.study()
         self._forecast(lambda: preview.look_ahead(self.db, study))
 
-    def _forecast(self, work: Callable[[], tuple["Plan", preview.Outlook]]) -> None:
+    def _forecast(self, work: Callable[[], tuple["Plan", preview.Preview]]) -> None:
         revision = self._revision
 
-        def show(plan: "Plan | InputError", found: preview.Outlook | None = None) -> None:
+        def show(plan: "Plan | InputError", found: preview.Preview | None = None) -> None:
             if revision == self._revision:
-                self._plan, self.launch_box.outlook = plan, found
+                self._plan, self.launch_box.preview = plan, found
                 self._show()
 
         self.background.load(work, lambda planned: show(*planned), failed=show)

@@ -23,17 +23,17 @@ class Contents(NamedTuple):
     notice: str
 
 
-class RunOutlook(NamedTuple):
+class RunPreview(NamedTuple):
     title: str
     seed: int
     stages: tuple[tuple[str, bool], ...]
     """Each stage's label, and whether it has been trained."""
 
 
-class Outlook(NamedTuple):
+class Preview(NamedTuple):
     forecast: "Forecast"
     warnings: tuple[str, ...]
-    runs: tuple[RunOutlook, ...]
+    runs: tuple[RunPreview, ...]
     """The first of them."""
 
 
@@ -59,28 +59,28 @@ def read_default_preset(source: str) -> str:
     return default_preset(source)
 
 
-def look_ahead(db: Database, study: Study) -> tuple["Plan", Outlook]:
+def look_ahead(db: Database, study: Study) -> tuple["Plan", Preview]:
     from framing.engine.planning.planner import plan_study
 
     plan = plan_study(study)
-    return plan, outlook_of(db, plan)
+    return plan, preview_of(db, plan)
 
 
-def outlook_of(db: Database, plan: "Plan") -> Outlook:
+def preview_of(db: Database, plan: "Plan") -> Preview:
     from framing.engine.planning.forecast import forecast
 
     first = plan.runs[:_MOST_RUNS]
     stored = reads.stages(db, {stage.key for run in first for stage in run.path})
     trained = {key for key, stage in stored.items() if stage.finished}
     runs = tuple(
-        RunOutlook(
+        RunPreview(
             f"{run.system} {run.arm}".strip() if run.path else run.name,
             run.setup.seed,
             tuple((stage.step.label, stage.key in trained) for stage in run.path),
         )
         for run in first
     )
-    return Outlook(forecast(db, plan), tuple(plan.warnings), runs)
+    return Preview(forecast(db, plan), tuple(plan.warnings), runs)
 
 
 def launch(db: Database, study: Study) -> int:

@@ -5,14 +5,14 @@ from textual.theme import Theme
 
 from framing.data.wording import counted
 from framing.tui.colours import language_colour
-from framing.tui.design.preview import Outlook
+from framing.tui.design.preview import Preview
 from framing.tui.text import disk_size, duration, one_line, plain
 
 _WIDEST_TITLE = 36
 
 
-def forecast_lines(outlook: Outlook, theme: Theme) -> list[Text]:
-    cost = outlook.forecast
+def forecast_lines(preview: Preview, theme: Theme) -> list[Text]:
+    cost = preview.forecast
     work = Text(f"{counted(cost.runs, 'run')}, {counted(cost.stages, 'stage')}", "bold")
     parts = f"{cost.stages_to_train:,} to train, {cost.stages_to_reuse:,} to reuse, {cost.stages_to_rebuild:,}"
     if not cost.stages_to_train + cost.stages_to_rebuild:
@@ -27,19 +27,19 @@ def forecast_lines(outlook: Outlook, theme: Theme) -> list[Text]:
     return lines
 
 
-def warning_lines(outlook: Outlook, theme: Theme) -> list[Text]:
-    return [plain(f"! {warning}", theme.warning or "") for warning in outlook.warnings]
+def warning_lines(preview: Preview, theme: Theme) -> list[Text]:
+    return [plain(f"! {warning}", theme.warning or "") for warning in preview.warnings]
 
 
-def run_lines(outlook: Outlook, theme: Theme) -> list[Text]:
-    width = min(max(one_line(run.title).cell_len for run in outlook.runs), _WIDEST_TITLE)
+def run_lines(preview: Preview, theme: Theme) -> list[Text]:
+    width = min(max(one_line(run.title).cell_len for run in preview.runs), _WIDEST_TITLE)
     lines = []
-    for run in outlook.runs:
+    for run in preview.runs:
         title = one_line(run.title)
         title.truncate(width, overflow="ellipsis", pad=True)
         stages = Text(" → ").join(_stage(label, trained, theme) for label, trained in run.stages)
         lines.append(Text.assemble((f"seed {run.seed}  ", "dim"), title, "  ", stages or "late fusion"))
-    if unlisted := outlook.forecast.runs - len(outlook.runs):
+    if unlisted := preview.forecast.runs - len(preview.runs):
         lines.append(Text(f"… and {unlisted:,} more", "dim"))
     return lines
 

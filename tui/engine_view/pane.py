@@ -24,7 +24,7 @@ from framing.tui.pane import Pane
 from framing.tui.styles import stylesheet
 from framing.tui.text import disk_size, one_line, plain, status_text
 from framing.tui.time_left import TimeLeft
-from framing.tui.widgets.dialogs import Confirm, Reader
+from framing.tui.widgets.dialogs import Confirm, TextDialog
 from framing.tui.widgets.grid import Grid, GridColumn
 from framing.tui.widgets.remark import Remark
 from framing.tui.widgets.workers import WorkerList
@@ -211,6 +211,6 @@ class EnginePane(Pane):
 
         def present(lines: list[str]) -> None:
             text = plain("\n".join(lines) or "The engine announces here when a study ends or fails.")
-            self.app.push_screen(Reader(counted(len(lines), "notice"), text))
+            self.app.push_screen(TextDialog(counted(len(lines), "notice"), text))
 
         self.background.load(read, present, slot="notices")

@@ -15,7 +15,7 @@ from framing.tui.widgets.dialogs import Choose, Dialog, Prompt
 from framing.tui.widgets.exporting import ask_for_path, whole_path
 from framing.tui.widgets.remark import Remark
 
-Progress = Callable[[str, int, int], None]
+OnProgress = Callable[[str, int, int], None]
 _FORMATS = {
     "csv": ("CSV, with every label's probability", "labelled.csv"),
     "semeval": ("SemEval submission: a folder with a file a language", "submission"),
@@ -27,7 +27,7 @@ _SETTINGS_HINT = (
 )
 
 
-class Job(Dialog[None]):
+class ProgressDialog(Dialog[None]):
     """Shows `work`'s progress and then its report. Hidden, the work goes on, and reports in a notification."""
 
     KEYS = "esc hide · quitting the dashboard ends it"
@@ -44,7 +44,7 @@ class Job(Dialog[None]):
         self._tell()
         self.set_interval(0.25, self._tell)
 
-    def start(self, pane: Pane, work: Callable[[Progress], str]) -> None:
+    def start(self, pane: Pane, work: Callable[[OnProgress], str]) -> None:
         def progress(phase: str, done: int, total: int) -> None:
             self._progress = f"{phase} {done:,}/{total:,}" if total else phase
 
@@ -88,9 +88,11 @@ class _Labelling:
             ask_for_path(self.pane, self.pane.background, Prompt("Write to", _FORMATS[self.format][1]), self.take_path)
 
     def take_path(self, path: Path) -> None:
-        Job(f"Labelling {self.source}").start(self.pane, lambda progress: self._label(self.pane.db, path, progress))
+        ProgressDialog(f"Labelling {self.source}").start(
+            self.pane, lambda progress: self._label(self.pane.db, path, progress)
+        )
 
-    def _label(self, db: Database, path: Path, progress: Progress) -> str:
+    def _label(self, db: Database, path: Path, progress: OnProgress) -> str:
         from framing.engine.results.formats import submissions
         from framing.engine.services import prediction
         from framing.engine.services.settings import parse_assignment_line
@@ -122,7 +124,7 @@ def label_file(pane: Pane, run_ids: list[int]) -> None:
 
 
 def export_model(pane: Pane, run_id: int) -> None:
-    def work(folder: str, progress: Progress) -> str:
+    def work(folder: str, progress: OnProgress) -> str:
         from framing.engine.services import prediction
 
         progress("Building the whole model…", 0, 0)
@@ -132,6 +134,6 @@ def export_model(pane: Pane, run_id: int) -> None:
 
     def start(folder: str | None) -> None:
         if folder:
-            Job(f"Exporting run {run_id}").start(pane, lambda progress: work(folder, progress))
+            ProgressDialog(f"Exporting run {run_id}").start(pane, lambda progress: work(folder, progress))
 
     pane.app.push_screen(Prompt("Export the model to", f"run-{run_id}-model", "A new or empty folder."), start)

@@ -5,7 +5,7 @@ from textual.containers import Vertical
 
 from framing.engine.results.table import Table
 from framing.engine.results.tables.runs import settings_table
-from framing.engine.services.live import Scene
+from framing.engine.services.live import PlottedRuns
 from framing.engine.store.database import Database
 from framing.tui.background import Background
 from framing.tui.widgets.table_view import TableView
@@ -18,7 +18,7 @@ class Details(Vertical):
         self._db, self._background = db, Background(self, db)
         self._view = TableView(db, classes="box")
         self._shown = ""
-        self._subject: tuple[Scene, int | None] | None = None
+        self._subject: tuple[PlottedRuns, int | None] | None = None
         self._loaded: object = None
 
     def compose(self) -> ComposeResult:
@@ -29,12 +29,15 @@ class Details(Vertical):
         if self._subject:
             self.show(*self._subject)
 
-    def show(self, scene: Scene, baseline: int | None) -> None:
-        self._subject = scene, baseline
-        runs, name = list({t.run.id: t.run for subject in scene.subjects for t in subject.seeds}.values()), self._shown
+    def show(self, plotted: PlottedRuns, baseline: int | None) -> None:
+        self._subject = plotted, baseline
+        runs, name = (
+            list({t.run.id: t.run for subject in plotted.subjects for t in subject.seeds}.values()),
+            self._shown,
+        )
         if self.display and (name, runs, baseline) != self._loaded:
             self._loaded = name, runs, baseline
-            ids = [run.id for run in runs] if name == "Table" else [subject.run.id for subject in scene.subjects]
+            ids = [run.id for run in runs] if name == "Table" else [subject.run.id for subject in plotted.subjects]
             self._background.load(
                 lambda: self._build(name, ids, baseline),
                 self._view.show,

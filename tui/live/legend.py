@@ -5,7 +5,7 @@ from collections.abc import Collection
 from rich.text import Text
 
 from framing.engine.results.figures.curves import Curve
-from framing.tui.live.plot_options import Entry
+from framing.tui.live.plot_options import LegendEntry
 from framing.tui.text import one_line
 from framing.tui.widgets.curve_shapes import reading
 from framing.tui.widgets.grid import Grid, GridColumn
@@ -16,11 +16,11 @@ _NARROW = 22
 class Legend(Grid):
     def __init__(self) -> None:
         super().__init__(id="legend", classes="box")
-        self.entries: list[Entry] = []
+        self.entries: list[LegendEntry] = []
         self._hidden: Collection[str] = ()
         self._x: float | None = None
 
-    def present(self, entries: list[Entry], hidden: Collection[str], x: float | None) -> None:
+    def present(self, entries: list[LegendEntry], hidden: Collection[str], x: float | None) -> None:
         self.entries, self._hidden, self._x = entries, hidden, x
         self.on_resize()
 
@@ -42,7 +42,7 @@ class Legend(Grid):
         rows = [self._row(entry, spread) for entry in self.entries]
         self.show(columns, len(rows), rows.__getitem__)
 
-    def _row(self, entry: Entry, spread: bool) -> list[Text]:
+    def _row(self, entry: LegendEntry, spread: bool) -> list[Text]:
         off = entry.key in self._hidden
         sign = "○" if off else " " if not entry.drawn and entry.key == "mean" else "╌" if entry.dotted else "●"
         style = "dim" if off else ""

@@ -7,7 +7,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 
-from framing.engine.services.live import Scene, Sight, Wish, look, neighbour
+from framing.engine.services.live import LiveRequest, LiveState, PlottedRuns, look, neighbour
 from framing.engine.services.status import EngineStatus
 from framing.engine.store.database import Database
 from framing.engine.store.records import ACTIVE, HALTED
@@ -20,7 +20,7 @@ from framing.tui.pane import Pane
 from framing.tui.styles import stylesheet
 from framing.tui.text import duration, one_line, status_text
 from framing.tui.time_left import TimeLeft
-from framing.tui.widgets.dialogs import Reader
+from framing.tui.widgets.dialogs import TextDialog
 from framing.tui.widgets.remark import Remark
 from framing.tui.widgets.switcher import Switcher
 from framing.tui.widgets.workers import WorkerList
@@ -49,8 +49,8 @@ class LivePane(Pane):
 
     def __init__(self, db: Database, source: str | None = None) -> None:
         super().__init__(db, source)
-        self.wish = Wish()
-        self.scene: Scene | None = None
+        self.request = LiveRequest()
+        self.plotted: PlottedRuns | None = None
         self._status = EngineStatus("idle")
         self._kept: int | None = None
         self._applicable: object = None
@@ -89,77 +89,77 @@ class LivePane(Pane):
         self._ask(baseline=run_id, with_baseline=True)
 
     def _show_subject(self, by_language: bool, **changes: Any) -> None:
-        self.plots.lens = replace(self.plots.lens, by_language=by_language)
+        self.plots.options = replace(self.plots.options, by_language=by_language)
         self._views.action_switch(0)
         self._ask(**changes)
 
     def _ask(self, **changes: Any) -> None:
-        self.wish = replace(self.wish, **changes)
+        self.request = replace(self.request, **changes)
         self.database_changed()
 
     def database_changed(self) -> None:
-        wish, kept = self.wish, self._kept
-        self.background.load(lambda: look(self.db, wish, kept), self._present)
+        request, kept = self.request, self._kept
+        self.background.load(lambda: look(self.db, request, kept), self._present)
 
-    def _present(self, sight: Sight) -> None:
-        before, scene = self.scene, sight.scene
-        self.scene, self._status, self._kept = scene, sight.status, scene.run.id if scene else None
-        self.set_class(scene is None, "-empty")
-        self.query_one("#empty", Remark).say("" if scene else _EMPTY)
-        self._workers.display = bool(sight.status.workers)
-        self._workers.present(sight.status.workers, sight.stage_names, "" if self.wish.runs else self.wish.worker)
-        if scene:
-            if scene != before:
-                self.plots.show(scene)
-            self._details.show(scene, self.wish.baseline)
-            self.plots.stages.present(scene.own, {worker.stage for worker in sight.status.workers if worker.stage})
-            if scene.run.status in ACTIVE:
-                self._time_left.update([scene.study.id])
-            if before is None or before.study.id != scene.study.id:
-                self.post_message(RunShown(scene.study.id))
+    def _present(self, state: LiveState) -> None:
+        before, plotted = self.plotted, state.plotted
+        self.plotted, self._status, self._kept = plotted, state.status, plotted.run.id if plotted else None
+        self.set_class(plotted is None, "-empty")
+        self.query_one("#empty", Remark).say("" if plotted else _EMPTY)
+        self._workers.display = bool(state.status.workers)
+        self._workers.present(state.status.workers, state.stage_names, "" if self.request.runs else self.request.worker)
+        if plotted:
+            if plotted != before:
+                self.plots.show(plotted)
+            self._details.show(plotted, self.request.baseline)
+            self.plots.stages.present(plotted.own, {worker.stage for worker in state.status.workers if worker.stage})
+            if plotted.run.status in ACTIVE:
+                self._time_left.update([plotted.study.id])
+            if before is None or before.study.id != plotted.study.id:
+                self.post_message(RunShown(plotted.study.id))
             if before is None:
                 self.action_home()
         else:
             self.plots.clear()
         self._describe()
-        if (applicable := (scene and scene.run.status, sight.status.state)) != self._applicable:
+        if (applicable := (plotted and plotted.run.status, state.status.state)) != self._applicable:
             self._applicable = applicable
             self.refresh_bindings()
 
     def _describe(self) -> None:
-        if not (scene := self.scene):
+        if not (plotted := self.plotted):
             return
-        run, theme = scene.run, self.app.current_theme
+        run, theme = plotted.run, self.app.current_theme
         title = Text.assemble((f"Run {run.id} ", "dim"), one_line(run.name, "bold"), (f" seed {run.seed}", "dim"))
-        state = [status_text(run.status, theme), *map(Text, self._outlook(scene))]
-        state.append(one_line(f"study {scene.study.id}: {scene.study.name}", "dim"))
+        state = [status_text(run.status, theme), *map(Text, self._next_steps(plotted))]
+        state.append(one_line(f"study {plotted.study.id}: {plotted.study.name}", "dim"))
         self.query_one("#title", Remark).say(title)
         self.query_one("#state", Remark).say(Text(" · ").join(state))
-        self.query_one("#trouble", Remark).say(one_line(self._trouble(scene)))
-        self.query_one("#notice", Remark).say(" ".join([*scene.remarks, scene.study.notice]).strip())
+        self.query_one("#trouble", Remark).say(one_line(self._trouble(plotted)))
+        self.query_one("#notice", Remark).say(" ".join([*plotted.remarks, plotted.study.notice]).strip())
 
-    def _outlook(self, scene: Scene) -> list[str]:
-        if scene.run.status not in ACTIVE:
-            return ["r resumes"] if scene.run.status in HALTED and not self.db.read_only else []
-        if wording := self._time_left.wording(scene.study.id):
+    def _next_steps(self, plotted: PlottedRuns) -> list[str]:
+        if plotted.run.status not in ACTIVE:
+            return ["r resumes"] if plotted.run.status in HALTED and not self.db.read_only else []
+        if wording := self._time_left.wording(plotted.study.id):
             return [wording]
-        own = {stage.key for stage in scene.own.stages}
+        own = {stage.key for stage in plotted.own.stages}
         known = [worker.seconds_left for worker in self._status.workers if worker.stage in own and worker.seconds_left]
         return [f"this stage needs {duration(max(known))} or more"] if known else []
 
-    def _trouble(self, scene: Scene) -> str:
+    def _trouble(self, plotted: PlottedRuns) -> str:
         if self._status.state == "hung":
             return f"{self._status.trouble} The Engine tab (6) can end it."
-        if scene.run.status == "interrupted" and not scene.run.error:
+        if plotted.run.status == "interrupted" and not plotted.run.error:
             return "Interrupted: the engine ended before this run did. It can go on from its last checkpoint."
-        return scene.run.error
+        return plotted.run.error
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "home":
             return True
-        if self.scene is None:
+        if self.plotted is None:
             return False
-        run, writable, working = self.scene.run, not self.db.read_only, self._status.state != "idle"
+        run, writable, working = self.plotted.run, not self.db.read_only, self._status.state != "idle"
         return {
             "stop": writable and working and run.status in ACTIVE,
             "resume": writable and run.status in HALTED,
@@ -169,22 +169,22 @@ class LivePane(Pane):
         }.get(action, True)
 
     def action_stop(self) -> None:
-        if self.scene:
-            study_control.ask_to_stop(self, self.scene.study, self.scene.run.id)
+        if self.plotted:
+            study_control.ask_to_stop(self, self.plotted.study, self.plotted.run.id)
 
     def action_resume(self) -> None:
-        if self.scene:
-            study_control.resume(self, self.scene.study.id)
-            self._ask(runs=(), study=self.scene.study.id)
+        if self.plotted:
+            study_control.resume(self, self.plotted.study.id)
+            self._ask(runs=(), study=self.plotted.study.id)
 
     def action_resume_with(self) -> None:
-        if self.scene:
-            study_control.resume_with_changes(self, self.scene.study.id)
+        if self.plotted:
+            study_control.resume_with_changes(self, self.plotted.study.id)
 
     def action_show_error(self) -> None:
-        if self.scene:
-            text = f"{self.scene.run.error}\n\nThe Engine tab (6) has the log."
-            self.app.push_screen(Reader(f"Run {self.scene.run.id} failed", text))
+        if self.plotted:
+            text = f"{self.plotted.run.error}\n\nThe Engine tab (6) has the log."
+            self.app.push_screen(TextDialog(f"Run {self.plotted.run.id} failed", text))
 
     def action_next_view(self) -> None:
         self._views.step(1)
@@ -196,21 +196,21 @@ class LivePane(Pane):
             self.action_home()
 
     def action_step(self, step: int) -> None:
-        if self.scene:
-            run = self.scene.run
+        if self.plotted:
+            run = self.plotted.run
             self.background.load(lambda: neighbour(self.db, run, step), lambda id_: self._ask(runs=(id_,)), slot="step")
 
     def action_follow(self) -> None:
         names = ["", *(worker.name for worker in self._status.workers)]
-        place = names.index(self.wish.worker) if self.wish.worker in names else 0
-        self.follow_worker(names[(place + (not self.wish.runs)) % len(names)])
+        place = names.index(self.request.worker) if self.request.worker in names else 0
+        self.follow_worker(names[(place + (not self.request.runs)) % len(names)])
 
     def on_grid_chosen(self, message: WorkerList.Chosen) -> None:
         if message.grid is self._workers and message.row < len(self._workers.records):
             self.follow_worker(self._workers.records[message.row].name)
 
     def action_toggle_seeds(self) -> None:
-        self._ask(over_seeds=not self.wish.over_seeds)
+        self._ask(over_seeds=not self.request.over_seeds)
 
     def action_toggle_baseline(self) -> None:
-        self._ask(with_baseline=not self.wish.with_baseline)
+        self._ask(with_baseline=not self.request.with_baseline)

@@ -7,11 +7,11 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
-from framing.engine.services.live import Scene
+from framing.engine.services.live import PlottedRuns
 from framing.tui.actions import action
 from framing.tui.background import Background
 from framing.tui.live.legend import Legend
-from framing.tui.live.plot_options import AXES, SMOOTHINGS, Lens, Picture, picture
+from framing.tui.live.plot_options import AXES, SMOOTHINGS, Picture, PlotOptions, picture
 from framing.tui.live.stage_list import StageList
 from framing.tui.text import one_line
 from framing.tui.widgets.border import set_subtitle, set_title
@@ -42,10 +42,10 @@ class Plots(Horizontal):
 
     def __init__(self) -> None:
         super().__init__()
-        self.lens = Lens()
+        self.options = PlotOptions()
         self.legend, self.stages = Legend(), StageList()
         self.f1, self.loss = Plot("f1", "box"), Plot("loss", "box")
-        self._scene: Scene | None = None
+        self._plotted_runs: PlottedRuns | None = None
         self._picture: Picture | None = None
         self._enlarged = ""
         self._background = Background(self)
@@ -61,47 +61,49 @@ class Plots(Horizontal):
     def on_mount(self) -> None:
         self.watch(self.app, "theme", lambda: self._look(), init=False)
 
-    def show(self, scene: Scene) -> None:
-        if self._scene is None or scene.run.id != self._scene.run.id:
-            self.lens, self.f1.cursor, self.loss.cursor = replace(self.lens, window=None), None, None
-        self._scene = scene
+    def show(self, plotted: PlottedRuns) -> None:
+        if self._plotted_runs is None or plotted.run.id != self._plotted_runs.run.id:
+            self.options, self.f1.cursor, self.loss.cursor = replace(self.options, window=None), None, None
+        self._plotted_runs = plotted
         self._look()
 
     def clear(self) -> None:
-        self._scene = self._picture = None
+        self._plotted_runs = self._picture = None
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return self._scene is not None
+        return self._plotted_runs is not None
 
     def _look(self, **changes: Any) -> None:
-        self.lens = lens = replace(self.lens, **changes)
+        self.options = options = replace(self.options, **changes)
         theme = self.app.current_theme
-        if scene := self._scene:
-            self._background.load(lambda: picture(scene, lens, theme), self._present)
+        if plotted := self._plotted_runs:
+            self._background.load(lambda: picture(plotted, options, theme), self._present)
 
     def _present(self, seen: Picture) -> None:
-        if self._scene is None:
+        if self._plotted_runs is None:
             return
-        self._picture, lens, seeds = seen, self.lens, len(self._scene.subjects[0].seeds)
-        self.set_class(any(not subject.is_baseline for subject in self._scene.subjects[1:]), "-several")
+        self._picture, options, seeds = seen, self.options, len(self._plotted_runs.subjects[0].seeds)
+        self.set_class(any(not subject.is_baseline for subject in self._plotted_runs.subjects[1:]), "-several")
         self.f1.show(seen.f1)
         self.loss.show(seen.loss)
         remarks = f" · mean ± SD of {seeds} seeds" if seeds > 1 else ""
-        remarks += f" · smoothed {lens.smoothing}" if lens.smoothing else ""
+        remarks += f" · smoothed {options.smoothing}" if options.smoothing else ""
         set_title(self.f1, f"Validation F1{remarks}")
-        set_title(self.loss, f"Validation and training loss{' · log' * lens.log}")
+        set_title(self.loss, f"Validation and training loss{' · log' * options.log}")
         self._read_out()
 
     def _read_out(self) -> None:
         if not (seen := self._picture):
             return
         x = self.f1.cursor
-        self.legend.present(seen.entries, self.lens.hidden, x)
-        set_title(self.legend, "Latest" if x is None else f"At {x:,.0f} {AXES[self.lens.axis].split()[0]}")
+        self.legend.present(seen.entries, self.options.hidden, x)
+        set_title(self.legend, "Latest" if x is None else f"At {x:,.0f} {AXES[self.options.axis].split()[0]}")
         places = (f"{s.label}, epoch {s.epochs.index(x) + 1}" for s in seen.spans if x is not None and x in s.epochs)
         set_subtitle(self.legend, next(places, ""))
-        axis = Text(AXES[self.lens.axis] + " · zoomed" * bool(self.lens.window))
-        named = [one_line(f"{e.label}: {e.name}", e.colour) for e in seen.entries if e.name and e.key == self.lens.top]
+        axis = Text(AXES[self.options.axis] + " · zoomed" * bool(self.options.window))
+        named = [
+            one_line(f"{e.label}: {e.name}", e.colour) for e in seen.entries if e.name and e.key == self.options.top
+        ]
         for plot in (self.f1, self.loss):
             values = self.legend.in_a_line(plot is self.f1) if self._enlarged else named if plot is self.f1 else []
             set_subtitle(plot, Text(" · ").join([*values, axis]))
@@ -117,13 +119,13 @@ class Plots(Horizontal):
     def _point_at(self, x: float | None) -> None:
         self.f1.cursor = self.loss.cursor = x
         self._read_out()
-        if x is not None and (window := self.lens.window) and not window[0] <= x <= window[1]:
+        if x is not None and (window := self.options.window) and not window[0] <= x <= window[1]:
             self.action_zoom(1)
 
     def action_step(self, direction: int) -> None:
         stops, x = self._stops(), self.f1.cursor
         if x is None:
-            start, end = self.lens.window or (0, float("inf"))
+            start, end = self.options.window or (0, float("inf"))
             ahead = [stop for stop in stops if start <= stop <= end] or stops
         else:
             ahead = [stop for stop in stops if (stop - x) * direction > 0]
@@ -146,22 +148,22 @@ class Plots(Horizontal):
 
     def action_toggle_line(self) -> None:
         if self.legend.entries:
-            self._look(hidden=self.lens.hidden ^ {self.legend.entries[self.legend.cursor].key})
+            self._look(hidden=self.options.hidden ^ {self.legend.entries[self.legend.cursor].key})
 
     def action_isolate(self) -> None:
-        if self._scene and self.legend.entries:
-            languages = frozenset().union(*(subject.seeds[0].languages for subject in self._scene.subjects))
+        if self._plotted_runs and self.legend.entries:
+            languages = frozenset().union(*(subject.seeds[0].languages for subject in self._plotted_runs.subjects))
             chosen = self.legend.entries[self.legend.cursor].key
             others = languages - {chosen}
-            self._look(hidden=others if chosen in languages and self.lens.hidden != others else frozenset())
+            self._look(hidden=others if chosen in languages and self.options.hidden != others else frozenset())
 
     def action_zoom(self, factor: float) -> None:
         if self._picture:
-            self._look(window=self.lens.zoomed(factor, self.f1.cursor, self._picture.end).window)
+            self._look(window=self.options.zoomed(factor, self.f1.cursor, self._picture.end).window)
 
     def action_pan(self, share: float) -> None:
         if self._picture:
-            self._look(window=self.lens.panned(share, self._picture.end).window)
+            self._look(window=self.options.panned(share, self._picture.end).window)
 
     def action_reset(self) -> None:
         self._point_at(None)
@@ -169,16 +171,16 @@ class Plots(Horizontal):
 
     def action_next_axis(self) -> None:
         self._point_at(None)
-        self._look(axis=_after(list(AXES), self.lens.axis), window=None)
+        self._look(axis=_after(list(AXES), self.options.axis), window=None)
 
     def action_next_smoothing(self) -> None:
-        self._look(smoothing=_after(list(SMOOTHINGS), self.lens.smoothing))
+        self._look(smoothing=_after(list(SMOOTHINGS), self.options.smoothing))
 
     def action_toggle_log(self) -> None:
-        self._look(log=not self.lens.log)
+        self._look(log=not self.options.log)
 
     def action_toggle_languages(self) -> None:
-        self._look(by_language=not self.lens.by_language)
+        self._look(by_language=not self.options.by_language)
 
     def action_enlarge(self) -> None:
         self._enlarged = _after(["", "f1", "loss"], self._enlarged)

@@ -28,7 +28,7 @@ class Line(NamedTuple):
     dotted: bool = False
 
 
-class Stage(NamedTuple):
+class StageMark(NamedTuple):
     start: float
     label: str
     colour: str
@@ -45,7 +45,7 @@ class Ink(NamedTuple):
 class Chart:
     lines: tuple[Line, ...]
     x_range: tuple[float, float]
-    stages: tuple[Stage, ...] = ()
+    stages: tuple[StageMark, ...] = ()
     diverged: tuple[float, ...] = ()
     y_factor: float = 1
     log: bool = False

@@ -112,7 +112,7 @@ class Choose(Dialog[Answer]):
         self.answer(self._keys[event.option_index])
 
 
-class Reader(Dialog[None]):
+class TextDialog(Dialog[None]):
     """Something to read, which scrolls."""
 
     BINDINGS: ClassVar = [Binding("enter,q,question_mark", "cancel", show=False)]

@@ -6,10 +6,10 @@ from rich.text import Text
 from textual.screen import Screen
 
 from framing.tui.actions import offers
-from framing.tui.widgets.dialogs import Reader
+from framing.tui.widgets.dialogs import TextDialog
 
 
-class HelpScreen(Reader):
+class HelpScreen(TextDialog):
     def __init__(self, title: str, introduction: str, screen: Screen[object]) -> None:
         keys = Table.grid(padding=(0, 2))
         keys.add_column(justify="right", no_wrap=True, style=f"bold {screen.app.current_theme.accent}")

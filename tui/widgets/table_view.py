@@ -14,7 +14,7 @@ from framing.tui.actions import action
 from framing.tui.background import Background
 from framing.tui.styles import stylesheet
 from framing.tui.text import one_line, plain
-from framing.tui.widgets.dialogs import Reader
+from framing.tui.widgets.dialogs import TextDialog
 from framing.tui.widgets.exporting import copy_table, export_table
 from framing.tui.widgets.grid import Grid
 from framing.tui.widgets.plot import Plot
@@ -117,7 +117,7 @@ class TableView(Vertical):
             fields = RichTable.grid(padding=(0, 2))
             for column, cell in zip(self._cells.table.columns, self._cells.row(row), strict=True):
                 fields.add_row(one_line(column.title, "bold"), Text(cell.plain.strip()))
-            self.app.push_screen(Reader(f"Row {row + 1:,}", fields))
+            self.app.push_screen(TextDialog(f"Row {row + 1:,}", fields))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "read_notes":
@@ -126,7 +126,7 @@ class TableView(Vertical):
 
     def action_read_notes(self) -> None:
         if self.table:
-            self.app.push_screen(Reader("Notes", plain("\n\n".join(self.table.notes))))
+            self.app.push_screen(TextDialog("Notes", plain("\n\n".join(self.table.notes))))
 
     def action_export(self) -> None:
         if table := self.table:

@@ -9,7 +9,7 @@ from framing.engine.results.table import Cell
 from framing.engine.study.partition import Role
 from framing.engine.study.settings import Metric
 
-Grid = dict[int, dict[str, float]]
+BySeed = dict[int, dict[str, float]]
 
 
 def mean(values: Iterable[float]) -> float:
@@ -17,7 +17,7 @@ def mean(values: Iterable[float]) -> float:
     return math.fsum(listed) / len(listed)
 
 
-def scores_of(configuration: Configuration, metric: Metric, role: Role = "test") -> Grid:
+def scores_of(configuration: Configuration, metric: Metric, role: Role = "test") -> BySeed:
     """A column a language."""
     return {seed: outcome.scores(role, metric) for seed, outcome in configuration.outcomes.items()}
 
@@ -26,20 +26,20 @@ def constant_for(configuration: Configuration, metric: Metric) -> Configuration:
     """The best constant prediction on each of its seeds' splits."""
     constant = Configuration("constant prediction", "constant", ())
     for seed, outcome in configuration.outcomes.items():
-        constant.outcomes[seed] = ConstantOutcome(outcome.exam, outcome.languages, metric)
+        constant.outcomes[seed] = ConstantOutcome(outcome.eval_set, outcome.languages, metric)
     return constant
 
 
-def only(grid: Grid, seeds: Iterable[int]) -> Grid:
+def only(grid: BySeed, seeds: Iterable[int]) -> BySeed:
     return {seed: grid[seed] for seed in seeds if seed in grid}
 
 
-def renamed(grid: Grid, names: Mapping[str, str]) -> Grid:
+def renamed(grid: BySeed, names: Mapping[str, str]) -> BySeed:
     """Just the columns that `names` has, under their new names."""
     return {seed: {new: row[old] for old, new in names.items() if old in row} for seed, row in grid.items()}
 
 
-def with_means(grid: Grid, **means: Iterable[str]) -> Grid:
+def with_means(grid: BySeed, **means: Iterable[str]) -> BySeed:
     """With a further column for each keyword: the mean of those of the columns given that there are."""
     wanted = {key: list(columns) for key, columns in means.items()}
     return {
@@ -48,9 +48,9 @@ def with_means(grid: Grid, **means: Iterable[str]) -> Grid:
     }
 
 
-def average(grids: Sequence[Grid]) -> Grid:
+def average(grids: Sequence[BySeed]) -> BySeed:
     """Over the seeds that all have; each column over the grids that have it."""
-    averaged: Grid = {}
+    averaged: BySeed = {}
     for seed in grids[0] if grids else ():
         if all(seed in grid for grid in grids):
             columns: dict[str, list[float]] = {}
@@ -61,7 +61,7 @@ def average(grids: Sequence[Grid]) -> Grid:
     return averaged
 
 
-def minus(grid: Grid, other: Grid) -> Grid:
+def minus(grid: BySeed, other: BySeed) -> BySeed:
     """Paired by seed."""
     return {
         seed: {key: value - other[seed][key] for key, value in row.items() if key in other[seed]}
@@ -70,11 +70,11 @@ def minus(grid: Grid, other: Grid) -> Grid:
     }
 
 
-def over_seeds(grid: Grid) -> dict[str, float]:
+def over_seeds(grid: BySeed) -> dict[str, float]:
     return average([{0: row} for row in grid.values()]).get(0, {})
 
 
-def summary(grid: Grid) -> dict[str, Cell]:
+def summary(grid: BySeed) -> dict[str, Cell]:
     """Each column's mean, its sample standard deviation as KEY_sd where there are several seeds, and `seeds`."""
     cells: dict[str, Cell] = {"seeds": len(grid)}
     for key, centre in over_seeds(grid).items():

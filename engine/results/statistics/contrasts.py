@@ -8,7 +8,7 @@ from framing.engine.results.advice import add_arms
 from framing.engine.results.cohorts import Cohort, Configuration
 from framing.engine.results.statistics.positions import PositionModel
 
-Weights = Mapping[tuple[Configuration, str], float]
+ContrastWeights = Mapping[tuple[Configuration, str], float]
 """By configuration and language."""
 
 INSEPARABLE = "these orders cannot separate position from language. The orders williams can."
@@ -18,7 +18,7 @@ INSEPARABLE = "these orders cannot separate position from language. The orders w
 class Contrast:
     key: str
     title: str
-    weights: Weights = field(default_factory=dict)
+    weights: ContrastWeights = field(default_factory=dict)
     withheld: str = ""
     """Why it has no weights."""
 

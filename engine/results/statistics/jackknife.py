@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from framing.engine.results.outcomes import Outcome
-from framing.engine.scoring.gold import Indices, Sheet
+from framing.engine.scoring.gold import EvalSplit, Indices
 from framing.engine.scoring.metrics import Scores, document_counts, score_counts
 from framing.engine.study.settings import Metric
 
@@ -13,14 +13,14 @@ from framing.engine.study.settings import Metric
 class Jackknife:
     """A unit is a group, in every language at once, or a document without one. A piece is a unit in one language."""
 
-    def __init__(self, sheet: Sheet, metric: Metric) -> None:
+    def __init__(self, split: EvalSplit, metric: Metric) -> None:
         self._metric = metric
-        self.languages = list(sheet.spans)
+        self.languages = list(split.spans)
         units: dict[str | int, int] = {}
         pieces: dict[tuple[int, int], list[int]] = {}
-        for place, span in enumerate(sheet.spans.values()):
+        for place, span in enumerate(split.spans.values()):
             for row in span:
-                group = sheet.documents[row].group
+                group = split.documents[row].group
                 unit = units.setdefault(row if group is None else group, len(units))
                 pieces.setdefault((place, unit), []).append(row)
         self.language_of, self._unit_of = np.array(list(pieces), dtype=np.intp).T
@@ -30,10 +30,10 @@ class Jackknife:
 
     def shifts(self, outcome: Outcome) -> Scores:
         """For each piece, how its language's score moves when it is left out."""
-        counts = document_counts(outcome.exam.sheets["test"].gold, outcome.predicted("test"))
+        counts = document_counts(outcome.eval_set.splits["test"].gold, outcome.predicted("test"))
         if len(self._starts) < len(self._rows):
             counts = np.add.reduceat(counts[self._rows], self._starts, dtype=np.int64)
-        totals, absent = outcome.counts("test"), outcome.exam.absent
+        totals, absent = outcome.counts("test"), outcome.eval_set.absent
         without = score_counts(totals[self.language_of] - counts, self._metric, absent)
         shifts: Scores = without - score_counts(totals, self._metric, absent)[self.language_of]
         return shifts

@@ -54,7 +54,7 @@ class Finding:
 
 def judge(cohort: Cohort, contrasts: Iterable[Contrast], metric: Metric) -> list[Finding]:
     """A finding for each contrast that has a finished seed, not yet corrected for there being several."""
-    jackknife = Jackknife(cohort.exam.sheets["test"], metric)
+    jackknife = Jackknife(cohort.eval_set.splits["test"], metric)
     sums = [_Sum(contrast, jackknife) for contrast in contrasts if contrast.seeds]
     for configuration in dict.fromkeys(c for total in sums for c in total.weights):
         for seed, outcome in configuration.outcomes.items():

@@ -7,7 +7,7 @@ from framing.engine.results.caveats import apart, flags, what_differs
 from framing.engine.results.cohorts import Cohort, Configuration
 from framing.engine.results.selection import Selection
 from framing.engine.results.statistics.by_seed import (
-    Grid,
+    BySeed,
     average,
     mean,
     minus,
@@ -66,12 +66,12 @@ def compare(selection: Selection) -> Table:
     ]
     notes = [
         *builder.warnings,
-        *flags(selection.reader, (c for cohort in selection.cohorts for c in cohort.configurations.values())),
+        *flags(selection.loader, (c for cohort in selection.cohorts for c in cohort.configurations.values())),
         "Mean weighs equally the languages that a run trains on. The constant prediction is chosen on training labels.",
         *([STAR_NOTE] if any(row["zero_shot"] for rows in sections for row in rows) else []),
         *([POOLED_NOTE] if builder.pools else []),
         *([COARSE_NOTE] if selection.coarse_cohorts else []),
-        *([] if builder.chosen else apart(selection.reader, selection.cohorts)),
+        *([] if builder.chosen else apart(selection.loader, selection.cohorts)),
     ]
     title = f"Test {selection.metric_title} by run and language"
     return assemble("compare", title, columns, (("", rows) for rows in sections), notes)
@@ -92,7 +92,7 @@ def _chosen_baselines(selection: Selection) -> list[Configuration]:
     return [
         found
         for cohort in (*selection.cohorts, *selection.coarse_cohorts)
-        if cohort.recipe == selection.reader.recipe(run) and set(cohort.languages) == set(run.languages)
+        if cohort.pairing == selection.loader.pairing(run) and set(cohort.languages) == set(run.languages)
         if (found := cohort.find(run.arm, run.order))
     ]
 
@@ -123,7 +123,7 @@ class _Comparison:
         return rows
 
     def row(self, configuration: Configuration) -> Row:
-        examples = [self.selection.reader.examples(run) for run in configuration.runs.values()]
+        examples = [self.selection.loader.examples(run) for run in configuration.runs.values()]
         return (
             identity(configuration)
             | score_row(configuration.name, self._grid(configuration), **self._shared(configuration))
@@ -132,12 +132,12 @@ class _Comparison:
 
     def _shared(self, configuration: Configuration) -> Row:
         return {
-            "task": configuration.outcome.exam.title,
+            "task": configuration.outcome.eval_set.title,
             "metric": self.selection.metric,
             "zero_shot": ",".join(zero_shot(configuration)),
         }
 
-    def _grid(self, configuration: Configuration, like: Configuration | None = None) -> Grid:
+    def _grid(self, configuration: Configuration, like: Configuration | None = None) -> BySeed:
         """With the means taken over the languages of `like`, so that both sides of a difference have the same."""
         languages = (like or configuration).outcome.languages
         grid = scores_of(configuration, self.selection.metric)
@@ -152,10 +152,10 @@ class _Comparison:
             return []
         grid = only(average([self._grid(order) for order in orders]), seeds)
         row = score_row(f"{arm}, mean of {len(orders):,} orders", grid, arm=arm, order="", **self._shared(orders[0]))
-        row["examples"] = round(mean(self.selection.reader.examples(o.runs[seed]) for o in orders for seed in seeds))
+        row["examples"] = round(mean(self.selection.loader.examples(o.runs[seed]) for o in orders for seed in seeds))
         return [row, *(self._against(baseline, row, grid, orders[0]) if baseline else [])]
 
-    def _against(self, baseline: Configuration, above: Row, grid: Grid, like: Configuration) -> list[Row]:
+    def _against(self, baseline: Configuration, above: Row, grid: BySeed, like: Configuration) -> list[Row]:
         reference = self._grid(baseline, like)
         fields = {key: above.get(key) for key in ("arm", "order", "runs", "task", "metric", "zero_shot")}
         name = f"  Δ {baseline.name if self.chosen else 'shuffled'}"
@@ -180,8 +180,8 @@ class _Comparison:
             if not shuffled and any(cohort.of_arm(a) for a in ("ordered", "shuffled-then-target", "shuffled-shards")):
                 self.warnings.append(add_arms("the differences from the baseline", "shuffled"))
             return shuffled
-        fitting = next((c for c in self.chosen if c.outcome.exam.test_set == cohort.exam.test_set), None)
-        differences = what_differs(self.selection.reader, cohort.first.run, self.chosen[0].run)
+        fitting = next((c for c in self.chosen if c.outcome.eval_set.test_set == cohort.eval_set.test_set), None)
+        differences = what_differs(self.selection.loader, cohort.first.run, self.chosen[0].run)
         if fitting is None:
             self.warnings.append(
                 f"WARNING: {cohort.first.name} has no Δ, because its test documents or labels are not the baseline's"
@@ -197,7 +197,7 @@ class _Comparison:
 
 def _same_validation(one: Configuration, other: Configuration) -> bool:
     seeds = one.outcomes.keys() & other.outcomes.keys()
-    pairs = [[c.outcomes[seed].exam.sheets.get("validation") for c in (one, other)] for seed in seeds]
+    pairs = [[c.outcomes[seed].eval_set.splits.get("validation") for c in (one, other)] for seed in seeds]
     return bool(pairs) and all(
         a is b or (a and b and [d[:2] for d in a.documents] == [d[:2] for d in b.documents]) for a, b in pairs
     )

@@ -5,7 +5,7 @@ import numpy as np
 from framing.engine.results.caveats import apart
 from framing.engine.results.cohorts import Configuration
 from framing.engine.results.selection import Selection
-from framing.engine.results.statistics.by_seed import Grid, summary
+from framing.engine.results.statistics.by_seed import BySeed, summary
 from framing.engine.results.table import Column, Table
 from framing.engine.results.tables.layout import SEEDS, Row, assemble, figure_column, identity
 from framing.engine.results.tables.ranking import readable
@@ -26,15 +26,15 @@ def labels(selection: Selection) -> Table:
     ]
     notes = [
         "Over the test documents of the languages that a run trains on, pooled. A ratio of nothing counts as 0.",
-        *apart(selection.reader, selection.cohorts),
+        *apart(selection.loader, selection.cohorts),
     ]
     return assemble("labels", "Test scores of each label", columns, sections, notes)
 
 
 def _rows(configuration: Configuration) -> list[Row]:
-    exam, languages = configuration.outcome.exam, configuration.outcome.languages
-    support = exam.sheets["test"].gold[exam.sheets["test"].rows(languages)].sum(axis=0)
-    grids: dict[str, Grid] = {label: {} for label in exam.labels}
+    eval_set, languages = configuration.outcome.eval_set, configuration.outcome.languages
+    support = eval_set.splits["test"].gold[eval_set.splits["test"].rows(languages)].sum(axis=0)
+    grids: dict[str, BySeed] = {label: {} for label in eval_set.labels}
     for seed, outcome in configuration.outcomes.items():
         if (counts := outcome.pooled_counts("test", languages)) is None:
             return []
@@ -45,9 +45,9 @@ def _rows(configuration: Configuration) -> list[Row]:
             "recall": ratio(hits, support),
             "f1": ratio(2 * hits, both),
         }
-        for column, label in enumerate(exam.labels):
+        for column, label in enumerate(eval_set.labels):
             grids[label][seed] = {key: float(values[column]) for key, values in figures.items()}
     return [
         identity(configuration) | {"label": label, "support": size} | summary(grids[label])
-        for label, size in zip(exam.labels, support.tolist(), strict=True)
+        for label, size in zip(eval_set.labels, support.tolist(), strict=True)
     ]

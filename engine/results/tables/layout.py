@@ -7,7 +7,7 @@ from framing.data.wording import counted
 from framing.engine.results.advice import add_arms
 from framing.engine.results.cohorts import Cohort, Configuration, complete_block
 from framing.engine.results.selection import Selection
-from framing.engine.results.statistics.by_seed import Grid, summary
+from framing.engine.results.statistics.by_seed import BySeed, summary
 from framing.engine.results.table import Cell, Column, Kind, Table
 
 Row = dict[str, Cell]
@@ -23,7 +23,7 @@ def figure_column(key: str, title: str, kind: Kind = "score") -> Column:
 
 def language_columns(cohorts: Sequence[Cohort]) -> tuple[list[Column], list[Column]]:
     """The tested languages that some cohort trains on, and those that none does."""
-    tested = in_usual_order(language for cohort in cohorts for language in cohort.exam.sheets["test"].spans)
+    tested = in_usual_order(language for cohort in cohorts for language in cohort.eval_set.splits["test"].spans)
     trained = {language for cohort in cohorts for language in cohort.languages}
     return (
         [figure_column(name, name)._replace(starred_by="zero_shot") for name in tested if name in trained],
@@ -33,7 +33,7 @@ def language_columns(cohorts: Sequence[Cohort]) -> tuple[list[Column], list[Colu
 
 def zero_shot(configuration: Configuration) -> list[str]:
     outcome = configuration.outcome
-    return [language for language in outcome.exam.sheets["test"].spans if language not in outcome.languages]
+    return [language for language in outcome.eval_set.splits["test"].spans if language not in outcome.languages]
 
 
 def identity(configuration: Configuration) -> Row:
@@ -45,11 +45,11 @@ def identity(configuration: Configuration) -> Row:
     }
 
 
-def score_row(name: str, grid: Grid, **fields: Cell) -> Row:
+def score_row(name: str, grid: BySeed, **fields: Cell) -> Row:
     return {**fields, "name": name, "measure": "score", **summary(grid)}
 
 
-def difference_row(name: str, grid: Grid, **fields: Cell) -> Row:
+def difference_row(name: str, grid: BySeed, **fields: Cell) -> Row:
     return {**fields, "name": name, "measure": "difference", **summary(grid)}
 
 

@@ -37,14 +37,14 @@ def scores(selection: Selection) -> Table:
     rows: list[Row] = []
     has_coarse = False
     for run in selection.finished:
-        outcome, coarse = selection.reader.outcome(run), selection.reader.coarse_outcome(run)
+        outcome, coarse = selection.loader.outcome(run), selection.loader.coarse_outcome(run)
         has_coarse |= coarse is not None
         for role in outcome.roles:
             figures = {str(metric): _by_language(outcome, role, metric) for metric in METRICS}
             if coarse:
                 figures |= {f"coarse_{metric}": _by_language(coarse, role, metric) for metric in METRICS}
-            sheet = outcome.exam.sheets[role]
-            sizes = {language: len(span) for language, span in sheet.spans.items()} | {"all": len(sheet.documents)}
+            split = outcome.eval_set.splits[role]
+            sizes = {language: len(span) for language, span in split.spans.items()} | {"all": len(split.documents)}
             rows += [
                 run_fields(run)
                 | {"language": language, "split": role}
@@ -61,12 +61,12 @@ def scores(selection: Selection) -> Table:
 
 
 def _by_language(outcome: Outcome, role: Role, metric: Metric) -> dict[str, float | None]:
-    return {**outcome.scores(role, metric), "all": outcome.pooled(role, metric, outcome.exam.sheets[role].spans)}
+    return {**outcome.scores(role, metric), "all": outcome.pooled(role, metric, outcome.eval_set.splits[role].spans)}
 
 
 def epochs(selection: Selection) -> Table:
-    paths = selection.reader.paths
-    records = reads.epochs(selection.reader.db, {stage.key for run in selection.runs for stage in paths[run.id]})
+    paths = selection.loader.paths
+    records = reads.epochs(selection.loader.db, {stage.key for run in selection.runs for stage in paths[run.id]})
     rows: list[Row] = []
     for run in selection.runs:
         before = 0
@@ -101,8 +101,8 @@ def epochs(selection: Selection) -> Table:
 
 
 def predictions(selection: Selection) -> Table:
-    outcomes = [(run, selection.reader.outcome(run)) for run in selection.finished]
-    size = sum(len(outcome.exam.sheets[role].documents) for _, outcome in outcomes for role in outcome.roles)
+    outcomes = [(run, selection.loader.outcome(run)) for run in selection.finished]
+    size = sum(len(outcome.eval_set.splits[role].documents) for _, outcome in outcomes for role in outcome.roles)
     if size > MOST_PREDICTIONS:
         raise InputError(
             f"These {len(outcomes):,} runs have {size:,} predictions, and a table holds {MOST_PREDICTIONS:,}. "
@@ -113,7 +113,7 @@ def predictions(selection: Selection) -> Table:
         for role in outcome.roles:
             shared = run_fields(run) | {"split": role}
             rows += [shared | row for row in _documents(outcome, role)]
-    labels = list(dict.fromkeys(label for _, outcome in outcomes for label in outcome.exam.labels))
+    labels = list(dict.fromkeys(label for _, outcome in outcomes for label in outcome.eval_set.labels))
     columns = [*_RUN, _LANGUAGE, _SPLIT, Column("id", "Id"), *_DECISION, *_probability_columns(labels)]
     return Table("predictions", "Predictions of each run", columns, rows)
 
@@ -122,10 +122,10 @@ def mistakes(db: Database, run_id: int, role: Role = "test") -> Table:
     """The documents of one split whose predicted labels are not their gold ones."""
     [run] = reads.runs_by_id(db, [run_id])
     selection = Selection(db, [run], None, None)
-    outcome = selection.reader.outcome(run)
+    outcome = selection.loader.outcome(run)
     if role not in outcome.roles:
         raise InputError(f"Run {run_id} has no predictions for {role!r}. Choose from {', '.join(outcome.roles)}.")
-    documents = outcome.exam.sheets[role].documents
+    documents = outcome.eval_set.splits[role].documents
     paired = zip(_documents(outcome, role), documents, strict=True)
     rows = [row | {"text": document.text} for row, document in paired if row["gold"] != row["predicted"]]
     columns = [_LANGUAGE, Column("id", "Id"), Column("text", "Text"), *_DECISION]
@@ -133,7 +133,9 @@ def mistakes(db: Database, run_id: int, role: Role = "test") -> Table:
     if outcome.threshold is not None:
         notes.append(f"A label is predicted from a probability of {outcome.threshold:.4f}.")
     title = f"Mistakes of run {run.id}, {run.name}"
-    return Table("mistakes", title, columns + _probability_columns(outcome.exam.labels), rows, notes + selection.notes)
+    return Table(
+        "mistakes", title, columns + _probability_columns(outcome.eval_set.labels), rows, notes + selection.notes
+    )
 
 
 def _probability_columns(labels: Sequence[str]) -> list[Column]:
@@ -141,10 +143,10 @@ def _probability_columns(labels: Sequence[str]) -> list[Column]:
 
 
 def _documents(outcome: Outcome, role: Role) -> Iterator[Row]:
-    sheet, labels = outcome.exam.sheets[role], outcome.exam.labels
+    split, labels = outcome.eval_set.splits[role], outcome.eval_set.labels
     keys = [column.key for column in _probability_columns(labels)]
-    gold, predicted = _joined(sheet.gold, labels), _joined(outcome.predicted(role), labels)
-    for row, (document, values) in enumerate(zip(sheet.documents, outcome.probabilities(role).tolist(), strict=True)):
+    gold, predicted = _joined(split.gold, labels), _joined(outcome.predicted(role), labels)
+    for row, (document, values) in enumerate(zip(split.documents, outcome.probabilities(role).tolist(), strict=True)):
         named: Row = {"language": document.language, "id": document.id, "gold": gold[row], "predicted": predicted[row]}
         yield named | dict(zip(keys, values, strict=True))
 

@@ -10,7 +10,7 @@ from framing.engine.results.caveats import apart
 from framing.engine.results.cohorts import Cohort, Configuration
 from framing.engine.results.selection import Selection
 from framing.engine.results.statistics.by_seed import (
-    Grid,
+    BySeed,
     average,
     constant_for,
     minus,
@@ -54,7 +54,7 @@ def recency(selection: Selection) -> Table:
     notes = [
         "Each language's score comes from the runs that end on it, so Mean takes a different model for each "
         "language. All languages is the same models' mean over every trained language: what one model delivers.",
-        *apart(selection.reader, cohorts),
+        *apart(selection.loader, cohorts),
     ]
     title = f"Recency: test {selection.metric_title} on the language trained last"
     return assemble("recency", title, columns, sections, notes)
@@ -67,7 +67,7 @@ def _recency_rows(selection: Selection, cohort: Cohort) -> list[list[Row]]:
         selection.remark("The languages that the orders end on have no test documents.")
         return []
 
-    def grid(sources: dict[str, list[Configuration]]) -> Grid:
+    def grid(sources: dict[str, list[Configuration]]) -> BySeed:
         models = dict.fromkeys(model for of_language in sources.values() for model in of_language)
         scores = {model: only(scores_of(model, selection.metric), seeds) for model in models}
         own = [renamed(scores[model], {language: language}) for language in sources for model in sources[language]]
@@ -105,7 +105,7 @@ def convergence(selection: Selection) -> Table:
     notes = [
         f"Speed-up is ({_TARGET} − ordered) / {_TARGET}, the target being the order's last language.",
         "Examples include patience epochs and shared stages, and leave out masked-language-model training.",
-        *apart(selection.reader, cohorts),
+        *apart(selection.loader, cohorts),
     ]
     return assemble("convergence", "Convergence: examples seen until training stops", columns, sections, notes)
 
@@ -120,7 +120,7 @@ def _convergence_rows(selection: Selection, cohort: Cohort) -> list[list[Row]]:
     def costs(order: Configuration, seed: int) -> dict[str, float]:
         sides = {"ordered": order, "shuffled_then_target": targets[order], "shuffled": cohort.find("shuffled")}
         row: dict[str, float] = {
-            key: selection.reader.examples(side.runs[seed]) for key, side in sides.items() if side and seed in side.runs
+            key: selection.loader.examples(side.runs[seed]) for key, side in sides.items() if side and seed in side.runs
         }
         if not matched:
             row.pop("shuffled_then_target", None)
@@ -163,7 +163,7 @@ def position(selection: Selection) -> Table:
     notes = [
         "A cell is the final model's score on the language at that position, less shuffled's on that language.",
         "The adjusted row is a least-squares fit on position and language, for orders that are not balanced.",
-        *apart(selection.reader, cohorts),
+        *apart(selection.loader, cohorts),
     ]
     title = f"Position in the order: test {selection.metric_title} less shuffled's"
     table = assemble("position", title, columns, sections, notes)
@@ -171,7 +171,9 @@ def position(selection: Selection) -> Table:
     return table
 
 
-def _position_grids(selection: Selection, cohort: Cohort) -> tuple[dict[str, Grid], dict[str, Grid], dict[str, Grid]]:
+def _position_grids(
+    selection: Selection, cohort: Cohort
+) -> tuple[dict[str, BySeed], dict[str, BySeed], dict[str, BySeed]]:
     """Differences from shuffled: each order's, those over all orders, and the constant prediction's."""
     orders, seeds = finished_orders(selection, cohort)
     shuffled = cohort.find("shuffled")
@@ -179,7 +181,7 @@ def _position_grids(selection: Selection, cohort: Cohort) -> tuple[dict[str, Gri
         selection.remark(add_arms("this table", "shuffled"))
         return {}, {}, {}
 
-    def gain(configuration: Configuration) -> Grid:
+    def gain(configuration: Configuration) -> BySeed:
         return with_means(minus(scores_of(configuration, selection.metric), baseline), mean=cohort.tested)
 
     gains = [gain(order) for order in orders]
@@ -198,7 +200,7 @@ def _position_grids(selection: Selection, cohort: Cohort) -> tuple[dict[str, Gri
     return by_order, overall, {"constant prediction": floor}
 
 
-def _adjusted(model: PositionModel, gains: Sequence[Grid]) -> Grid:
+def _adjusted(model: PositionModel, gains: Sequence[BySeed]) -> BySeed:
     weights = {f"position_{p + 1}": found for p in range(model.positions) if (found := model.adjusted(p)) is not None}
     if len(weights) < 2:
         return {}

@@ -3,7 +3,7 @@
 from framing.engine.results.caveats import apart, flags
 from framing.engine.results.cohorts import Cohort, Configuration
 from framing.engine.results.selection import Selection
-from framing.engine.results.statistics.by_seed import Grid, constant_for
+from framing.engine.results.statistics.by_seed import BySeed, constant_for
 from framing.engine.results.table import Column, Table
 from framing.engine.results.tables.layout import SEEDS, assemble, figure_column, identity, score_row
 from framing.engine.results.tables.ranking import readable
@@ -22,7 +22,7 @@ POOLED_NOTE = "Val. and Test accuracy and macro-F1 pool the documents of the lan
 COARSE_NOTE = "(coarse) is the same run with its predicted label mapped through coarse_labels."
 
 
-def pooled_scores(configuration: Configuration, languages: tuple[str, ...]) -> Grid:
+def pooled_scores(configuration: Configuration, languages: tuple[str, ...]) -> BySeed:
     return {
         seed: {
             f"{role}_{metric}": score
@@ -37,7 +37,7 @@ def by_test_set(selection: Selection) -> list[list[Cohort]]:
     """Fine and coarse cohorts, with those together whose scores answer the same question."""
     found: dict[str, list[Cohort]] = {}
     for cohort in (*selection.cohorts, *selection.coarse_cohorts):
-        found.setdefault(cohort.exam.test_set, []).append(cohort)
+        found.setdefault(cohort.eval_set.test_set, []).append(cohort)
     return list(found.values())
 
 
@@ -61,16 +61,16 @@ def pooled(selection: Selection) -> Table:
         shown += configurations
         rows = [
             identity(c)
-            | score_row(c.name, pooled_scores(c, c.outcome.languages), task=c.outcome.exam.title)
+            | score_row(c.name, pooled_scores(c, c.outcome.languages), task=c.outcome.eval_set.title)
             | {"languages": ",".join(c.outcome.languages)}
             for c in (*configurations, *constants(selection, cohorts))
         ]
         sections.append(("", rows))
     columns = [Column("name", "Run"), Column("task", "Task"), Column("languages", "Languages"), *POOLED_COLUMNS, SEEDS]
     notes = [
-        *flags(selection.reader, shown),
+        *flags(selection.loader, shown),
         POOLED_NOTE,
         *([COARSE_NOTE] if selection.coarse_cohorts else []),
-        *apart(selection.reader, selection.cohorts),
+        *apart(selection.loader, selection.cohorts),
     ]
     return assemble("pooled", "Accuracy and macro-F1, languages pooled", columns, sections, notes)

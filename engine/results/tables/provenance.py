@@ -34,8 +34,8 @@ def provenance(selection: Selection) -> Table:
     rows = [_row(selection, run, run.id in scored) for run in selection.runs]
     by_settings: dict[str, list[int]] = {}
     for run in selection.runs:
-        if run.id not in selection.reader.members:
-            by_settings.setdefault(_changed(selection.reader.setup(run).settings), []).append(run.id)
+        if run.id not in selection.loader.members:
+            by_settings.setdefault(_changed(selection.loader.setup(run).settings), []).append(run.id)
     notes = [f"Settings of runs {some(runs)}, where not the defaults: {text}" for text, runs in by_settings.items()]
     notes.append("CSV and JSON hold every setting. Where a run's stages differ in device or version, all are listed.")
     if any(row.get("rebuilds") for row in rows):
@@ -44,13 +44,13 @@ def provenance(selection: Selection) -> Table:
 
 
 def _row(selection: Selection, run: RunRecord, scored: bool) -> Row:
-    reader = selection.reader
+    loader = selection.loader
     row: Row = {**run_fields(run), "name": run.name, "study": run.study, "status": run.status}
-    row |= {"languages": ",".join(run.languages), "threshold": reader.outcome(run).threshold if scored else None}
-    if members := reader.members.get(run.id):
+    row |= {"languages": ",".join(run.languages), "threshold": loader.outcome(run).threshold if scored else None}
+    if members := loader.members.get(run.id):
         listed = ",".join(str(member.id) for member in members)
         return row | {"model": f"fusion of runs {listed}", "members": listed}
-    setup, stages = reader.setup(run), reader.paths[run.id]
+    setup, stages = loader.setup(run), loader.paths[run.id]
     environments = [_flat(stage.environment) for stage in stages]
     keys = dict.fromkeys(key for environment in environments for key in environment)
     found = {key: _distinct(environment.get(key) for environment in environments) for key in keys}
@@ -59,7 +59,7 @@ def _row(selection: Selection, run: RunRecord, scored: bool) -> Row:
         "rebuilds": sum(stage.rebuilds for stage in stages),
         "model": setup.settings.model,
         "revision": setup.revision,
-        "corpus": reader.corpus(run).name,
+        "corpus": loader.corpus(run).name,
         "fingerprint": setup.fingerprint,
         "environment": ", ".join(f"{key} {value}" for key, value in found.items()),
         "host": _distinct(stage.host for stage in stages),

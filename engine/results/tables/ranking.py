@@ -3,7 +3,7 @@
 from framing.engine.results.caveats import apart
 from framing.engine.results.cohorts import Cohort, Configuration
 from framing.engine.results.selection import Selection
-from framing.engine.results.statistics.by_seed import Grid, only, over_seeds, renamed, scores_of, summary, with_means
+from framing.engine.results.statistics.by_seed import BySeed, only, over_seeds, renamed, scores_of, summary, with_means
 from framing.engine.results.table import Column, Table
 from framing.engine.results.tables.layout import (
     SEEDS,
@@ -20,7 +20,7 @@ MOST_ORDERS = 12
 _AT_EACH_END = 5
 
 
-def _mean_score(selection: Selection, configuration: Configuration, role: Role, seeds: list[int]) -> Grid:
+def _mean_score(selection: Selection, configuration: Configuration, role: Role, seeds: list[int]) -> BySeed:
     grid = only(scores_of(configuration, selection.metric, role), seeds)
     return renamed(with_means(grid, mean=configuration.outcome.languages), {"mean": role})
 
@@ -66,7 +66,7 @@ def ranking(selection: Selection) -> Table:
         "Ranked by validation score, the mean over the trained languages. The test score plays no part.",
         "The best of many orders is partly lucky, so its validation score flatters it. The table verdict says "
         "whether the orders differ at all.",
-        *apart(selection.reader, cohorts),
+        *apart(selection.loader, cohorts),
     ]
     return assemble("ranking", f"Orders by validation {selection.metric_title}", columns, sections, notes)
 

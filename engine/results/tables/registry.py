@@ -23,28 +23,28 @@ from framing.engine.store.database import Database
 from framing.engine.study.settings import nearest
 
 
-class Entry(NamedTuple):
+class TableSpec(NamedTuple):
     title: str
     summary: str
     build: Callable[[Selection], Table]
 
 
-TABLES: dict[str, Entry] = {
-    "compare": Entry("Compare", "test scores by run and language, with differences from shuffled", compare.compare),
-    "verdict": Entry("Verdict", "whether order matters: each contrast with its interval and p", verdict.verdict),
-    "recency": Entry("Recency", "each language from the orders that end on it", orders.recency),
-    "convergence": Entry("Convergence", "examples seen, against shuffled-then-target", orders.convergence),
-    "position": Entry("Position", "the difference from shuffled by position in the order", orders.position),
-    "transfer": Entry("Transfer", "what training on one language does for the others", transfer.transfer),
-    "forgetting": Entry("Forgetting", "every language after every stage, with transfer", transfer.forgetting),
-    "ranking": Entry("Ranking", "the orders by validation score", ranking.ranking),
-    "labels": Entry("Labels", "precision, recall and F1 of each label", labels.labels),
-    "translation": Entry("Translation", "english-only against translated", translation.translation),
-    "pooled": Entry("Pooled", "accuracy and macro-F1 with the languages pooled", pooled.pooled),
-    "scores": Entry("Scores", "every run's scores by language and split", listings.scores),
-    "epochs": Entry("Epochs", "every epoch's losses and validation F1", listings.epochs),
-    "predictions": Entry("Predictions", "every document's labels and probabilities", listings.predictions),
-    "provenance": Entry("Provenance", "what is needed to repeat each run", provenance.provenance),
+TABLES: dict[str, TableSpec] = {
+    "compare": TableSpec("Compare", "test scores by run and language, with differences from shuffled", compare.compare),
+    "verdict": TableSpec("Verdict", "whether order matters: each contrast with its interval and p", verdict.verdict),
+    "recency": TableSpec("Recency", "each language from the orders that end on it", orders.recency),
+    "convergence": TableSpec("Convergence", "examples seen, against shuffled-then-target", orders.convergence),
+    "position": TableSpec("Position", "the difference from shuffled by position in the order", orders.position),
+    "transfer": TableSpec("Transfer", "what training on one language does for the others", transfer.transfer),
+    "forgetting": TableSpec("Forgetting", "every language after every stage, with transfer", transfer.forgetting),
+    "ranking": TableSpec("Ranking", "the orders by validation score", ranking.ranking),
+    "labels": TableSpec("Labels", "precision, recall and F1 of each label", labels.labels),
+    "translation": TableSpec("Translation", "english-only against translated", translation.translation),
+    "pooled": TableSpec("Pooled", "accuracy and macro-F1 with the languages pooled", pooled.pooled),
+    "scores": TableSpec("Scores", "every run's scores by language and split", listings.scores),
+    "epochs": TableSpec("Epochs", "every epoch's losses and validation F1", listings.epochs),
+    "predictions": TableSpec("Predictions", "every document's labels and probabilities", listings.predictions),
+    "provenance": TableSpec("Provenance", "what is needed to repeat each run", provenance.provenance),
 }
 
 

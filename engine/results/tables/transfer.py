@@ -5,7 +5,7 @@ from framing.engine.results.advice import add_arms
 from framing.engine.results.caveats import apart
 from framing.engine.results.cohorts import Cohort, Configuration
 from framing.engine.results.selection import Selection
-from framing.engine.results.statistics.by_seed import Grid, average, minus, only, renamed, scores_of, with_means
+from framing.engine.results.statistics.by_seed import BySeed, average, minus, only, renamed, scores_of, with_means
 from framing.engine.results.table import Column, Table
 from framing.engine.results.tables.layout import (
     SEEDS,
@@ -22,26 +22,26 @@ from framing.engine.results.tables.layout import (
 from framing.engine.results.tables.ranking import readable
 
 
-def _singles(selection: Selection, recipe: str) -> dict[str, Configuration]:
+def _singles(selection: Selection, pairing: str) -> dict[str, Configuration]:
     """The models trained on one language alone. An order's first stage is the very stage of that `single` run."""
     found: dict[str, Configuration] = {}
-    for cohort in (cohort for cohort in selection.cohorts if cohort.recipe == recipe):
+    for cohort in (cohort for cohort in selection.cohorts if cohort.pairing == pairing):
         for source in (*cohort.of_arm("single"), *cohort.of_arm("ordered")):
             language = source.order[0]
             single = found.setdefault(language, Configuration(f"single {language}", "single", (language,)))
             for seed in source.runs.keys() - single.outcomes.keys():
-                single.outcomes[seed] = selection.reader.after(source.runs[seed], 1)
+                single.outcomes[seed] = selection.loader.after(source.runs[seed], 1)
     return {language: found[language] for language in in_usual_order(found)}
 
 
 def transfer(selection: Selection) -> Table:
-    by_recipe: dict[str, list[Cohort]] = {}
+    by_pairing: dict[str, list[Cohort]] = {}
     for cohort in selection.cohorts:
         if any(cohort.of_arm(arm) for arm in ("single", "ordered", "untrained")):
-            by_recipe.setdefault(cohort.recipe, []).append(cohort)
+            by_pairing.setdefault(cohort.pairing, []).append(cohort)
     sections = []
-    for recipe, cohorts in by_recipe.items():
-        singles = _singles(selection, recipe)
+    for pairing, cohorts in by_pairing.items():
+        singles = _singles(selection, pairing)
         untrained = [configuration for cohort in cohorts for configuration in cohort.of_arm("untrained")]
         if not untrained:
             selection.remark(add_arms("the row of a model that saw no language", "untrained"))
@@ -49,17 +49,17 @@ def transfer(selection: Selection) -> Table:
             selection.remark(add_arms("a row for every language", "single"))
         rows = []
         for model in (*untrained, *singles.values()):
-            others = [name for name in model.outcome.exam.sheets["test"].spans if name not in model.order]
+            others = [name for name in model.outcome.eval_set.splits["test"].spans if name not in model.order]
             grid = with_means(scores_of(model, selection.metric), others=others)
             rows.append(score_row(model.name, grid, arm=model.arm, order=",".join(model.order)))
         sections.append((cohorts[0].name, rows))
     if not sections:
         selection.remark(add_arms("this table", "single", "untrained"))
-    trained, never = language_columns([cohort for cohorts in by_recipe.values() for cohort in cohorts])
+    trained, never = language_columns([cohort for cohorts in by_pairing.values() for cohort in cohorts])
     languages = [figure_column(column.key, column.key) for column in (*trained, *never)]
     notes = [
         "A row's model trained on one language, threshold included. Others is its mean over all other languages.",
-        *apart(selection.reader, [cohorts[0] for cohorts in by_recipe.values()]),
+        *apart(selection.loader, [cohorts[0] for cohorts in by_pairing.values()]),
     ]
     columns = [Column("name", "Run"), *languages, figure_column("others", "Others"), SEEDS]
     title = f"Transfer: test {selection.metric_title} after training on one language"
@@ -72,7 +72,7 @@ def forgetting(selection: Selection) -> Table:
     cohorts = ordered_cohorts(selection)
     sections = []
     for cohort in cohorts:
-        singles = {name: scores_of(c, selection.metric) for name, c in _singles(selection, cohort.recipe).items()}
+        singles = {name: scores_of(c, selection.metric) for name, c in _singles(selection, cohort.pairing).items()}
         if not singles.keys() >= set(cohort.languages):
             selection.remark(add_arms("forward transfer", "single"))
         shown = [configuration for configuration in readable(selection, cohort) if configuration.arm == "ordered"]
@@ -101,19 +101,19 @@ def forgetting(selection: Selection) -> Table:
         "The last language cannot have been forgotten, and nothing precedes the first, so those cells are empty.",
         "Each stage's threshold is tuned on the languages trained so far.",
         STAR_NOTE.replace("the run did not train", "the model has not trained"),
-        *apart(selection.reader, cohorts),
+        *apart(selection.loader, cohorts),
     ]
     return assemble("forgetting", f"Test {selection.metric_title} after each stage", columns, sections, notes)
 
 
-def _stage_scores(selection: Selection, order: Configuration) -> list[Grid]:
+def _stage_scores(selection: Selection, order: Configuration) -> list[BySeed]:
     return [
-        {seed: selection.reader.after(run, count).scores("test", selection.metric) for seed, run in order.runs.items()}
+        {seed: selection.loader.after(run, count).scores("test", selection.metric) for seed, run in order.runs.items()}
         for count in range(1, len(order.order) + 1)
     ]
 
 
-def _measures(order: Configuration, stages: list[Grid], singles: dict[str, Grid]) -> dict[str, Grid]:
+def _measures(order: Configuration, stages: list[BySeed], singles: dict[str, BySeed]) -> dict[str, BySeed]:
     final = stages[-1]
     own = average([renamed(grid, {language: language}) for grid, language in zip(stages, order.order, strict=True)])
     earlier = {language: language for language in order.order[:-1]}
@@ -130,7 +130,7 @@ def _measures(order: Configuration, stages: list[Grid], singles: dict[str, Grid]
     return {name: with_means(grid, mean=order.order) for name, grid in measures.items()}
 
 
-def _order_rows(order: Configuration, stages: list[Grid], measures: dict[str, Grid]) -> list[Row]:
+def _order_rows(order: Configuration, stages: list[BySeed], measures: dict[str, BySeed]) -> list[Row]:
     joined = ",".join(order.order)
     rows = [
         score_row(f"{place} {language}", with_means(grid, mean=order.order), order=joined, stage=place)

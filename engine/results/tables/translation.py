@@ -4,7 +4,7 @@ from framing.engine.results.advice import add_arms
 from framing.engine.results.caveats import flags, what_differs
 from framing.engine.results.cohorts import Configuration
 from framing.engine.results.selection import Selection
-from framing.engine.results.statistics.by_seed import Grid, constant_for, minus, scores_of, with_means
+from framing.engine.results.statistics.by_seed import BySeed, constant_for, minus, scores_of, with_means
 from framing.engine.results.table import Column, Table
 from framing.engine.results.tables.layout import (
     SEEDS,
@@ -28,14 +28,14 @@ def translation(selection: Selection) -> Table:
         selection.remark(add_arms("this table", *missing))
     by_test_set: dict[str, list[Configuration]] = {}
     for configuration in shown if len(missing) < 2 else ():
-        by_test_set.setdefault(configuration.outcome.exam.test_set, []).append(configuration)
+        by_test_set.setdefault(configuration.outcome.eval_set.test_set, []).append(configuration)
     if len(by_test_set) > 1:
         selection.remark("Runs with different test documents or labels are set apart, and have no difference.")
     sections = [("", rows) for alike in by_test_set.values() for rows in _rows(selection, alike)]
     trained, never = language_columns([c for c in selection.cohorts if any(c.of_arm(arm) for arm in _ARMS)])
     columns = [Column("name", "Run"), figure_column("mean", "Mean"), figure_column("not_english", "Not English")]
     notes = [
-        *flags(selection.reader, shown),
+        *flags(selection.loader, shown),
         "Documents count under their original language. Both means weigh all tested languages equally.",
         STAR_NOTE,
     ]
@@ -44,8 +44,8 @@ def translation(selection: Selection) -> Table:
 
 
 def _rows(selection: Selection, configurations: list[Configuration]) -> list[list[Row]]:
-    def grid(configuration: Configuration) -> Grid:
-        tested = configuration.outcome.exam.sheets["test"].spans
+    def grid(configuration: Configuration) -> BySeed:
+        tested = configuration.outcome.eval_set.splits["test"].spans
         return with_means(scores_of(configuration, selection.metric), mean=tested, not_english=tested.keys() - {"en"})
 
     constant = constant_for(max(configurations, key=lambda c: len(c.outcome.languages)), selection.metric)
@@ -59,6 +59,6 @@ def _rows(selection: Selection, configurations: list[Configuration]) -> list[lis
             if paired := minus(grid(translated), grid(other)):
                 differences.append(difference_row(name, paired, arm="translated", against=other.arm))
                 selection.remark(
-                    f"{name} compares recipes: {what_differs(selection.reader, translated.run, other.run)}."
+                    f"{name} compares recipes: {what_differs(selection.loader, translated.run, other.run)}."
                 )
     return [scores, differences]

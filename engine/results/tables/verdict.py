@@ -53,7 +53,7 @@ def verdict(selection: Selection) -> Table:
         (cohort.name, [_row(f) for (of, _), f in zip(found, findings, strict=True) if of is cohort] + closing[cohort])
         for cohort in cohorts
     ]
-    opening = flags(selection.reader, (c for cohort in cohorts for c in cohort.configurations.values()))
+    opening = flags(selection.loader, (c for cohort in cohorts for c in cohort.configurations.values()))
     if any(finding.seeds < FEWEST_SEEDS for finding in findings):
         opening.append(f"No verdict is possible below {FEWEST_SEEDS} seeds. Launch the study again with --seeds 5.")
     if findings and any(run.finished is None for run in selection.runs):
@@ -62,7 +62,7 @@ def verdict(selection: Selection) -> Table:
         differ = any(row["verdict"] == "differ" for rows in closing.values() for row in rows)
         opening = [_in_short(findings, differ), *opening, _HOW_TO_READ]
     title = f"Does order matter? Contrasts in test {selection.metric_title}"
-    return assemble("verdict", title, _COLUMNS, sections, [*opening, *notes, *apart(selection.reader, cohorts)])
+    return assemble("verdict", title, _COLUMNS, sections, [*opening, *notes, *apart(selection.loader, cohorts)])
 
 
 def _in_short(findings: Sequence[Finding], orders_do_differ: bool) -> str:
@@ -111,7 +111,7 @@ def _levels(
 
 
 def _undeclared_parallel(cohort: Cohort) -> list[str]:
-    documents = [d for d in cohort.exam.sheets["test"].documents if d.language in cohort.tested and d.group is None]
+    documents = [d for d in cohort.eval_set.splits["test"].documents if d.language in cohort.tested and d.group is None]
     if not documents or len({document.id for document in documents}) > 0.75 * len(documents):
         return []
     return [

@@ -12,7 +12,7 @@ from framing.engine.scoring.decisions import decide, gold_matrix, tune_threshold
 from framing.engine.scoring.metrics import micro_f1
 from framing.engine.store.contents import Probabilities
 from framing.engine.study.settings import Settings
-from framing.engine.study.stage_data import Material
+from framing.engine.study.stage_data import StageData
 from framing.engine.study.steps import Step
 from framing.engine.training.loop import Validation
 from framing.engine.training.models.classifier import Classifier
@@ -31,14 +31,14 @@ def _summed_loss(logits: Tensor, gold: Tensor, task: Task) -> Tensor:
     return functional.cross_entropy(logits, gold.argmax(1), reduction="sum")
 
 
-class FineTuning:
+class ClassificationObjective:
     def __init__(
-        self, classifier: Classifier, material: Material, step: Step, settings: Settings, runtime: Runtime
+        self, classifier: Classifier, stage_data: StageData, step: Step, settings: Settings, runtime: Runtime
     ) -> None:
         self._classifier, self._settings, self._runtime = classifier, settings, runtime
-        corpus, labels = material.rows.corpus, material.rows.labels
+        corpus, labels = stage_data.rows.corpus, stage_data.rows.labels
         self._task = corpus.task
-        self._rows = np.array(material.training_rows(step), np.int64)
+        self._rows = np.array(stage_data.training_rows(step), np.int64)
         self.size, self.languages, self.parameters = len(self._rows), step.languages, classifier.trainable()
 
         def gold(rows: list[int]) -> Tensor:
@@ -46,7 +46,7 @@ class FineTuning:
 
         self._gold = gold(self._rows.tolist()).to(runtime.device)
         watched = corpus.languages if settings.watch == "all" else step.languages
-        self._validating = {name: rows for name in watched if (rows := material.scored(name, "validation"))}
+        self._validating = {name: rows for name in watched if (rows := stage_data.scored(name, "validation"))}
         self._validation_gold = {name: gold(rows) for name, rows in self._validating.items()}
 
     def rate_of(self, name: str) -> float:

@@ -14,7 +14,7 @@ from framing.engine.hub.models import length_limit
 from framing.engine.jobs.messages import Progress
 from framing.engine.store.folder import Folder
 from framing.engine.study.hashing import derive_seed
-from framing.engine.study.stage_data import Material
+from framing.engine.study.stage_data import StageData
 from framing.engine.study.steps import Step
 from framing.engine.training.loop import Validation
 from framing.engine.training.models import pretrained
@@ -26,12 +26,12 @@ from framing.engine.training.runtime import Runtime
 _IGNORED = -100
 
 
-class MaskedLanguageModelling:
-    def __init__(self, source: str, material: Material, step: Step, folder: Folder, runtime: Runtime) -> None:
-        settings = material.rows.settings
-        self._settings, self._runtime, self._seed = settings, runtime, material.seed
+class MaskedLMObjective:
+    def __init__(self, source: str, stage_data: StageData, step: Step, folder: Folder, runtime: Runtime) -> None:
+        settings = stage_data.rows.settings
+        self._settings, self._runtime, self._seed = settings, runtime, stage_data.seed
         runtime.reporter.progress(Progress("loading the model"))
-        runtime.seed(derive_seed(material.seed, "mlm head"))
+        runtime.seed(derive_seed(stage_data.seed, "mlm head"))
         model, fresh = pretrained.load_model(transformers.AutoModelForMaskedLM, source)
         if fresh:
             runtime.reporter.say(
@@ -42,11 +42,11 @@ class MaskedLanguageModelling:
         self._model, self._tokenizer = model.to(runtime.device), pretrained.load_tokenizer(source)
         if self._tokenizer.mask_token_id is None:
             raise InputError(f"The tokenizer of {settings.model} has no mask token. Set mlm_epochs=0.")
-        texts = material.mlm_texts(step)
+        texts = stage_data.mlm_texts(step)
         self.size, self.languages, self.parameters = len(texts), step.languages, dict(model.named_parameters())
         self._validating: dict[str, Integers] = {}
         for language in step.languages:
-            held_out = material.mlm_validation_texts(language)
+            held_out = stage_data.mlm_validation_texts(language)
             self._validating[language] = np.arange(len(texts), len(texts) + len(held_out))
             texts += held_out
         limit = length_limit(model.config.to_dict(), settings.max_length)

@@ -15,7 +15,7 @@ from framing.engine.store.contents import Probabilities
 from framing.engine.workers.local.pool import worker_environment
 
 
-def run_errand(errand: Label | Export, progress: Callable[[str, int, int], None]) -> list[Probabilities]:
+def run_inference(request: Label | Export, progress: Callable[[str, int, int], None]) -> list[Probabilities]:
     """One array for each of a Label's requests."""
     ours, theirs = Pipe()
     command = [sys.executable, "-P", "-m", "framing.engine.training.serving", str(theirs.fileno())]
@@ -32,7 +32,7 @@ def run_errand(errand: Label | Export, progress: Callable[[str, int, int], None]
         try:
             progress("starting", 0, 0)
             with suppress(EOFError, ConnectionError):
-                ours.send(errand)
+                ours.send(request)
                 while not isinstance(message := ours.recv(), list):
                     if isinstance(message, InputError):
                         raise message

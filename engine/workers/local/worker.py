@@ -37,12 +37,12 @@ def main(descriptor: int, device: str, threads: int, folder: Folder) -> None:
             os._exit(1)
 
     threading.Thread(target=listen, daemon=True).start()
-    from framing.engine.training.stage_runner import Workbench
+    from framing.engine.training.stage_runner import StageRunner
 
-    workbench = Workbench(device, threads)
+    runner = StageRunner(device, threads)
     while True:
         job, cancelled = jobs.get()
-        emit(workbench.run(job, folder, Reporter(emit, cancelled.is_set)))
+        emit(runner.run(job, folder, Reporter(emit, cancelled.is_set)))
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ from framing.engine.planning.cluster import host_and_port
 from framing.engine.store.folder import Folder
 from framing.engine.study.settings import Settings
 from framing.engine.workers.ray.pool import Refusal, Report, Roster
-from framing.engine.workers.ray.proxy import Courier, Shared
+from framing.engine.workers.ray.proxy import Shared, WorkerProxy
 from framing.engine.workers.ray.resources import Need, Nodes, need_of
 
 _SECONDS_TO_REACH = 5
@@ -69,7 +69,7 @@ class Driver:
         self._connection, self._settings = connection, settings
         self._sending = threading.RLock()
         self._shared = Shared(folder, self._report, self._report_roster)
-        self._couriers: dict[str, Courier] = {}
+        self._proxies: dict[str, WorkerProxy] = {}
         self._need: Need | None = None
 
     def run(self) -> None:
@@ -83,7 +83,7 @@ class Driver:
         last_staffed, warned = time.monotonic(), False
         while True:
             room = self._adjust()
-            if any(courier.placed for courier in self._couriers.values()):
+            if any(proxy.placed for proxy in self._proxies.values()):
                 last_staffed, warned = time.monotonic(), False
             elif not warned and (not room or time.monotonic() - last_staffed > _PATIENCE_SECONDS):
                 wanted = self._need or {"cuda": "a GPU", "cpu": "a CPU"}.get(self._settings.device, "a GPU or a CPU")
@@ -100,13 +100,13 @@ class Driver:
                 return 0
             self._report(("", Said("information", f"Training on the cluster. Each worker takes {self._need}.")))
         room = self._need.room(nodes)
-        staff = [courier for courier in self._couriers.values() if not courier.dismissed]
-        if all(courier.placed and not courier.idle_since for courier in staff):
+        staff = [proxy for proxy in self._proxies.values() if not proxy.dismissed]
+        if all(proxy.placed and not proxy.idle_since for proxy in staff):
             for _ in range(min(max(1, len(staff)), room - len(staff))):
-                courier = Courier(str(len(self._couriers) + 1), self._need, self._shared)
-                self._couriers = {**self._couriers, courier.name: courier}  # other threads iterate over it
-                self._start(courier.serve)
-        for spare in [courier for courier in staff if courier.idle_since][1:]:
+                proxy = WorkerProxy(str(len(self._proxies) + 1), self._need, self._shared)
+                self._proxies = {**self._proxies, proxy.name: proxy}  # other threads iterate over it
+                self._start(proxy.serve)
+        for spare in [proxy for proxy in staff if proxy.idle_since][1:]:
             if (since := spare.idle_since) and time.monotonic() - since > _IDLE_SECONDS:
                 spare.dismiss_if_idle()
         return room
@@ -116,10 +116,10 @@ class Driver:
             while (order := self._connection.recv()) is not None:
                 worker, job = order
                 if job:
-                    self._couriers[worker].submit(job)
+                    self._proxies[worker].submit(job)
                 else:
-                    self._couriers[worker].cancel()
-        if leaving := [courier.leave() for courier in self._couriers.values() if courier.placed]:
+                    self._proxies[worker].cancel()
+        if leaving := [proxy.leave() for proxy in self._proxies.values() if proxy.placed]:
             ray.wait(leaving, num_returns=len(leaving), timeout=_SECONDS_TO_LEAVE)
         os._exit(0)  # Ray ends a driver's workers with it
 
@@ -141,7 +141,7 @@ class Driver:
 
     def _report_roster(self) -> None:
         with self._sending:
-            self._report(Roster([name for name, courier in self._couriers.items() if courier.placed]))
+            self._report(Roster([name for name, proxy in self._proxies.items() if proxy.placed]))
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ _SAME_VERSION = " Install the same framing-tui on every node, then resume."
 
 @dataclass
 class Shared:
-    """What all couriers share."""
+    """What all proxies share."""
 
     folder: Folder
     report: Callable[[Report], None]
@@ -43,7 +43,7 @@ class _Unresponsive(Exception):
     """It was asked to stop, and has not."""
 
 
-class Courier:
+class WorkerProxy:
     def __init__(self, name: str, need: Need, shared: Shared) -> None:
         self.name, self._need, self._shared = name, need, shared
         self.placed, self.dismissed = False, False

@@ -1,4 +1,4 @@
-"""A worker on a cluster's node: the workbench, in a scratch folder. Ray runs this class as an actor."""
+"""A worker on a cluster's node: a stage runner, in a scratch folder. Ray runs this class as an actor."""
 
 import os
 import queue
@@ -106,16 +106,16 @@ class RayWorker:
     def _work(self, device: str, threads: int) -> None:
         job = self._jobs.get()  # a worker that never gets one loads no torch
         try:
-            from framing.engine.training.stage_runner import Workbench
+            from framing.engine.training.stage_runner import StageRunner
 
-            workbench = Workbench(device, threads)
+            runner = StageRunner(device, threads)
         except Exception as error:
             traceback.print_exc()
             while True:
                 self._events.put(Ended("failed", f"The training code cannot be loaded: {error}. Install it again."))
                 self._jobs.get()
         while True:
-            self._events.put(workbench.run(job, Folder(self._root), Reporter(self._events.put, self._cancelled.is_set)))
+            self._events.put(runner.run(job, Folder(self._root), Reporter(self._events.put, self._cancelled.is_set)))
             job = self._jobs.get()
 
 

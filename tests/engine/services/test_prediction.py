@@ -17,7 +17,7 @@ from tests.support.reference import plain_probabilities
 @pytest.fixture(autouse=True)
 def without_a_child_process(monkeypatch):
     """The commands' tests go through the real child. Here it would only import torch again and again."""
-    monkeypatch.setattr(prediction, "run_errand", lambda errand, progress: serving.serve(errand, Reporter(id)))
+    monkeypatch.setattr(prediction, "run_inference", lambda request, progress: serving.serve(request, Reporter(id)))
 
 
 def predict(db, runs, source, settings=None, **options):

@@ -46,7 +46,7 @@ def test_a_stopped_run_resumes_from_its_checkpoint(stored):
 
 def test_pinned_weights_still_give_their_predictions(stored, tmp_path, monkeypatch):
     db, expected = stored
-    monkeypatch.setattr(prediction, "run_errand", lambda errand, progress: serving.serve(errand, Reporter(id)))
+    monkeypatch.setattr(prediction, "run_inference", lambda request, progress: serving.serve(request, Reporter(id)))
     texts = tiny.write_rows(tmp_path / "texts.tsv", tiny.invent_rows(multi_label=True, train=9, test=3))
     labelled = prediction.predict(db, [2], texts, {}, lambda *_: None)
     money = {row["id"]: row["p_money"] for row in expected["predictions of study 1"] if row["run"] == 2}

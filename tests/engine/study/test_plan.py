@@ -10,7 +10,7 @@ from framing.engine.study.definition import Study
 from framing.engine.study.plan import Ingredients, build_plan
 from framing.engine.study.rows import Rows
 from framing.engine.study.settings import FineTuning, MaskedLanguageModel, Operation, SharedTraining
-from framing.engine.study.stage_data import Material
+from framing.engine.study.stage_data import StageData
 from framing.engine.study.steps import Step
 from framing.engine.study.supplement import Supplement
 
@@ -32,14 +32,14 @@ def plan(documents=DOCUMENTS, supplement=None, revision="r", **fields):
     )
 
 
-def material_of(planned):
+def stage_data_of(planned):
     setup = planned.runs[0].setup
     rows = Rows(planned.corpora[setup.corpus], planned.supplements[setup.supplement], setup.settings)
-    return Material(rows, setup.validation, setup.seed)
+    return StageData(rows, setup.validation, setup.seed)
 
 
-def languages_in(material, step):
-    return Counter(material.rows.texts[row].content[:2] for row in material.training_rows(step))
+def languages_in(stage_data, step):
+    return Counter(stage_data.rows.texts[row].content[:2] for row in stage_data.training_rows(step))
 
 
 def test_the_papers_study_has_43_stages_a_seed_and_all_orders_1956():
@@ -98,7 +98,7 @@ def test_operation_test_data_and_other_languages_change_no_key():
 def test_a_language_left_out_is_left_out_of_the_baseline_too():
     planned = plan(orders=["fr,en", "en,fr", "de,en,fr"])
     baselines = [run.path[0].step for run in planned.runs if run.arm == "shuffled"]
-    assert [languages_in(material_of(planned), step) for step in baselines] == [
+    assert [languages_in(stage_data_of(planned), step) for step in baselines] == [
         {"en": 21, "fr": 14},
         {"en": 21, "fr": 14, "de": 7},
     ]
@@ -107,27 +107,27 @@ def test_a_language_left_out_is_left_out_of_the_baseline_too():
 @pytest.mark.parametrize("replay", [0, 0.5])
 def test_shards_are_mixed_and_as_large_as_the_ordered_stages(replay):
     planned = plan(orders=["fr,en,de,it"], arms="ordered,shuffled-shards,shuffled", settings={"replay": replay})
-    (ordered, shards, shuffled), material = planned.runs, material_of(planned)
+    (ordered, shards, shuffled), stage_data = planned.runs, stage_data_of(planned)
     assert [stage.size for stage in shards.path] == [stage.size for stage in ordered.path]
-    assert all(len(languages_in(material, stage.step)) > 1 for stage in shards.path)
-    seen = Counter(row for stage in shards.path for row in material.training_rows(stage.step))
-    assert seen.keys() == set(material.training_rows(shuffled.path[0].step))
+    assert all(len(languages_in(stage_data, stage.step)) > 1 for stage in shards.path)
+    seen = Counter(row for stage in shards.path for row in stage_data.training_rows(stage.step))
+    assert seen.keys() == set(stage_data.training_rows(shuffled.path[0].step))
     assert (max(seen.values()) > 1) == bool(replay)
 
 
 def test_replay_mixes_in_a_share_of_each_earlier_language():
     planned = plan(orders=["en,fr,de"], arms="ordered", settings={"replay": 0.3})
-    step, material = planned.runs[0].path[2].step, material_of(planned)
-    assert languages_in(material, step) == {"de": 7, "en": 6, "fr": 4}
-    assert material.stopping_rows(step) == material.scored("de", "validation")
+    step, stage_data = planned.runs[0].path[2].step, stage_data_of(planned)
+    assert languages_in(stage_data, step) == {"de": 7, "en": 6, "fr": 4}
+    assert stage_data.stopping_rows(step) == stage_data.scored("de", "validation")
 
 
 def test_translations_stay_on_their_originals_side():
-    material = material_of(plan(orders=["en,fr"], settings={"augment": "en,fr"}))
-    step, texts = Step("fine-tune", ("en", "fr")), material.rows.texts
-    trained = Counter(texts[row].content for row in material.training_rows(step))
+    stage_data = stage_data_of(plan(orders=["en,fr"], settings={"augment": "en,fr"}))
+    step, texts = Step("fine-tune", ("en", "fr")), stage_data.rows.texts
+    trained = Counter(texts[row].content for row in stage_data.training_rows(step))
     assert (len(trained), set(trained.values())) == (35, {2})
-    assert all(texts[row].content not in trained and not texts[row].translate for row in material.stopping_rows(step))
+    assert all(texts[row].content not in trained and not texts[row].translate for row in stage_data.stopping_rows(step))
 
 
 def test_held_out_texts_reach_neither_masked_training_nor_further_corpora():
@@ -136,18 +136,18 @@ def test_held_out_texts_reach_neither_masked_training_nor_further_corpora():
         d._replace(text=d.text.upper(), split="train") for d in [*copies, copies[0]._replace(text="en new")]
     )
     supplement = Supplement(further, tuple(document.text for document in further))
-    material = material_of(plan(supplement=supplement, orders=["en"], settings={"mlm_epochs": 1}))
-    allowed = {material.rows.texts[row].content for row in material.scored("en", "train")} | {"en new"}
-    assert {text.content.lower() for text in material.mlm_texts(Step("mlm", ("en",)))} == allowed
+    stage_data = stage_data_of(plan(supplement=supplement, orders=["en"], settings={"mlm_epochs": 1}))
+    allowed = {stage_data.rows.texts[row].content for row in stage_data.scored("en", "train")} | {"en new"}
+    assert {text.content.lower() for text in stage_data.mlm_texts(Step("mlm", ("en",)))} == allowed
     assert {
-        material.rows.texts[row].content.lower() for row in material.training_rows(Step("fine-tune", ("en",)))
+        stage_data.rows.texts[row].content.lower() for row in stage_data.training_rows(Step("fine-tune", ("en",)))
     } == allowed
 
 
 def test_a_dev_split_beside_a_test_split_is_the_validation_set():
     documents = tuple(d._replace(split="dev") if int(d.id) < 3 else d for d in DOCUMENTS)
-    material = material_of(plan(documents))
-    assert [material.rows.texts[row].content for row in material.scored("de", "validation")] == [
+    stage_data = stage_data_of(plan(documents))
+    assert [stage_data.rows.texts[row].content for row in stage_data.scored("de", "validation")] == [
         f"de text {n}" for n in range(3)
     ]
 
@@ -166,9 +166,10 @@ def test_a_language_too_small_to_split_is_named():
 def test_a_group_stays_on_one_side_where_only_some_languages_have_dev():
     parallel = [d._replace(group=d.id) for d in DOCUMENTS if d.language in ("en", "fr") and d.split == "train"]
     others = [Document("en", "dev", "dev", "en dev", ("a",)), Document("en", "test", "test", "en test", ("a",))]
-    material = material_of(plan((*parallel, *others)))
+    stage_data = stage_data_of(plan((*parallel, *others)))
     groups = {
-        part: {material.rows.corpus.documents[index].group for index in rows} for part, rows in material.parts.items()
+        part: {stage_data.rows.corpus.documents[index].group for index in rows}
+        for part, rows in stage_data.parts.items()
     }
     assert len(groups["fr", "validation"]) == 6
     assert not groups["fr", "validation"] & groups["en", "train"]
@@ -178,6 +179,6 @@ def test_an_english_models_masked_training_reads_english_alone():
     planned = plan(arms="english-only,translated", orders=["en,fr"], settings={"mlm_epochs": 1})
     english_only, translated = planned.runs
     planned.runs.pop(0)
-    texts = material_of(planned).mlm_texts(translated.path[0].step)
+    texts = stage_data_of(planned).mlm_texts(translated.path[0].step)
     assert english_only.path[0].step == Step("mlm", ("en",))
     assert {(text.content[:2], text.translate) for text in texts} == {("en", None), ("fr", ("fr", "en", ""))}

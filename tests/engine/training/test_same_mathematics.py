@@ -11,7 +11,7 @@ from framing.engine.store import contents, reads
 from framing.engine.study.hashing import derive_seed
 from framing.engine.study.rows import Rows
 from framing.engine.study.settings import make_settings
-from framing.engine.study.stage_data import Material
+from framing.engine.study.stage_data import StageData
 from framing.engine.study.supplement import Supplement
 from framing.engine.training.loop import epoch_batches
 from framing.engine.training.models import loading, pretrained
@@ -87,7 +87,7 @@ def test_two_stages_end_on_the_weights_of_a_plain_loop(
     untrained, run = train(db, tiny_study(data, source, settings=values, orders=["en,fr"], arms="untrained,ordered"))
     setup, paths = contents.setup_of(db, run), reads.paths(db, [untrained.id, run.id])
     corpus, settings = contents.corpus(db, setup.corpus), setup.settings
-    material = Material(Rows(corpus, Supplement(), settings), setup.validation, setup.seed)
+    stage_data = StageData(Rows(corpus, Supplement(), settings), setup.validation, setup.seed)
     tokenizer = pretrained.load_tokenizer(source)
 
     def model_of(stage):
@@ -96,8 +96,8 @@ def test_two_stages_end_on_the_weights_of_a_plain_loop(
         return model
 
     def batch_of(rows):
-        gold = torch.from_numpy(gold_matrix([material.rows.labels[row] for row in rows], corpus.labels)).float()
-        return [material.rows.texts[row].content for row in rows], gold if multi_label else gold.argmax(1)
+        gold = torch.from_numpy(gold_matrix([stage_data.rows.labels[row] for row in rows], corpus.labels)).float()
+        return [stage_data.rows.texts[row].content for row in rows], gold if multi_label else gold.argmax(1)
 
     plain = model_of(paths[untrained.id][0])
     before = plain.get_input_embeddings().weight.detach().clone()
@@ -105,7 +105,7 @@ def test_two_stages_end_on_the_weights_of_a_plain_loop(
         for name, parameter in plain.base_model.named_parameters():
             parameter.requires_grad = top > 0 and any(f"layer.{2 - n}." in name or "pooler" in name for n in range(top))
     for stage in paths[run.id]:
-        rows, stream = np.array(material.training_rows(stage.step)), derive_seed(setup.seed, stage.stream)
+        rows, stream = np.array(stage_data.training_rows(stage.step)), derive_seed(setup.seed, stage.stream)
         batches = [b for epoch in range(2) for b in epoch_batches(len(rows), settings.batch_size, stream, epoch)]
         losses = plain_training(plain, tokenizer, [batch_of(rows[batch]) for batch in batches], settings)
         mean = np.average(losses[: len(losses) // 2], weights=[len(batch) for batch in batches[: len(losses) // 2]])
@@ -118,9 +118,9 @@ def test_two_stages_end_on_the_weights_of_a_plain_loop(
     decays = top == "all" and settings.optimizer == "adamw"
     assert torch.equal(plain.get_input_embeddings().weight[unseen], before[unseen]) != decays
     for language, role, digest in setup.blocks:
-        expected = plain_probabilities(plain, tokenizer, batch_of(material.scored(language, role))[0], multi_label)
+        expected = plain_probabilities(plain, tokenizer, batch_of(stage_data.scored(language, role))[0], multi_label)
         np.testing.assert_allclose(contents.probabilities(db, stage.key, [digest])[digest], expected, atol=1e-4)
-    texts, labels = batch_of(material.scored("fr", "validation"))
+    texts, labels = batch_of(stage_data.scored("fr", "validation"))
     last = [epoch for epoch in reads.epochs(db, [stage.key])[stage.key] if epoch.language == "fr"][-1]
     assert last.val_loss == pytest.approx(plain(**padded_batch(tokenizer, texts), labels=labels).loss.item(), abs=1e-4)
 

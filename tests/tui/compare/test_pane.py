@@ -1,7 +1,7 @@
 from framing.engine.results.formats.export import render
 from framing.engine.results.tables.registry import TABLES, build_table
 from tests.support import planted
-from tests.tui import scenes
+from tests.tui import sample_studies
 from tests.tui.driving import dashboard, press, screen_text, type_in, until
 
 
@@ -10,7 +10,7 @@ def table(pilot):
 
 
 async def test_every_table_is_the_engines(db):
-    planted.plant(db, scenes.make_plan(("en", "fr", "de"), arms=["shuffled", "ordered", "single"]))
+    planted.plant(db, sample_studies.make_plan(("en", "fr", "de"), arms=["shuffled", "ordered", "single"]))
     async with dashboard(db, "compare", (80, 24)) as pilot:
         for name in TABLES:
             assert table(pilot) == build_table(db, name)
@@ -21,15 +21,15 @@ async def test_every_table_is_the_engines(db):
 async def test_results_appear_as_they_come_in(db):
     async with dashboard(db, "compare") as pilot:
         assert "Press 1" in screen_text(pilot.app)
-        plan = scenes.half_finished(db)
+        plan = sample_studies.half_finished(db)
         await until(pilot, "Without results so far")
         planted.plant_results(db, plan)
         await until(pilot, "Δ shuffled")
 
 
 async def test_choosing_the_study_the_baseline_and_the_metric(db):
-    scenes.finished(db, seeds=1)
-    scenes.half_finished(db)
+    sample_studies.finished(db, seeds=1)
+    sample_studies.half_finished(db)
     async with dashboard(db, "compare") as pilot:
         await press(pilot, "s", "down", "enter", "b", "down", "down", "enter", "m", "end", "enter")
         assert table(pilot) == build_table(db, "compare", 1, baseline=2, metric="accuracy")
@@ -37,7 +37,7 @@ async def test_choosing_the_study_the_baseline_and_the_metric(db):
 
 
 async def test_export_asks_before_it_overwrites_and_copy_fills_the_clipboard(db, tmp_path):
-    scenes.finished(db, seeds=1)
+    sample_studies.finished(db, seeds=1)
     target = tmp_path / "scores.csv"
     target.write_text("mine")
     async with dashboard(db, "compare") as pilot:
@@ -59,7 +59,7 @@ async def test_export_asks_before_it_overwrites_and_copy_fills_the_clipboard(db,
 
 
 async def test_a_narrow_screen_reaches_every_column_and_cuts_no_number(db):
-    scenes.finished(db)
+    sample_studies.finished(db)
     async with dashboard(db, "compare", (80, 24)) as pilot:
         wanted = render(table(pilot), "text", width=0).split("\n")[4].replace("± ", "±").split()
         seen = set()

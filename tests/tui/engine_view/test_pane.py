@@ -7,13 +7,13 @@ import psutil
 from framing.engine.services import doctor
 from framing.engine.store import reads, recording
 from tests.support import planted
-from tests.tui import scenes
+from tests.tui import sample_studies
 from tests.tui.driving import dashboard, press, screen_text, settle, until
 
 
 async def test_the_queue_is_reordered_and_cancelled_and_the_log_grows(db):
-    with scenes.engine_at_work(db, scenes.half_finished(db)):
-        planted.plant(db, scenes.make_plan(name="later"), stages=0)
+    with sample_studies.engine_at_work(db, sample_studies.half_finished(db)):
+        planted.plant(db, sample_studies.make_plan(name="later"), stages=0)
         async with dashboard(db, "engine") as pilot:
             await press(pilot, "down", "K")
             await until(pilot, lambda: pilot.app.panes["engine"].queue.cursor == 0)
@@ -27,7 +27,7 @@ async def test_the_queue_is_reordered_and_cancelled_and_the_log_grows(db):
 
 
 async def test_the_log_keeps_to_its_end_when_its_box_shrinks_unless_scrolled_back(db):
-    scenes.finished(db, seeds=1)
+    sample_studies.finished(db, seeds=1)
     db.folder.log.write_text("".join(f"line {n}.\n" for n in range(200)))
     async with dashboard(db, "engine") as pilot:
         await until(pilot, "line 199.")
@@ -42,7 +42,7 @@ async def test_the_log_keeps_to_its_end_when_its_box_shrinks_unless_scrolled_bac
 
 
 async def test_prune_asks_first(db):
-    scenes.finished(db, seeds=1)
+    sample_studies.finished(db, seeds=1)
     weights = db.folder.weights(reads.paths(db, [1])[1][0].key)
     weights.parent.mkdir(parents=True)
     weights.write_bytes(bytes(3_000_000))
@@ -58,7 +58,7 @@ async def test_prune_asks_first(db):
 async def test_a_hung_engine_can_be_ended(db):
     with (
         subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as hung,
-        scenes.engine_at_work(db, scenes.half_finished(db)),
+        sample_studies.engine_at_work(db, sample_studies.half_finished(db)),
     ):
         async with dashboard(db, "engine") as pilot:
             await press(pilot, "X")
@@ -72,9 +72,7 @@ async def test_a_hung_engine_can_be_ended(db):
 
 
 async def test_the_doctor_gives_each_mend(db, monkeypatch):
-    monkeypatch.setattr(
-        doctor, "_torch", lambda gpus: doctor.Finding("PyTorch", "built for the CPU", "Install another.")
-    )
+    monkeypatch.setattr(doctor, "_torch", lambda gpus: doctor.Check("PyTorch", "built for the CPU", "Install another."))
     async with dashboard(db, "engine") as pilot:
         await press(pilot, "d")
         for words in ("✗ PyTorch", "Install another.", "✓ Database"):

@@ -6,7 +6,7 @@ from framing.engine.services import cloning
 from framing.engine.store import reads
 from framing.tui.history import run_list
 from tests.support import engine, planted
-from tests.tui import scenes
+from tests.tui import sample_studies
 from tests.tui.driving import dashboard, press, screen_text, settle, type_in, until
 
 
@@ -15,8 +15,8 @@ def listed(pilot):
 
 
 async def test_unfolding_filtering_sorting_and_opening(db):
-    scenes.finished(db, seeds=1)
-    scenes.half_finished(db)
+    sample_studies.finished(db, seeds=1)
+    sample_studies.half_finished(db)
     async with dashboard(db, "history") as pilot:
         assert listed(pilot) == [(2, None), (2, 4), (2, 5), (1, None)]
         await press(pilot, "down", "left", "down", "enter")
@@ -33,11 +33,11 @@ async def test_unfolding_filtering_sorting_and_opening(db):
         await settle(pilot)
         assert [run for _, run in listed(pilot)] == [None, 2, 3, 1]
         await press(pilot, "down", "down", "enter")
-        assert (pilot.app.tab, pilot.app.panes["live"].scene.run.id) == ("live", 3)
+        assert (pilot.app.tab, pilot.app.panes["live"].plotted.run.id) == ("live", 3)
 
 
 async def test_far_lines_are_read_when_they_come_into_view(db):
-    planted.plant(db, scenes.make_plan(("en", "fr", "de", "it", "pl"), orders=["all"], seeds=3), stages=0)
+    planted.plant(db, sample_studies.make_plan(("en", "fr", "de", "it", "pl"), orders=["all"], seeds=3), stages=0)
     async with dashboard(db, "history") as pilot:
         await press(pilot, "end")
         await until(pilot, lambda: pilot.app.panes["history"].runs.line is not None)
@@ -46,7 +46,7 @@ async def test_far_lines_are_read_when_they_come_into_view(db):
 
 
 async def test_names_tags_and_notes_are_stored_and_stay_text(db, tmp_path):
-    scenes.finished(db, seeds=1)
+    sample_studies.finished(db, seeds=1)
     async with dashboard(db, "history", (200, 30)) as pilot:
         await press(pilot, "down")
         for key, text in (("r", "[bold]=cmd()[/"), ("g", "best, [red]"), ("n", "a 'note'")):
@@ -66,7 +66,7 @@ async def test_names_tags_and_notes_are_stored_and_stay_text(db, tmp_path):
 
 
 async def test_marked_runs_are_diffed_compared_and_fused(db):
-    scenes.finished(db, seeds=1)
+    sample_studies.finished(db, seeds=1)
     async with dashboard(db, "history") as pilot:
         await press(pilot, "down", "b", "down", "space", "space", "d")
         assert [row["setting"] for row in pilot.app.screen.view.table.rows] == ["order"]
@@ -86,7 +86,7 @@ async def test_a_run_goes_to_design_and_its_mistakes_to_data(db, monkeypatch):
     loaded = []
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     monkeypatch.setattr(DesignPane, "load", lambda self, study: loaded.append(study))
-    scenes.finished(db, seeds=1)
+    sample_studies.finished(db, seeds=1)
     async with dashboard(db, "history") as pilot:
         await press(pilot, "end", "m")
         await until(pilot, "Text test-")
@@ -95,7 +95,7 @@ async def test_a_run_goes_to_design_and_its_mistakes_to_data(db, monkeypatch):
 
 
 async def test_pinning_a_pruned_run_and_deleting_a_study_ask_first(db):
-    scenes.finished(db, seeds=1)
+    sample_studies.finished(db, seeds=1)
     last = db.folder.weights(reads.paths(db, [1])[1][-1].key)
     last.parent.mkdir(parents=True)
     last.write_bytes(b"weights")
@@ -130,7 +130,7 @@ async def test_a_real_run_labels_a_file_and_is_exported(db, tmp_path, tiny_model
 
 
 async def test_a_name_longer_than_its_field_stays_readable(db):
-    scenes.finished(db, name="a long name " * 12 + "to its end")
+    sample_studies.finished(db, name="a long name " * 12 + "to its end")
     async with dashboard(db, "history", size=(80, 24)) as pilot:
         await press(pilot, "r", "end")
         assert "to its end" in screen_text(pilot.app)
@@ -138,7 +138,7 @@ async def test_a_name_longer_than_its_field_stays_readable(db):
 
 async def test_the_matches_beyond_the_first_are_read_once_the_list_is_entered(db, monkeypatch):
     monkeypatch.setattr(run_list, "_RUNS_WHILE_TYPING", 2)
-    scenes.finished(db)
+    sample_studies.finished(db)
     async with dashboard(db, "history") as pilot:
         await press(pilot, "slash")
         pilot.app.focused.value = "arm:ord"
@@ -149,7 +149,7 @@ async def test_the_matches_beyond_the_first_are_read_once_the_list_is_entered(db
 
 
 async def test_a_long_list_scrolls_to_its_end_and_back_under_a_filter(db):
-    scenes.finished(db, seeds=12)
+    sample_studies.finished(db, seeds=12)
     async with dashboard(db, "history", size=(80, 12)) as pilot:
         await press(pilot, "end")
         assert "  36 " in screen_text(pilot.app) and "  …" not in screen_text(pilot.app)
@@ -162,8 +162,8 @@ async def test_a_long_list_scrolls_to_its_end_and_back_under_a_filter(db):
 
 @pytest.mark.parametrize("key", ["l", "x"])
 async def test_pruned_weights_are_offered_for_rebuilding_before_any_question(db, key):
-    scenes.finished(db, seeds=1)
-    with scenes.engine_at_work(db, scenes.half_finished(db)):
+    sample_studies.finished(db, seeds=1)
+    with sample_studies.engine_at_work(db, sample_studies.half_finished(db)):
         async with dashboard(db, "history") as pilot:
             await press(pilot, "end", "enter", "down")
             assert "weights pruned" in screen_text(pilot.app)

@@ -3,7 +3,7 @@ import pytest
 from framing.engine.store import contents, queue, reads
 from framing.tui.messages import PlotsRequested, StudyLaunched
 from tests.support import planted
-from tests.tui import scenes
+from tests.tui import sample_studies
 from tests.tui.driving import dashboard, press, screen_text, type_in, until
 
 
@@ -12,21 +12,21 @@ def lines(pilot, plot="f1"):
 
 
 def shown(pilot):
-    return pilot.app.panes["live"].scene.run.id
+    return pilot.app.panes["live"].plotted.run.id
 
 
 async def test_a_working_engine_opens_live_where_curves_grow_and_its_death_shows(db):
-    plan = scenes.half_finished(db)
-    with scenes.engine_at_work(db, plan) as die:
+    plan = sample_studies.half_finished(db)
+    with sample_studies.engine_at_work(db, plan) as die:
         async with dashboard(db) as pilot:
             assert pilot.app.tab == "live"
             await until(pilot, " left")
-            for words in ("epoch 3 training", "60%", "patience 1/3", "running", scenes.NOTICE):
+            for words in ("epoch 3 training", "60%", "patience 1/3", "running", sample_studies.NOTICE):
                 assert words in screen_text(pilot.app)
-            assert set(lines(pilot)) == {*scenes.LANGUAGES, "base"}
+            assert set(lines(pilot)) == {*sample_studies.LANGUAGES, "base"}
             assert len(lines(pilot)["en"][0]) == 10
 
-            scenes.add_epochs(db, plan, 3, val_f1=0.987)
+            sample_studies.add_epochs(db, plan, 3, val_f1=0.987)
             await until(pilot, "98.7")
             assert len(lines(pilot)["en"][0]) == 11
 
@@ -36,7 +36,7 @@ async def test_a_working_engine_opens_live_where_curves_grow_and_its_death_shows
 
 
 async def test_stop_asks_and_resume_queues_again(db):
-    with scenes.engine_at_work(db, scenes.half_finished(db)):
+    with sample_studies.engine_at_work(db, sample_studies.half_finished(db)):
         async with dashboard(db) as pilot:
             await press(pilot, "s", "escape")
             assert reads.runs(db)[1].status == "running"
@@ -47,7 +47,7 @@ async def test_stop_asks_and_resume_queues_again(db):
 
 
 async def test_a_study_is_resumed_with_other_operational_settings_only(db):
-    with scenes.engine_at_work(db, scenes.half_finished(db)):
+    with sample_studies.engine_at_work(db, sample_studies.half_finished(db)):
         async with dashboard(db) as pilot:
             await press(pilot, "s", "enter")
             await until(pilot, "stopped")
@@ -62,7 +62,7 @@ async def test_a_study_is_resumed_with_other_operational_settings_only(db):
 
 
 async def test_a_diverged_stage_is_in_the_plot_and_its_cause_on_screen(db):
-    scenes.add_epochs(db, scenes.half_finished(db), 3, train_loss=None, val_loss=None, val_f1=None)
+    sample_studies.add_epochs(db, sample_studies.half_finished(db), 3, train_loss=None, val_loss=None, val_f1=None)
     with db.writing():
         queue.halt(db, [2], "failed", "Stage [bold]fr[/] diverged\x1b[2J. Lower learning_rate.")
     async with dashboard(db, "live") as pilot:
@@ -72,11 +72,11 @@ async def test_a_diverged_stage_is_in_the_plot_and_its_cause_on_screen(db):
 
 
 async def test_every_worker_shows_its_phase_and_can_be_followed(db):
-    plan = scenes.half_finished(db, orders=["de,en,fr,it,pl,ru", "ru,pl,it,de,fr,en"])
-    first, second = scenes.stage_under_way(plan).key, plan.runs[2].path[0].key
-    with scenes.engine_at_work(db, plan):
-        other = scenes.worker(second, "2", phase="downloading tiny (MB)", epoch=0, done=1, total=4)
-        scenes.beat(db, scenes.worker(first), other)
+    plan = sample_studies.half_finished(db, orders=["de,en,fr,it,pl,ru", "ru,pl,it,de,fr,en"])
+    first, second = sample_studies.stage_under_way(plan).key, plan.runs[2].path[0].key
+    with sample_studies.engine_at_work(db, plan):
+        other = sample_studies.worker(second, "2", phase="downloading tiny (MB)", epoch=0, done=1, total=4)
+        sample_studies.beat(db, sample_studies.worker(first), other)
         async with dashboard(db) as pilot:
             assert "worker 2 cpu · ru · downloading tiny (MB)" in screen_text(pilot.app)
             seen = []
@@ -85,21 +85,21 @@ async def test_every_worker_shows_its_phase_and_can_be_followed(db):
                 seen.append(shown(pilot))
             assert seen == [2, 3]
 
-            scenes.beat(db, scenes.worker(first, heartbeat=1, progressed=1))
+            sample_studies.beat(db, sample_studies.worker(first, heartbeat=1, progressed=1))
             await until(pilot, "seems hung")
 
 
 async def test_a_launch_is_followed_and_masked_language_model_loss_is_plotted(db):
-    scenes.finished(db, seeds=1)
+    sample_studies.finished(db, seeds=1)
     async with dashboard(db, "live") as pilot:
-        study_id = planted.plant(db, scenes.make_plan(settings={"mlm_epochs": 4}), stages=1)
+        study_id = planted.plant(db, sample_studies.make_plan(settings={"mlm_epochs": 4}), stages=1)
         pilot.app.post_message(StudyLaunched(study_id))
         await until(pilot, "training has no F1")
         assert len(lines(pilot, "loss")["train"][0]) == 4
 
 
 async def test_the_cursor_reads_out_the_stored_epoch(db):
-    scenes.finished(db, seeds=1)
+    sample_studies.finished(db, seeds=1)
     stage = reads.paths(db, [2])[2][1]
     async with dashboard(db, "live", (80, 24)) as pilot:
         await press(pilot, *["right"] * 7, "left")
@@ -111,7 +111,7 @@ async def test_the_cursor_reads_out_the_stored_epoch(db):
 
 
 async def test_ways_of_looking(db):
-    scenes.finished(db)
+    sample_studies.finished(db)
     async with dashboard(db, "live") as pilot:
         plots, raw = pilot.app.panes["live"].plots, lines(pilot)
         end = plots.f1.chart.x_range[1]
@@ -141,8 +141,8 @@ async def test_ways_of_looking(db):
 
 
 async def test_overlaid_runs_of_other_settings_are_flagged_and_have_a_table_and_settings(db):
-    scenes.finished(db, seeds=1)
-    scenes.finished(db, seeds=1, settings={"batch_size": 4})
+    sample_studies.finished(db, seeds=1)
+    sample_studies.finished(db, seeds=1, settings={"batch_size": 4})
     async with dashboard(db, "live") as pilot:
         pilot.app.post_message(PlotsRequested((2, 5)))
         await until(pilot, "differ in corpus or settings")

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from framing.engine.results.figures.curves import Point
-from framing.tui.widgets.chart import GUTTER, Chart, Ink, Line, Stage, draw
+from framing.tui.widgets.chart import GUTTER, Chart, Ink, Line, StageMark, draw
 
 INK = Ink("#888888", "#000000", "#ff0000", braille=True)
 
@@ -31,7 +31,7 @@ def test_a_low_plot_still_has_two_ticks():
 
 def test_stages_and_lines_are_named_without_colour_and_ascii_has_no_braille():
     lines = tuple(Line(name, "#ffffff", ((Point(0, y), Point(10, 1 - y)),)) for name, y in (("pl", 0), ("ru", 1)))
-    chart = Chart(lines, (0, 10), (Stage(0, "en", "#ffffff"), Stage(5, "fr", "#ffffff")))
+    chart = Chart(lines, (0, 10), (StageMark(0, "en", "#ffffff"), StageMark(5, "fr", "#ffffff")))
     text = rows(chart, ink=INK._replace(braille=False))
     assert text[0].split() == ["en", "┊fr"]
     assert ("*pl" in text[1], "*ru" in text[-2]) == (True, True)

@@ -163,7 +163,7 @@ def test_what_must_not_be_written_is_refused(db, tmp_path):
 
 
 def test_standard_output_is_written_to_and_not_replaced(tmp_path):
-    code = "from framing.engine.results.export import write_text; write_text('new', '/dev/stdout')"
+    code = "from framing.engine.results.formats.export import write_text; write_text('new', '/dev/stdout')"
     (tmp_path / "log").write_text("old ")
     with (tmp_path / "log").open("a") as log:
         subprocess.run([sys.executable, "-c", code], stdout=log, check=True)

@@ -9,10 +9,10 @@ from framing.engine.store import reads
 from framing.engine.store.folder import Folder
 from framing.engine.study.rows import Rows
 from framing.engine.study.settings import make_settings
-from framing.engine.study.stage_data import Material
+from framing.engine.study.stage_data import StageData
 from framing.engine.study.steps import Step
 from framing.engine.study.supplement import Supplement
-from framing.engine.training.objectives.masked_lm import MaskedLanguageModelling, mask_tokens
+from framing.engine.training.objectives.masked_lm import MaskedLMObjective, mask_tokens
 from framing.engine.training.runtime import Runtime
 from framing.engine.training.tensor_files import read_tensors
 from tests.support import tiny
@@ -35,18 +35,18 @@ def test_masking_follows_berts_shares_and_spares_special_tokens():
 @pytest.mark.parametrize("family", ["bert", "xlm-roberta", "distilbert"])
 def test_the_loss_at_masked_positions_is_transformers_own(family, tmp_path, single_label_file):
     source, settings = tiny.build_model(tmp_path, family, dropout=0), make_settings({"piece_tokens": 40})
-    material, step = (
-        Material(Rows(load_corpus(single_label_file), Supplement(), settings), [0], 0),
+    stage_data, step = (
+        StageData(Rows(load_corpus(single_label_file), Supplement(), settings), [0], 0),
         Step("mlm", ("en",)),
     )
-    objective = MaskedLanguageModelling(
-        source, material, step, Folder(tmp_path), Runtime(torch.device("cpu"), settings, Reporter(id))
+    objective = MaskedLMObjective(
+        source, stage_data, step, Folder(tmp_path), Runtime(torch.device("cpu"), settings, Reporter(id))
     )
     torch.manual_seed(1)
     terms = list(objective.losses(np.arange(16)))
 
     tokenizer = tiny.build_tokenizer()
-    batch = padded_batch(tokenizer, [text.content for text in material.mlm_texts(step)[:16]])
+    batch = padded_batch(tokenizer, [text.content for text in stage_data.mlm_texts(step)[:16]])
     present, labels = batch["attention_mask"] == 1, torch.full_like(batch["input_ids"], -100)
     torch.manual_seed(1)
     shown, targets = mask_tokens(batch["input_ids"][present].numpy(), tokenizer, 0.15, int(torch.randint(2**32, ())))
