@@ -58,7 +58,7 @@ def seconds_of(key: str) -> float:
 
 def simulate(workers: int, seeds: int) -> Simulation:
     """The engine's own Schedule, on a simulated clock. Weights go when it no longer needs them."""
-    schedule = Schedule(all_orders(seeds), (), (), ())
+    schedule = Schedule(list(all_orders(seeds)), (), ())
     idle: dict[str, str | None] = dict.fromkeys(map(str, range(workers)))
     running: list[tuple[float, str, StageTask]] = []
     on_disk: set[str] = set()

@@ -12,6 +12,8 @@ from typing import Literal, NamedTuple
 Task = Literal["multi-label", "single-label"]
 Split = Literal["train", "dev", "test"]
 SPLITS: tuple[Split, ...] = ("train", "dev", "test")
+DEMO = "demo"
+"""The source that names the corpus shipped with the package."""
 
 _FRAMING_TASK_LANGUAGES = ("en", "fr", "de", "it", "pl", "ru", "es", "el", "ka")
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from framing.data import limits
-from framing.data.corpus import Corpus, Document, Split
+from framing.data.corpus import DEMO, Corpus, Document, Split
 from framing.data.errors import InputError
 from framing.data.languages import find_language
 from framing.data.options import ReadOptions
@@ -15,11 +15,8 @@ from framing.data.parsing.raw_table import RawTable, Reading, cell_text
 from framing.data.parsing.records import check_text, read_records
 from framing.data.parsing.report import Report
 from framing.data.readers import read_source
-from framing.data.readers.demo import DEMO
 from framing.data.splits import validation_indices
 from framing.data.wording import counted, quote
-
-__all__ = ["DEMO", "load_as_given", "load_corpus", "load_translations"]
 
 _DEFAULTS = ReadOptions()
 # Not a run's seed: every run of every study must be scored on the same documents.

@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 
 from framing.engine.planning.planner import plan_study
-from framing.engine.results.formats.export import render
-from framing.engine.results.tables.registry import TABLES, build_table
+from framing.engine.results.tables.registry import TABLES
+from framing.engine.services.exporting import render
 from framing.engine.services.study_files import load_study
+from framing.engine.services.tables import build_table
 from tests.support import task_fixtures
 from tests.support.engine import train
 from tests.support.translators import build_translator

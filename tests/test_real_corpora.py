@@ -2,7 +2,7 @@
 
 import pytest
 
-from framing.engine.results.tables.registry import build_table
+from framing.engine.services.tables import build_table
 from framing.engine.study.definition import Study
 from tests.support.engine import train_detached
 

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from textual.app import App, ComposeResult
 from textual.containers import Container
+from textual.message import Message
 from textual.notifications import SeverityLevel
 from textual.reactive import var
 
@@ -15,7 +16,7 @@ from framing.tui import messages
 from framing.tui.actions import Offer, action, offers
 from framing.tui.colours import DARK, LIGHT
 from framing.tui.pane import Pane
-from framing.tui.tabs import TABS
+from framing.tui.tabs import COMPARE, DATA, DESIGN, HISTORY, LIVE, TABS, PaneType, Tab
 from framing.tui.text import has_braille, plain
 from framing.tui.watcher import Changed, LoadMeasured, Watcher
 from framing.tui.widgets.bars import KeyBar, TabBar
@@ -51,7 +52,7 @@ class Dashboard(App[None]):
         self.panes: dict[str, Pane] = {}
         self.tab = start or ("design" if source else "")
         self.animation_level, self.braille = "none", has_braille()
-        self._errands: dict[str, dict[str, Callable[[Any], object]]] = {name: {} for name in TABS}
+        self._pending: dict[str, dict[type[Message], Callable[[Any], object]]] = {name: {} for name in TABS}
         self._opening = asyncio.Lock()
         self._watcher = Watcher(db, self.post_message)
         self._tab_bar, self._holder = TabBar(db.read_only), Container(id="panes")
@@ -94,9 +95,9 @@ class Dashboard(App[None]):
         for other, pane in self.panes.items():
             pane.display = other == name
         if name in self.panes:
-            errands, self._errands[name] = self._errands[name], {}
-            for request in errands.values():
-                request(self.panes[name])
+            calls, self._pending[name] = self._pending[name], {}
+            for call in calls.values():
+                call(self.panes[name])
             self.panes[name].opened()
         else:
             self._holder.screen.set_focus(None)
@@ -111,40 +112,43 @@ class Dashboard(App[None]):
                     self.panes[name] = pane
                     self.action_open(self.tab)
 
-    def _tell(self, name: str, method: str, *arguments: object, open_it: bool = True) -> None:
-        """Call a pane's method when that pane next opens."""
-        self._errands[name].pop(method, None)
-        self._errands[name][method] = lambda pane: getattr(pane, method)(*arguments)
-        if open_it or name == self.tab:
-            self.action_open(name)
+    def _tell(
+        self, tab: Tab[PaneType], cause: Message, call: Callable[[PaneType], object], open_it: bool = True
+    ) -> None:
+        """Make the call when that pane next opens. Of the messages of one kind, only the newest counts."""
+        self._pending[tab.name].pop(type(cause), None)
+        self._pending[tab.name][type(cause)] = call
+        if open_it or tab.name == self.tab:
+            self.action_open(tab.name)
 
     def on_study_launched(self, message: messages.StudyLaunched) -> None:
-        self._tell("live", "follow_study", message.study_id)
+        self._tell(LIVE, message, lambda pane: pane.follow_study(message.study_id))
 
     def on_worker_chosen(self, message: messages.WorkerChosen) -> None:
-        self._tell("live", "follow_worker", message.name)
+        self._tell(LIVE, message, lambda pane: pane.follow_worker(message.name))
 
     def on_plots_requested(self, message: messages.PlotsRequested) -> None:
-        self._tell("live", "show_runs", message.run_ids)
+        self._tell(LIVE, message, lambda pane: pane.show_runs(message.run_ids))
 
     def on_tables_requested(self, message: messages.TablesRequested) -> None:
-        self._tell("compare", "show_study", message.study_id, message.run_ids)
+        self._tell(COMPARE, message, lambda pane: pane.show_study(message.study_id, message.run_ids))
 
     def on_run_shown(self, message: messages.RunShown) -> None:
-        self._tell("compare", "show_study", message.study_id, (), open_it=False)
+        self._tell(COMPARE, message, lambda pane: pane.show_study(message.study_id), open_it=False)
 
     def on_baseline_chosen(self, message: messages.BaselineChosen) -> None:
-        for name in ("live", "compare", "history"):
-            self._tell(name, "set_baseline", message.run_id, open_it=False)
+        self._tell(LIVE, message, lambda pane: pane.set_baseline(message.run_id), open_it=False)
+        self._tell(COMPARE, message, lambda pane: pane.set_baseline(message.run_id), open_it=False)
+        self._tell(HISTORY, message, lambda pane: pane.set_baseline(message.run_id), open_it=False)
 
     def on_clone_requested(self, message: messages.CloneRequested) -> None:
-        self._tell("design", "load", message.study)
+        self._tell(DESIGN, message, lambda pane: pane.load(message.study))
 
     def on_corpus_changed(self, message: messages.CorpusChanged) -> None:
-        self._tell("data", "show_corpus", message.source, message.settings, open_it=False)
+        self._tell(DATA, message, lambda pane: pane.show_corpus(message.source, message.settings), open_it=False)
 
     def on_mistakes_requested(self, message: messages.MistakesRequested) -> None:
-        self._tell("data", "show_mistakes", message.run_id)
+        self._tell(DATA, message, lambda pane: pane.show_mistakes(message.run_id))
 
     def on_changed(self, message: Changed) -> None:
         self.status = message.status

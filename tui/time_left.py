@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 
+from framing.engine.services.status import seconds_left
 from framing.engine.store.database import Database
 from framing.tui.background import Background
 from framing.tui.text import duration
@@ -28,8 +29,6 @@ class TimeLeft:
             self._background.load(lambda: self._forecast(study_ids), self._take, slot="forecast")
 
     def _forecast(self, study_ids: list[int]) -> dict[int, float | None]:
-        from framing.engine.planning.forecast import seconds_left
-
         began = time.thread_time()
         seconds = {study_id: seconds_left(self._db, study_id) for study_id in study_ids}
         self._due = time.monotonic() + max(_LEAST_SECONDS, _REST_FACTOR * (time.thread_time() - began))

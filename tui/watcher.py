@@ -8,8 +8,14 @@ from dataclasses import dataclass
 
 from textual.message import Message
 
-from framing.engine.services.status import EngineStatus, engine_status
-from framing.engine.store import reads
+from framing.engine.services.status import (
+    EngineStatus,
+    engine_status,
+    machine_load,
+    newest_notice_id,
+    newest_study_was_interrupted,
+    notices,
+)
 from framing.engine.store.database import Database
 from framing.engine.store.records import Notice
 
@@ -67,12 +73,12 @@ class Watcher(threading.Thread):
         self._working = status.state != "idle"
         unfinished = self._working
         if self._notice is None:
-            unfinished |= reads.status_counts(self._db, reads.newest_study_id(self._db) or 0)["interrupted"] > 0
-            self._notice = reads.newest_notice_id(self._db)
+            unfinished |= newest_study_was_interrupted(self._db)
+            self._notice = newest_notice_id(self._db)
         if (now := (version, status.state, status.trouble, self._log_size())) != self._seen:
-            notices = reads.notices(self._db, self._notice)
-            self._seen, self._notice = now, notices[-1].id if notices else self._notice
-            self._post(Changed(status, notices, unfinished))
+            news = notices(self._db, self._notice)
+            self._seen, self._notice = now, news[-1].id if news else self._notice
+            self._post(Changed(status, news, unfinished))
 
     def _log_size(self) -> int:
         """An engine in trouble may write to its log and commit nothing."""
@@ -86,9 +92,7 @@ class Watcher(threading.Thread):
         if not (self._working or self.load_wanted):
             load, self._load_due = "", 0.0
         elif time.monotonic() >= self._load_due:
-            from framing.engine.planning.devices import load_summary
-
-            summary = load_summary()  # the CPU's is since the previous call, so the first says nothing
+            summary = machine_load()  # the CPU's is since the previous call, so the first says nothing
             load, pause = (summary, _LOAD_SECONDS) if self._load_due else ("", _POLL_SECONDS)
             self._load_due = time.monotonic() + pause
         if load != self._load:

@@ -98,12 +98,13 @@ def our_stage(plan: Plan, db: Database) -> Figures:
 
 def our_weights(plan: Plan, db: Database) -> Figures:
     """What a stage on all the training texts stores. Its size does not depend on how long the stage trained."""
-    from framing.engine.training.models import loading, pretrained
+    from framing.engine.hub import download
+    from framing.engine.training.models import loading
     from framing.engine.training.runtime import Runtime
     from framing.engine.training.tensor_files import write_tensors
 
     stage_data, setup, reporter = _stage_data(plan), plan.runs[0].setup, Stopwatch()
-    source, corpus = pretrained.fetch(setup.settings.model, setup.revision, reporter), stage_data.rows.corpus
+    source, corpus = download.fetch(setup.settings.model, setup.revision, reporter), stage_data.rows.corpus
     texts, runtime = (
         [text.content for text in stage_data.rows.texts],
         Runtime(torch.device("cpu"), setup.settings, reporter),

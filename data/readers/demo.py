@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
+from framing.data.corpus import DEMO
 from framing.data.options import ReadOptions
 from framing.data.parsing.frames import FRAMES
 from framing.data.parsing.raw_table import Reading
 from framing.data.parsing.report import Report
 from framing.data.readers import delimited
 
-DEMO = "demo"
 NOTICE = "The demo corpus is model-written and model-labelled: it is for trying the tool, not for findings."
 
 

@@ -9,8 +9,8 @@ from framing.engine.store.records import Level
 _PROGRESS_SECONDS = 0.2
 
 
-class Stopped(Exception):
-    """The job was cancelled."""
+class Stopped(BaseException):
+    """The job was cancelled. As with asyncio's cancellation, no `except Exception` on the way out swallows it."""
 
 
 class Reporter:
@@ -28,6 +28,9 @@ class Reporter:
         if progress.phase != self._phase or time.monotonic() - self._sent >= _PROGRESS_SECONDS:
             self._phase, self._sent = progress.phase, time.monotonic()
             self.emit(progress)
+
+    def count(self, phase: str, done: int, total: int) -> None:
+        self.progress(Progress(phase, done, total))
 
     def counter(self, phase: str, total: int) -> Callable[[int], None]:
         """A function to tell how many more of `total` things are done."""

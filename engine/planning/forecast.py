@@ -9,14 +9,13 @@ from typing import Protocol
 
 from framing.data.errors import InputError
 from framing.engine.hub.models import config_of
+from framing.engine.planning.backlog import read_backlog
 from framing.engine.planning.devices import choose_devices, visible_gpus
-from framing.engine.planning.tasks import Demand
+from framing.engine.planning.tasks import Demand, pending_tasks
 from framing.engine.store import reads
 from framing.engine.store.database import Database
 from framing.engine.study.plan import Plan
 from framing.engine.study.tree import Setup
-from framing.engine.workers.backlog import read_backlog
-from framing.engine.workers.schedule import Schedule
 
 _CHECKPOINT_COPIES = 8  # weights, best weights and two moments, twice while one checkpoint replaces another
 
@@ -53,16 +52,16 @@ def forecast(db: Database, plan: Plan) -> Forecast:
     stages = plan.stages
     trained = {key for key, stage in reads.stages(db, stages).items() if stage.finished}
     demands = [Demand(place, run.setup.scope, run.path) for place, run in enumerate(plan.runs)]
-    schedule = Schedule(demands, trained, reads.scored(db, stages), db.folder.weight_sizes())
+    tasks = pending_tasks(demands, trained & db.folder.weight_sizes().keys(), reads.scored(db, stages))
     training = {key for key, stage in stages.items() if stage.step.kind != "untrained"}
-    to_run = {task.key for task in schedule.tasks.values() if task.train} & training
+    to_run = {task.key for task in tasks.values() if task.train} & training
     setups = list({run.setup.recipe: run.setup for run in plan.runs}.values())
     workers = _expected_workers(setups[0])
     weights = max(_weight_bytes(plan, setup) for setup in setups)
     depth = max(len(run.path) for run in plan.runs)
     held = min(len(to_run), depth * workers) + _CHECKPOINT_COPIES * min(len(to_run), workers)
     scores = max(4 * len(corpus.documents) * len(corpus.labels) for corpus in plan.corpora.values())
-    essential = held * weights + len(schedule.tasks) * scores
+    essential = held * weights + len(tasks) * scores
     settings = setups[0].settings
     kept = min(min(len(to_run), settings.keep_runs + 2 * depth) * weights, int(settings.weights_cache_gb * 1e9))
     return Forecast(
@@ -85,7 +84,7 @@ def seconds_left(db: Database, study_id: int) -> float | None:
     backlog = read_backlog(db, queue[: last + 1])
     workers = reads.workers(db)
     busy = {worker.stage: worker for worker in workers if worker.seconds_left is not None}
-    keys = {task.key for task in backlog.schedule.tasks.values() if task.train}
+    keys = {task.key for task in backlog.tasks() if task.train}
     running = [
         max(0.0, (busy[key].seconds_left or 0) - (time.time() - busy[key].progressed)) for key in keys & busy.keys()
     ]

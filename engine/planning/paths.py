@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from framing.data.sources import DEMO
+from framing.data.corpus import DEMO
 from framing.engine.study.definition import Study
 from framing.engine.study.settings import PATH_SETTINGS, Settings, make_settings
 

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from framing.data.corpus import Corpus
+from framing.data.corpus import DEMO, Corpus
 from framing.data.errors import InputError
-from framing.data.sources import DEMO, load_corpus
+from framing.data.sources import load_corpus
 from framing.engine.hub.models import config_of, revision_of
 from framing.engine.planning.cluster import check_cluster
 from framing.engine.planning.devices import visible_gpus

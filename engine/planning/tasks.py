@@ -1,6 +1,6 @@
 """Which stages must run for some runs to finish. Pure: the engine, the dry run and the simulation all use it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -38,3 +38,25 @@ class StageTask:
     inputs: tuple[str, ...]
     """The stages whose weights it loads."""
     runs: list[int] = field(default_factory=list)
+
+
+def pending_tasks(
+    demands: Iterable[Demand], present: Collection[str], scored: Collection[tuple[str, str]]
+) -> dict[tuple[str, str], StageTask]:
+    """By stage and scope. `present` are the trained stages whose weights can be loaded."""
+    tasks: dict[tuple[str, str], StageTask] = {}
+    first_seen: dict[str, int] = {}
+    for demand in demands:
+        places = [first_seen.setdefault(stage.key, len(first_seen)) for stage in demand.path]
+        wanted = {demand.path[-1].key, demand.path[-1].base} if demand.keep_weights and demand.path else set()
+        for depth, stage in reversed(list(enumerate(demand.path))):
+            absent = stage.key not in present
+            if (stage.key, demand.scope) in scored and not (absent and stage.key in wanted):
+                continue
+            inputs = tuple(dict.fromkeys(key for key in (stage.base, stage.parent if absent else None) if key))
+            wanted.update(inputs)
+            if (place := (stage.key, demand.scope)) not in tasks:
+                rank = (demand.priority, *places[: depth + 1])
+                tasks[place] = StageTask(stage.key, demand.scope, demand, rank, absent, inputs)
+            tasks[place].runs.append(demand.run)
+    return tasks

@@ -1,11 +1,15 @@
 """The one shape that every result takes, whether it goes to the screen or to a file."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
+
+from framing.data.wording import printable
 
 Cell = str | int | float | None
 Kind = Literal["text", "integer", "number", "score", "difference", "percent", "share", "p"]
 """How a column is shown. A score, a difference, a percent (signed) and a share are fractions, shown times 100."""
+_UNGROUPED = ("run", "study", "seed")
 
 
 class Column(NamedTuple):
@@ -18,10 +22,23 @@ class Column(NamedTuple):
     starred_by: str = ""
     """The key of the field that lists, joined by commas, the columns whose cells get a * in that row."""
 
+    def kind_in(self, row: dict[str, Cell]) -> Kind:
+        """A row whose `measure` is "difference" holds differences in the columns where other rows hold scores."""
+        return "difference" if self.kind == "score" and row.get("measure") == "difference" else self.kind
 
-def kind_of(column: Column, row: dict[str, Cell]) -> Kind:
-    """A row whose `measure` is "difference" holds differences in the columns where other rows hold scores."""
-    return "difference" if column.kind == "score" and row.get("measure") == "difference" else column.kind
+    def text(self, row: dict[str, Cell]) -> str:
+        """Its cell as people read it: points, signs and spreads."""
+        value = row.get(self.key)
+        if value is None or isinstance(value, str) or self.kind == "text":
+            return "" if value is None else printable(str(value))
+        if not math.isfinite(value) or self.key in _UNGROUPED:
+            return str(value)
+        kind = self.kind_in(row)
+        text = _number(value, kind)
+        if isinstance(spread := row.get(self.spread), int | float):
+            text += f" ± {_number(spread, 'score' if kind in ('difference', 'percent') else kind)}"
+        starred = self.starred_by and self.key in str(row.get(self.starred_by) or "").split(",")
+        return f"*{text}" if starred else text
 
 
 class Series(NamedTuple):
@@ -59,8 +76,38 @@ class Table:
                 keys.update(dict.fromkeys(row))
         return list(keys)
 
+    def heat_levels(self) -> dict[tuple[int, int], float]:
+        """From 0 to 1 for each cell of the heat map, by its row (the header is 0) and column."""
+        values = {
+            (place, index): value
+            for index, column in enumerate(self.columns)
+            if column.key in self.heat
+            for place, row in enumerate(self.rows, 1)
+            if isinstance(value := row.get(column.key), int | float) and math.isfinite(value)
+        }
+        low, high = min(values.values(), default=0), max(values.values(), default=0)
+        return {cell: (value - low) / (high - low) if high > low else 0.5 for cell, value in values.items()}
+
 
 def signed(points: float, decimals: int) -> str:
     """Zero has no sign, also where it is the rounding of something else."""
     text = f"{points:+.{decimals}f}"
     return text[1:] if float(text) == 0 else text.replace("-", "−")
+
+
+def _number(value: float, kind: Kind) -> str:
+    match kind:
+        case "integer":
+            return f"{value:,.0f}"
+        case "score":
+            return f"{100 * value:.2f}"
+        case "difference":
+            return signed(100 * value, 2)
+        case "percent":
+            return f"{signed(100 * value, 2)}%"
+        case "share":
+            return f"{value:.1%}"
+        case "p":
+            return "<0.001" if value < 0.001 else f"{value:.3f}"
+        case _:
+            return f"{value:.4f}"

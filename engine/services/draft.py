@@ -9,7 +9,7 @@ from framing.data.languages import find_language
 from framing.data.options import ReadOptions
 from framing.engine.study.arms import DEFAULT_ARMS
 from framing.engine.study.definition import Fusion, Study, System
-from framing.engine.study.orders import NAMED_ORDERS, Order
+from framing.engine.study.orders import NAMED_ORDERS, Order, expand_orders
 from framing.engine.study.presets import PRESETS
 from framing.engine.study.settings import Operation, Settings, as_typed, make_settings
 
@@ -54,6 +54,20 @@ class Draft:
 
     def typed(self, name: str) -> str:
         return as_typed(self.settings.get(name, self.inherited(name)))
+
+    def typed_in_preset(self, name: str) -> str:
+        return as_typed(self.inherited(name))
+
+    def order_fault(self, order: str) -> str:
+        """Why this cannot be an order. Generated ones are left to planning, which may take a while to list them."""
+        count = order.lower().removeprefix("random:")
+        if not order or (is_generated(order) and (count in NAMED_ORDERS or count.isdecimal())):
+            return ""
+        try:
+            expand_orders([order], self.listed, self.trainable)
+        except InputError as error:
+            return str(error)
+        return ""
 
     def reading(self) -> dict[str, str]:
         """How the corpus is read for the list of languages. Where the study leaves it to its systems, as the first."""

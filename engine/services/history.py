@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from framing.engine.store import history, reads, retention
 from framing.engine.store.database import Database
 from framing.engine.store.history import Sort
-from framing.engine.store.records import RunRecord, Status, StudyRecord
+from framing.engine.store.records import ACTIVE, RunRecord, Status, StudyRecord
 
 _MOST_TERMS = 50
 
@@ -36,6 +36,10 @@ Entry = tuple[int, int | None]
 class StudyLine(NamedTuple):
     study: StudyRecord
     counts: Counter[Status]
+
+    @property
+    def active(self) -> bool:
+        return any(self.counts[status] for status in ACTIVE)
 
 
 class RunLine(NamedTuple):
@@ -82,3 +86,37 @@ def matching_runs(db: Database, query: Query, study_id: int) -> list[int]:
     if query == Query():
         return history.run_ids(db, study_id)
     return [run for study, run in history.find_runs(db, query.terms, query.sort, query.reverse) if study == study_id]
+
+
+def listed_runs(db: Database, study_id: int | None) -> list[dict[str, Any]]:
+    """One study's runs or all, with the fields of `runs --json`."""
+    found = reads.runs(db) if study_id is None else study_runs(db, study_id)
+    pruned = set(retention.pruned_runs(db, found))
+    names = ("id", "study", "name", "arm", "order", "seed", "status", "pid", "system", "model", "error", "pinned")
+    return [
+        {name: getattr(run, name) for name in names}
+        | {"order": ",".join(run.order), "tags": list(run.tags), "pruned": run.id in pruned}
+        for run in found
+    ]
+
+
+def find_study(db: Database, study_id: int | None) -> StudyLine:
+    """The study with this id, or the newest."""
+    study = reads.study(db, study_id)
+    return StudyLine(study, reads.status_counts(db, study.id))
+
+
+def all_studies(db: Database) -> list[StudyRecord]:
+    return reads.studies(db)
+
+
+def study_runs(db: Database, study_id: int | None) -> list[RunRecord]:
+    return reads.runs(db, reads.study(db, study_id).id)
+
+
+def latest_finished(db: Database, most: int) -> list[RunRecord]:
+    return [run for run in reads.runs(db) if run.finished][::-1][:most]
+
+
+def find_runs(db: Database, run_ids: Sequence[int]) -> list[RunRecord]:
+    return reads.runs_by_id(db, run_ids)

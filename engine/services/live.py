@@ -1,9 +1,11 @@
 """What the Live pane is asked to show, and reading it. Nothing here touches a widget."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from framing.engine.results.figures.curves import Trace, read_traces
+from framing.engine.results.figures import curves
+from framing.engine.results.figures.curves import Axis, Curve, Measure, Span, Trace, read_traces
 from framing.engine.services.status import EngineStatus, engine_status
 from framing.engine.store import history, reads
 from framing.engine.store.database import Database
@@ -28,6 +30,12 @@ class Subject(NamedTuple):
     run: RunRecord
     seeds: tuple[Trace, ...]
     is_baseline: bool = False
+
+    def curve(self, measure: Measure, languages: Collection[str], axis: Axis) -> Curve:
+        return curves.curve(self.seeds, measure, languages, axis)
+
+    def spans(self, axis: Axis) -> list[Span]:
+        return curves.spans(self.seeds, axis)
 
 
 @dataclass(frozen=True)

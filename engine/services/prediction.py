@@ -13,7 +13,8 @@ from framing.engine.hub.models import revision_of
 from framing.engine.jobs.inference import Export, FinishedModel, Label
 from framing.engine.planning.devices import choose_devices, visible_gpus
 from framing.engine.planning.extra_data import emptied_by_cleaning, supplied_translations
-from framing.engine.results.formats.submissions import Labelled, last_split
+from framing.engine.results.formats.files import write_text
+from framing.engine.results.formats.submissions import Labelled, last_split, render_labelled
 from framing.engine.results.fused import fuse_probabilities
 from framing.engine.results.loader import threshold_of
 from framing.engine.scoring.decisions import decide
@@ -170,3 +171,27 @@ def _device(wanted: str) -> str:
         if wanted != "auto":
             raise
         return "cpu"
+
+
+def write_labelled(labelled: Labelled, format: str, path: Path) -> list[Path]:
+    """Several files go into the folder `path` as en.txt, fr.txt…, or, given a file's name, beside it as name-en.txt…"""
+    files = render_labelled(labelled, format)
+    if format == "semeval" and (path.is_dir() or (len(files) > 1 and not path.suffix)):
+        try:
+            path.mkdir(exist_ok=True)
+        except OSError as error:
+            raise InputError(f"The folder {path} cannot be made: {error.strerror}. Choose another.") from None
+        targets = [path / f"{language}.txt" for language in files]
+    else:
+        targets = [path.with_stem(f"{path.stem}-{language}") if len(files) > 1 else path for language in files]
+    for target, text in zip(targets, files.values(), strict=True):
+        write_text(text, target)
+    return targets
+
+
+def labelled_text(labelled: Labelled, format: str) -> str:
+    """For standard output, which holds one file."""
+    files = render_labelled(labelled, format)
+    if len(files) > 1:
+        raise InputError(f"A SemEval submission is a file a language ({', '.join(files)}). Give -o a folder for them.")
+    return "".join(files.values())

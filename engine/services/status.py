@@ -2,13 +2,14 @@
 
 import os
 import time
+from collections import Counter
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from framing.engine.store import reads
 from framing.engine.store.database import Database
 from framing.engine.store.engine_lock import engine_lives
-from framing.engine.store.records import WorkerRecord
+from framing.engine.store.records import Notice, Status, StudyRecord, WorkerRecord
 
 SILENT_SECONDS = 30
 """Engine and workers report every second or two, whatever they are computing."""
@@ -50,3 +51,42 @@ def log_tail(db: Database) -> str:
             return log.read().decode(errors="replace")
     except OSError:
         return ""
+
+
+class EngineOverview(NamedTuple):
+    status: EngineStatus
+    queue: list[tuple[StudyRecord, Counter[Status]]]
+    stage_names: dict[str, str]
+    log: str
+
+
+def engine_overview(db: Database) -> EngineOverview:
+    status = engine_status(db)
+    queue = [(study, reads.status_counts(db, study.id)) for study in reads.queued_studies(db)]
+    stages = reads.stages(db, [worker.stage for worker in status.workers if worker.stage])
+    return EngineOverview(status, queue, {key: stage.stream for key, stage in stages.items()}, log_tail(db))
+
+
+def notices(db: Database, after: int = 0) -> list[Notice]:
+    return reads.notices(db, after)
+
+
+def newest_notice_id(db: Database) -> int:
+    return reads.newest_notice_id(db)
+
+
+def newest_study_was_interrupted(db: Database) -> bool:
+    return reads.status_counts(db, reads.newest_study_id(db) or 0)["interrupted"] > 0
+
+
+def seconds_left(db: Database, study_id: int) -> float | None:
+    """Reads the whole queue, so ask seldom."""
+    from framing.engine.planning import forecast
+
+    return forecast.seconds_left(db, study_id)
+
+
+def machine_load() -> str:
+    from framing.engine.planning import devices
+
+    return devices.load_summary()

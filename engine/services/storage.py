@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from framing.data.errors import InputError
+from framing.engine.planning.backlog import read_backlog
 from framing.engine.store import queue, reads, retention
 from framing.engine.store.database import Database
-from framing.engine.store.records import ACTIVE
-from framing.engine.workers.backlog import read_backlog
+from framing.engine.store.records import ACTIVE, RunRecord
 from framing.engine.workers.launcher import changing_queue
 from framing.engine.workers.upkeep import protected_weights, trim_weights
 
@@ -56,15 +56,27 @@ def delete_study(db: Database, study_id: int) -> None:
 
 
 def _needed_by_queue(db: Database) -> set[str]:
-    return read_backlog(db, reads.active_runs(db)).schedule.needed()
+    return {key for task in read_backlog(db, reads.active_runs(db)).tasks() for key in (*task.inputs, task.key)}
 
 
-def pin(db: Database, run_ids: Sequence[int], pinned: bool = True) -> list[int]:
+def pin(db: Database, run_ids: Sequence[int], pinned: bool = True) -> list[RunRecord]:
     """Keep these runs' final weights for good. Returns the runs that were queued to rebuild pruned ones."""
     with changing_queue(db):
-        runs = reads.runs_by_id(db, run_ids)
-        runs += [member for run in runs for member in reads.fusion_members(db, run.id)]
-        queue.set_pinned(db, [run.id for run in runs], pinned)
-        lacking = retention.pruned_runs(db, runs) if pinned else []
-        queue.requeue(db, lacking, {})
+        queue.set_pinned(db, [run.id for run in _with_members(db, run_ids)], pinned)
+        lacking = lacking_weights(db, run_ids) if pinned else []
+        queue.requeue(db, [run.id for run in lacking], {})
     return lacking
+
+
+def all_pinned(db: Database, run_ids: Sequence[int]) -> bool:
+    return all(run.pinned for run in reads.runs_by_id(db, run_ids))
+
+
+def lacking_weights(db: Database, run_ids: Sequence[int]) -> list[RunRecord]:
+    """The finished runs among these, and within their fusions, whose final weights are not on disk."""
+    return reads.runs_by_id(db, retention.pruned_runs(db, _with_members(db, run_ids)))
+
+
+def _with_members(db: Database, run_ids: Sequence[int]) -> list[RunRecord]:
+    runs = reads.runs_by_id(db, run_ids)
+    return runs + [member for run in runs for member in reads.fusion_members(db, run.id)]

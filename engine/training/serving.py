@@ -6,6 +6,7 @@ from multiprocessing.connection import Connection
 
 from framing.data.corpus import Corpus
 from framing.data.errors import InputError
+from framing.engine.hub import download
 from framing.engine.hub.models import length_limit
 from framing.engine.jobs.inference import Export, FinishedModel, Label
 from framing.engine.jobs.reporter import Reporter
@@ -30,7 +31,7 @@ def _label(model: FinishedModel, texts: list[Text], device: str, reporter: Repor
     runtime = Runtime(resolve_device(device, required=settings.device != "auto"), settings, reporter)
     base, weights = _weights(model)
     finished = loading.finished_texts(texts, settings, model.folder, runtime)
-    source = pretrained.fetch(settings.model, model.revision, reporter)
+    source = download.fetch(settings.model, model.revision, reporter.count)
     classifier = loading.build_classifier(source, base, corpus, finished, settings, runtime)
     classifier.load(weights, seed=0)
     logits = classifier.predict(range(len(texts)), runtime, reporter.counter("labelling", len(texts)))
@@ -39,7 +40,7 @@ def _label(model: FinishedModel, texts: list[Text], device: str, reporter: Repor
 
 def _export(request: Export, reporter: Reporter) -> None:
     finished, settings = request.model, request.model.settings
-    source = pretrained.fetch(settings.model, finished.revision, reporter)
+    source = download.fetch(settings.model, finished.revision, reporter.count)
     model, _ = loading.load_for_classification(source, Corpus.from_bytes(finished.corpus))
     for weights in _weights(finished):
         loading.apply_weights(model, weights)

@@ -12,6 +12,7 @@ import torch
 
 from framing.data.corpus import Corpus
 from framing.data.errors import InputError
+from framing.engine.hub import download
 from framing.engine.jobs.messages import Ended, Job, Placed, Progress, Trained
 from framing.engine.jobs.reporter import Reporter, Stopped
 from framing.engine.store.contents import Probabilities
@@ -23,7 +24,7 @@ from framing.engine.study.stage_data import StageData
 from framing.engine.study.supplement import Supplement
 from framing.engine.training.checkpoints import Checkpoints, Position
 from framing.engine.training.loop import Diverged, Loop, Objective
-from framing.engine.training.models import loading, pretrained
+from framing.engine.training.models import loading
 from framing.engine.training.models.classifier import Classifier
 from framing.engine.training.models.packed_classifier import PackedClassifier
 from framing.engine.training.models.word_table import Weights
@@ -128,7 +129,7 @@ class StageRunner:
         job, reporter = work.job, work.runtime.reporter
         self._classifier = None
         release_memory()
-        source = pretrained.fetch(job.settings.model, job.setup.revision, reporter)
+        source = download.fetch(job.settings.model, job.setup.revision, reporter.count)
         objective = MaskedLMObjective(source, work.stage_data, job.stage.step, work.folder, work.runtime)
         config, before = (
             LoopConfig.for_mlm(job.settings),
@@ -175,7 +176,7 @@ class StageRunner:
             self._classifier = None
             release_memory()
             texts = loading.finished_texts(rows.texts, settings, work.folder, runtime)
-            source = pretrained.fetch(settings.model, job.setup.revision, runtime.reporter)
+            source = download.fetch(settings.model, job.setup.revision, runtime.reporter.count)
             base = read_tensors(work.folder.weights(job.stage.base))[0] if job.stage.base else {}
             classifier = loading.build_classifier(source, base, rows.corpus, texts, settings, runtime)
             if isinstance(classifier, PackedClassifier):

@@ -8,14 +8,15 @@ from functools import lru_cache, partial
 
 from framing.data.errors import InputError
 from framing.engine.jobs.messages import Ended, Epochs, Event, Heartbeat, Job, Placed, Progress, Said, Trained
+from framing.engine.planning.backlog import read_backlog
 from framing.engine.planning.tasks import StageTask
 from framing.engine.store import contents, queue, reads, recording
 from framing.engine.store.database import Database
 from framing.engine.store.folder import Folder
 from framing.engine.store.records import ACTIVE, Level, WorkerRecord
 from framing.engine.study.settings import Settings
-from framing.engine.workers.backlog import read_backlog
 from framing.engine.workers.pool import Pool, PoolLost
+from framing.engine.workers.schedule import Schedule
 from framing.engine.workers.upkeep import trim_weights
 
 _POLL_SECONDS = 0.1
@@ -28,6 +29,7 @@ class Dispatcher:
         self._db, self._open_pool = db, open_pool
         self._snapshot = lru_cache(8)(partial(contents.snapshot, db))
         self._backlog, self._queue_version = read_backlog(db, []), -1
+        self._schedule = Schedule([], (), ())
         self._pool: Pool | None = None
         self._lane = ""
         self._workers: dict[str, WorkerRecord] = {}
@@ -80,7 +82,7 @@ class Dispatcher:
     def _halt_lane(self, lane: str, error: Exception) -> None:
         status = "interrupted" if isinstance(error, PoolLost) else "failed"
         with self._db.writing():
-            queue.halt(self._db, self._backlog.schedule.unfinished(lane), status, str(error))
+            queue.halt(self._db, self._schedule.unfinished(lane), status, str(error))
             self._say("error", str(error))
             self._follow_queue()  # now, or the pool would be opened again for them
             self._queue_version = -1
@@ -89,9 +91,10 @@ class Dispatcher:
         if (version := reads.engine(self._db).queue_version) == self._queue_version:
             return False
         self._backlog, self._queue_version = read_backlog(self._db, reads.active_runs(self._db)), version
+        self._schedule = Schedule(self._backlog.demands, self._backlog.present, self._backlog.scored)
         self._studies |= {run.study for run in self._backlog.runs.values()}
-        recording.finish_runs(self._db, self._backlog.schedule.satisfied)
-        wanted = {task.key for task in self._backlog.schedule.tasks.values()}
+        recording.finish_runs(self._db, self._schedule.satisfied)
+        wanted = {task.key for task in self._schedule.tasks.values()}
         for worker, job in self._jobs.items():
             if self._pool and job.stage.key not in wanted:
                 self._pool.cancel(worker)
@@ -99,7 +102,7 @@ class Dispatcher:
 
     def _change_pool_if_due(self) -> None:
         """Outside any transaction, as reaching a cluster takes a while."""
-        if self._jobs or (task := self._backlog.schedule.peek()) is None:
+        if self._jobs or (task := self._schedule.peek()) is None:
             return
         if self._pool and task.demand.lane == self._lane:
             return
@@ -117,7 +120,7 @@ class Dispatcher:
         idle = [name for name in names if name not in self._jobs]
         holding = {name: self._last_stage.get(name) for name in idle}
         busy = {job.stage.key for job in self._jobs.values()}
-        assigned = self._backlog.schedule.assign(holding, self._lane, busy)
+        assigned = self._schedule.assign(holding, self._lane, busy)
         for name, task in assigned.items():
             self._jobs[name] = job = self._job(task)
             self._cache_settings = job.settings
@@ -138,7 +141,7 @@ class Dispatcher:
         return Job(stage, task.train, setup, self._settings(task), *snapshots)
 
     def _pids(self) -> dict[int, int | None]:
-        tasks = self._backlog.schedule.tasks
+        tasks = self._schedule.tasks
         return {
             run: self._workers[name].pid
             for name, job in self._jobs.items()
@@ -169,7 +172,7 @@ class Dispatcher:
                 self._end(job, event)
 
     def _end(self, job: Job, ended: Ended) -> None:
-        key, schedule = job.stage.key, self._backlog.schedule
+        key, schedule = job.stage.key, self._schedule
         _log.info("stage %s: %s", key, ended.outcome)
         if ended.outcome == "done":
             recording.add_predictions(self._db, key, job.setup.scope, ended.predictions or {})
@@ -199,7 +202,7 @@ class Dispatcher:
         if self._cache_settings is None:
             return
         in_use = {key for job in self._jobs.values() for key in (*job.inputs, job.stage.key)}
-        settings, needed = self._cache_settings, self._backlog.schedule.needed() | in_use
+        settings, needed = self._cache_settings, self._schedule.needed() | in_use
         with self._db.writing():
             if reads.engine(self._db).queue_version == self._queue_version:  # else newly queued runs may need more
                 trim_weights(self._db, needed, settings.keep_runs, int(settings.weights_cache_gb * 1e9))

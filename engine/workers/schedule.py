@@ -1,39 +1,30 @@
-"""Which stages must run, and which goes next. Pure: the engine, the dry run and the simulation all use it."""
+"""Which task goes next, and to which worker. Pure: the engine and the simulation both use it."""
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
-from framing.engine.planning.tasks import Demand, StageTask
+from framing.engine.planning.tasks import Demand, StageTask, pending_tasks
 
 
 class Schedule:
     """Hands out tasks depth first, so that few stages' weights are needed at any one time."""
 
     def __init__(
-        self,
-        demands: Iterable[Demand],
-        trained: Collection[str],
-        scored: Collection[tuple[str, str]],
-        on_disk: Iterable[str],
+        self, demands: Sequence[Demand], present: Collection[str], scored: Collection[tuple[str, str]]
     ) -> None:
-        self.tasks: dict[tuple[str, str], StageTask] = {}
-        self.satisfied: list[int] = []
+        self.tasks = pending_tasks(demands, present, scored)
+        self._left = Counter(run for task in self.tasks.values() for run in task.runs)
+        self.satisfied = [demand.run for demand in demands if not self._left[demand.run]]
         """Runs with nothing left to do."""
-        self._present = {key for key in on_disk if key in trained}
-        self._left: Counter[int] = Counter()
-        self._lanes: dict[int, str] = {}
+        self._present = set(present)
+        self._lanes = {demand.run: demand.lane for demand in demands}
+        self._parents = {stage.key: stage.parent for demand in demands for stage in demand.path}
         self._needs: Counter[str] = Counter()
         self._waiting: defaultdict[str, list[StageTask]] = defaultdict(list)
         self._ready: list[tuple[tuple[int, ...], str, str]] = []
         self._children: defaultdict[str, list[StageTask]] = defaultdict(list)
-        self._parents: dict[str, str | None] = {}
         self._taken: set[StageTask] = set()
-        first_seen: dict[str, int] = {}
-        for demand in demands:
-            places = [first_seen.setdefault(stage.key, len(first_seen)) for stage in demand.path]
-            self._add(demand, places, scored)
-            self._lanes[demand.run] = demand.lane
         for task in self.tasks.values():
             self._needs.update((*task.inputs, task.key))
             self._offer(task)
@@ -110,23 +101,6 @@ class Schedule:
                 return child
             held = self._parents.get(held)
         return None
-
-    def _add(self, demand: Demand, places: list[int], scored: Collection[tuple[str, str]]) -> None:
-        wanted = {demand.path[-1].key, demand.path[-1].base} if demand.keep_weights and demand.path else set()
-        for depth, stage in reversed(list(enumerate(demand.path))):
-            self._parents[stage.key] = stage.parent
-            absent = stage.key not in self._present
-            if (stage.key, demand.scope) in scored and not (absent and stage.key in wanted):
-                continue
-            inputs = tuple(dict.fromkeys(key for key in (stage.base, stage.parent if absent else None) if key))
-            wanted.update(inputs)
-            if (place := (stage.key, demand.scope)) not in self.tasks:
-                rank = (demand.priority, *places[: depth + 1])
-                self.tasks[place] = StageTask(stage.key, demand.scope, demand, rank, absent, inputs)
-            self.tasks[place].runs.append(demand.run)
-            self._left[demand.run] += 1
-        if not self._left[demand.run]:
-            self.satisfied.append(demand.run)
 
     def _offer(self, task: StageTask) -> None:
         if missing := [key for key in task.inputs if key not in self._present]:

@@ -4,10 +4,11 @@ import sys
 import pytest
 
 from framing.data import limits
+from framing.data.corpus import DEMO
 from framing.data.errors import InputError
 from framing.data.options import ReadOptions
 from framing.data.parsing.frames import FRAMES
-from framing.data.sources import DEMO, load_corpus, load_translations
+from framing.data.sources import load_corpus, load_translations
 from tests.data.samples import read, refusal, save, warned
 from tests.support.task_fixtures import write_rows
 

@@ -3,8 +3,8 @@ import re
 import subprocess
 import sys
 
-from framing.engine.results.formats.export import render
-from framing.engine.results.tables.registry import build_table
+from framing.engine.services.exporting import render
+from framing.engine.services.tables import build_table
 from tests.tui import sample_studies
 from tests.tui.terminal import COMMAND, DOWN, Terminal
 

@@ -45,7 +45,7 @@ def metrics() -> list[str]:
 
 
 def table_formats() -> list[str]:
-    from framing.engine.results.formats.export import FORMATS
+    from framing.engine.services.exporting import FORMATS
 
     return list(FORMATS)
 

@@ -1,7 +1,7 @@
 """runs, table and data: the commands that only read."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -21,22 +21,9 @@ from framing.tui.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from framing.engine.store.database import Database
+    pass
 
 commands = typer.Typer()
-
-
-def listed_runs(db: "Database", study_id: int | None) -> list[dict[str, Any]]:
-    from framing.engine.store import reads, retention
-
-    found = reads.runs(db, study_id)
-    pruned = set(retention.pruned_runs(db, found))
-    names = ("id", "study", "name", "arm", "order", "seed", "status", "pid", "system", "model", "error", "pinned")
-    return [
-        {name: getattr(run, name) for name in names}
-        | {"order": ",".join(run.order), "tags": list(run.tags), "pruned": run.id in pruned}
-        for run in found
-    ]
 
 
 @commands.command()
@@ -47,11 +34,11 @@ def runs(
     db: DatabaseOption = None,
 ) -> None:
     """List the runs, with their status."""
+    from framing.engine.services.history import listed_runs
     from framing.engine.services.status import engine_status
-    from framing.engine.store import reads
 
     database = open_database(context, db)
-    found = listed_runs(database, None if study is None else reads.study(database, study).id)
+    found = listed_runs(database, study)
     if as_json:
         show_json(found)
     elif found:
@@ -95,8 +82,9 @@ def table(
     db: DatabaseOption = None,
 ) -> None:
     """Print or export a table of results."""
-    from framing.engine.results.formats.export import FORMATS, render, write_table
-    from framing.engine.results.tables.registry import TABLES, build_table
+    from framing.engine.results.tables.registry import TABLES
+    from framing.engine.services.exporting import FORMATS, render, write_table
+    from framing.engine.services.tables import build_table
 
     if name is None:
         show_columns([[key, entry.summary] for key, entry in TABLES.items()])
@@ -125,8 +113,8 @@ def data(
 ) -> None:
     """Read a corpus, and show what is in it or what is wrong with it."""
     from framing.data.summary import describe
-    from framing.engine.results.formats.export import render
     from framing.engine.services import inspection
+    from framing.engine.services.exporting import render
     from framing.engine.services.settings import parse_assignments
 
     values = parse_assignments(assignments or [])

@@ -32,16 +32,16 @@ def pin(
 ) -> None:
     """Keep runs' final weights for good. Weights that were pruned are rebuilt, and this waits for them."""
     from framing.engine.services import storage
-    from framing.engine.store import reads, retention
+    from framing.engine.services.status import newest_notice_id
     from framing.tui.cli.waiting import wait_for_study
 
     database = open_database(context, db)
-    last_notice = reads.newest_notice_id(database)
+    last_notice = newest_notice_id(database)
     rebuilding = storage.pin(database, run_ids, not remove)
-    for study_id in {run.study for run in reads.runs_by_id(database, rebuilding)}:
+    for study_id in {run.study for run in rebuilding}:
         say(f"Rebuilding pruned weights of study {study_id}. Ctrl-C leaves that going on in the background.")
         wait_for_study(database, study_id, last_notice)
-    if retention.pruned_runs(database, reads.runs_by_id(database, rebuilding)):
+    if storage.lacking_weights(database, [run.id for run in rebuilding]):
         say("Pinned, but the weights were not rebuilt. Pin again to retry.")
         raise typer.Exit(1)
     say("Unpinned." if remove else "Pinned.")
@@ -69,11 +69,11 @@ def delete(
 ) -> None:
     """Delete a study for good. What other studies share with it stays."""
     from framing.engine.services import storage
-    from framing.engine.store import reads
+    from framing.engine.services.history import find_study
 
     database = open_database(context, db)
-    name = reads.study(database, study).name
-    _confirm(f"Delete study {study} ({name}) and its {reads.status_counts(database, study).total()} runs?", yes)
+    record, counts = find_study(database, study)
+    _confirm(f"Delete study {study} ({record.name}) and its {counts.total()} runs?", yes)
     storage.delete_study(database, study)
     say(f"Deleted study {study}.")
 

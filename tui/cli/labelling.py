@@ -32,13 +32,13 @@ def predict(
     db: DatabaseOption = None,
 ) -> None:
     """Label new texts with a run. Its cleaning, translation and threshold apply, and several runs are fused."""
-    from framing.engine.results.formats import submissions
+    from framing.engine.results.formats.submissions import FORMATS
     from framing.engine.services import prediction
     from framing.engine.services.settings import parse_assignments
     from framing.tui.cli.waiting import ProgressLine
 
-    if form not in submissions.FORMATS:
-        raise InputError(f"Unknown format {form!r}. Choose from {', '.join(submissions.FORMATS)}.")
+    if form not in FORMATS:
+        raise InputError(f"Unknown format {form!r}. Choose from {', '.join(FORMATS)}.")
     if output and not output.absolute().parent.is_dir():
         raise InputError(f"{output} cannot be written: its folder does not exist.")
     line = ProgressLine()
@@ -57,12 +57,9 @@ def predict(
     for warning in labelled.warnings:
         say(f"Warning: {warning}")
     if output:
-        say(f"Wrote {', '.join(map(str, submissions.write_labelled(labelled, form, output)))}.")
+        say(f"Wrote {', '.join(map(str, prediction.write_labelled(labelled, form, output)))}.")
         return
-    files = submissions.render_labelled(labelled, form)
-    if len(files) > 1:
-        raise InputError(f"A SemEval submission is a file a language ({', '.join(files)}). Give -o a folder for them.")
-    print(*files.values(), end="")
+    print(prediction.labelled_text(labelled, form), end="")
 
 
 @commands.command()

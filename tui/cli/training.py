@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from framing.engine.store.records import ACTIVE
 from framing.tui.cli import completion
 from framing.tui.cli.common import (
     DatabaseOption,
@@ -20,7 +19,6 @@ from framing.tui.cli.common import (
     show,
     show_json,
 )
-from framing.tui.cli.inspecting import listed_runs
 
 if TYPE_CHECKING:
     from framing.engine.planning.forecast import Forecast
@@ -58,29 +56,26 @@ def run(
     db: DatabaseOption = None,
 ) -> None:
     """Train a study, wait for it, and print the comparison. Flags win over the file, and the file over the preset."""
-    from framing.engine.planning.forecast import forecast
-    from framing.engine.planning.planner import plan_study
-    from framing.engine.services import control
+    from framing.engine.services import control, design, status
     from framing.engine.services.settings import parse_assignments
     from framing.engine.services.study_files import load_study
-    from framing.engine.store import reads
     from framing.engine.study.definition import Study
 
     settings = {**({"model": model} if model else {}), **parse_assignments(assignments or [])}
     study = load_study(study_file) if study_file else Study()
-    plan = plan_study(
+    plan = design.make_plan(
         study.overridden(settings, data=data, preset=preset, name=name, orders=order, arms=arms, seeds=seeds)
     )
     database = open_database(context, db)
-    cost = forecast(database, plan)
-    for warning in plan.warnings:
+    cost, warnings, _ = design.preview_of(database, plan)
+    for warning in warnings:
         say(f"Warning: {warning}")
     (show if dry_run and not as_json else say)(_describe(plan, cost))
     if dry_run:
         if as_json:
-            show_json({**asdict(cost), "preset": plan.study.preset, "warnings": plan.warnings})
+            show_json({**asdict(cost), "preset": plan.study.preset, "warnings": warnings})
         return
-    last_notice = reads.newest_notice_id(database)
+    last_notice = status.newest_notice_id(database)
     _follow(database, control.launch(database, plan), last_notice, detach, as_json)
 
 
@@ -94,16 +89,15 @@ def resume(
     db: DatabaseOption = None,
 ) -> None:
     """Continue a study's stopped, interrupted and failed runs. --set changes operational settings, such as device."""
-    from framing.engine.services import control
+    from framing.engine.services import control, history, status
     from framing.engine.services.settings import parse_assignments
-    from framing.engine.store import reads
 
     database = open_database(context, db)
-    study_id, last_notice = reads.study(database, study).id, reads.newest_notice_id(database)
+    study_id, last_notice = history.find_study(database, study).study.id, status.newest_notice_id(database)
     resumed = control.resume(database, study_id, dict(parse_assignments(assignments or [])))
     if resumed:
         say(f"Resuming {resumed} of study {study_id}'s runs.")
-    elif any(reads.status_counts(database, study_id)[status] for status in ACTIVE):
+    elif history.find_study(database, study_id).active:
         say(f"Study {study_id} is still training." + " Its settings change only after a stop." * bool(assignments))
     else:
         say(f"Study {study_id} has no run to resume.")
@@ -119,16 +113,15 @@ def stop(
     db: DatabaseOption = None,
 ) -> None:
     """Stop a study within a step or two. `resume` continues it."""
-    from framing.engine.services import control
-    from framing.engine.store import reads
+    from framing.engine.services import control, history, status
 
     database = open_database(context, db)
     if force:
         say("The engine is ended. `resume` continues a study." if control.kill_engine(database) else "No engine runs.")
         return
-    chosen = reads.runs_by_id(database, runs) if runs else reads.runs(database, reads.study(database, study).id)
+    chosen = history.find_runs(database, runs) if runs else history.study_runs(database, study)
     stopped = control.stop(database, [run.id for run in chosen])
-    others = ", ".join(str(other.id) for other in reads.queued_studies(database))
+    others = ", ".join(str(other.id) for other, _ in status.engine_overview(database).queue)
     say(
         f"Stopped {stopped} of study {chosen[0].study}'s runs."
         + (f" Still in the queue: study {others}." * bool(others))
@@ -151,9 +144,9 @@ def _describe(plan: "Plan", cost: "Forecast") -> str:
 
 
 def _follow(db: "Database", study_id: int, last_notice: int, detach: bool, as_json: bool) -> None:
-    from framing.engine.results.formats.export import render
-    from framing.engine.results.tables.registry import build_table
-    from framing.engine.store import reads
+    from framing.engine.services.exporting import render
+    from framing.engine.services.history import listed_runs, study_runs
+    from framing.engine.services.tables import build_table
     from framing.tui.cli.waiting import wait_for_study
 
     where = "" if db.path == Path("runs.db").resolve() else f" --db {shlex.quote(str(db.path))}"
@@ -169,7 +162,7 @@ def _follow(db: "Database", study_id: int, last_notice: int, detach: bool, as_js
     except KeyboardInterrupt:
         say(f"\nNo longer waiting. Training goes on in the background. {hints}")
         raise typer.Exit(130) from None
-    runs, table = reads.runs(db, study_id), build_table(db, "compare", study_id)
+    runs, table = study_runs(db, study_id), build_table(db, "compare", study_id)
     if as_json:
         show_json({"study": study_id, "runs": listed_runs(db, study_id), "compare": table.rows})
     elif any(run.finished for run in runs):

@@ -1,20 +1,18 @@
 """Compare: every table of a study, or of runs chosen in History."""
 
-import time
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple
+from dataclasses import replace
+from typing import Any, ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
 
 from framing.data.errors import InputError
 from framing.data.wording import counted
-from framing.engine.results.table import Table
-from framing.engine.results.tables.registry import TABLES, build_table
+from framing.engine.results.tables.registry import TABLES
 from framing.engine.scoring.metrics import METRICS
-from framing.engine.store import history, reads
+from framing.engine.services.history import all_studies, study_runs
+from framing.engine.services.tables import NO_RESULTS, BuiltTable, TableRequest, current_table
 from framing.engine.store.database import Database
-from framing.engine.store.engine_lock import engine_lives
 from framing.engine.store.records import RunRecord, StudyRecord
 from framing.tui.actions import action
 from framing.tui.messages import BaselineChosen
@@ -26,56 +24,7 @@ from framing.tui.widgets.remark import Remark
 from framing.tui.widgets.switcher import Switcher
 from framing.tui.widgets.table_view import TableView
 
-_EMPTY = "There are no results yet. Press 1 to design a study and launch it."
 _MOST_CHOICES = 200
-_REST_FACTOR = 25
-
-
-@dataclass(frozen=True)
-class Request:
-    table: str = "compare"
-    study: int | None = None
-    """The newest, if None."""
-    runs: tuple[int, ...] = ()
-    baseline: int | None = None
-    metric: str | None = None
-
-
-class _Answer(NamedTuple):
-    request: Request
-    version: object
-    study: StudyRecord
-    runs: list[RunRecord]
-    baseline: RunRecord | None
-    table: Table
-    fresh_until: float
-    """While the engine works, a costly table is not built again before then."""
-
-
-def _answer(db: Database, request: Request, last: _Answer | None) -> _Answer:
-    """Tables can take seconds, so the last is kept until the request or the results change."""
-    if (newest := reads.newest_study_id(db)) is None:
-        raise InputError(_EMPTY)
-    study = history.existing_studies(db, [request.study or newest]).get(request.study or newest) or reads.study(db)
-    runs = reads.existing_runs(db, request.runs)
-    baseline = next(iter(reads.existing_runs(db, [request.baseline or 0])), None)
-    studies = sorted({run.study for run in runs} or {study.id})
-    version = study, baseline, [history.results_version(db, id_, request.table == "epochs") for id_ in studies]
-    if last and last.request == request:
-        resting = time.monotonic() < last.fresh_until and engine_lives(db.folder)
-        if resting or last.version == version:
-            return last
-    began = time.thread_time()
-    table = build_table(
-        db,
-        request.table,
-        study.id,
-        run_ids=[run.id for run in runs] or None,
-        baseline=baseline.id if baseline else None,
-        metric=request.metric,
-    )
-    fresh_until = time.monotonic() + _REST_FACTOR * (time.thread_time() - began)
-    return _Answer(request, version, study, runs, baseline, table, fresh_until)
 
 
 class ComparePane(Pane):
@@ -94,10 +43,10 @@ class ComparePane(Pane):
 
     def __init__(self, db: Database, source: str | None = None) -> None:
         super().__init__(db, source)
-        self.request = Request()
+        self.request = TableRequest()
         self.view = TableView(db, classes="box")
         self._tables, self._subject = Switcher(list(TABLES)), Remark("subject")
-        self._last: _Answer | None = None
+        self._last: BuiltTable | None = None
         self._has_results = True
 
     def compose(self) -> ComposeResult:
@@ -117,9 +66,9 @@ class ComparePane(Pane):
 
     def database_changed(self) -> None:
         request, last = self.request, self._last
-        self.background.load(lambda: _answer(self.db, request, last), self._present, failed=self._explain)
+        self.background.load(lambda: current_table(self.db, request, last), self._present, failed=self._explain)
 
-    def _present(self, answer: _Answer) -> None:
+    def _present(self, answer: BuiltTable) -> None:
         self._last, self._has_results = answer, True
         self.view.show(answer.table)
         parts = [f"Study {answer.study.id}: {answer.study.name}"]
@@ -130,7 +79,7 @@ class ComparePane(Pane):
         self._subject.say(one_line(" · ".join(parts)))
 
     def _explain(self, error: InputError) -> None:
-        self._last, self._has_results = None, str(error) != _EMPTY
+        self._last, self._has_results = None, str(error) != NO_RESULTS
         self._subject.say("")
         self.view.show_message(str(error))
 
@@ -165,7 +114,7 @@ class ComparePane(Pane):
                     Choose(title, options, self.request.study), lambda id_: self.show_study(id_) if id_ else None
                 )
 
-        self.background.load(lambda: reads.studies(self.db), offer, slot="choices")
+        self.background.load(lambda: all_studies(self.db), offer, slot="choices")
 
     def action_choose_baseline(self) -> None:
         def offer(runs: list[RunRecord]) -> None:
@@ -179,4 +128,4 @@ class ComparePane(Pane):
                 self.post_message(BaselineChosen(run_id or None))
 
         if last := self._last:
-            self.background.load(lambda: last.runs or reads.runs(self.db, last.study.id), offer, slot="choices")
+            self.background.load(lambda: last.runs or study_runs(self.db, last.study.id), offer, slot="choices")

@@ -9,7 +9,7 @@ from textual.widgets import Static
 
 from framing.data.errors import InputError
 from framing.engine.results.table import Table
-from framing.engine.store import reads
+from framing.engine.services.history import latest_finished
 from framing.engine.store.database import Database
 from framing.engine.study.partition import Role
 from framing.tui.actions import action
@@ -148,12 +148,12 @@ def _with_chances(joined: str, chances: dict[str, float]) -> Text:
 
 
 def _read(db: Database, run_id: int, role: Role) -> Table:
-    from framing.engine.results.tables.listings import mistakes
+    from framing.engine.services.mistakes import mistakes
 
     return mistakes(db, run_id, role)
 
 
 def _finished_runs(db: Database) -> dict[int, str]:
-    if not (finished := [run for run in reads.runs(db) if run.finished][::-1][:_MOST_OFFERED_RUNS]):
+    if not (finished := latest_finished(db, _MOST_OFFERED_RUNS)):
         raise InputError("No run has finished yet. Launch one from Design.")
     return {run.id: f"{run.id:>4}  {run.name} · seed {run.seed} · study {run.study}" for run in finished}

@@ -11,10 +11,9 @@ from textual.style import Style
 from textual.widget import Widget
 from textual.widgets import Static
 
-from framing.data.corpus import SPLITS, Corpus, Split
+from framing.data.corpus import DEMO, SPLITS, Corpus, Split
 from framing.data.errors import InputError
 from framing.data.options import ReadOptions
-from framing.data.sources import DEMO
 from framing.data.wording import counted
 from framing.engine.results.table import Table
 from framing.engine.services import inspection

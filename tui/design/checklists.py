@@ -9,10 +9,9 @@ from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.widgets import Button, Input, OptionList, Static
 
-from framing.data.errors import InputError
-from framing.engine.services.draft import LISTED, Draft, is_generated
+from framing.engine.services.draft import LISTED, Draft
 from framing.engine.study.arms import ARMS
-from framing.engine.study.orders import NAMED_ORDERS, expand_orders
+from framing.engine.study.orders import NAMED_ORDERS
 from framing.tui.styles import stylesheet
 from framing.tui.text import one_line, plain
 from framing.tui.widgets.dialogs import Dialog
@@ -107,7 +106,7 @@ class OrdersChecklist(Checklist):
     KEYS = "space tick · tab type more · enter accept · esc cancel"
 
     def __init__(self, draft: Draft) -> None:
-        self._listed, self._trainable = draft.listed, draft.trainable
+        self._draft = draft
         options = {
             order: described(order, _ABOUT_ORDERS.get(order, ""))
             for order in (*([] if LISTED in draft.orders else [LISTED]), *draft.orders, *NAMED_ORDERS)
@@ -143,12 +142,4 @@ class OrdersChecklist(Checklist):
         return True
 
     def _fault(self) -> str:
-        order = self._typed.value.strip()
-        count = order.lower().removeprefix("random:")
-        if not order or (is_generated(order) and (count in NAMED_ORDERS or count.isdecimal())):
-            return ""  # planning enumerates them, away from the screen's thread
-        try:
-            expand_orders([order], self._listed, self._trainable)
-        except InputError as error:
-            return str(error)
-        return ""
+        return self._draft.order_fault(self._typed.value.strip())

@@ -6,12 +6,12 @@ from typing import TypeVar
 from rich.text import Text
 from textual.app import App
 
+from framing.data.corpus import DEMO
 from framing.data.errors import AmbiguousColumn, InputError
 from framing.data.readers import FILE_READERS
-from framing.data.sources import DEMO
 from framing.engine.services.draft import Draft
+from framing.engine.services.settings import preset_settings
 from framing.engine.study.presets import PRESETS
-from framing.engine.study.settings import make_settings
 from framing.tui.design.checklists import ArmsChecklist, OrdersChecklist
 from framing.tui.design.file_picker import FilePicker
 from framing.tui.design.settings_form import SettingsForm
@@ -94,6 +94,6 @@ class Editors:
 
 
 def _outline(preset: str) -> str:
-    settings = make_settings(PRESETS[preset])
+    settings = preset_settings(preset)
     layers = "all layers" if settings.trainable_layers == "all" else f"the top {settings.trainable_layers} layers"
     return f"  {settings.model.rpartition('/')[2]}, {layers}"

@@ -6,7 +6,7 @@ from textual.containers import Horizontal, VerticalScroll
 from textual.widgets import Button, Static
 
 from framing.data.wording import counted
-from framing.tui.design.preview import Preview
+from framing.engine.services.design import Preview
 from framing.tui.design.preview_text import forecast_lines, run_lines, warning_lines
 from framing.tui.styles import stylesheet
 from framing.tui.text import plain

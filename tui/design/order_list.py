@@ -3,7 +3,7 @@
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 from rich.style import Style
 from rich.text import Text
@@ -14,20 +14,13 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
+from framing.engine.services.design import Language
 from framing.tui.actions import action
 from framing.tui.colours import language_colour
 from framing.tui.styles import stylesheet
 
 _TOGGLE_WIDTH = 3
 _LONGEST_NAME = 18
-
-
-class Language(NamedTuple):
-    code: str
-    name: str
-    documents: int
-    """Training documents, or test documents where it cannot train."""
-    trains: bool
 
 
 @dataclass

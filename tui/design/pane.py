@@ -11,11 +11,12 @@ from textual.timer import Timer
 from textual.widgets import Input, OptionList
 
 from framing.data.errors import AmbiguousColumn, InputError
+from framing.engine.services import design
 from framing.engine.services.draft import LISTED, Draft
+from framing.engine.services.study_files import load_study, save_study
 from framing.engine.store.database import Database
 from framing.engine.study.definition import Study
 from framing.tui.actions import action
-from framing.tui.design import preview
 from framing.tui.design.form import Row, StudyForm
 from framing.tui.design.launch_box import LaunchBox
 from framing.tui.design.order_list import OrderList
@@ -66,7 +67,7 @@ class DesignPane(Pane):
         self._file = "study.toml"
         self._reading: object = None
         self._announced: CorpusChanged | None = None
-        self._contents: preview.Contents | InputError | None = None
+        self._contents: design.Contents | InputError | None = None
         self._plan: Plan | InputError | None = None
         self._revision = 0
         self._pause: Timer | None = None
@@ -106,7 +107,7 @@ class DesignPane(Pane):
     def _renew_forecast(self) -> None:
         self._renewal = None
         if (plan := self._plan) is not None and not isinstance(plan, InputError):
-            self._forecast(lambda: (plan, preview.preview_of(self.db, plan)))
+            self._forecast(lambda: (plan, design.preview_of(self.db, plan)))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "resolve" or (isinstance(self._contents, AmbiguousColumn) and bool(self._contents.choices))
@@ -140,13 +141,13 @@ class DesignPane(Pane):
             self._launch_wanted = True
         else:
             study, self._launching = self.draft.study(), True
-            self.background.perform(lambda: preview.launch(self.db, study), self._launched, failed=self._not_launched)
+            self.background.perform(lambda: design.launch(self.db, study), self._launched, failed=self._not_launched)
         self._show()
 
     def action_save(self) -> None:
         def write(path: Path) -> None:
             study, self._file = self.draft.study(), str(path)
-            self.background.perform(lambda: preview.save(study, path), lambda _: self.notify(f"Wrote {path}"))
+            self.background.perform(lambda: save_study(study, path), lambda _: self.notify(f"Wrote {path}"))
 
         if not self._refused("saved"):
             hint = "`framing-tui run FILE` trains it without a screen."
@@ -155,7 +156,7 @@ class DesignPane(Pane):
     def action_open(self) -> None:
         def read(path: str) -> None:
             self._file = path
-            self.background.load(lambda: preview.load(Path(path)), self.load, slot="file")
+            self.background.load(lambda: load_study(Path(path)), self.load, slot="file")
 
         self._editors().study_file(read)
 
@@ -188,7 +189,7 @@ class DesignPane(Pane):
 
     def _edited(self) -> None:
         self.form.fill_fields()
-        if isinstance(self._contents, preview.Contents):
+        if isinstance(self._contents, design.Contents):
             self.order_list.show(self._contents.languages, self.draft.listed)
         self._revise()
 
@@ -201,7 +202,7 @@ class DesignPane(Pane):
             self._launch_wanted &= self._reading is None  # it was asked of another corpus
             self._reading = reading
             self._read_corpus()
-        elif isinstance(self._contents, preview.Contents) and not self.form.faults:
+        elif isinstance(self._contents, design.Contents) and not self.form.faults:
             self._pause = self.set_timer(_PAUSE_SECONDS, self._look_ahead)
         self._announce()
         self._show()
@@ -211,9 +212,9 @@ class DesignPane(Pane):
         self._contents, self.launch_box.preview, self._preset_known = None, None, False
         self.order_list.show_placeholder("Reading the corpus…")
         self.refresh_bindings()
-        self.background.load(lambda: preview.read_default_preset(source), self._preset_found, slot="preset")
+        self.background.load(lambda: design.read_default_preset(source), self._preset_found, slot="preset")
         self.background.load(
-            lambda: preview.read_contents(source, reading), self._read, slot="corpus", failed=self._read
+            lambda: design.read_contents(source, reading), self._read, slot="corpus", failed=self._read
         )
 
     def _announce(self) -> None:
@@ -230,7 +231,7 @@ class DesignPane(Pane):
         if self._launch_wanted:
             self.action_launch()
 
-    def _read(self, contents: preview.Contents | InputError) -> None:
+    def _read(self, contents: design.Contents | InputError) -> None:
         self._contents = contents
         self.refresh_bindings()
         if isinstance(contents, InputError):
@@ -246,12 +247,12 @@ class DesignPane(Pane):
 
     def _look_ahead(self) -> None:
         study = self.draft.study()
-        self._forecast(lambda: preview.look_ahead(self.db, study))
+        self._forecast(lambda: design.look_ahead(self.db, study))
 
-    def _forecast(self, work: Callable[[], tuple["Plan", preview.Preview]]) -> None:
+    def _forecast(self, work: Callable[[], tuple["Plan", design.Preview]]) -> None:
         revision = self._revision
 
-        def show(plan: "Plan | InputError", found: preview.Preview | None = None) -> None:
+        def show(plan: "Plan | InputError", found: design.Preview | None = None) -> None:
             if revision == self._revision:
                 self._plan, self.launch_box.preview = plan, found
                 self._show()
@@ -275,7 +276,7 @@ class DesignPane(Pane):
 
     def _show(self) -> None:
         contents, box = self._contents, self.launch_box
-        read = contents if isinstance(contents, preview.Contents) else None
+        read = contents if isinstance(contents, design.Contents) else None
         faults = [*self.form.faults.values(), *(str(e) for e in (contents, self._plan) if isinstance(e, InputError))]
         box.fault, box.notice = "\n".join(faults), read.notice if read else ""
         if self._launching or self._launch_wanted:

@@ -4,8 +4,8 @@ from rich.text import Text
 from textual.theme import Theme
 
 from framing.data.wording import counted
+from framing.engine.services.design import Preview
 from framing.tui.colours import language_colour
-from framing.tui.design.preview import Preview
 from framing.tui.text import disk_size, duration, one_line, plain
 
 _WIDEST_TITLE = 36

@@ -1,6 +1,6 @@
 """Every setting, in a form that is generated from their declarations."""
 
-from typing import ClassVar, Literal, get_args, get_origin
+from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -10,22 +10,12 @@ from textual.widgets import Input, Static
 
 from framing.data.errors import InputError
 from framing.engine.services.draft import Draft
-from framing.engine.study.settings import Settings, as_typed
+from framing.engine.services.settings import fixed_choices
+from framing.engine.study.settings import Settings
 from framing.tui.design.settings_list import SettingsList
 from framing.tui.styles import stylesheet
 from framing.tui.text import one_line, plain
 from framing.tui.widgets.dialogs import Dialog
-
-
-def fixed_choices(name: str) -> list[str]:
-    """All the values of a setting that has only a few, as typed. Otherwise none."""
-    kind = Settings.model_fields[name].annotation
-    if kind is bool:
-        return ["true", "false"]
-    members = [kind] if get_origin(kind) is Literal else get_args(kind)
-    if not all(get_origin(member) is Literal for member in members):
-        return []
-    return [as_typed(value) for member in members for value in get_args(member)]
 
 
 class SettingsForm(Dialog[None]):
@@ -141,7 +131,7 @@ class SettingsForm(Dialog[None]):
             self._about.update(plain(f"✗ {fault}", self.app.current_theme.error or ""))
         elif name := self._list.current:
             choices = f" Enter goes through {', '.join(fixed_choices(name))}." if fixed_choices(name) else ""
-            inherited = f"Preset {self._draft.preset}: {as_typed(self._draft.inherited(name)) or 'empty'}.{choices}"
+            inherited = f"Preset {self._draft.preset}: {self._draft.typed_in_preset(name) or 'empty'}.{choices}"
             self._about.update(Text.assemble(Settings.model_fields[name].description or "", "\n", (inherited, "dim")))
         else:
             self._about.update("No setting matches.")

@@ -11,8 +11,8 @@ from textual.widgets import Button, OptionList, Static
 
 from framing.data.errors import InputError
 from framing.engine.services.draft import Draft
+from framing.engine.services.settings import assignment_line
 from framing.engine.study.definition import System
-from framing.engine.study.settings import as_typed
 from framing.tui.design.checklists import Checklist, described
 from framing.tui.styles import stylesheet
 from framing.tui.text import one_line, plain
@@ -110,6 +110,6 @@ class SystemsDialog(Dialog[None]):
 
 
 def _outline(system: System) -> str:
-    settings = " ".join(f"{name}={as_typed(value)}" for name, value in system.settings.items())
+    settings = assignment_line(system.settings)
     parts = (system.preset and f"preset {system.preset}", ", ".join(system.arms), " ".join(system.orders), settings)
     return " · ".join(part for part in parts if part) or "as in the pane"

@@ -1,8 +1,7 @@
 """Engine: the queue, the workers, the machine's load, the disk and the log."""
 
 import time
-from collections import Counter
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 from rich.text import Text
 from textual import events
@@ -11,10 +10,14 @@ from textual.containers import Vertical
 
 from framing.data.wording import counted
 from framing.engine.services import control, storage
-from framing.engine.services.status import EngineStatus, engine_status, log_tail
-from framing.engine.store import reads
+from framing.engine.services.status import (
+    EngineOverview,
+    EngineStatus,
+    engine_overview,
+    notices,
+)
 from framing.engine.store.database import Database
-from framing.engine.store.records import Status, StudyRecord
+from framing.engine.store.records import StudyRecord
 from framing.tui import study_control
 from framing.tui.actions import action
 from framing.tui.engine_view.checkup import Checkup
@@ -31,20 +34,6 @@ from framing.tui.widgets.workers import WorkerList
 
 _DISK_SECONDS = 10
 _FORECAST_STUDIES = 5
-
-
-class _State(NamedTuple):
-    status: EngineStatus
-    queue: list[tuple[StudyRecord, Counter[Status]]]
-    stage_names: dict[str, str]
-    log: str
-
-
-def _read(db: Database) -> _State:
-    status = engine_status(db)
-    queue = [(study, reads.status_counts(db, study.id)) for study in reads.queued_studies(db)]
-    stages = reads.stages(db, [worker.stage for worker in status.workers if worker.stage])
-    return _State(status, queue, {key: stage.stream for key, stage in stages.items()}, log_tail(db))
 
 
 class EnginePane(Pane):
@@ -64,7 +53,7 @@ class EnginePane(Pane):
     def __init__(self, db: Database, source: str | None = None) -> None:
         super().__init__(db, source)
         self.queue, self._workers, self.engine_log = Grid("queue"), WorkerList("box"), LogView()
-        self._state = _State(EngineStatus("idle"), [], {}, "")
+        self._state = EngineOverview(EngineStatus("idle"), [], {}, "")
         self._rows: list[list[Text]] = []
         self._time_left = TimeLeft(db, self.background, self._list_queue)
         self._disk_due = 0.0
@@ -92,9 +81,9 @@ class EnginePane(Pane):
         self.query_one("#load", Remark).say(Text.assemble(("Load  ", "bold"), load))
 
     def database_changed(self) -> None:
-        self.background.load(lambda: _read(self.db), self._present)
+        self.background.load(lambda: engine_overview(self.db), self._present)
 
-    def _present(self, state: _State) -> None:
+    def _present(self, state: EngineOverview) -> None:
         before, self._state = self._state, state
         self.query_one("#trouble", Remark).say(state.status.trouble and f"{state.status.trouble} Or press X.")
         self.query_one("#idle", Remark).say("" if state.queue else "Nothing is queued. Press 1 to design a study.")
@@ -206,7 +195,7 @@ class EnginePane(Pane):
 
     def action_notices(self) -> None:
         def read() -> list[str]:
-            newest_first = reversed(reads.notices(self.db))
+            newest_first = reversed(notices(self.db))
             return [f"{time.strftime('%d %b %H:%M', time.localtime(n.created))}  {n.text}" for n in newest_first]
 
         def present(lines: list[str]) -> None:

@@ -4,9 +4,8 @@ from collections.abc import Callable
 
 from framing.data.wording import counted, some
 from framing.engine.services import annotations
-from framing.engine.services.history import RunLine, StudyLine
-from framing.engine.store import reads, retention
-from framing.engine.store.records import RunRecord, StudyRecord
+from framing.engine.services.history import RunLine, StudyLine, find_study
+from framing.engine.store.records import RunRecord
 from framing.tui.pane import Pane
 from framing.tui.widgets.dialogs import Confirm, Prompt
 
@@ -47,9 +46,10 @@ def pin(pane: Pane, run_ids: list[int]) -> None:
     """Pinning a pruned run trains it again, so that is asked first."""
 
     def look() -> tuple[bool, int]:
-        runs = reads.runs_by_id(pane.db, run_ids)
-        pinning = not all(run.pinned for run in runs)
-        return pinning, len(retention.pruned_runs(pane.db, runs)) if pinning else 0
+        from framing.engine.services import storage
+
+        pinning = not storage.all_pinned(pane.db, run_ids)
+        return pinning, len(storage.lacking_weights(pane.db, run_ids)) if pinning else 0
 
     def work(pinning: bool) -> str:
         from framing.engine.services import storage
@@ -77,9 +77,9 @@ def with_weights(pane: Pane, run_ids: list[int], then: Callable[[], object]) -> 
     """Call `then` if these runs still have their weights. Otherwise offer to rebuild them."""
 
     def lacking() -> list[int]:
-        from framing.engine.services.fusion import models_of
+        from framing.engine.services import storage
 
-        return retention.pruned_runs(pane.db, models_of(pane.db, reads.runs_by_id(pane.db, run_ids)))
+        return [run.id for run in storage.lacking_weights(pane.db, run_ids)]
 
     def rebuild(pruned: list[int]) -> str:
         from framing.engine.services import storage
@@ -124,14 +124,12 @@ def delete(pane: Pane, study_id: int, then: Callable[[], object]) -> None:
         if agreed:
             pane.background.perform(work, lambda _: then())
 
-    def ask(found: tuple[StudyRecord, int]) -> None:
-        study, runs = found
+    def ask(found: StudyLine) -> None:
+        study, runs = found.study, found.counts.total()
         question = (
             f"Delete study {study.id}, {study.name}, with its {counted(runs, 'run')}? "
             "What other studies need is kept. This cannot be undone."
         )
         pane.app.push_screen(Confirm(question, "Delete"), answered)
 
-    pane.background.perform(
-        lambda: (reads.study(pane.db, study_id), reads.status_counts(pane.db, study_id).total()), ask
-    )
+    pane.background.perform(lambda: find_study(pane.db, study_id), ask)

@@ -2,7 +2,7 @@
 
 from textual.app import ComposeResult
 
-from framing.engine.results.tables.runs import settings_table
+from framing.engine.services.run_details import settings_table
 from framing.engine.store.database import Database
 from framing.tui.background import Background
 from framing.tui.widgets.dialogs import Dialog

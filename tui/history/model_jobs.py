@@ -93,7 +93,6 @@ class _Labelling:
         )
 
     def _label(self, db: Database, path: Path, progress: OnProgress) -> str:
-        from framing.engine.results.formats import submissions
         from framing.engine.services import prediction
         from framing.engine.services.settings import parse_assignment_line
 
@@ -108,7 +107,7 @@ class _Labelling:
         )
         if self.format == "semeval":
             path.mkdir(exist_ok=True)
-        written = submissions.write_labelled(labelled, self.format, path)
+        written = prediction.write_labelled(labelled, self.format, path)
         report = f"Labelled {counted(len(labelled.documents), 'text')}. Wrote {', '.join(map(str, written))}."
         return "\n".join([report, *(f"Warning: {warning}" for warning in labelled.warnings)])
 

@@ -9,8 +9,7 @@ from textual.binding import Binding
 from textual.widgets import Input
 
 from framing.data.wording import counted
-from framing.engine.results.tables import runs
-from framing.engine.services import history
+from framing.engine.services import history, run_details
 from framing.engine.services.history import RunLine, StudyLine
 from framing.engine.store.database import Database
 from framing.tui import messages, study_control
@@ -219,7 +218,9 @@ class HistoryPane(Pane):
             changes.with_weights(self, [line.run.id], lambda: model_jobs.export_model(self, line.run.id))
 
     def action_export(self) -> None:
-        self._with_runs(lambda ids: export_table(self, self.background, "runs", lambda: runs.runs_table(self.db, ids)))
+        self._with_runs(
+            lambda ids: export_table(self, self.background, "runs", lambda: run_details.runs_table(self.db, ids))
+        )
 
     def action_copy(self) -> None:
-        self._with_runs(lambda ids: copy_table(self, self.background, lambda: runs.runs_table(self.db, ids)))
+        self._with_runs(lambda ids: copy_table(self, self.background, lambda: run_details.runs_table(self.db, ids)))

@@ -4,8 +4,8 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 
 from framing.engine.results.table import Table
-from framing.engine.results.tables.runs import settings_table
 from framing.engine.services.live import PlottedRuns
+from framing.engine.services.run_details import settings_table
 from framing.engine.store.database import Database
 from framing.tui.background import Background
 from framing.tui.widgets.table_view import TableView
@@ -47,6 +47,6 @@ class Details(Vertical):
     def _build(self, name: str, run_ids: list[int], baseline: int | None) -> Table:
         if name == "Settings":
             return settings_table(self._db, run_ids)
-        from framing.engine.results.tables.registry import build_table
+        from framing.engine.services.tables import build_table
 
         return build_table(self._db, "compare", run_ids=run_ids, baseline=baseline)

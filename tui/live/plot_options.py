@@ -6,7 +6,6 @@ from typing import NamedTuple
 from textual.theme import Theme
 
 from framing.data.corpus import in_usual_order
-from framing.engine.results.figures import curves
 from framing.engine.results.figures.curves import Axis, Curve, Measure, Span
 from framing.engine.services.live import PlottedRuns, Subject
 from framing.tui.colours import language_colour, muted_colour, series_colour
@@ -72,7 +71,7 @@ def picture(plotted: PlottedRuns, options: PlotOptions, theme: Theme) -> Picture
     foreground = theme.foreground or muted_colour(theme.dark)
 
     def line(subject: Subject, measure: Measure, of: list[str]) -> Curve:
-        raw = curves.curve(subject.seeds, measure, of, options.axis)
+        raw = subject.curve(measure, of, options.axis)
         return tuple(curve_shapes.smoothed(points, options.smoothing) for points in raw) if options.smoothing else raw
 
     def both(subject: Subject, of: list[str]) -> tuple[Curve, Curve]:
@@ -96,7 +95,7 @@ def picture(plotted: PlottedRuns, options: PlotOptions, theme: Theme) -> Picture
         )
     entries.append(LegendEntry("train", "train", "", muted_colour(theme.dark), (), line(first, "train_loss", [])))
 
-    all_spans = [curves.spans(subject.seeds, options.axis) for subject in plotted.subjects]
+    all_spans = [subject.spans(options.axis) for subject in plotted.subjects]
     growing = [subject.run.status == "running" for subject in plotted.subjects]
     ends = [(spans[-1].end, grows) for spans, grows in zip(all_spans, growing, strict=True) if spans and spans[-1].end]
     end = max((with_room(0, last, steps=4)[1] if grows else last for last, grows in ends), default=1.0)

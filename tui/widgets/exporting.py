@@ -48,7 +48,7 @@ def export_table(owner: Widget, background: Background, name: str, build: Callab
     """The file's ending chooses the format. `build` is called off the UI thread."""
 
     def write(path: Path) -> Path:
-        from framing.engine.results.formats.export import FORMATS, write_table
+        from framing.engine.services.exporting import FORMATS, write_table
 
         if (format_ := path.suffix.lower().lstrip(".").replace("txt", "text")) not in FORMATS:
             raise InputError(f"The ending of {path.name} names no format. Use .csv, .json, .md, .tex or .txt.")
@@ -66,7 +66,7 @@ def copy_table(owner: Widget, background: Background, build: Callable[[], Table]
     """Through the terminal (OSC 52), so that it reaches the local clipboard over SSH."""
 
     def text(format_: str) -> str:
-        from framing.engine.results.formats.export import render
+        from framing.engine.services.exporting import render
 
         rendered = render(build(), format_, width=0)
         if len(rendered.encode()) > _MOST_COPIED_BYTES:

@@ -8,8 +8,7 @@ from rich.text import Text
 
 from framing.data.languages import FAMILY_OF
 from framing.engine.results.figures.curves import Point
-from framing.engine.results.formats.cells import cell_text, heat_levels
-from framing.engine.results.table import Figure, Table, kind_of
+from framing.engine.results.table import Figure, Table
 from framing.tui.colours import heat_colour, language_colour, series_colour
 from framing.tui.text import one_line
 from framing.tui.widgets.chart import Chart, Line
@@ -26,13 +25,13 @@ class TableCells:
 
     def __init__(self, table: Table, room: int, dark: bool, shades: bool) -> None:
         self.table, self._dark, self._shades = table, dark, shades
-        self._heat = heat_levels(table) if table.heat else {}
+        self._heat = table.heat_levels() if table.heat else {}
         heated = (table.rows[row - 1][table.columns[column].key] for row, column in self._heat)
         self._largest = max((abs(value) for value in heated if isinstance(value, int | float)), default=0) or 1
         count = len(table.rows)
         measured = {*range(0, count, max(1, count // _MEASURED_ROWS)), *range(count)[-1:]}
         self._spread_widths = [
-            max((len(cell_text(column, table.rows[row]).partition(" ± ")[2]) for row in measured), default=0)
+            max((len(column.text(table.rows[row]).partition(" ± ")[2]) for row in measured), default=0)
             if column.spread
             else 0
             for column in table.columns
@@ -86,7 +85,7 @@ class TableCells:
     def row(self, place: int) -> list[Text]:
         row, cells = self.table.rows[place], []
         for index, column in enumerate(self.table.columns):
-            cell = Text(cell_text(column, row))
+            cell = Text(column.text(row))
             if self._spread_widths[index] and " ± " in cell.plain:
                 mean, _, spread = cell.plain.partition(" ± ")
                 cell = Text.assemble(mean, (f" ±{spread:<{self._spread_widths[index]}}", "dim"))
@@ -94,7 +93,7 @@ class TableCells:
                 value = row[column.key]
                 if self._shades:
                     cell.append(_SHADES[min(int(level * len(_SHADES)), len(_SHADES) - 1)])
-                elif kind_of(column, row) in ("difference", "percent") and isinstance(value, int | float):
+                elif column.kind_in(row) in ("difference", "percent") and isinstance(value, int | float):
                     cell.style = f"on {heat_colour(value / self._largest, self._dark)}"
                 else:
                     cell.style = f"on {heat_colour(level, self._dark)}"

@@ -2,11 +2,10 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from framing.data.corpus import SPLITS, Document, Task
 from framing.data.errors import InputError
-from framing.engine.results.formats.export import render, write_text
+from framing.engine.results.formats.plain import as_csv
 from framing.engine.results.table import Cell, Column, Table
 from framing.engine.scoring.decisions import Floats
 
@@ -31,7 +30,7 @@ def last_split(documents: list[Document]) -> str:
 def render_labelled(labelled: Labelled, format: str) -> dict[str, str]:
     """The text of each file: one for each language in a SemEval submission, else one under an empty name."""
     if format == "csv":
-        return {"": render(_as_table(labelled), "csv")}
+        return {"": as_csv(_as_table(labelled))}
     split = last_split(labelled.documents)
     pairs = [(d, labels) for d, labels in zip(labelled.documents, labelled.predicted, strict=True) if d.split == split]
     for text in {text for document, labels in pairs for text in (document.id, *labels) if not text.isprintable()}:
@@ -47,22 +46,6 @@ def render_labelled(labelled: Labelled, format: str) -> dict[str, str]:
         raise InputError(f"The id {repeated[0]} occurs in several languages. An EXIST submission needs distinct ids.")
     pairs.sort(key=lambda pair: (len(pair[0].id), pair[0].id))
     return {"": "".join(f"EXIST2021\t{document.id}\t{label}\n" for document, (label,) in pairs)}
-
-
-def write_labelled(labelled: Labelled, format: str, path: Path) -> list[Path]:
-    """Several files go into the folder `path` as en.txt, fr.txt…, or, given a file's name, beside it as name-en.txt…"""
-    files = render_labelled(labelled, format)
-    if format == "semeval" and (path.is_dir() or (len(files) > 1 and not path.suffix)):
-        try:
-            path.mkdir(exist_ok=True)
-        except OSError as error:
-            raise InputError(f"The folder {path} cannot be made: {error.strerror}. Choose another.") from None
-        targets = [path / f"{language}.txt" for language in files]
-    else:
-        targets = [path.with_stem(f"{path.stem}-{language}") if len(files) > 1 else path for language in files]
-    for target, text in zip(targets, files.values(), strict=True):
-        write_text(text, target)
-    return targets
 
 
 def _as_table(labelled: Labelled) -> Table:

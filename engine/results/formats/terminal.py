@@ -4,7 +4,7 @@ import math
 import textwrap
 
 from framing.data.wording import printable
-from framing.engine.results.formats.cells import display_width, heat_levels, page_cells, panels
+from framing.engine.results.formats.cells import display_width, page_cells, panels
 from framing.engine.results.table import Figure, Table
 
 _SHADES = "░▒▓█"
@@ -15,7 +15,7 @@ _MARKERS = "ox+*"
 def as_text(table: Table, width: int) -> str:
     """Columns that do not fit `width` continue beneath; 0 is no limit."""
     cells = page_cells(table)
-    for (place, index), level in heat_levels(table).items():
+    for (place, index), level in table.heat_levels().items():
         cells[place][index] += f" {_SHADES[min(int(level * len(_SHADES)), len(_SHADES) - 1)]}"
     widths = [max(display_width(row[index]) for row in cells) for index in range(len(table.columns))]
     if width and len(widths) > 1 and table.columns[1].kind == "text":

@@ -11,7 +11,6 @@ from framing.engine.results.tables.layout import Row
 from framing.engine.scoring.decisions import Marks
 from framing.engine.scoring.metrics import METRICS
 from framing.engine.store import reads
-from framing.engine.store.database import Database
 from framing.engine.store.records import RunRecord
 from framing.engine.study.partition import Role
 from framing.engine.study.settings import Metric
@@ -25,8 +24,8 @@ _RUN = [
     Column("order", "Order"),
     Column("seed", "Seed", "integer"),
 ]
-_LANGUAGE, _SPLIT = Column("language", "Language"), Column("split", "Split")
-_DECISION = [Column("gold", "Gold"), Column("predicted", "Predicted")]
+LANGUAGE, _SPLIT = Column("language", "Language"), Column("split", "Split")
+DECISION = [Column("gold", "Gold"), Column("predicted", "Predicted")]
 
 
 def run_fields(run: RunRecord) -> Row:
@@ -53,7 +52,7 @@ def scores(selection: Selection) -> Table:
                 | {"threshold": outcome.threshold, "study": run.study, "name": run.name}
                 for language, size in sizes.items()
             ]
-    columns = [*_RUN, _LANGUAGE, _SPLIT, *(Column(metric, title, "score") for metric, title in METRICS.items())]
+    columns = [*_RUN, LANGUAGE, _SPLIT, *(Column(metric, title, "score") for metric, title in METRICS.items())]
     if has_coarse:
         columns += [Column(f"coarse_{metric}", f"coarse {title}", "score") for metric, title in METRICS.items()]
     notes = ["The language all pools the documents of every language, zero-shot ones included."]
@@ -93,7 +92,7 @@ def epochs(selection: Selection) -> Table:
         Column("epoch", "Epoch", "integer"),
         Column("examples", "Examples", "integer"),
         Column("train_loss", "Train loss", "number"),
-        _LANGUAGE,
+        LANGUAGE,
         Column("val_loss", "Val. loss", "number"),
         Column("val_f1", "Val. F1", "score"),
     ]
@@ -112,39 +111,19 @@ def predictions(selection: Selection) -> Table:
     for run, outcome in outcomes:
         for role in outcome.roles:
             shared = run_fields(run) | {"split": role}
-            rows += [shared | row for row in _documents(outcome, role)]
+            rows += [shared | row for row in document_rows(outcome, role)]
     labels = list(dict.fromkeys(label for _, outcome in outcomes for label in outcome.eval_set.labels))
-    columns = [*_RUN, _LANGUAGE, _SPLIT, Column("id", "Id"), *_DECISION, *_probability_columns(labels)]
+    columns = [*_RUN, LANGUAGE, _SPLIT, Column("id", "Id"), *DECISION, *probability_columns(labels)]
     return Table("predictions", "Predictions of each run", columns, rows)
 
 
-def mistakes(db: Database, run_id: int, role: Role = "test") -> Table:
-    """The documents of one split whose predicted labels are not their gold ones."""
-    [run] = reads.runs_by_id(db, [run_id])
-    selection = Selection(db, [run], None, None)
-    outcome = selection.loader.outcome(run)
-    if role not in outcome.roles:
-        raise InputError(f"Run {run_id} has no predictions for {role!r}. Choose from {', '.join(outcome.roles)}.")
-    documents = outcome.eval_set.splits[role].documents
-    paired = zip(_documents(outcome, role), documents, strict=True)
-    rows = [row | {"text": document.text} for row, document in paired if row["gold"] != row["predicted"]]
-    columns = [_LANGUAGE, Column("id", "Id"), Column("text", "Text"), *_DECISION]
-    notes = [f"{len(rows):,} of {len(documents):,} {role} documents have a wrong or a missing label."]
-    if outcome.threshold is not None:
-        notes.append(f"A label is predicted from a probability of {outcome.threshold:.4f}.")
-    title = f"Mistakes of run {run.id}, {run.name}"
-    return Table(
-        "mistakes", title, columns + _probability_columns(outcome.eval_set.labels), rows, notes + selection.notes
-    )
-
-
-def _probability_columns(labels: Sequence[str]) -> list[Column]:
+def probability_columns(labels: Sequence[str]) -> list[Column]:
     return [Column(f"p_{label}", f"p({label})", "number") for label in labels]
 
 
-def _documents(outcome: Outcome, role: Role) -> Iterator[Row]:
+def document_rows(outcome: Outcome, role: Role) -> Iterator[Row]:
     split, labels = outcome.eval_set.splits[role], outcome.eval_set.labels
-    keys = [column.key for column in _probability_columns(labels)]
+    keys = [column.key for column in probability_columns(labels)]
     gold, predicted = _joined(split.gold, labels), _joined(outcome.predicted(role), labels)
     for row, (document, values) in enumerate(zip(split.documents, outcome.probabilities(role).tolist(), strict=True)):
         named: Row = {"language": document.language, "id": document.id, "gold": gold[row], "predicted": predicted[row]}

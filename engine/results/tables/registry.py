@@ -1,9 +1,8 @@
 """Every table by name. A new one is a function of a `Selection` and an entry in TABLES."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import NamedTuple
 
-from framing.data.errors import InputError
 from framing.engine.results.selection import Selection
 from framing.engine.results.table import Table
 from framing.engine.results.tables import (
@@ -18,9 +17,6 @@ from framing.engine.results.tables import (
     translation,
     verdict,
 )
-from framing.engine.store import reads
-from framing.engine.store.database import Database
-from framing.engine.study.settings import nearest
 
 
 class TableSpec(NamedTuple):
@@ -46,30 +42,3 @@ TABLES: dict[str, TableSpec] = {
     "predictions": TableSpec("Predictions", "every document's labels and probabilities", listings.predictions),
     "provenance": TableSpec("Provenance", "what is needed to repeat each run", provenance.provenance),
 }
-
-
-def build_table(
-    db: Database,
-    name: str,
-    study_id: int | None = None,
-    *,
-    run_ids: Iterable[int] | None = None,
-    baseline: int | None = None,
-    metric: str | None = None,
-) -> Table:
-    """Of `run_ids`, from any studies; else of one study, by default the newest.
-
-    `baseline` is the run that `compare` takes differences from, and `metric` overrides the setting `headline`.
-    """
-    if name not in TABLES:
-        raise InputError(f"Unknown table {name!r}. Did you mean {nearest(name, list(TABLES))}?")
-    if run_ids is None:
-        runs = reads.runs(db, reads.study(db, study_id).id)
-    else:
-        runs = reads.runs_by_id(db, sorted(set(run_ids)))
-    if name == "compare" and baseline is not None and all(run.id != baseline for run in runs):
-        runs = [*reads.runs_by_id(db, [baseline]), *runs]
-    selection = Selection(db, runs, metric, baseline)
-    table = TABLES[name].build(selection)
-    table.notes += selection.notes if runs else ["No run is selected."]
-    return table

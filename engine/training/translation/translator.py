@@ -9,6 +9,7 @@ from langcodes import Language
 
 from framing.data.errors import InputError
 from framing.data.languages import language_name, normalise_language
+from framing.engine.hub import download
 from framing.engine.training.models import pretrained
 from framing.engine.training.runtime import Runtime
 
@@ -28,7 +29,7 @@ class Direction(NamedTuple):
 
 class Translator:
     def __init__(self, name: str, revision: str, runtime: Runtime) -> None:
-        source = pretrained.fetch(name, revision, runtime.reporter)
+        source = download.fetch(name, revision, runtime.reporter.count)
         self._name, self._runtime, self._tokenizer = name, runtime, pretrained.load_tokenizer(source)
         model, _ = pretrained.load_model(transformers.AutoModelForSeq2SeqLM, source)
         self._model = model.to(runtime.device).eval()

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from framing.engine.results.tables.registry import build_table
+from framing.engine.services.tables import build_table
 
 
 def rows(table, **fields):

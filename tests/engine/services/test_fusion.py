@@ -6,8 +6,9 @@ import pytest
 from framing.data.errors import InputError
 from framing.engine.results.fused import fuse_probabilities
 from framing.engine.results.loader import threshold_of
-from framing.engine.results.tables.registry import TABLES, build_table
+from framing.engine.results.tables.registry import TABLES
 from framing.engine.services.fusion import fuse, fused_threshold
+from framing.engine.services.tables import build_table
 from framing.engine.store import reads
 from tests.engine.results.reference import best_f1, marks, plain_f1, probabilities, row, rows, says
 from tests.support.planted import invented_corpus, make_plan, plant

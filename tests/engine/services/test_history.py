@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 from framing.data.errors import InputError
-from framing.engine.results.tables import runs
-from framing.engine.services import annotations, cloning, history
+from framing.engine.services import annotations, cloning, history, run_details
 from framing.engine.services.history import Query
 from framing.engine.store import history as stored
 from framing.engine.store import reads
@@ -98,10 +97,10 @@ def test_renaming_and_tagging(two):
 
 
 def test_the_diff_holds_what_differs_and_nothing_else(two):
-    rows = runs.settings_table(two, [1, 5], differences_only=True).rows
+    rows = run_details.settings_table(two, [1, 5], differences_only=True).rows
     assert [row["setting"] for row in rows] == ["model", "batch_size", "model revision"]
     assert rows[1] == {"setting": "batch_size", "run_1": "16", "run_5": "4"}
-    assert {"setting": "torch used", "run_1": "2.13.0"} in runs.settings_table(two, [1]).rows
+    assert {"setting": "torch used", "run_1": "2.13.0"} in run_details.settings_table(two, [1]).rows
 
 
 def test_the_baseline_has_the_same_recipe_seed_and_languages(two):

@@ -5,9 +5,9 @@ import transformers
 from framing.data.errors import InputError
 from framing.engine.jobs.reporter import Reporter
 from framing.engine.results.formats import submissions
-from framing.engine.results.tables.registry import build_table
 from framing.engine.services import prediction, storage
 from framing.engine.services.fusion import fuse
+from framing.engine.services.tables import build_table
 from framing.engine.training import serving
 from tests.support import task_fixtures, tiny
 from tests.support.engine import tiny_study, train
@@ -126,7 +126,7 @@ def test_a_semeval_submission_is_a_file_a_language_to_the_byte(db, tmp_path, tin
     chosen = iter([("Economic",), ("Morality", "Political"), (), ("Economic",), ()])
     labelled.predicted[:] = [next(chosen) if is_test else ("Morality",) for is_test in tested]
 
-    written = submissions.write_labelled(labelled, "semeval", tmp_path / "submission")
+    written = prediction.write_labelled(labelled, "semeval", tmp_path / "submission")
 
     assert {path.name: path.read_bytes() for path in written} == {
         "de.txt": b"220000\tEconomic\n",
@@ -145,6 +145,6 @@ def test_an_exist_submission_keeps_its_ids_and_can_be_coarse(db, tmp_path, tiny_
     by_id = {document.id: label for document, (label,) in zip(fine.documents, fine.predicted, strict=True)}
 
     for labelled, rename in ((fine, str), (coarse, lambda label: label if label == "non-sexist" else "sexist")):
-        [path] = submissions.write_labelled(labelled, "exist", tmp_path / "submission.tsv")
+        [path] = prediction.write_labelled(labelled, "exist", tmp_path / "submission.tsv")
         lines = [f"EXIST2021\t{id_}\t{rename(by_id[id_])}\n" for id_ in ("000049", "000050", "000051")]
         assert path.read_bytes() == "".join(lines).encode()

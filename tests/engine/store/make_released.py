@@ -10,8 +10,8 @@ import tempfile
 from pathlib import Path
 
 from framing.engine.jobs.messages import Epochs
-from framing.engine.results.tables.registry import build_table
 from framing.engine.services import storage
+from framing.engine.services.tables import build_table
 from framing.engine.store import queue, reads
 from framing.engine.store.database import Database
 from framing.engine.store.version import VERSION

@@ -62,7 +62,7 @@ class World:
         return self
 
     def read(self):
-        schedule = Schedule([d for d in self.demands if d.run not in self.done], self.trained, self.scored, self.disk)
+        schedule = Schedule([d for d in self.demands if d.run not in self.done], self.trained & self.disk, self.scored)
         self.done += schedule.satisfied
         return schedule
 
@@ -160,7 +160,7 @@ def test_few_weights_are_held_in_whatever_order_the_runs_come(workers, seed):
 
 
 def test_a_worker_goes_on_from_the_weights_that_it_holds():
-    schedule = Schedule(demands_of("ab", "ba"), (), (), ())
+    schedule = Schedule(demands_of("ab", "ba"), (), ())
     schedule.assign({"1": None, "2": None}, "", ())
     for key in "ab":
         schedule.finish(key, "scope")
@@ -170,13 +170,13 @@ def test_a_worker_goes_on_from_the_weights_that_it_holds():
 
 def test_an_earlier_study_goes_before_a_warm_parent():
     demands = [Demand(0, "scope", path_of("c"), priority=0), Demand(1, "scope", path_of("ab"), priority=1)]
-    schedule = Schedule(demands, {"a"}, {("a", "scope")}, {"a"})
+    schedule = Schedule(demands, {"a"}, {("a", "scope")})
     assert schedule.assign({"1": "a"}, "", ())["1"].key == "c"
 
 
 def test_a_lane_owns_no_run_that_only_shares_its_stages():
     demands = [Demand(0, "scope", path_of("ab"), lane="cluster"), Demand(1, "scope", path_of("ac"), lane="here")]
-    assert Schedule(demands, (), (), ()).unfinished("cluster") == [0]
+    assert Schedule(demands, (), ()).unfinished("cluster") == [0]
 
 
 def test_sixty_four_workers_stay_busy_on_all_orders_of_six_languages():

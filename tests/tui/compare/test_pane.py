@@ -1,5 +1,6 @@
-from framing.engine.results.formats.export import render
-from framing.engine.results.tables.registry import TABLES, build_table
+from framing.engine.results.tables.registry import TABLES
+from framing.engine.services.exporting import render
+from framing.engine.services.tables import build_table
 from tests.support import planted
 from tests.tui import sample_studies
 from tests.tui.driving import dashboard, press, screen_text, type_in, until

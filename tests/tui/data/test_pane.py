@@ -1,7 +1,7 @@
 import csv
 
 from framing.data.sources import load_corpus
-from framing.engine.results.tables.listings import mistakes
+from framing.engine.services.mistakes import mistakes
 from framing.tui.app import Dashboard
 from framing.tui.messages import MistakesRequested
 from tests.support import planted, tiny

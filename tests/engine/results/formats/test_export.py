@@ -11,10 +11,11 @@ from markdown_it import MarkdownIt
 
 from framing.data.errors import InputError
 from framing.data.wording import printable
-from framing.engine.results.formats.cells import cell_text, display_width
-from framing.engine.results.formats.export import FORMATS, render, write_table
+from framing.engine.results.formats.cells import display_width
 from framing.engine.results.table import Column, Figure, Series, Table
-from framing.engine.results.tables.registry import TABLES, build_table
+from framing.engine.results.tables.registry import TABLES
+from framing.engine.services.exporting import FORMATS, render, write_table
+from framing.engine.services.tables import build_table
 from framing.engine.study.arms import ARMS
 from tests.support.planted import invented_corpus, make_plan, plant
 
@@ -57,7 +58,7 @@ def hostile_table(repeats=1):
     ],
 )
 def test_cells_as_on_screen(column, row, shown):
-    assert cell_text(column, row) == shown
+    assert column.text(row) == shown
 
 
 @pytest.mark.parametrize("format", FORMATS)
@@ -163,7 +164,7 @@ def test_what_must_not_be_written_is_refused(db, tmp_path):
 
 
 def test_standard_output_is_written_to_and_not_replaced(tmp_path):
-    code = "from framing.engine.results.formats.export import write_text; write_text('new', '/dev/stdout')"
+    code = "from framing.engine.results.formats.files import write_text; write_text('new', '/dev/stdout')"
     (tmp_path / "log").write_text("old ")
     with (tmp_path / "log").open("a") as log:
         subprocess.run([sys.executable, "-c", code], stdout=log, check=True)

@@ -8,7 +8,7 @@ from scipy import stats
 
 from benchmarks.verdict_simulation import NULL_WORLDS, UNDECLARED, false_positives, of_contrast, verdicts
 from framing.engine.results.statistics.significance import orders_differ
-from framing.engine.results.tables.registry import build_table
+from framing.engine.services.tables import build_table
 from tests.engine.results.reference import marks, plain_f1, row, rows, says
 from tests.support.planted import invented_corpus, make_plan, noisy, plant
 

@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import accuracy_score, f1_score
 
-from framing.engine.results.formats.cells import cell_text
-from framing.engine.results.tables.registry import build_table
+from framing.engine.services.tables import build_table
 from tests.engine.results.reference import marks, plain_f1, row, rows, says, score_of
 from tests.support.planted import invented_corpus, make_plan, noisy, plant, plausible
 
@@ -61,7 +60,7 @@ def test_languages_that_a_run_did_not_train_on_are_starred_and_left_out_of_its_m
     table = build_table(db, "compare")
     short, columns = row(table, order="en,fr", measure="score"), {column.key: column for column in table.columns}
     assert short["mean"] == pytest.approx((short["en"] + short["fr"]) / 2)
-    assert [cell_text(columns[language], short)[0] == "*" for language in TRAINED] == [False, False, True]
+    assert [columns[language].text(short)[0] == "*" for language in TRAINED] == [False, False, True]
     assert columns["es"].title == "es*"
     own_baseline = row(table, name="shuffled (en+fr)")
     assert row(table, order="en,fr", measure="difference")["de"] == pytest.approx(short["de"] - own_baseline["de"])

@@ -8,11 +8,12 @@ import pytest
 from sklearn.metrics import accuracy_score, f1_score, precision_recall_fscore_support
 
 from framing.data.errors import InputError
-from framing.engine.results.formats.export import FORMATS, render
 from framing.engine.results.loader import threshold_of
 from framing.engine.results.tables import listings
-from framing.engine.results.tables.listings import mistakes
-from framing.engine.results.tables.registry import TABLES, build_table
+from framing.engine.results.tables.registry import TABLES
+from framing.engine.services.exporting import FORMATS, render
+from framing.engine.services.mistakes import mistakes
+from framing.engine.services.tables import build_table
 from framing.engine.store import reads, recording
 from framing.engine.study.arms import ARMS
 from tests.engine.results.reference import best_f1, marks, plain_f1, probabilities, row, rows, says
@@ -177,9 +178,7 @@ def test_bad_requests_are_refused_with_a_mend(db, monkeypatch):
 
 
 def test_importing_the_tables_loads_no_heavy_library():
-    code = (
-        "import sys, framing.engine.results.tables.registry, framing.engine.results.formats.export; print(*sys.modules)"
-    )
+    code = "import sys, framing.engine.services.tables, framing.engine.services.exporting; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "framing.engine.results.tables.verdict" in loaded
     assert not {"scipy", "sklearn", "pandas", "torch", "plotext", "sqlite_utils"} & set(loaded)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from framing.data.corpus import Corpus, Document
-from framing.engine.results.tables.registry import build_table
+from framing.engine.services.tables import build_table
 from framing.engine.store.database import Database
 from framing.engine.study.orders import paper
 from tests.engine.results.reference import row, rows, says, score_of

@@ -1,15 +1,14 @@
-"""The stored queue as a schedule."""
+"""The stored queue, as what its runs demand and what is there already."""
 
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from framing.engine.planning.tasks import Demand
+from framing.engine.planning.tasks import Demand, StageTask, pending_tasks
 from framing.engine.store import contents, reads
 from framing.engine.store.database import Database
 from framing.engine.store.records import RunRecord, StageRecord
 from framing.engine.study.tree import Setup
-from framing.engine.workers.schedule import Schedule
 
 _POOL_SETTINGS = ("device", "workers", "threads", "cluster")
 
@@ -19,7 +18,12 @@ class Backlog:
     runs: dict[int, RunRecord]
     setups: dict[str, Setup]
     stages: dict[str, StageRecord]
-    schedule: Schedule
+    demands: list[Demand]
+    present: set[str]
+    scored: set[tuple[str, str]]
+
+    def tasks(self) -> list[StageTask]:
+        return list(pending_tasks(self.demands, self.present, self.scored).values())
 
 
 def read_backlog(db: Database, runs: Sequence[RunRecord]) -> Backlog:
@@ -28,14 +32,13 @@ def read_backlog(db: Database, runs: Sequence[RunRecord]) -> Backlog:
     setups = contents.setups(db, [run.setup for run in runs])
     stages = {stage.key: stage for path in paths.values() for stage in path}
     priorities = {study: place for place, study in enumerate(dict.fromkeys(run.study for run in runs))}
-    demands = (
+    demands = [
         Demand(run.id, setups[run.setup].scope, paths[run.id], run.pinned, _lane(run), priorities[run.study])
         for run in runs
         if paths[run.id]
-    )
-    trained = {key for key, stage in stages.items() if stage.finished}
-    schedule = Schedule(demands, trained, reads.scored(db, stages), db.folder.weight_sizes())
-    return Backlog({run.id: run for run in runs}, setups, stages, schedule)
+    ]
+    present = {key for key in db.folder.weight_sizes() if key in stages and stages[key].finished}
+    return Backlog({run.id: run for run in runs}, setups, stages, demands, present, reads.scored(db, stages))
 
 
 def _lane(run: RunRecord) -> str:

@@ -1,20 +1,26 @@
-"""What the Design pane does in the background. The heavy imports wait here until after the first paint."""
+"""Planning a study, and saying what it will cost. The heavy imports wait here until after the first paint."""
 
 from collections import Counter
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from framing.data.languages import language_name
 from framing.engine.store import reads
 from framing.engine.store.database import Database
 from framing.engine.study.definition import Study
-from framing.tui.design.order_list import Language
 
 if TYPE_CHECKING:
     from framing.engine.planning.forecast import Forecast
     from framing.engine.study.plan import Plan
 
 _MOST_RUNS = 200
+
+
+class Language(NamedTuple):
+    code: str
+    name: str
+    documents: int
+    """Training documents, or test documents where it cannot train."""
+    trains: bool
 
 
 class Contents(NamedTuple):
@@ -59,10 +65,14 @@ def read_default_preset(source: str) -> str:
     return default_preset(source)
 
 
-def look_ahead(db: Database, study: Study) -> tuple["Plan", Preview]:
+def make_plan(study: Study) -> "Plan":
     from framing.engine.planning.planner import plan_study
 
-    plan = plan_study(study)
+    return plan_study(study)
+
+
+def look_ahead(db: Database, study: Study) -> tuple["Plan", Preview]:
+    plan = make_plan(study)
     return plan, preview_of(db, plan)
 
 
@@ -85,19 +95,6 @@ def preview_of(db: Database, plan: "Plan") -> Preview:
 
 def launch(db: Database, study: Study) -> int:
     """Planned afresh, since a file may have changed since the forecast."""
-    from framing.engine.planning.planner import plan_study
     from framing.engine.services import control
 
-    return control.launch(db, plan_study(study))
-
-
-def load(path: Path) -> Study:
-    from framing.engine.services.study_files import load_study
-
-    return load_study(path)
-
-
-def save(study: Study, path: Path) -> None:
-    from framing.engine.services.study_files import save_study
-
-    save_study(study, path)
+    return control.launch(db, make_plan(study))

@@ -1,0 +1,46 @@
+"""Waiting for a study to end."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from framing.engine.planning.forecast import seconds_left
+from framing.engine.services.status import engine_status
+from framing.engine.store import reads
+from framing.engine.store.database import Database
+from framing.engine.store.records import ACTIVE, Status, WorkerRecord
+
+_LOOK_SECONDS = 0.2
+_ESTIMATE_SECONDS = 5
+
+
+class StudyProgress(NamedTuple):
+    counts: Counter[Status]
+    busy: list[WorkerRecord]
+    stage_labels: dict[str, str]
+    seconds_left: float | None
+
+
+def follow_study(db: Database, study_id: int, last_notice: int) -> Iterator[str | StudyProgress]:
+    """Until none of its runs is queued or running: its progress, and each piece of news after `last_notice`, once."""
+    said: set[str] = set()
+    left, estimated = None, 0.0
+    while True:
+        counts = reads.status_counts(db, study_id)
+        for notice in reads.notices(db, last_notice):
+            last_notice = notice.id
+            yield notice.text
+        if not any(counts[status] for status in ACTIVE):
+            return
+        status = engine_status(db)
+        news = {worker.device: f"Training on {worker.device}." for worker in status.workers if worker.device}
+        news |= {"hung": status.trouble} if status.trouble else {}
+        yield from (text for topic, text in news.items() if topic not in said)
+        said.update(news)
+        if time.monotonic() - estimated > _ESTIMATE_SECONDS:
+            left, estimated = seconds_left(db, study_id), time.monotonic()
+        busy = [worker for worker in status.workers if worker.stage]
+        stages = reads.stages(db, [worker.stage or "" for worker in busy])
+        yield StudyProgress(counts, busy, {key: stage.label for key, stage in stages.items()}, left)
+        time.sleep(_LOOK_SECONDS)
