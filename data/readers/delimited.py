@@ -118,14 +118,14 @@ def _parse_exactly(layout: _Layout, quoted: bool) -> _Parse:
         except StopIteration:
             return parse
         except csv.Error:
-            mend = 'Close it, and double any mark inside the field (""); or use --set quoting=none.'
-            parse.faults.append((line, f"a quotation mark opens a field and does not close at its end. {mend}"))
+            fix = 'Close it, and double any mark inside the field (""); or use --set quoting=none.'
+            parse.faults.append((line, f"a quotation mark opens a field and does not close at its end. {fix}"))
             continue
         if header.is_blank(cells):
             continue
         if len(cells) < layout.fewest_cells or not header.is_blank(cells[width:]):
-            mend = f"Put quotation marks round any text that holds {layout.delimiter!r} or a line break."
-            parse.faults.append((line, f"the row has {counted(len(cells), 'cell')} and the header {width}. {mend}"))
+            fix = f"Put quotation marks round any text that holds {layout.delimiter!r} or a line break."
+            parse.faults.append((line, f"the row has {counted(len(cells), 'cell')} and the header {width}. {fix}"))
             continue
         parse.whole_rows += len(cells) == layout.header_cells
         if len(cells) < width:

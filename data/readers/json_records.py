@@ -60,7 +60,7 @@ def _values(text: str, path: Path, report: Report) -> Iterator[tuple[int, object
             spans_lines = start.group() == "[" or text[start.start() : position].rstrip().endswith(("{", "[", ","))
             cause, at = (error.msg, error.lineno) if isinstance(error, json.JSONDecodeError) else (str(error), line)
             place = f"{path}, line {at if spans_lines else line}"
-            report.fault("invalid JSON", place, f"this is not valid JSON ({cause}). Mend the line.")
+            report.fault("invalid JSON", place, f"this is not valid JSON ({cause}). Correct the line.")
             broken_lines += 1
             if spans_lines or broken_lines == _MOST_BROKEN_LINES:
                 report.raise_faults()
@@ -109,8 +109,8 @@ def _table(origin: str, unit: str, values: Iterable[tuple[int, object]], report:
     objects = []
     for number, value in values:
         if not isinstance(value, dict):
-            mend = 'Write each document as {"text": …, "label": …}.'
-            report.fault("not an object", table.place(number), f"this is not a JSON object. {mend}")
+            fix = 'Write each document as {"text": …, "label": …}.'
+            report.fault("not an object", table.place(number), f"this is not a JSON object. {fix}")
         elif value:
             objects.append((number, value))
     if not objects:

@@ -87,8 +87,8 @@ def _read_split(folder: Path, split: Split, options: ReadOptions, report: Report
             table.places[line] = f"{table.place(line)} ({articles[id_].name})"
         listed.setdefault(id_, labels)
     for id_ in sorted(articles.keys() - listed.keys()):
-        mend = "Add its line, or remove the article."
-        report.fault("unlisted article", str(articles[id_]), f"this article has no line in {label_file.name}. {mend}")
+        fix = "Add its line, or remove the article."
+        report.fault("unlisted article", str(articles[id_]), f"this article has no line in {label_file.name}. {fix}")
     return table
 
 
@@ -107,7 +107,7 @@ def _check_for_orphan_label_files(language_folders: set[Path], subtask: int, rep
 
 
 def _rename_ids_shared_by_splits(tables: list[RawTable], report: Report) -> None:
-    """The bundle cannot be mended by its users. The later split keeps the id, since submissions need it."""
+    """The bundle cannot be corrected by its users. The later split keeps the id, since submissions need it."""
     seen: set[tuple[str | None, object]] = set()
     for table in reversed(tables):
         shared = [i for i, (_, cells) in enumerate(table.rows) if (table.language, cells[0]) in seen]

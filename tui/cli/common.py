@@ -60,6 +60,8 @@ def show_json(value: object) -> None:
 
 
 def show_columns(rows: list[list[str]]) -> None:
+    from rich.cells import cell_len, set_cell_size
+
     rows = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    print("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    print("\n".join("  ".join(map(set_cell_size, row, widths)).rstrip() for row in rows))

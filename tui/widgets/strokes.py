@@ -10,6 +10,8 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
+from framing.engine.results.formats.plotext_lock import PLOTEXT_LOCK
+
 _BAND_COLUMNS = 24
 _ANSI = re.compile(r"\x1b\[(?:38;2;(\d+);(\d+);(\d+)|0)m([^\x1b]*)")
 Limits = tuple[float, float]
@@ -52,21 +54,22 @@ def _reaching(stroke: Stroke, low: float, high: float) -> Stroke | None:
 
 @lru_cache(maxsize=64)
 def _band(strokes: tuple[Stroke, ...], x_range: Limits, y_range: Limits, columns: int, rows: int) -> list[Mark]:
-    from textual_plotext import Plot
+    import plotext
 
-    plot = Plot()
-    # Else it is held to the terminal's size, and a figure has no public way to lift that.
-    plot._limit_size(False, False)  # type: ignore[attr-defined]
-    plot.plotsize(columns, rows)
-    plot.theme("clear")
-    plot.frame(False)
-    plot.xticks([])
-    plot.yticks([])
-    plot.xlim(*x_range)
-    plot.ylim(*y_range)
-    for stroke in strokes:
-        plot.plot(list(stroke.xs), list(stroke.ys), marker=stroke.marker, color=stroke.colour)
-    return [mark for row, text in enumerate(str(plot.build()).split("\n")[:rows]) for mark in _inked(row, text)]
+    with PLOTEXT_LOCK:
+        plotext.clear_figure()
+        plotext.limit_size(False, False)
+        plotext.plot_size(columns, rows)
+        plotext.theme("clear")
+        plotext.frame(False)
+        plotext.xticks([])
+        plotext.yticks([])
+        plotext.xlim(*x_range)
+        plotext.ylim(*y_range)
+        for stroke in strokes:
+            plotext.plot(list(stroke.xs), list(stroke.ys), marker=stroke.marker, color=stroke.colour)
+        lines = str(plotext.build()).split("\n")[:rows]
+    return [mark for row, text in enumerate(lines) for mark in _inked(row, text)]
 
 
 def _inked(row: int, text: str) -> Iterator[Mark]:

@@ -1,7 +1,8 @@
 """Fitting a table's cells to a page."""
 
-import unicodedata
 from collections.abc import Sequence
+
+from rich.cells import cell_len
 
 from framing.data.wording import printable
 from framing.engine.results.table import Column, Table
@@ -16,13 +17,8 @@ def page_cells(table: Table) -> list[list[str]]:
     return [[text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…" for text in row] for row in rows]
 
 
-def display_width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    return sum(
-        0 if unicodedata.category(c) in ("Mn", "Me", "Cf") else 2 if unicodedata.east_asian_width(c) in "WF" else 1
-        for c in text
-    )
+def column_widths(cells: list[list[str]]) -> list[int]:
+    return [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
 
 
 def panels(columns: Sequence[Column], widths: Sequence[int], room: int) -> list[list[int]]:

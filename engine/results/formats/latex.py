@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 from framing.data.wording import printable
-from framing.engine.results.formats.cells import display_width, page_cells, panels
+from framing.engine.results.formats.cells import column_widths, page_cells, panels
 from framing.engine.results.table import Table
 
 _PAGE_CHARACTERS = 165
@@ -39,7 +39,7 @@ def escape(text: str) -> str:
 
 def as_latex(table: Table) -> str:
     cells = page_cells(table)
-    widths = [max(display_width(row[index]) for row in cells) for index in range(len(table.columns))]
+    widths = column_widths(cells)
     escaped = [[escape(text) for text in row] for row in cells]
     for (row, column), level in table.heat_levels().items():
         escaped[row][column] = f"\\cellcolor[gray]{{{1 - 0.4 * level:.2f}}}{escaped[row][column]}"

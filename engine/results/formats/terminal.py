@@ -2,9 +2,13 @@
 
 import math
 import textwrap
+from itertools import zip_longest
+
+from rich.cells import cell_len
 
 from framing.data.wording import printable
-from framing.engine.results.formats.cells import display_width, page_cells, panels
+from framing.engine.results.formats.cells import column_widths, page_cells, panels
+from framing.engine.results.formats.plotext_lock import PLOTEXT_LOCK
 from framing.engine.results.table import Figure, Table
 
 _SHADES = "░▒▓█"
@@ -13,42 +17,46 @@ _MARKERS = "ox+*"
 
 
 def as_text(table: Table, width: int) -> str:
-    """Columns that do not fit `width` continue beneath; 0 is no limit."""
+    """Columns that do not fit `width` continue beneath, and long texts fold; 0 is no limit."""
     cells = page_cells(table)
     for (place, index), level in table.heat_levels().items():
         cells[place][index] += f" {_SHADES[min(int(level * len(_SHADES)), len(_SHADES) - 1)]}"
-    widths = [max(display_width(row[index]) for row in cells) for index in range(len(table.columns))]
-    if width and len(widths) > 1 and table.columns[1].kind == "text":
-        room = max(_NARROWEST_FOLD, width - widths[0] - 2)
-        widths[1] = min(widths[1], room)
-
-    def line(row: list[str], indices: list[int]) -> str:
-        if 1 not in indices or display_width(row[1]) <= widths[1]:
-            return unfolded(row, indices)
-        first, *rest = textwrap.wrap(row[1], widths[1] - 1) or [""]
-        return "\n".join(
-            [unfolded([row[0], first, *row[2:]], indices), *(" " * (widths[0] + 3) + part for part in rest)]
-        )
-
-    def unfolded(row: list[str], indices: list[int]) -> str:
-        padded = []
-        for index in indices:
-            padding = " " * (widths[index] - display_width(row[index]))
-            padded.append(row[index] + padding if table.columns[index].kind == "text" else padding + row[index])
-        return "  ".join(padded).rstrip()
-
+    widths = column_widths(cells)
+    for index, column in enumerate(table.columns):
+        if width and index and column.kind == "text":
+            widths[index] = min(widths[index], max(_NARROWEST_FOLD, width - widths[0] - 2))
     blocks = [printable(table.title)]
-    for indices in panels(table.columns, widths, width) if table.rows else ():
-        rule = "─" * (sum(widths[index] + 2 for index in indices) - 2)
-        lines = [line(cells[0], indices), rule]
-        for place, row in enumerate(cells[1:]):
-            lines += [rule, line(row, indices)] if place in table.rules else [line(row, indices)]
-        blocks.append("\n".join(lines))
+    blocks += [_panel(table, cells, widths, indices) for indices in panels(table.columns, widths, width) if table.rows]
     if table.figure:
-        blocks.append(_plot(table.figure, min(width or 72, 72)))
+        with PLOTEXT_LOCK:
+            blocks.append(_plot(table.figure, min(width or 72, 72)))
     notes = [printable(note) for note in table.notes]
     blocks.append("\n".join(textwrap.fill(note, width, subsequent_indent="  ") if width else note for note in notes))
     return "\n\n".join(block for block in blocks if block) + "\n"
+
+
+def _panel(table: Table, cells: list[list[str]], widths: list[int], indices: list[int]) -> str:
+    """rich measures and folds. Its own table takes a millisecond a row, and a listing may have a million."""
+    rule, lines = "─" * (sum(widths[index] + 2 for index in indices) - 2), []
+    for place, row in enumerate(cells):
+        lines += [rule] if place == 1 or (place > 1 and place - 1 in table.rules) else []
+        for parts in zip_longest(*(_folded(row[index], widths[index]) for index in indices), fillvalue=""):
+            padded = (
+                (part.ljust if table.columns[i].kind == "text" else part.rjust)(widths[i] + len(part) - cell_len(part))
+                for part, i in zip(parts, indices, strict=True)
+            )
+            lines.append("  ".join(padded).rstrip())
+    return "\n".join(lines)
+
+
+def _folded(text: str, width: int) -> list[str]:
+    if cell_len(text) <= width:
+        return [text]
+    from rich.console import Console
+    from rich.text import Text
+
+    first, *rest = (line.plain.rstrip() for line in Text(text).wrap(Console(), width - 1, overflow="fold"))
+    return [first, *(f" {line}" for line in rest)]
 
 
 def _plot(figure: Figure, width: int) -> str:

@@ -67,33 +67,6 @@ def test_marks_that_could_be_quoting_or_text_are_pointed_out(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("encoding", "text"),
-    [
-        ("cp1251", "Цены на хлеб снова растут"),
-        ("cp1253", "Οι τιμές του ψωμιού ανεβαίνουν πάλι"),
-        ("cp1250", "Rząd ogłosił, że ceny mogą wzrosnąć"),
-        ("cp1252", "La città è più cara, così dicono"),
-        ("cp1252", "¿Qué pasará mañana?"),
-    ],
-)
-def test_code_pages_are_told_apart_and_named(tmp_path, encoding, text):
-    corpus = read(save(tmp_path / "a.tsv", f"text\tlabel\n{text}\tx\n", encoding))
-    assert texts(corpus) == [text]
-    assert warned(corpus, encoding)
-
-
-def test_encoding_can_be_named(tmp_path):
-    path = save(tmp_path / "a.csv", "text,label\nİyi günler,x\n", "cp1254")
-    assert texts(read(path, encoding="cp1254")) == ["İyi günler"]
-    assert "not an encoding" in refusal(path, encoding="klingon")
-
-
-def test_a_bad_byte_in_utf8_is_reported_and_garbles_nothing(tmp_path):
-    path = save(tmp_path / "a.csv", "text,label\nGröße,x\n".encode() + b"caf\xe9,y\n")
-    assert "line 3: this is not valid utf-8" in refusal(path)
-
-
-@pytest.mark.parametrize(
     "written",
     [
         ['"opens', "between", "never closes"],

@@ -4,6 +4,7 @@ import json
 import sys
 
 import pytest
+from rich.cells import cell_len
 from sklearn.metrics import accuracy_score, f1_score
 from sklearn.preprocessing import MultiLabelBinarizer
 
@@ -165,3 +166,11 @@ def test_data_describes_the_demo(db, call):
     described = json.loads(call(db, "data", "demo", "--json").out)
     assert (described["task"], len(described["labels"]), described["counts"]["ka"]) == ("multi-label", 14, {"test": 28})
     assert "model-written" in described["notice"]
+
+
+def test_wide_characters_keep_the_columns_of_data_aligned(call, db, tmp_path):
+    names = {"health": "健康と医療", "money": "money", "sport": "体育"}
+    rows = [{**row, "labels": names[row["labels"]]} for row in tiny.invent_rows()]
+    lines = call(db, "data", tiny.write_rows(tmp_path / "wide.tsv", rows), "--set=model=./none").out.splitlines()
+    starts = [cell_len(line.partition("█")[0]) for line in lines if "█" * 10 in line]
+    assert starts == [len("..........  30  ")] * 3

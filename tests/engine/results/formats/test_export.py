@@ -8,10 +8,10 @@ import sys
 
 import pytest
 from markdown_it import MarkdownIt
+from rich.cells import cell_len
 
 from framing.data.errors import InputError
 from framing.data.wording import printable
-from framing.engine.results.formats.cells import display_width
 from framing.engine.results.table import Column, Figure, Series, Table
 from framing.engine.results.tables.registry import TABLES
 from framing.engine.services.exporting import FORMATS, render, write_table
@@ -96,9 +96,9 @@ def test_text_is_aligned_folded_and_plotted():
     columns = [Column("name", "Run"), *(Column(f"c{n}", f"c{n}", "score") for n in range(12))]
     rows = [{"name": name, **{f"c{n}": n / 100 for n in range(12)}} for name in ("日本語", "e\u0301")]
     table = Table("wide", "Wide", columns, rows, ["note " * 30])
-    assert len({display_width(line) for line in render(table, "text", 0).splitlines()[2:6]}) == 1
+    assert len({cell_len(line) for line in render(table, "text", 0).splitlines()[2:6]}) == 1
     folded = render(table, "text", 40)
-    assert max(map(display_width, folded.splitlines())) <= 40
+    assert max(map(cell_len, folded.splitlines())) <= 40
     assert folded.count("日本語") == 3 and all(folded.count(f" {n}.00") == 2 for n in range(12))
     assert {"┤", "░", "█"} <= set(render(hostile_table(), "text"))
 
