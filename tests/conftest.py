@@ -8,6 +8,7 @@ import pytest
 from framing.engine.services import control
 from framing.engine.store.database import Database
 from tests.support import tiny
+from tests.support.cards import stand_in_cards
 
 
 def pytest_configure():
@@ -56,3 +57,8 @@ def pytest_runtest_setup(item):
 
         if not torch.cuda.is_available():
             pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture
+def cards(monkeypatch):
+    return stand_in_cards(monkeypatch)

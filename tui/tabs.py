@@ -7,9 +7,6 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 from framing.tui.pane import Pane
 
 if TYPE_CHECKING:
-    pass
-
-if TYPE_CHECKING:
     from framing.tui.compare.pane import ComparePane
     from framing.tui.data.pane import DataPane
     from framing.tui.design.pane import DesignPane

@@ -89,7 +89,7 @@ def our_step(plan: Plan, db: Database) -> Figures:
 
 
 def our_stage(plan: Plan, db: Database) -> Figures:
-    import framing.engine.training.runner  # noqa: F401  (importing is no part of the work)
+    import framing.engine.training.stage_runner  # noqa: F401  (importing is no part of the work)
 
     start = time.perf_counter()
     _our_stage(plan_study(plan.study), db, Stopwatch(), score=True)
@@ -104,7 +104,7 @@ def our_weights(plan: Plan, db: Database) -> Figures:
     from framing.engine.training.tensor_files import write_tensors
 
     stage_data, setup, reporter = _stage_data(plan), plan.runs[0].setup, Stopwatch()
-    source, corpus = download.fetch(setup.settings.model, setup.revision, reporter), stage_data.rows.corpus
+    source, corpus = download.fetch(setup.settings.model, setup.revision, reporter.count), stage_data.rows.corpus
     texts, runtime = (
         [text.content for text in stage_data.rows.texts],
         Runtime(torch.device("cpu"), setup.settings, reporter),

@@ -1,5 +1,6 @@
 """Writes the reference pages from the code: python -m docs.tools.reference"""
 
+import re
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -42,7 +43,7 @@ def commands() -> str:
 | --- | --- |
 | 0 | done |
 | 1 | a run failed, was stopped or was interrupted |
-| 2 | bad input: one message gives the cause, the place and the mend |
+| 2 | bad input: one message gives the cause, the place and the fix |
 | 130 | Ctrl-C ended the waiting, and training goes on |
 
 With `--json` or `--format`, standard output holds only that. Progress, warnings and notes go to standard error.
@@ -93,6 +94,7 @@ def schema() -> str:
         db = Database(Path(folder, "runs.db"))
         sql = "SELECT sql FROM sqlite_master WHERE type = 'table' AND name NOT LIKE '%sqlite%' ORDER BY rowid"
         tables = ";\n\n".join(db.column(sql))
+        tables = re.sub(r"\n, |(?<=\*/), ", ",\n    ", tables).replace("*/)", "*/\n)")  # columns that migrations added
         db.close()
     introduction = "# The tables of runs.db\n\n[scripting.md](scripting.md#the-database) has sample queries.\n"
     return f"{_GENERATED}\n{introduction}\n```sql\n{tables};\n```\n"

@@ -81,7 +81,7 @@ class Ended:
 
     outcome: Literal["done", "stopped", "failed", "interrupted", "damaged input"]
     detail: str = ""
-    """The cause and the mend; for a damaged input, its stage's key."""
+    """The cause and the fix; for a damaged input, its stage's key."""
     predictions: dict[str, Probabilities] | None = None
     worker_unfit: bool = False
     """An unforeseen error may have left the device unusable to this process."""

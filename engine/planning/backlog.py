@@ -1,6 +1,5 @@
 """The stored queue, as what its runs demand and what is there already."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,7 +9,7 @@ from framing.engine.store.database import Database
 from framing.engine.store.records import RunRecord, StageRecord
 from framing.engine.study.tree import Setup
 
-_POOL_SETTINGS = ("device", "workers", "threads", "cluster")
+_POOL_SETTINGS = {"device", "workers", "threads", "cluster"}
 
 
 @dataclass
@@ -31,16 +30,15 @@ def read_backlog(db: Database, runs: Sequence[RunRecord]) -> Backlog:
     paths = reads.paths(db, [run.id for run in runs])
     setups = contents.setups(db, [run.setup for run in runs])
     stages = {stage.key: stage for path in paths.values() for stage in path}
+    operations = {run.operation: run for run in runs}
+    lanes = {
+        text: contents.operation_of(db, run).model_dump_json(include=_POOL_SETTINGS) for text, run in operations.items()
+    }
     priorities = {study: place for place, study in enumerate(dict.fromkeys(run.study for run in runs))}
     demands = [
-        Demand(run.id, setups[run.setup].scope, paths[run.id], run.pinned, _lane(run), priorities[run.study])
+        Demand(run.id, setups[run.setup].scope, paths[run.id], run.pinned, lanes[run.operation], priorities[run.study])
         for run in runs
         if paths[run.id]
     ]
     present = {key for key in db.folder.weight_sizes() if key in stages and stages[key].finished}
     return Backlog({run.id: run for run in runs}, setups, stages, demands, present, reads.scored(db, stages))
-
-
-def _lane(run: RunRecord) -> str:
-    operation = json.loads(run.operation)
-    return json.dumps([operation[name] for name in _POOL_SETTINGS])

@@ -21,6 +21,7 @@ class Gpu(NamedTuple):
     used_bytes: int
     total_bytes: int
     pids: tuple[int, ...]
+    capability: tuple[int, int] | None = None
 
 
 def visible_gpus() -> list[Gpu]:
@@ -82,7 +83,10 @@ def _describe(index: int, handle: object) -> Gpu:
         pids = [process.pid for process in pynvml.nvmlDeviceGetComputeRunningProcesses(handle)]
     with suppress(pynvml.NVMLError):
         load = pynvml.nvmlDeviceGetUtilizationRates(handle).gpu
-    return Gpu(index, pynvml.nvmlDeviceGetName(handle), load, used, total, tuple(pids))
+    capability = None
+    with suppress(pynvml.NVMLError):
+        capability = tuple(pynvml.nvmlDeviceGetCudaComputeCapability(handle))
+    return Gpu(index, pynvml.nvmlDeviceGetName(handle), load, used, total, tuple(pids), capability)
 
 
 def choose_devices(wanted: str, gpus: list[Gpu]) -> list[str]:

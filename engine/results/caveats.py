@@ -6,18 +6,28 @@ from framing.data.wording import counted, some
 from framing.engine.results.cohorts import Cohort, Configuration
 from framing.engine.results.fused import FusedOutcome
 from framing.engine.results.loader import ResultLoader
+from framing.engine.results.stage_notes import precisions
 from framing.engine.store.records import RunRecord
 from framing.engine.study.arms import FUSION
-from framing.engine.study.settings import Operation, as_typed
+from framing.engine.study.identity import NOT_IN_A_RECIPE
+from framing.engine.study.settings import PATH_SETTINGS, Operation, as_typed
 
-_NO_PART_OF_A_RECIPE = {"headline", "coarse_labels", "score_training", "languages", "english_model"}
+_NAMED_ANYWAY = {*PATH_SETTINGS, "extra_label_column", "extra_labels"} - {"english_model"}
+"""A recipe holds what these lead to, which would tell a reader less."""
 
 
 def what_differs(loader: ResultLoader, run: RunRecord, other: RunRecord) -> str:
-    """Empty where the two have one recipe and the same languages."""
+    """Empty where the two have one recipe, and trained on the same languages in the same precision."""
     found = []
     if loader.pairing(run) != loader.pairing(other):
-        found = ["a fusion is its own recipe"] if FUSION in (run.arm, other.arm) else _of_recipes(loader, run, other)
+        found = (
+            ["a fusion pairs only with the same fusion"]
+            if FUSION in (run.arm, other.arm)
+            else _of_recipes(loader, run, other)
+        )
+    ours, theirs = (precisions(loader.paths[one.id]) for one in (run, other))
+    if ours and theirs and ours != theirs:
+        found.append(f"trained in {' and '.join(ours)} against {' and '.join(theirs)}")
     if set(run.languages) != set(other.languages):
         found.append(f"trained on {'+'.join(run.languages)} against {'+'.join(other.languages)}")
     return "; ".join(found)
@@ -31,7 +41,7 @@ def _of_recipes(loader: ResultLoader, run: RunRecord, other: RunRecord) -> list[
         found.append(f"corpus {names[0]} against {names[1]}")
     elif ours.corpus != theirs.corpus:
         found.append("how the corpus spells or fixes its labels")
-    skipped = _NO_PART_OF_A_RECIPE | Operation.model_fields.keys()
+    skipped = {*NOT_IN_A_RECIPE, *Operation.model_fields} - _NAMED_ANYWAY
     settings, others = (setup.settings.model_dump(mode="json", exclude=skipped) for setup in (ours, theirs))
     found += [
         f"{key} {as_typed(value) or 'unset'} against {as_typed(others[key]) or 'unset'}"

@@ -9,6 +9,7 @@ from framing.engine.results.outcomes import CoarseOutcome, Outcome, StageOutcome
 from framing.engine.scoring.gold import EvalSet, make_eval_set
 from framing.engine.store import contents, reads
 from framing.engine.store.database import Database
+from framing.engine.store.pairing import pairings
 from framing.engine.store.records import RunRecord, StageRecord
 from framing.engine.study.arms import FUSION
 from framing.engine.study.hashing import digest
@@ -22,6 +23,7 @@ class ResultLoader:
         known = [*runs, *(member for members in self.members.values() for member in members)]
         self.paths = reads.paths(db, (run.id for run in known))
         self._setups = contents.setups(db, (run.setup for run in known))
+        self._pairings = pairings(db, known)
         self._corpora: dict[str, Corpus] = {}
         self._eval_sets: dict[object, EvalSet] = {}
         self._outcomes: dict[int, Outcome] = {}
@@ -83,15 +85,7 @@ class ResultLoader:
         return CoarseOutcome(fine, mapping, self._eval_sets[key])
 
     def pairing(self, run: RunRecord) -> str:
-        """Equal for runs that may be paired or averaged, provided that they train on the same languages."""
-        if members := self.members.get(run.id):
-            parts = sorted((self.pairing(m), m.arm, m.order, m.languages) for m in members)
-            seeds = sorted((m.seed, self.pairing(m), m.arm, m.order) for m in members)
-            # A fusion across seeds overlaps with others like it, so it is never one seed among several.
-            return digest(parts, seeds if len({m.seed for m in members}) > 1 else None)
-        first = self.paths[run.id][0].step
-        # A masked-language-model stage reads all of its study's languages, which the setup's recipe does not name.
-        return self.setup(run).recipe + (",".join(first.languages) if first.kind == "mlm" else "")
+        return self._pairings[run.id]
 
     def examples(self, run: RunRecord) -> int:
         """Seen in fine-tuning, patience epochs and shared stages included. A fusion counts each stage once."""

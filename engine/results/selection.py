@@ -11,13 +11,15 @@ from framing.data.wording import counted, some
 from framing.engine.results.cohorts import Cohort, Configuration
 from framing.engine.results.loader import ResultLoader
 from framing.engine.results.outcomes import Outcome
+from framing.engine.results.stage_notes import drift_notes, precisions
 from framing.engine.scoring.metrics import METRICS
 from framing.engine.store import reads
 from framing.engine.store.database import Database
-from framing.engine.store.records import RunRecord
+from framing.engine.store.records import RunRecord, StageRecord
 from framing.engine.study.hashing import digest
 from framing.engine.study.settings import Metric, nearest
 
+_MOST_DRIFTS = 4
 _Named = TypeVar("_Named", Cohort, Configuration)
 
 
@@ -59,8 +61,8 @@ class Selection:
             self.remark("The corpus has no labelled test split, so test here means its dev split.")
         if waiting := Counter(run.status for run in self.runs if run.finished is None):
             states = ", ".join(f"{number} {status}" for status, number in waiting.items())
-            mend = " `framing-tui resume` continues them." if waiting.keys() - {"queued", "running"} else ""
-            self.remark(f"Without results so far: {waiting.total()} of {len(self.runs)} runs ({states}).{mend}")
+            fix = " `framing-tui resume` continues them." if waiting.keys() - {"queued", "running"} else ""
+            self.remark(f"Without results so far: {waiting.total()} of {len(self.runs)} runs ({states}).{fix}")
         return usable
 
     @cached_property
@@ -82,7 +84,23 @@ class Selection:
     @property
     def notes(self) -> list[str]:
         """What has been remarked so far, and the notices of the runs' corpora."""
-        return [note for note in dict.fromkeys((*self._remarks, *self._notices)) if note]
+        return [note for note in dict.fromkeys((*self._remarks, *self._training_notes(), *self._notices)) if note]
+
+    def _training_notes(self) -> list[str]:
+        paths = self.loader.paths
+        trained = [model for run in self.runs for model in self.loader.members.get(run.id, [run])]
+        paired: dict[str, list[StageRecord]] = {}
+        for run in trained:
+            paired.setdefault(self.loader.pairing(run), []).extend(paths[run.id])
+        notes = [
+            f"WARNING: precision=auto trained some of these stages in {' and others in '.join(used)}, so a difference "
+            f"may be the precision's. To train all anew in one, launch the study with precision={used[0]}."
+            for stages in paired.values()
+            if len(used := precisions({stage.key: stage for stage in stages}.values())) > 1
+        ]
+        drifts = [note for run in trained if paths[run.id] for note in drift_notes(run.id, paths[run.id][-1])]
+        more = [f"{len(drifts) - _MOST_DRIFTS:,} more such differences: `framing-tui runs` marks the runs."]
+        return [*notes, *drifts[:_MOST_DRIFTS], *(more if len(drifts) > _MOST_DRIFTS else [])]
 
     def _grouped(self, scored: Iterable[tuple[RunRecord, Outcome, str]]) -> list[Cohort]:
         cohorts: dict[object, Cohort] = {}

@@ -2,17 +2,17 @@
 
 from framing.data.errors import InputError
 from framing.engine.services.history import Entry
-from framing.engine.store import reads
+from framing.engine.store import contents, reads
 from framing.engine.store.database import Database
-from framing.engine.study.arms import FUSION
-from framing.engine.study.definition import Study, parse_study
+from framing.engine.study.arms import ARMS, FUSION
+from framing.engine.study.definition import Study
 
 
 def as_study(db: Database, entry: Entry) -> Study:
     """A study's definition; or the least study that holds this run and its baseline, from seed 0 to the run's."""
     study_id, run_id = entry
     record = reads.study(db, study_id)
-    whole = parse_study(record.definition, f"Study {study_id}").model_copy(update={"name": ""})
+    whole = contents.definition(db, record).model_copy(update={"name": ""})
     if run_id is None:
         return whole
     [run] = reads.runs_by_id(db, [run_id])
@@ -21,11 +21,16 @@ def as_study(db: Database, entry: Entry) -> Study:
     system = next(system for system in whole.resolved_systems(record.preset) if system.name == run.system)
     order = run.order if set(run.order) == set(run.languages) else run.languages
     has_baseline = run.arm in ("ordered", "shuffled-shards", "shuffled-then-target")
+    settings, first = dict(system.settings), reads.paths(db, [run.id])[run.id][0].step
+    if ARMS[run.arm].adjust:  # alone in a study, such an arm would take `model` for its own
+        settings["english_model"] = system.resolved_settings().english_model
+    elif first.kind == "mlm" and first.languages != run.languages:
+        settings["mlm_languages"] = list(first.languages)
     return Study(
         data=whole.data,
         preset=system.preset,
         orders=(",".join(order),),
         arms=("shuffled", run.arm) if has_baseline else (run.arm,),
         seeds=run.seed + 1,
-        settings=system.settings,
+        settings=settings,
     )

@@ -8,8 +8,10 @@ from typing import Any
 import psutil
 
 from framing.data.errors import InputError
+from framing.engine.planning.backlog import read_backlog
 from framing.engine.planning.forecast import forecast
-from framing.engine.store import engine_lock, queue, reads
+from framing.engine.planning.precision import resumed_precision_warnings
+from framing.engine.store import engine_lock, queue, reads, recording
 from framing.engine.store.database import Database
 from framing.engine.store.records import HALTED
 from framing.engine.study.plan import Plan
@@ -41,6 +43,9 @@ def resume(db: Database, study_id: int, operation: dict[str, Any] | None = None)
     with changing_queue(db):
         halted = [run.id for run in reads.runs(db, study_id) if run.status in HALTED]
         queue.requeue(db, halted, {name: getattr(settings, name) for name in operation})
+        backlog = read_backlog(db, reads.runs(db, study_id))  # refuses unknown settings, which would end the engine
+        for warning in resumed_precision_warnings(db, backlog, halted):
+            recording.notify(db, "warning", warning)
     return len(halted)
 
 

@@ -78,6 +78,7 @@ def look_ahead(db: Database, study: Study) -> tuple["Plan", Preview]:
 
 def preview_of(db: Database, plan: "Plan") -> Preview:
     from framing.engine.planning.forecast import forecast
+    from framing.engine.planning.precision import precision_warnings
 
     first = plan.runs[:_MOST_RUNS]
     stored = reads.stages(db, {stage.key for run in first for stage in run.path})
@@ -90,7 +91,7 @@ def preview_of(db: Database, plan: "Plan") -> Preview:
         )
         for run in first
     )
-    return Preview(forecast(db, plan), tuple(plan.warnings), runs)
+    return Preview(forecast(db, plan), (*plan.warnings, *precision_warnings(db, plan)), runs)
 
 
 def launch(db: Database, study: Study) -> int:

@@ -1,4 +1,4 @@
-"""Checks of the machine and the database, each with its mend."""
+"""Checks of the machine and the database, each with its fix."""
 
 import getpass
 import json
@@ -30,6 +30,7 @@ class Check:
     topic: str
     detail: str
     mend: str = ""
+    """The fix, under the name that `doctor --json` was released with."""
 
     @property
     def ok(self) -> bool:

@@ -33,7 +33,7 @@ class Draft:
         self.trainable: Order = ()
         """Empty until the corpus has been read."""
         self.corpus_choices = 0
-        """Choosing the same corpus again counts, since its file may have been mended."""
+        """Choosing the same corpus again counts, since its file may have been corrected."""
         self._arranged: Order | None = None
         self._narrowed = False
         self._frozen: dict[str, dict[str, Any]] = {}

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from framing.engine.results.stage_notes import drift_notes
 from framing.engine.store import history, reads, retention
 from framing.engine.store.database import Database
 from framing.engine.store.history import Sort
@@ -46,6 +47,7 @@ class RunLine(NamedTuple):
     run: RunRecord
     score: float | None
     pruned: bool
+    drift: str
 
 
 def outline(db: Database, query: Query, flipped: Collection[int] = (), most: int | None = None) -> list[Entry]:
@@ -75,9 +77,9 @@ def page(db: Database, entries: Sequence[Entry]) -> dict[Entry, StudyLine | RunL
     ids = [run for _, run in entries if run is not None]
     scores = history.validation_scores(db, ids)
     runs = reads.existing_runs(db, ids)
-    pruned = retention.pruned_runs(db, runs)
+    pruned, drifts = retention.pruned_runs(db, runs), _drifts(db, runs)
     for run in runs:
-        lines[run.study, run.id] = RunLine(run, scores.get(run.id), run.id in pruned)
+        lines[run.study, run.id] = RunLine(run, scores.get(run.id), run.id in pruned, drifts.get(run.id, ""))
     return lines
 
 
@@ -91,11 +93,12 @@ def matching_runs(db: Database, query: Query, study_id: int) -> list[int]:
 def listed_runs(db: Database, study_id: int | None) -> list[dict[str, Any]]:
     """One study's runs or all, with the fields of `runs --json`."""
     found = reads.runs(db) if study_id is None else study_runs(db, study_id)
-    pruned = set(retention.pruned_runs(db, found))
+    pruned, drifts = set(retention.pruned_runs(db, found)), _drifts(db, found)
     names = ("id", "study", "name", "arm", "order", "seed", "status", "pid", "system", "model", "error", "pinned")
     return [
         {name: getattr(run, name) for name in names}
         | {"order": ",".join(run.order), "tags": list(run.tags), "pruned": run.id in pruned}
+        | {"drift": drifts.get(run.id, "")}
         for run in found
     ]
 
@@ -120,3 +123,8 @@ def latest_finished(db: Database, most: int) -> list[RunRecord]:
 
 def find_runs(db: Database, run_ids: Sequence[int]) -> list[RunRecord]:
     return reads.runs_by_id(db, run_ids)
+
+
+def _drifts(db: Database, runs: Sequence[RunRecord]) -> dict[int, str]:
+    ends = reads.drifted_ends(db, (run.id for run in runs))
+    return {run_id: " ".join(drift_notes(run_id, stage)) for run_id, stage in ends.items()}

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from framing.engine.results.figures import curves
 from framing.engine.results.figures.curves import Axis, Curve, Measure, Span, Trace, read_traces
+from framing.engine.results.stage_notes import drift_notes, precisions
 from framing.engine.services.status import EngineStatus, engine_status
-from framing.engine.store import history, reads
+from framing.engine.store import history, pairing, reads
 from framing.engine.store.database import Database
 from framing.engine.store.records import ACTIVE, RunRecord, StudyRecord
 
@@ -93,12 +94,15 @@ def _plotted_runs(db: Database, request: LiveRequest, runs: list[RunRecord]) -> 
     baseline = _baseline(db, request, runs) if request.with_baseline else None
     if baseline and baseline.id not in (other.id for other in runs):
         runs = [*runs, baseline]
-    if len(history.recipes(db, runs)) > 1:
-        remarks.append("These runs differ in corpus or settings: see Settings.")
     traces = read_traces(db, runs)
+    if len(set(pairing.pairings(db, runs).values())) > 1:
+        remarks.append("These runs differ in corpus or settings: see Settings.")
+    elif len(used := precisions(stage for trace in traces for stage in trace.stages)) > 1:
+        remarks.append(f"These curves mix stages trained in {' and '.join(used)}.")
+    remarks += drift_notes(run.id, traces[0].stages[-1]) if traces[0].stages else []
     subjects: dict[int, Subject] = {}
     for trace in traces:
-        seeds = history.finished_seeds(db, trace.run) if request.over_seeds else []
+        seeds = pairing.finished_seeds(db, trace.run) if request.over_seeds else []
         averaged = tuple(read_traces(db, seeds)) if len(seeds) > 1 else (trace,)
         is_baseline = trace.run.id != run.id and baseline is not None and trace.run.id == baseline.id
         subjects.setdefault(averaged[0].run.id, Subject(trace.run, averaged, is_baseline))
@@ -110,7 +114,7 @@ def _plotted_runs(db: Database, request: LiveRequest, runs: list[RunRecord]) -> 
 def _baseline(db: Database, request: LiveRequest, runs: list[RunRecord]) -> RunRecord | None:
     if request.baseline is not None and (chosen := reads.existing_runs(db, [request.baseline])):
         return chosen[0]
-    return history.matched_baseline(db, runs[0])
+    return pairing.matched_baseline(db, runs[0])
 
 
 def neighbour(db: Database, run: RunRecord, step: int) -> int:

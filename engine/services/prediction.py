@@ -17,6 +17,7 @@ from framing.engine.results.formats.files import write_text
 from framing.engine.results.formats.submissions import Labelled, last_split, render_labelled
 from framing.engine.results.fused import fuse_probabilities
 from framing.engine.results.loader import threshold_of
+from framing.engine.results.stage_notes import model_notes
 from framing.engine.scoring.decisions import decide
 from framing.engine.scoring.gold import coarsening
 from framing.engine.services.fusion import fused_threshold, models_of
@@ -75,11 +76,15 @@ def predict(
         probabilities, marks = probabilities @ merge, marks @ merge > 0
     predicted = [tuple(label for label, marked in zip(labels, row, strict=True) if marked) for row in marks]
     emptied = {warning for model in models for warning in emptied_by_cleaning(documents, model.settings)}
-    return Labelled(corpora[0].task, labels, documents, probabilities, predicted, [*corpus.warnings, *emptied])
+    drifts = [note for model in models for note in model_notes(model.run, model.stage)]
+    return Labelled(corpora[0].task, labels, documents, probabilities, predicted, [*drifts, *corpus.warnings, *emptied])
 
 
-def export_model(db: Database, run_id: int, folder: Path) -> None:
-    """Write a folder that `AutoModelForSequenceClassification` loads. Its configuration holds the threshold."""
+def export_model(db: Database, run_id: int, folder: Path) -> list[str]:
+    """Write a folder that `AutoModelForSequenceClassification` loads. Its configuration holds the threshold.
+
+    Returns what its user must be warned of, which the configuration holds too.
+    """
     [run] = reads.runs_by_id(db, [run_id])
     if run.arm == FUSION:
         members = ", ".join(str(member.id) for member in reads.fusion_members(db, run.id))
@@ -88,12 +93,15 @@ def export_model(db: Database, run_id: int, folder: Path) -> None:
     if not folder.parent.is_dir() or (folder.exists() and (not folder.is_dir() or any(folder.iterdir()))):
         raise InputError(f"{folder} must be a new or empty folder, in one that exists. Nothing was written.")
     model = _finished_model(db, run, {})
+    warnings = model_notes(run.id, model.stage)
     facts = {
         "threshold": threshold_of(db, run),
         "text_cleaning": scoring_cleaning(model.settings),
         "text_translated_to": model.settings.translate_to or None,
+        **({"drift": " ".join(warnings)} if warnings else {}),
     }
     run_inference(Export(model, folder, facts), lambda *_: None)
+    return warnings
 
 
 def _finished_model(db: Database, run: RunRecord, changes: Mapping[str, object]) -> FinishedModel:

@@ -59,7 +59,7 @@ def _facts(db: Database, run: RunRecord) -> dict[str, str]:
     facts = {"arm": run.arm, "order": ",".join(run.order), "trained on": ",".join(run.languages), "seed": str(run.seed)}
     if members := reads.fusion_members(db, run.id):
         return {**facts, "fuses runs": _joined(member.id for member in members)}
-    study, settings = reads.study(db, run.study), contents.settings_of(run, setup)
+    study, settings = reads.study(db, run.study), contents.settings_of(db, run, setup)
     facts |= {"data": study.source, "preset": study.preset}
     for group in SETTING_GROUPS.values():
         facts |= {name: as_typed(getattr(settings, name)) for name in group.model_fields}

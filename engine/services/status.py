@@ -24,7 +24,7 @@ class EngineStatus:
     queued: int = 0
     workers: tuple[WorkerRecord, ...] = ()
     trouble: str = ""
-    """Why it counts as hung, with the mend."""
+    """Why it counts as hung, with the fix."""
 
 
 def engine_status(db: Database, now: float | None = None) -> EngineStatus:

@@ -64,6 +64,7 @@ def pin(db: Database, run_ids: Sequence[int], pinned: bool = True) -> list[RunRe
     with changing_queue(db):
         queue.set_pinned(db, [run.id for run in _with_members(db, run_ids)], pinned)
         lacking = lacking_weights(db, run_ids) if pinned else []
+        read_backlog(db, lacking)  # refuses unknown settings, which would end the engine
         queue.requeue(db, [run.id for run in lacking], {})
     return lacking
 

@@ -2,19 +2,25 @@
 
 import json
 from collections.abc import Iterable
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import BaseModel, ValidationError
 
 from framing.data.corpus import Corpus
+from framing.data.errors import InputError
+from framing.data.wording import printable
 from framing.engine.store.database import Database
 from framing.engine.store.reads import IN_LIST, as_list
-from framing.engine.store.records import RunRecord
-from framing.engine.study.settings import Settings
+from framing.engine.store.records import RunRecord, StudyRecord
+from framing.engine.study.definition import Study, parse_study
+from framing.engine.study.settings import Operation, Settings
 from framing.engine.study.supplement import Supplement
 from framing.engine.study.tree import Setup
 
 Probabilities = NDArray[np.float32]
+_Group = TypeVar("_Group", bound=BaseModel)
 
 
 def snapshot(db: Database, key: str) -> bytes:
@@ -37,7 +43,7 @@ def setups(db: Database, ids: Iterable[str]) -> dict[str, Setup]:
             scope=row["scope"],
             corpus=row["corpus"],
             supplement=row["supplement"],
-            settings=Settings.model_validate_json(row["settings"]),
+            settings=_stored(db, Settings, row["settings"]),
             revision=row["revision"],
             seed=row["seed"],
             validation=tuple(json.loads(row["validation"])),
@@ -51,9 +57,35 @@ def setup_of(db: Database, run: RunRecord) -> Setup:
     return setups(db, [run.setup])[run.setup]
 
 
-def settings_of(run: RunRecord, setup: Setup) -> Settings:
+def operation_of(db: Database, run: RunRecord) -> Operation:
+    return _stored(db, Operation, run.operation)
+
+
+def settings_of(db: Database, run: RunRecord, setup: Setup) -> Settings:
     """The setup's settings with the run's own operational ones."""
-    return setup.settings.model_copy(update=json.loads(run.operation))
+    return setup.settings.model_copy(update=dict(operation_of(db, run)))
+
+
+def definition(db: Database, study: StudyRecord) -> Study:
+    try:
+        return parse_study(study.definition, f"Study {study.id}")
+    except InputError:
+        raise _from_a_newer_version(db, f"a definition of study {study.id}") from None
+
+
+def _stored(db: Database, group: type[_Group], text: str) -> _Group:
+    """A setting that came after they were stored gets its default."""
+    try:
+        return group.model_validate_json(text)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        name = printable(str(fault["loc"][0])) if fault["loc"] else "settings"
+        what = f"a setting, {name}," if fault["type"] == "extra_forbidden" else f"a value of {name}"
+        raise _from_a_newer_version(db, what) from None
+
+
+def _from_a_newer_version(db: Database, what: str) -> InputError:
+    return InputError(f"{db.path} holds {what} that this version does not know. Upgrade framing-tui to use it.")
 
 
 def probabilities(db: Database, stage: str, texts: Iterable[str]) -> dict[str, Probabilities]:

@@ -1,6 +1,7 @@
 """Opening runs.db safely, from any number of processes and threads."""
 
 import os
+import socket
 import sqlite3
 import threading
 import time
@@ -10,24 +11,29 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from framing.data.errors import InputError
+from framing.engine.store.engine_lock import engine_lives
 from framing.engine.store.file_system import file_system_of, is_networked
 from framing.engine.store.folder import Folder
+from framing.engine.store.migrated_copy import MigratedCopy
 from framing.engine.store.version import APPLICATION_ID, VERSION
 
 if TYPE_CHECKING:
     import sqlite_utils
 
 _BUSY_SECONDS = 120
+_ELSEWHERE_SECONDS = 60
 Parameters = Sequence[Any] | Mapping[str, Any]
 
 
 class Database:
-    """A connection a thread. The file is made, or migrated, when it is opened."""
+    """A connection a thread. The file is made or migrated when it is opened, or else read through a migrated copy."""
 
     def __init__(self, path: Path | str) -> None:
         self.path = Path(path).expanduser().resolve()
         self.folder = Folder(self.path.with_name(f"{self.path.name}.files"))
         self._local = threading.local()
+        self._copy: MigratedCopy | None = None
+        self._refusal = f"{self.path} is read-only: it can be browsed, not changed. Copy it, or use --db."
         if self.path.is_dir() or not self.path.parent.is_dir():
             raise InputError(f"{self.path} cannot be a database file. Give --db a file in an existing folder.")
         self.read_only = not (_writable(self.path.parent) and (not self.path.exists() or _writable(self.path)))
@@ -42,6 +48,9 @@ class Database:
 
     @property
     def connection(self) -> sqlite3.Connection:
+        if self._copy and (path := self._copy.newest()) != getattr(self._local, "copy", None):
+            self._local.__dict__.clear()
+            self._local.connection, self._local.copy = sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True), path
         if not hasattr(self._local, "connection"):
             self._local.connection = self._connect()
         connection: sqlite3.Connection = self._local.connection
@@ -75,7 +84,7 @@ class Database:
     def writing(self) -> Iterator[None]:
         """A transaction that holds the write lock from its start, so that it waits its turn and never deadlocks."""
         if self.read_only:
-            raise InputError(f"{self.path} is read-only: it can be browsed, not changed. Copy it, or use --db.")
+            raise InputError(self._refusal)
         if self.connection.in_transaction:
             yield
             return
@@ -93,7 +102,8 @@ class Database:
 
     def data_version(self) -> int:
         """Changes whenever another connection commits. It is comparable only within one thread."""
-        return int(self.value("PRAGMA data_version"))
+        version = int(self.value("PRAGMA data_version"))
+        return self._copy.generation if self._copy else version
 
     def close(self) -> None:
         if hasattr(self._local, "connection"):
@@ -115,18 +125,35 @@ class Database:
         current = self._checked_version() == VERSION
         if current and (self.read_only or self.value("PRAGMA journal_mode") == journal):
             return
-        if self.read_only:
-            raise InputError(f"{self.path} is read-only, and must be upgraded to be read. Open a writable copy.")
+        if self.read_only or not self._migrate(journal):
+            self.close()
+            self.read_only, self._copy = True, MigratedCopy(self.path, self._connect)
+            self._copy.newest()
+
+    def _migrate(self, journal: str) -> bool:
+        """False where an older version's engine uses the file. Engines start within a write transaction."""
         from filelock import FileLock
+
+        from framing.engine.store.schema import migrations
 
         self.folder.root.mkdir(exist_ok=True)
         with FileLock(self.folder.root / "migration.lock"):
             self._set_journal(journal)
-            if self._checked_version() < VERSION:
-                from framing.engine.store.schema import migrations
+            with self.writing():
+                if 0 < self._checked_version() < VERSION and (engine_lives(self.folder) or self.engine_elsewhere()):
+                    self._refusal = (
+                        f"An older framing-tui's engine is training in {self.path}, so this version can only browse "
+                        "it. Start this again once that has ended, or end it with `framing-tui stop --force`."
+                    )
+                    return False
+                migrations.apply(self.tables)
+        return True
 
-                with self.writing():
-                    migrations.apply(self.tables)
+    def engine_elsewhere(self) -> str | None:
+        """Another machine whose engine used it lately. Some network file systems do not share their locks."""
+        sql = "SELECT host FROM engine WHERE host != ? AND heartbeat > ?"
+        host: str | None = self.value(sql, [socket.gethostname(), time.time() - _ELSEWHERE_SECONDS])
+        return host
 
     def _checked_version(self) -> int:
         [(application, version, objects)] = self.execute(

@@ -55,8 +55,9 @@ def find_runs(
     db: Database, terms: Sequence[Term], sort: Sort, reverse: bool, most: int | None = None
 ) -> list[tuple[int, int]]:
     """The study and id of each run that matches every term, in any case."""
-    db.connection.create_function("casefold", 1, str.casefold, deterministic=True)
-    db.connection.create_function("true_status", 3, true_status, deterministic=True)
+    connection = db.connection
+    connection.create_function("casefold", 1, str.casefold, deterministic=True)
+    connection.create_function("true_status", 3, true_status, deterministic=True)
     tests = [_contains(field, text, f":term{n}") for n, (field, text) in enumerate(terms)]
     if sort == "newest":  # an index gives this order, so the search ends with the last row that is wanted
         order = f"study {'ASC' if reverse else 'DESC'}"
@@ -67,7 +68,7 @@ def find_runs(
         f" ORDER BY {order}, runs.id LIMIT :most"
     )
     patterns = {f"term{n}": _pattern(text) for n, (_, text) in enumerate(terms)}
-    return db.execute(sql, {"lives": engine_lives(db.folder), "most": most or -1, **patterns}).fetchall()
+    return connection.execute(sql, {"lives": engine_lives(db.folder), "most": most or -1, **patterns}).fetchall()
 
 
 def _contains(field: str, text: str, parameter: str) -> str:
@@ -89,32 +90,6 @@ def existing_studies(db: Database, ids: Iterable[int]) -> dict[int, StudyRecord]
 def validation_scores(db: Database, ids: Iterable[int]) -> dict[int, float | None]:
     """The final weights' validation F1, as a mean over the run's languages. None unless all were validated."""
     return dict(db.execute(f"SELECT id, {_SCORE} FROM runs WHERE id {IN_LIST}", [as_list(ids)]).fetchall())
-
-
-def recipes(db: Database, runs: Iterable[RunRecord]) -> set[str]:
-    return set(db.column(f"SELECT recipe FROM setups WHERE id {IN_LIST}", [as_list(run.setup for run in runs)]))
-
-
-_OF_RECIPE = "setup IN (SELECT id FROM setups WHERE recipe = (SELECT recipe FROM setups WHERE id = :setup))"
-
-
-def matched_baseline(db: Database, run: RunRecord) -> RunRecord | None:
-    """The shuffled run of the same recipe, seed and languages; that of the run's own study, if it has one."""
-    clauses = (
-        f"WHERE {_OF_RECIPE} AND arm = 'shuffled' AND seed = :seed AND languages = :languages"
-        " ORDER BY study != :study, finished IS NULL, id DESC LIMIT 1"
-    )
-    values = {"setup": run.setup, "seed": run.seed, "languages": ",".join(run.languages), "study": run.study}
-    return next(iter(select_runs(db, clauses, values)), None)
-
-
-def finished_seeds(db: Database, run: RunRecord) -> list[RunRecord]:
-    """The finished runs of its study that differ from it in their seed alone, with itself if it has finished."""
-    clauses = (
-        f"WHERE study = :study AND {_OF_RECIPE} AND finished IS NOT NULL AND system = :system AND arm = :arm"
-        " AND language_order = :order AND languages = :languages ORDER BY seed"
-    )
-    return select_runs(db, clauses, {**vars(run), "order": ",".join(run.order), "languages": ",".join(run.languages)})
 
 
 def leading_run(db: Database, study_id: int) -> RunRecord | None:

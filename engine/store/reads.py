@@ -23,6 +23,7 @@ from framing.engine.store.records import (
 IN_LIST = "IN (SELECT value FROM json_each(?))"
 """Binds any number of values as one parameter, made by `as_list`."""
 IS_ACTIVE = "status IN ('queued', 'running')"
+LAST_STAGE = "(SELECT stage FROM run_stages WHERE run = runs.id ORDER BY position DESC LIMIT 1)"
 _LARGEST_ID = 2**63 - 1
 
 
@@ -172,3 +173,12 @@ def notices(db: Database, after: int = 0) -> list[Notice]:
 
 def newest_notice_id(db: Database) -> int:
     return int(db.value("SELECT coalesce(max(id), 0) FROM notices"))
+
+
+def drifted_ends(db: Database, run_ids: Iterable[int]) -> dict[int, StageRecord]:
+    """The last stage of each of these runs, where it has a drift of its own or an inherited one."""
+    sql = (
+        f"SELECT runs.id AS run, stages.* FROM runs JOIN stages ON key = {LAST_STAGE}"
+        f" WHERE runs.id {IN_LIST} AND coalesce(drift, inherited_drift) IS NOT NULL"
+    )
+    return {row["run"]: StageRecord.from_row(row) for row in db.rows(sql, [as_list(run_ids)])}

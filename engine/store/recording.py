@@ -5,10 +5,11 @@ import time
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 
+from framing.engine.store import reads
 from framing.engine.store.contents import Probabilities
 from framing.engine.store.database import Database
 from framing.engine.store.reads import IN_LIST, IS_ACTIVE, as_list
-from framing.engine.store.records import EpochRecord, Level, StageResult, WorkerRecord
+from framing.engine.store.records import Drift, EpochRecord, Level, StageResult, WorkerRecord
 
 _KEPT_NOTICES = 500
 
@@ -52,11 +53,30 @@ def add_epochs(db: Database, stage: str, epochs: Iterable[EpochRecord], *, repla
 
 
 def add_result(db: Database, stage: str, result: StageResult) -> None:
-    if stage_is_open(db, stage):
-        fields = {**result._asdict(), "environment": json.dumps(result.environment), "finished": time.time()}
-        db.tables.table("stages").update(stage, fields)
-    else:
+    if not stage_is_open(db, stage):
         db.execute("UPDATE stages SET rebuilds = rebuilds + 1 WHERE key = ?", [stage])
+        return
+    parents = reads.stages(db, db.column("SELECT parent FROM stages WHERE key = ?", [stage])).values()
+    drifts = [
+        drift for parent in parents for drift in (parent.drift, parent.inherited_drift) if drift and drift.documents
+    ]
+    fields = {
+        **result._asdict(),
+        "environment": json.dumps(result.environment),
+        "conditions": json.dumps([conditions._asdict() for conditions in result.conditions]),
+        "inherited_drift": json.dumps(asdict(max(drifts))) if drifts else None,
+        "finished": time.time(),
+    }
+    db.tables.table("stages").update(stage, fields)
+
+
+def begin_rebuild(db: Database, stage: str) -> None:
+    """Its weights, and any that stand on them, count as unchecked until `set_drift`, whatever ends the rebuild."""
+    db.execute("UPDATE stages SET drift = '{}' WHERE ? IN (key, base) AND finished IS NOT NULL", [stage])
+
+
+def set_drift(db: Database, stage: str, drift: Drift | None) -> None:
+    db.execute("UPDATE stages SET drift = ? WHERE key = ?", [drift and json.dumps(asdict(drift)), stage])
 
 
 def add_predictions(db: Database, stage: str, scope: str, blocks: Mapping[str, Probabilities]) -> None:

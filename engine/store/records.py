@@ -69,6 +69,34 @@ class RunRecord:
         return cls(**fields)
 
 
+class Conditions(NamedTuple):
+    """What decides a stage's weights besides its key, from one step on: dropout masks and rounding hang on it."""
+
+    step: int
+    device: str
+    precision: str
+    piece_tokens: int
+    threads: int
+    frozen_piece_tokens: int
+    """The pieces in which the frozen layers' output was computed beforehand; 0 where each batch computed its own."""
+    onednn: bool = True
+
+
+@dataclass(frozen=True, order=True)
+class Drift:
+    """How far a rebuilt stage's probabilities are from its stored ones. With no documents, it has not been checked."""
+
+    largest: float = 0.0
+    changed: int = 0
+    documents: int = 0
+
+    def __str__(self) -> str:
+        return (
+            f"probabilities differ by up to {self.largest:.2g}, "
+            f"and the top label in {self.changed:,} of {self.documents:,} documents"
+        )
+
+
 @dataclass(frozen=True)
 class StageRecord:
     key: str
@@ -88,6 +116,11 @@ class StageRecord:
     host: str | None
     environment: dict[str, Any]
     rebuilds: int
+    conditions: tuple[Conditions, ...] = ()
+    """Empty where the first release trained it."""
+    drift: Drift | None = None
+    """None where its weights are the ones that were scored."""
+    inherited_drift: Drift | None = None
 
     @classmethod
     def from_row(cls, row: sqlite3.Row) -> "StageRecord":
@@ -96,6 +129,8 @@ class StageRecord:
             step=Step.from_json(json.loads(row["step"])),
             hit_cap=bool(row["hit_cap"]),
             environment=json.loads(row["environment"] or "{}"),
+            conditions=tuple(Conditions(**entry) for entry in json.loads(row["conditions"] or "[]")),
+            **{name: Drift(**json.loads(row[name])) for name in ("drift", "inherited_drift") if row[name]},
         )
         return cls(**fields)
 
@@ -120,6 +155,7 @@ class StageResult(NamedTuple):
     seconds: float
     host: str
     environment: dict[str, Any]
+    conditions: tuple[Conditions, ...] = ()
 
 
 @dataclass

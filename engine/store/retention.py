@@ -3,10 +3,8 @@
 from collections.abc import Iterable
 
 from framing.engine.store.database import Database
-from framing.engine.store.reads import IN_LIST, as_list
+from framing.engine.store.reads import IN_LIST, LAST_STAGE, as_list
 from framing.engine.store.records import RunRecord
-
-_LAST_STAGE = "(SELECT stage FROM run_stages WHERE run = runs.id ORDER BY position DESC LIMIT 1)"
 
 
 def _with_bases(db: Database, sql: str, parameters: list[int]) -> list[str]:
@@ -15,13 +13,13 @@ def _with_bases(db: Database, sql: str, parameters: list[int]) -> list[str]:
 
 
 def pinned_weights(db: Database) -> list[str]:
-    return _with_bases(db, f"SELECT {_LAST_STAGE} AS stage FROM runs WHERE pinned", [])
+    return _with_bases(db, f"SELECT {LAST_STAGE} AS stage FROM runs WHERE pinned", [])
 
 
 def pruned_runs(db: Database, runs: Iterable[RunRecord]) -> list[int]:
     """The finished runs among these whose final weights are not on disk. A fusion has none to lack."""
     present = db.folder.weight_sizes()
-    sql = f"SELECT runs.id, key, base FROM runs JOIN stages ON key = {_LAST_STAGE} WHERE runs.id {IN_LIST} ORDER BY 1"
+    sql = f"SELECT runs.id, key, base FROM runs JOIN stages ON key = {LAST_STAGE} WHERE runs.id {IN_LIST} ORDER BY 1"
     rows = db.execute(sql, [as_list(run.id for run in runs if run.finished is not None)])
     return [run_id for run_id, *keys in rows if any(key and key not in present for key in keys)]
 

@@ -152,3 +152,15 @@ def m001_first_schema(db: Database) -> None:
         db.execute(statement)
     db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
     db.execute("PRAGMA user_version = 1")
+
+
+@migrations()
+def m002_rebuilds(db: Database) -> None:
+    for column in (
+        "conditions TEXT /* JSON: pieces, threads and the like, from each step at which they changed */",
+        "drift TEXT /* JSON: how far rebuilt weights are from the scored ones; {} if unchecked, NULL if the same */",
+        "inherited_drift TEXT /* JSON: the largest drift among the weights that it was trained from */",
+    ):
+        db.execute(f"ALTER TABLE stages ADD COLUMN {column}")
+    db.execute("UPDATE stages SET drift = '{}' WHERE rebuilds")
+    db.execute("PRAGMA user_version = 2")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from framing.data.corpus import Corpus
+from framing.data.corpus import Corpus, in_usual_order
 from framing.data.errors import InputError
 from framing.engine.study.arms import ARMS, FUSION, study_languages
 from framing.engine.study.definition import Fusion, Study, System
@@ -86,7 +86,8 @@ def _routes(
         prefixes = {order[:length] for order in orders for length in range(1, len(order) + 1)}
         if len(prefixes) * seeds > MAX_STAGES:
             raise too_large("This study")
-    languages = study_languages(orders)
+    check_trainable(settings.mlm_languages, trainable)
+    languages = in_usual_order(settings.mlm_languages) or study_languages(orders)
     groups: dict[object, tuple[Settings, list[tuple[str, Route]]]] = {}
     for name in system.arms:
         arm = ARMS[name]
@@ -103,7 +104,7 @@ def _runs(branch: _Branch, rows: Rows, seed: int) -> Iterator[PlannedRun]:
     settings, corpus = rows.settings, rows.corpus
     stage_data = StageData(rows, choose_validation(corpus, settings, seed), seed)
     setup = make_setup(stage_data, branch.ingredients.revision)
-    for language in {language for _, route in branch.routes for language in route.languages}:
+    for language in {name for _, route in branch.routes for name in (*route.languages, *route.steps[0].languages)}:
         if (language, "train") not in stage_data.parts or (language, "validation") not in stage_data.parts:
             raise InputError(
                 f"{language} has too few training documents to split for validation. "
@@ -115,7 +116,7 @@ def _runs(branch: _Branch, rows: Rows, seed: int) -> Iterator[PlannedRun]:
         for step in route.steps:
             parent = path[-1] if path else None
             if (place := (parent.key if parent else None, step)) not in grown:
-                grown[place] = grow(parent, step, setup, stage_data)
+                grown[place] = grow(path, step, setup, stage_data)
             path.append(grown[place])
         name = _name(branch, arm, route, corpus)
         yield PlannedRun(name, branch.system, arm, route.order, route.languages, setup, tuple(path))

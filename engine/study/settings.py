@@ -1,4 +1,4 @@
-"""Every setting, declared once. The class that declares a setting decides which stage keys it enters."""
+"""Every setting, declared once. Its class decides which hashes it enters: see identity.py."""
 
 import difflib
 import json
@@ -117,6 +117,9 @@ class Inputs(_Group):
     augment: Languages = Field((), description="Add training texts' translations between these languages, as en,es.")
     translations: str = Field("", description="A file of supplied translations (id, text), in place of the translator.")
     translator: str = Field("facebook/m2m100_418M", description="An M2M100, NLLB, Marian or T5 model, or its folder.")
+    mlm_languages: Languages = Field(
+        (), description="The languages of masked-language-model training; those of the study's orders when empty."
+    )
     mlm_data: Names = Field((), description="Further corpora for masked-language-model training.")
     extra_data: Names = Field((), description="Further labelled corpora, added to the training data.")
     extra_label_column: str = Field("", description="Their label column. Found by its name when empty.")
@@ -215,3 +218,8 @@ def as_typed(value: Any) -> str:
     if isinstance(value, dict):
         return json.dumps(value, ensure_ascii=False) if value else ""
     return str(value)
+
+
+def auto_precision(capability: tuple[int, int] | None) -> Literal["fp32", "bf16", "fp16"]:
+    """What precision=auto means on a CUDA card of this compute capability, or on any other device."""
+    return "fp32" if capability is None else "bf16" if capability >= (8, 0) else "fp16"

@@ -16,6 +16,7 @@ class Step(NamedTuple):
 
     @property
     def label(self) -> str:
+        """It is hashed as well as shown, so the labels of released steps never change."""
         if self.kind != "fine-tune":
             return self.kind
         if self.shard_of:

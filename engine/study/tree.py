@@ -1,26 +1,15 @@
-"""Stages and their keys. A key is a hash of what decides a stage's weights, and of nothing else."""
+"""The tree of stages, and the setups and runs that it grows from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from framing.engine.study.hashing import digest
+from framing.engine.study import identity
 from framing.engine.study.partition import Role
 from framing.engine.study.settings import (
-    PATH_SETTINGS,
-    FineTuning,
-    Inputs,
-    MaskedLanguageModel,
-    Operation,
     Settings,
-    SharedTraining,
 )
 from framing.engine.study.stage_data import StageData
 from framing.engine.study.steps import Step
-
-TRAINING_VERSION = 1
-"""Raise it with any change that makes the same stage train to other weights, so that old stages are not reused."""
-
-_NOT_IN_A_RECIPE = {*PATH_SETTINGS, "languages", "extra_label_column", "extra_labels"}
-"""The revision, the supplement and a run's own languages stand for these. Every other input keeps runs unpaired."""
 
 
 @dataclass(frozen=True)
@@ -48,18 +37,12 @@ class Setup:
 
 
 def make_setup(stage_data: StageData, revision: str) -> Setup:
-    rows, seed, blocks = stage_data.rows, stage_data.seed, tuple(stage_data.blocks())
+    rows, seed, validation, blocks = stage_data.rows, stage_data.seed, stage_data.validation, tuple(stage_data.blocks())
     settings, corpus, supplement = rows.settings, rows.corpus.key, rows.supplement.key
-    training = settings.of(SharedTraining, FineTuning) | (
-        settings.of(MaskedLanguageModel) if settings.mlm_epochs else {}
-    )
-    inputs = [name for name in Inputs.model_fields if name not in _NOT_IN_A_RECIPE]
-    others = [getattr(settings, name) for name in (*inputs, "threshold_on")]
-    recipe = digest(TRAINING_VERSION, corpus, supplement, revision, training, others)
-    stated = settings.model_dump(mode="json", exclude=set(Operation.model_fields))
-    identity = digest(recipe, stated, seed, stage_data.validation, blocks)
-    scope = digest(sorted(texts for _, _, texts in blocks))
-    return Setup(identity, recipe, scope, corpus, supplement, settings, revision, seed, stage_data.validation, blocks)
+    recipe = identity.recipe(corpus, supplement, revision, settings)
+    setup_id = identity.setup_id(recipe, settings, seed, validation, blocks)
+    scope = identity.scope(texts for _, _, texts in blocks)
+    return Setup(setup_id, recipe, scope, corpus, supplement, settings, revision, seed, validation, blocks)
 
 
 @dataclass(frozen=True)
@@ -77,24 +60,18 @@ class Stage:
     """Equal for stages that cost about the same per example, for time estimates."""
 
 
-def grow(parent: Stage | None, step: Step, setup: Setup, stage_data: StageData) -> Stage:
-    settings, corpus = setup.settings, stage_data.rows.corpus
+def grow(ancestors: Sequence[Stage], step: Step, setup: Setup, stage_data: StageData) -> Stage:
+    parent, path = ancestors[-1].key if ancestors else None, [*(stage.step for stage in ancestors), step]
     rows, size = stage_data.summary(step)
-    stream = f"{parent.stream}/{step.label}" if parent else step.label
-    if step.kind == "mlm":
-        recipe: list[object] = [settings.of(SharedTraining, MaskedLanguageModel)]
-    else:
-        recipe = [settings.of(SharedTraining, FineTuning), corpus.task, corpus.trained_labels]
+    deciding = identity.weight_settings(path, setup.settings, stage_data.rows.corpus)
     return Stage(
-        key=digest(
-            TRAINING_VERSION, parent and parent.key, setup.revision, setup.seed, stream, step.languages, recipe, rows
-        ),
-        parent=parent.key if parent else None,
-        base=(parent.key if parent.step.kind == "mlm" else parent.base) if parent else None,
+        key=identity.stage_key(parent, setup.revision, setup.seed, path, deciding, rows),
+        parent=parent,
+        base=next((stage.key for stage in ancestors if stage.step.kind == "mlm"), None),
         step=step,
-        stream=stream,
+        stream=identity.stream(path),
         size=size,
-        profile=digest(setup.revision, setup.corpus, recipe, step.kind, settings.watch, settings.device),
+        profile=identity.profile(setup.revision, setup.corpus, step, deciding, setup.settings),
     )
 
 

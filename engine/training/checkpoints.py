@@ -10,7 +10,7 @@ from torch import nn
 
 from framing.engine.jobs.messages import CheckpointSaved
 from framing.engine.jobs.reporter import Reporter
-from framing.engine.store.records import EpochRecord
+from framing.engine.store.records import Conditions, EpochRecord
 from framing.engine.training.models.word_table import Weights
 from framing.engine.training.optimiser import Optimiser
 from framing.engine.training.tensor_files import BackgroundWriter, DamagedFile, read_tensors, write_tensors
@@ -29,6 +29,7 @@ class Position:
     best_signal: float = math.inf
     best_epoch: int = 0
     history: list[EpochRecord] = field(default_factory=list)
+    conditions: list[Conditions] = field(default_factory=list)
 
     @property
     def stale_epochs(self) -> int:
@@ -93,6 +94,7 @@ class Checkpoints:
             part, _, name = key.partition("/")
             parts[part][name] = value
         position.history = [EpochRecord(*record) for record in position.history]
+        position.conditions = [Conditions(*entry) for entry in position.conditions]
         state.position, state.best = position, parts["best"]
         state.set_parameters(parts["parameters"])
         state.optimiser.restore(parts["optimiser"], facts["scaler"])

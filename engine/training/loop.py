@@ -1,4 +1,7 @@
-"""The training loop of one stage: steps, validation, early stopping and checkpoints."""
+"""The training loop of one stage: steps, validation, early stopping and checkpoints.
+
+It is handed the objective, which gives the loss and the parameters, and the optimiser. A method needs no branch here.
+"""
 
 import math
 import time
@@ -53,17 +56,22 @@ def epoch_batches(size: int, batch_size: int, stream: int, epoch: int) -> list[I
 
 class Loop:
     def __init__(
-        self, objective: Objective, config: LoopConfig, stream: int, runtime: Runtime, checkpoints: Checkpoints
+        self,
+        objective: Objective,
+        optimiser: Optimiser,
+        config: LoopConfig,
+        stream: int,
+        runtime: Runtime,
+        checkpoints: Checkpoints,
     ) -> None:
         self._objective, self._config, self._stream = objective, config, stream
         self._runtime, self._reporter, self._checkpoints = runtime, runtime.reporter, checkpoints
         self._steps_an_epoch = math.ceil(objective.size / config.batch_size)
-        optimiser = Optimiser(objective.parameters, objective.rate_of, config, runtime)
         self._state = TrainingState(Position(), objective.parameters, optimiser)
         self._unread_losses: list[Tensor] = []
         self._looked, self._last_epoch = time.monotonic(), config.max_epochs
 
-    def run(self, rebuild_to_epoch: int | None = None) -> Position:
+    def run(self, rebuild_to_epoch: int | None, before_step: Callable[[int], None]) -> Position:
         """Train, leaving the parameters as the next stage is to get them. A rebuild skips validation."""
         state, config = self._state, self._config
         state.position.rebuilding = rebuild_to_epoch is not None
@@ -72,7 +80,7 @@ class Loop:
         self._reporter.emit(Epochs(list(position.history), replace_all=True))
         try:
             while position.epochs < self._last_epoch and not 0 < config.patience <= position.stale_epochs:
-                self._train_epoch()
+                self._train_epoch(before_step)
                 self._end_epoch()
         except Stopped:
             self._look()
@@ -84,12 +92,16 @@ class Loop:
             state.set_parameters(state.best)
         return position
 
-    def _train_epoch(self) -> None:
+    def _train_epoch(self, before_step: Callable[[int], None]) -> None:
         position = self._state.position
         batches = epoch_batches(self._objective.size, self._config.batch_size, self._stream, position.epochs)
         for batch in batches[position.steps :]:
             self._report("rebuilding weights" if position.rebuilding else "training")
-            self._step(batch, position.epochs * self._steps_an_epoch + position.steps)
+            before_step(step := position.epochs * self._steps_an_epoch + position.steps)
+            self._step(batch, step)
+            used = self._runtime.conditions(step)
+            if not position.conditions or used[1:] != position.conditions[-1][1:]:
+                position.conditions.append(used)
             position.steps += 1
             if self._checkpoints.due():
                 self._look()

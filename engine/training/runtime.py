@@ -12,7 +12,8 @@ import torch
 
 from framing.data.errors import InputError
 from framing.engine.jobs.reporter import Reporter
-from framing.engine.study.settings import Settings
+from framing.engine.store.records import Conditions
+from framing.engine.study.settings import Settings, auto_precision
 
 _Result = TypeVar("_Result")
 
@@ -74,11 +75,22 @@ class Runtime:
         self.piece_tokens = settings.piece_tokens or _PIECE_TOKENS[device.type]
         if device.type == "cuda":  # cuDNN's attention plans anew for each shape, and nearly every batch has its own
             torch.backends.cuda.enable_cudnn_sdp(False)
-        self.precision = settings.precision
-        if self.precision == "auto" and device.type == "cuda":
-            self.precision = "bf16" if torch.cuda.get_device_capability(device)[0] >= 8 else "fp16"
-        elif self.precision == "auto":
-            self.precision = "fp32"
+        self.precision: str = settings.precision
+        if self.precision == "auto":
+            self.precision = auto_precision(torch.cuda.get_device_capability(device) if device.type == "cuda" else None)
+        self.frozen_piece_tokens = 0
+
+    def conditions(self, step: int) -> Conditions:
+        threads, onednn = torch.get_num_threads(), bool(torch.backends.mkldnn.enabled)
+        return Conditions(
+            step, self.device.type, self.precision, self.piece_tokens, threads, self.frozen_piece_tokens, onednn
+        )
+
+    def adopt(self, conditions: Conditions) -> None:
+        self.precision, self.piece_tokens = conditions.precision, conditions.piece_tokens
+        self.frozen_piece_tokens = conditions.frozen_piece_tokens
+        torch.set_num_threads(conditions.threads)
+        torch.backends.mkldnn.enabled = conditions.onednn  # type: ignore[assignment]
 
     def autocast(self) -> AbstractContextManager[object]:
         dtype = torch.float16 if self.precision == "fp16" else torch.bfloat16

@@ -6,6 +6,7 @@ import socket
 import time
 import traceback
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -26,11 +27,12 @@ from framing.engine.training.checkpoints import Checkpoints, Position
 from framing.engine.training.loop import Diverged, Loop, Objective
 from framing.engine.training.models import loading
 from framing.engine.training.models.classifier import Classifier
-from framing.engine.training.models.packed_classifier import PackedClassifier
 from framing.engine.training.models.word_table import Weights
-from framing.engine.training.objectives.classification import ClassificationObjective, to_probabilities
+from framing.engine.training.objectives.classification import ClassificationObjective, gold_of, to_probabilities
+from framing.engine.training.objectives.losses import cross_entropy
 from framing.engine.training.objectives.masked_lm import MaskedLMObjective
-from framing.engine.training.optimiser import LoopConfig
+from framing.engine.training.optimiser import LoopConfig, Optimiser
+from framing.engine.training.replay import Replay
 from framing.engine.training.runtime import (
     Runtime,
     device_name,
@@ -59,7 +61,8 @@ class StageRunner:
         self._stage_data: tuple[str, StageData] | None = None
         self._classifier: tuple[str, Classifier] | None = None
         self._latest: tuple[str, Weights] | None = None
-        self._fitting_pieces = 0
+        self._fitting_pieces = 0, 0
+        """Of batches and of the frozen layers: as small as the warm classifier has been found to need."""
 
     def run(self, job: Job, folder: Folder, reporter: Reporter) -> Ended:
         """Never raises. After a failure nothing of the job is left on the device."""
@@ -67,7 +70,7 @@ class StageRunner:
             try:
                 work = self._prepare(job, folder, reporter)
                 predictions = self._run(work)
-                self._fitting_pieces = work.runtime.piece_tokens
+                self._fitting_pieces = work.runtime.piece_tokens, work.runtime.frozen_piece_tokens
                 return Ended("done", predictions=predictions)
             finally:
                 self._writer.wait()
@@ -99,17 +102,30 @@ class StageRunner:
     def _run(self, work: _Work) -> dict[str, Probabilities]:
         job, stage = work.job, work.job.stage
         if stage.step.kind == "mlm":
-            if job.train:
-                self._train_masked_lm(work)
+            with Replay(stage, work.runtime, lambda: None) as replay:
+                if job.train:
+                    self._train_masked_lm(work, replay)
             return {}
         classifier = self._warm_classifier(work)
+        cache_frozen_layers = partial(classifier.cache_frozen_layers, work.stage_data.rows.pools, work.runtime)
         if not job.train:
+            cache_frozen_layers()
             return _score(classifier, read_tensors(work.folder.weights(stage.key))[0], work)
-        classifier.load(self._parent_weights(work), job.setup.seed, work.stage_data.training_rows(stage.step))
+        with Replay(stage, work.runtime, cache_frozen_layers) as replay:
+            cache_frozen_layers()
+            return self._fine_tune(classifier, work, replay)
+
+    def _fine_tune(self, classifier: Classifier, work: _Work, replay: Replay) -> dict[str, Probabilities]:
+        job, stage, rows = work.job, work.job.stage, work.stage_data.rows
+        training = work.stage_data.training_rows(stage.step)
+        classifier.load(self._parent_weights(work), job.setup.seed, training)
         config, position = LoopConfig.for_fine_tuning(job.settings), Position()
         if stage.step.kind == "fine-tune":
-            objective = ClassificationObjective(classifier, work.stage_data, stage.step, job.settings, work.runtime)
-            position = self._train(objective, config, work)
+            loss = cross_entropy(gold_of(rows, training).to(work.runtime.device), rows.corpus.task)
+            objective = ClassificationObjective(
+                classifier, loss, work.stage_data, stage.step, job.settings, work.runtime
+            )
+            position = self._train(objective, config, work, replay)
         weights, started = classifier.weights(), time.monotonic()
         self._latest = stage.key, weights
         self._start_saving(weights, work)
@@ -125,7 +141,7 @@ class StageRunner:
             return None
         return latest[1] if latest and latest[0] == stage.parent else read_tensors(work.folder.weights(stage.parent))[0]
 
-    def _train_masked_lm(self, work: _Work) -> None:
+    def _train_masked_lm(self, work: _Work, replay: Replay) -> None:
         job, reporter = work.job, work.runtime.reporter
         self._classifier = None
         release_memory()
@@ -135,7 +151,7 @@ class StageRunner:
             LoopConfig.for_mlm(job.settings),
             objective.validate(lambda: reporter.progress(Progress("validating"))).signal,
         )
-        position = self._train(objective, config, work)
+        position = self._train(objective, config, work, replay)
         if last := [record.val_loss or 0 for record in position.history if record.epoch == position.epochs]:
             after = sum(last) / len(last)
             reporter.say(
@@ -144,12 +160,13 @@ class StageRunner:
         self._start_saving(objective.weights(), work)
         self._announce(position, config, work)
 
-    def _train(self, objective: Objective, config: LoopConfig, work: _Work) -> Position:
+    def _train(self, objective: Objective, config: LoopConfig, work: _Work, replay: Replay) -> Position:
         job, stage, runtime = work.job, work.job.stage, work.runtime
         path = work.folder.checkpoint(stage.key)
         checkpoints = Checkpoints(path, job.settings.checkpoint_seconds, self._writer, runtime.reporter)
-        loop = Loop(objective, config, derive_seed(job.setup.seed, stage.stream), runtime, checkpoints)
-        return loop.run(rebuild_to_epoch=stage.best_epoch)
+        optimiser = Optimiser(objective.parameters, objective.rate_of, config, runtime)
+        loop = Loop(objective, optimiser, config, derive_seed(job.setup.seed, stage.stream), runtime, checkpoints)
+        return loop.run(stage.best_epoch, replay.before_step)
 
     def _start_saving(self, weights: Weights, work: _Work) -> None:
         self._writer.start(lambda: write_tensors(work.folder.weights(work.job.stage.key), weights))
@@ -164,6 +181,7 @@ class StageRunner:
             seconds=position.seconds,
             host=socket.gethostname(),
             environment=work.runtime.environment(),
+            conditions=tuple(position.conditions or [work.runtime.conditions(0)]),
         )
         work.runtime.reporter.emit(Trained(result))
 
@@ -179,10 +197,10 @@ class StageRunner:
             source = download.fetch(settings.model, job.setup.revision, runtime.reporter.count)
             base = read_tensors(work.folder.weights(job.stage.base))[0] if job.stage.base else {}
             classifier = loading.build_classifier(source, base, rows.corpus, texts, settings, runtime)
-            if isinstance(classifier, PackedClassifier):
-                classifier.cache_frozen_layers(rows.pools, settings.frozen_cache_gb * 1e9, runtime)
-            self._classifier, self._fitting_pieces = (key, classifier), runtime.piece_tokens
-        runtime.piece_tokens = self._fitting_pieces  # as small as this model has been found to need
+            fits = 0 < classifier.frozen_bytes() <= settings.frozen_cache_gb * 1e9
+            self._classifier = key, classifier
+            self._fitting_pieces = runtime.piece_tokens, runtime.piece_tokens if fits else 0
+        runtime.piece_tokens, runtime.frozen_piece_tokens = self._fitting_pieces
         return self._classifier[1]
 
 

@@ -11,10 +11,12 @@ from framing.engine.jobs.messages import Ended, Epochs, Event, Heartbeat, Job, P
 from framing.engine.planning.backlog import read_backlog
 from framing.engine.planning.tasks import StageTask
 from framing.engine.store import contents, queue, reads, recording
+from framing.engine.store.contents import Probabilities
 from framing.engine.store.database import Database
 from framing.engine.store.folder import Folder
-from framing.engine.store.records import ACTIVE, Level, WorkerRecord
+from framing.engine.store.records import ACTIVE, Drift, Level, WorkerRecord
 from framing.engine.study.settings import Settings
+from framing.engine.workers.drift import measure_drift
 from framing.engine.workers.pool import Pool, PoolLost
 from framing.engine.workers.schedule import Schedule
 from framing.engine.workers.upkeep import trim_weights
@@ -124,6 +126,8 @@ class Dispatcher:
         for name, task in assigned.items():
             self._jobs[name] = job = self._job(task)
             self._cache_settings = job.settings
+            if job.train and job.stage.finished:
+                recording.begin_rebuild(self._db, task.key)
             _log.info("worker %s: stage %s (%s, seed %d)", name, task.key, job.stage.stream, job.setup.seed)
             self._workers[name].stage, self._workers[name].heartbeat = task.key, time.time()
             self._record(name, Progress("starting"))
@@ -132,7 +136,7 @@ class Dispatcher:
 
     def _settings(self, task: StageTask) -> Settings:
         run = self._backlog.runs[task.demand.run]
-        return contents.settings_of(run, self._backlog.setups[run.setup])
+        return contents.settings_of(self._db, run, self._backlog.setups[run.setup])
 
     def _job(self, task: StageTask) -> Job:
         setup = self._backlog.setups[self._backlog.runs[task.demand.run].setup]
@@ -175,6 +179,7 @@ class Dispatcher:
         key, schedule = job.stage.key, self._schedule
         _log.info("stage %s: %s", key, ended.outcome)
         if ended.outcome == "done":
+            self._check_rebuild(job, ended.predictions or {})
             recording.add_predictions(self._db, key, job.setup.scope, ended.predictions or {})
             recording.finish_runs(self._db, schedule.finish(key, job.setup.scope))
             return
@@ -187,6 +192,19 @@ class Dispatcher:
             cause = f"Stage {job.stage.label}: {ended.detail}"
             queue.halt(self._db, task.runs if task else [], ended.outcome, cause)
             self._say("error", cause)
+
+    def _check_rebuild(self, job: Job, predictions: dict[str, Probabilities]) -> None:
+        stage = job.stage
+        if stage.finished and (job.train or stage.drift == Drift()):
+            drift = measure_drift(job, contents.probabilities(self._db, stage.key, predictions), predictions)
+            recording.set_drift(self._db, stage.key, drift)
+            if drift:
+                self._say(
+                    "warning",
+                    f"Stage {stage.stream} (seed {job.setup.seed}) was rebuilt to other weights: {drift}. It was first "
+                    f"trained on {stage.host}, {stage.environment.get('device')}, with torch "
+                    f"{stage.environment.get('torch')}. Its stored scores stand.",
+                )
 
     def _announce_ended_studies(self) -> None:
         for study_id in sorted(self._studies):

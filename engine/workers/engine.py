@@ -53,7 +53,7 @@ def main(path: str, lock: int) -> None:
         serve(db, lock)
     except Exception as error:
         _log.exception("The engine failed")
-        cause = f"The engine failed: {error}. Mend that, then resume. The traceback is in the engine's log."
+        cause = f"The engine failed: {error}. Fix that, then resume. The traceback is in the engine's log."
         with suppress(sqlite3.Error), db.writing():  # a full disk may not take even this
             queue.halt(db, [run.id for run in reads.active_runs(db)], "interrupted", cause)
             recording.notify(db, "error", cause)

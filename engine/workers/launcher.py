@@ -1,19 +1,15 @@
 """Starting an engine for queued work."""
 
 import os
-import socket
 import subprocess
 import sys
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from framing.data.errors import InputError
 from framing.engine.store import engine_lock, queue, reads
 from framing.engine.store.database import Database
-
-_ELSEWHERE_SECONDS = 60
 
 
 @contextmanager
@@ -27,7 +23,10 @@ def changing_queue(db: Database) -> Iterator[None]:
     try:
         with db.writing():
             if (lock := engine_lock.acquire(db.folder)) is not None:
-                _refuse_if_engine_is_elsewhere(db)
+                if host := db.engine_elsewhere():
+                    raise InputError(
+                        f"An engine on {host} was using {db.path} within the last minute. Work there, or wait."
+                    )
                 queue.record_engine_death(db)
             yield
             has_work = bool(reads.active_counts(db))
@@ -39,13 +38,6 @@ def changing_queue(db: Database) -> Iterator[None]:
     finally:
         if lock is not None:
             os.close(lock)
-
-
-def _refuse_if_engine_is_elsewhere(db: Database) -> None:
-    """Some network file systems keep each machine's locks to itself."""
-    engine = reads.engine(db)
-    if engine.host not in (None, socket.gethostname()) and time.time() - (engine.heartbeat or 0) < _ELSEWHERE_SECONDS:
-        raise InputError(f"An engine on {engine.host} was using {db.path} within the last minute. Work there, or wait.")
 
 
 def _start_engine(db: Database, lock: int) -> None:

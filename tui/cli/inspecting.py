@@ -43,7 +43,10 @@ def runs(
         show_json(found)
     elif found:
         keys = ("id", "study", "seed", "status", "name")
-        rows = [[*(str(run[key]) for key in keys), run["error"] or "weights pruned" * run["pruned"]] for run in found]
+        rows = [
+            [*(str(run[key]) for key in keys), run["error"] or "weights pruned" * run["pruned"] or run["drift"]]
+            for run in found
+        ]
         show_columns([["run", "study", "seed", "status", "name", ""], *rows])
     else:
         say(f"{database.path} holds no run yet. `framing-tui run` trains the demo.")

@@ -80,7 +80,7 @@ def delete(
 
 @commands.command()
 def doctor(context: typer.Context, as_json: JsonOption = False, db: DatabaseOption = None) -> None:
-    """Check the devices, torch, the disk, the database and logout. Each fault comes with its mend."""
+    """Check the devices, torch, the disk, the database and logout. Each fault comes with its fix."""
     from framing.engine.services.doctor import examine
 
     findings = examine(database_path(context, db))
@@ -88,7 +88,7 @@ def doctor(context: typer.Context, as_json: JsonOption = False, db: DatabaseOpti
         show_json([{**asdict(finding), "ok": finding.ok} for finding in findings])
         return
     for finding in findings:
-        show(f"{'ok  ' if finding.ok else 'MEND'}  {finding.topic}: {finding.detail}")
+        show(f"{'ok  ' if finding.ok else 'FIX '}  {finding.topic}: {finding.detail}")
         if finding.mend:
             show(f"      {finding.mend}")
 

@@ -74,7 +74,8 @@ def export(
 
     database = open_database(context, db)
     say(f"Building run {run_id}'s whole model…")
-    export_model(database, run_id, output)
+    for warning in export_model(database, run_id, output):
+        say(f"Warning: {warning}")
     say(f"Wrote {output}.")
 
 

@@ -128,8 +128,8 @@ def export_model(pane: Pane, run_id: int) -> None:
 
         progress("Building the whole model…", 0, 0)
         path = whole_path(folder)
-        prediction.export_model(pane.db, run_id, path)
-        return f"Wrote {path}. AutoModelForSequenceClassification loads it."
+        warnings = [f"Warning: {warning}" for warning in prediction.export_model(pane.db, run_id, path)]
+        return "\n".join([f"Wrote {path}. AutoModelForSequenceClassification loads it.", *warnings])
 
     def start(folder: str | None) -> None:
         if folder:

@@ -99,8 +99,16 @@ class HistoryPane(Pane):
 
     def _description(self) -> str:
         match self.runs.line:
-            case RunLine(run, _, pruned):
-                parts = [run.error, run.notes, "weights pruned" * pruned, run.name, ", ".join(run.tags), run.model]
+            case RunLine(run, _, pruned, drift):
+                parts = [
+                    run.error,
+                    drift,
+                    run.notes,
+                    "weights pruned" * pruned,
+                    run.name,
+                    ", ".join(run.tags),
+                    run.model,
+                ]
             case StudyLine(study, counts):
                 states = ", ".join(f"{number:,} {status}" for status, number in counts.items() if number)
                 launched = time.strftime("%Y-%m-%d %H:%M", time.localtime(study.created))

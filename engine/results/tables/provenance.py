@@ -39,7 +39,7 @@ def provenance(selection: Selection) -> Table:
     notes = [f"Settings of runs {some(runs)}, where not the defaults: {text}" for text, runs in by_settings.items()]
     notes.append("CSV and JSON hold every setting. Where a run's stages differ in device or version, all are listed.")
     if any(row.get("rebuilds") for row in rows):
-        notes.append("Rebuilt weights may differ in their last bits on a GPU. Scores are those of the first training.")
+        notes.append("A rebuild never replaces a score: scores are those of the first training.")
     return Table("provenance", "What is needed to repeat each run", _COLUMNS, rows, notes)
 
 
@@ -65,7 +65,7 @@ def _row(selection: Selection, run: RunRecord, scored: bool) -> Row:
         "host": _distinct(stage.host for stage in stages),
         "supplement": setup.supplement,
         "stages": ",".join(stage.key for stage in stages),
-        "settings": json.dumps(contents.settings_of(run, setup).model_dump(mode="json")),
+        "settings": json.dumps(contents.settings_of(loader.db, run, setup).model_dump(mode="json")),
     }
 
 

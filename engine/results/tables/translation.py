@@ -59,6 +59,6 @@ def _rows(selection: Selection, configurations: list[Configuration]) -> list[lis
             if paired := minus(grid(translated), grid(other)):
                 differences.append(difference_row(name, paired, arm="translated", against=other.arm))
                 selection.remark(
-                    f"{name} compares recipes: {what_differs(selection.loader, translated.run, other.run)}."
+                    f"{name} compares different settings: {what_differs(selection.loader, translated.run, other.run)}."
                 )
     return [scores, differences]

@@ -1,13 +1,12 @@
 """A sequence classifier over tokenised rows, through transformers' own forward pass."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from framing.data.errors import InputError
 from framing.engine.study.hashing import derive_seed
 from framing.engine.training.models.tokens import Integers, Tokens, on_device
 from framing.engine.training.models.word_table import Weights
@@ -20,13 +19,14 @@ class Classifier:
     pads = True
 
     def __init__(
-        self, model: Any, fresh: set[str], tokens: Tokens, trainable_layers: int | Literal["all"], device: torch.device
+        self, model: Any, fresh: set[str], tokens: Tokens, frozen: list[nn.Module], device: torch.device
     ) -> None:
-        """`fresh` names the parameters that have no pretrained weights."""
+        """It trains the parameters that require a gradient, and runs the `frozen` modules without dropout.
+
+        `fresh` names the parameters that have no pretrained weights.
+        """
         self.model, self.tokens, self.device = model.to(device), tokens, device
-        self._frozen = _frozen_modules(model, trainable_layers)
-        for module in self._frozen:
-            module.requires_grad_(False)
+        self._frozen = frozen
         parameters = dict(model.named_parameters())
         self._drawn = {
             name: value for name, value in parameters.items() if name in fresh or name.startswith("classifier")
@@ -48,6 +48,13 @@ class Classifier:
 
     def trainable(self) -> dict[str, nn.Parameter]:
         return {name: parameter for name, parameter in self._own.items() if parameter.requires_grad}
+
+    def frozen_bytes(self) -> int:
+        """What it would take to keep the frozen layers' output for every row; 0 where there is none to keep."""
+        return 0
+
+    def cache_frozen_layers(self, pools: Sequence[range], runtime: Runtime) -> None:
+        """Have their output as `runtime.frozen_piece_tokens` says, computing it unless it is there already."""
 
     def is_head(self, name: str) -> bool:
         return name in self._own and not name.startswith(f"{self.model.base_model_prefix}.")
@@ -96,19 +103,3 @@ class Classifier:
 
 def _copy_to_host(parameters: dict[str, Any]) -> Weights:
     return {name: value.detach().to("cpu", copy=True).contiguous() for name, value in parameters.items()}
-
-
-def _frozen_modules(model: Any, trainable_layers: int | Literal["all"]) -> list[nn.Module]:
-    """The layers beneath the trained ones, and the embeddings with them."""
-    if trainable_layers == "all":
-        return []
-    if trainable_layers == 0:
-        return [model.base_model]
-    depth = model.config.num_hidden_layers
-    stacks = (m for m in model.base_model.modules() if isinstance(m, nn.ModuleList) and len(m) == depth)
-    if (stack := next(stacks, None)) is None:
-        raise InputError(
-            f"The layers of {model.config.model_type} cannot be told apart. Use trainable_layers=all or 0."
-        )
-    embeddings = [module for name, module in model.base_model.named_modules() if "embedding" in name]
-    return [*embeddings, *list(stack)[: max(0, depth - trainable_layers)]]

@@ -15,6 +15,7 @@ from framing.engine.study.rows import Text
 from framing.engine.study.settings import Settings
 from framing.engine.training.models import encoder, pretrained
 from framing.engine.training.models.classifier import Classifier
+from framing.engine.training.models.freezing import freeze
 from framing.engine.training.models.packed_classifier import PackedClassifier
 from framing.engine.training.models.tokens import Tokens
 from framing.engine.training.models.word_table import IDS, Weights, full_table
@@ -62,4 +63,4 @@ def build_classifier(
     limit = length_limit(model.config.to_dict(), settings.max_length)
     tokens = Tokens.of(texts, pretrained.load_tokenizer(source), limit, runtime.reporter)
     kind = PackedClassifier if encoder.is_known(model.config) else Classifier
-    return kind(model, fresh, tokens, settings.trainable_layers, runtime.device)
+    return kind(model, fresh, tokens, freeze(model, settings.trainable_layers), runtime.device)

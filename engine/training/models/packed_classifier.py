@@ -1,7 +1,7 @@
 """The fast path for BERT and XLM-R: no padding, a cut-down word table, and frozen layers computed once."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import torch
@@ -20,17 +20,21 @@ class PackedClassifier(Classifier):
     pads = False
 
     def __init__(
-        self, model: Any, fresh: set[str], tokens: Tokens, trainable_layers: int | Literal["all"], device: torch.device
+        self, model: Any, fresh: set[str], tokens: Tokens, frozen: list[nn.Module], device: torch.device
     ) -> None:
         self._embeddings, self._layers = model.base_model.embeddings, list(model.base_model.encoder.layer)
+        self._trains_words = self._embeddings.word_embeddings.weight.requires_grad
+        parts = [self._embeddings, *self._layers]
+        trained = (place for place, part in enumerate(parts) if any(p.requires_grad for p in part.parameters()))
+        self._depth = max(0, next(trained, len(parts)) - 1)
+        """How many layers at the bottom are frozen."""
         self._words = WordTable(self._embeddings.word_embeddings, tokens.ids, device)
         del self._embeddings.word_embeddings
-        super().__init__(model, fresh, tokens, trainable_layers, device)
-        self._trains_words = trainable_layers == "all"
-        self._depth = 0 if trainable_layers == "all" else max(0, len(self._layers) - trainable_layers)
+        super().__init__(model, fresh, tokens, frozen, device)
         self._ids = on_device(tokens.ids, device)
         self._positions = on_device(_positions(tokens, getattr(self._embeddings, "padding_idx", None)), device)
         self._cache: Tensor | None = None
+        self._cached_under: object = None
 
     def load(self, weights: Weights | None, seed: int, training_rows: Sequence[int] = ()) -> None:
         super().load(weights, seed)
@@ -60,21 +64,42 @@ class PackedClassifier(Classifier):
         logits: Tensor = self.model.classifier(first_tokens)
         return logits
 
-    def cache_frozen_layers(self, pools: Sequence[range], budget_bytes: float, runtime: Runtime) -> None:
-        """Compute their output for every row, if that fits the budget. Otherwise each batch computes its own."""
-        entries = len(self.tokens.lengths) if self._head_only else len(self.tokens.ids)
-        if not self._depth or 4 * entries * self.model.config.hidden_size > budget_bytes:
+    def frozen_bytes(self) -> int:
+        return 4 * self._cache_entries * int(self.model.config.hidden_size) if self._depth else 0
+
+    def cache_frozen_layers(self, pools: Sequence[range], runtime: Runtime) -> None:
+        def under() -> object:
+            return runtime.conditions(0)._replace(piece_tokens=0)
+
+        if self._cached_under == under():
             return
+        self._cache = self._cached_under = None
+        if runtime.frozen_piece_tokens:
+            self._cache = self._frozen_output(pools, runtime)
+        self._cached_under = under()
+
+    def _frozen_output(self, pools: Sequence[range], runtime: Runtime) -> Tensor | None:
         self.set_training(False)
         try:
-            cache = torch.empty(entries, self.model.config.hidden_size, device=self.device)
+            cache = torch.empty(self._cache_entries, self.model.config.hidden_size, device=self.device)
         except RuntimeError as error:
             if not is_out_of_memory(error):
                 raise
             runtime.reporter.say("warning", "No memory to keep the frozen layers' output: computing it for each batch.")
-            return
-        runtime.within_memory(lambda: self._fill(cache, pools, runtime))
-        self._cache = cache
+            runtime.frozen_piece_tokens = 0
+            return None
+        wanted, pieces = runtime.frozen_piece_tokens, runtime.piece_tokens
+
+        def fill() -> None:
+            runtime.frozen_piece_tokens = max(1, wanted * runtime.piece_tokens // pieces)  # halved with the others
+            self._fill(cache, pools, runtime)
+
+        runtime.within_memory(fill)
+        return cache
+
+    @property
+    def _cache_entries(self) -> int:
+        return len(self.tokens.lengths) if self._head_only else len(self.tokens.ids)
 
     @property
     def _head_only(self) -> bool:
@@ -84,7 +109,8 @@ class PackedClassifier(Classifier):
         done = 0
         with torch.no_grad(), runtime.autocast():
             for pool in (np.array(pool) for pool in pools):
-                for rows in (pool[piece] for piece in self.tokens.pieces(pool, runtime.piece_tokens, padded=False)):
+                for piece in self.tokens.pieces(pool, runtime.frozen_piece_tokens, padded=False):
+                    rows = pool[piece]
                     runtime.reporter.progress(Progress("running the frozen layers", done, len(self.tokens.lengths)))
                     packing = Packing(self.tokens.lengths[rows], self.device)
                     cache[self._cache_places(rows)] = self._run(self._embed(rows), packing, 0, self._depth).float()

@@ -1,22 +1,23 @@
-"""The classification objective: cross-entropy for one label, binary cross-entropy for several."""
+"""The classification objective: a stage's rows through a classifier and a loss, and their validation."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from framing.data.corpus import Task
 from framing.engine.scoring.decisions import decide, gold_matrix, tune_threshold
 from framing.engine.scoring.metrics import micro_f1
 from framing.engine.store.contents import Probabilities
+from framing.engine.study.rows import Rows
 from framing.engine.study.settings import Settings
 from framing.engine.study.stage_data import StageData
 from framing.engine.study.steps import Step
 from framing.engine.training.loop import Validation
 from framing.engine.training.models.classifier import Classifier
 from framing.engine.training.models.tokens import Integers, on_device
+from framing.engine.training.objectives.losses import Loss, summed_cross_entropy
 from framing.engine.training.runtime import Runtime
 
 
@@ -24,30 +25,29 @@ def to_probabilities(logits: Tensor, task: Task) -> Probabilities:
     return (logits.sigmoid() if task == "multi-label" else logits.softmax(-1)).numpy()
 
 
-def _summed_loss(logits: Tensor, gold: Tensor, task: Task) -> Tensor:
-    """Over documents, each one's being its mean over the labels where there are several."""
-    if task == "multi-label":
-        return functional.binary_cross_entropy_with_logits(logits, gold, reduction="sum") / gold.shape[1]
-    return functional.cross_entropy(logits, gold.argmax(1), reduction="sum")
+def gold_of(rows: Rows, chosen: Sequence[int]) -> Tensor:
+    return torch.from_numpy(gold_matrix([rows.labels[row] for row in chosen], rows.corpus.trained_labels)).float()
 
 
 class ClassificationObjective:
     def __init__(
-        self, classifier: Classifier, stage_data: StageData, step: Step, settings: Settings, runtime: Runtime
+        self,
+        classifier: Classifier,
+        loss: Loss,
+        stage_data: StageData,
+        step: Step,
+        settings: Settings,
+        runtime: Runtime,
     ) -> None:
-        self._classifier, self._settings, self._runtime = classifier, settings, runtime
-        corpus, labels = stage_data.rows.corpus, stage_data.rows.labels
+        """`loss` is what is trained on. Validation always takes the plain cross-entropy."""
+        self._classifier, self._loss, self._settings, self._runtime = classifier, loss, settings, runtime
+        corpus = stage_data.rows.corpus
         self._task = corpus.task
         self._rows = np.array(stage_data.training_rows(step), np.int64)
         self.size, self.languages, self.parameters = len(self._rows), step.languages, classifier.trainable()
-
-        def gold(rows: list[int]) -> Tensor:
-            return torch.from_numpy(gold_matrix([labels[row] for row in rows], corpus.trained_labels)).float()
-
-        self._gold = gold(self._rows.tolist()).to(runtime.device)
         watched = corpus.languages if settings.watch == "all" else step.languages
         self._validating = {name: rows for name in watched if (rows := stage_data.scored(name, "validation"))}
-        self._validation_gold = {name: gold(rows) for name, rows in self._validating.items()}
+        self._validation_gold = {name: gold_of(stage_data.rows, rows) for name, rows in self._validating.items()}
 
     def rate_of(self, name: str) -> float:
         head_rate = self._settings.head_learning_rate
@@ -59,8 +59,7 @@ class ClassificationObjective:
         for piece in classifier.tokens.pieces(rows, runtime.piece_tokens, padded=classifier.pads):
             with runtime.autocast():
                 logits = classifier.logits(rows[piece])
-            gold = self._gold[on_device(examples[piece], runtime.device)]
-            yield _summed_loss(logits.float(), gold, self._task) / len(examples)
+            yield self._loss(logits.float(), on_device(examples[piece], runtime.device)) / len(examples)
 
     def validate(self, still_here: Callable[[], None]) -> Validation:
         """A language at a time, so that watching more of them changes nothing about the stage's own."""
@@ -81,6 +80,6 @@ class ClassificationObjective:
 
     def _loss_and_f1(self, logits: Tensor, gold: Tensor, threshold: float) -> tuple[float, float]:
         predicted = decide(to_probabilities(logits, self._task), self._task, threshold)
-        return float(_summed_loss(logits, gold, self._task)) / len(gold), float(
+        return float(summed_cross_entropy(logits, gold, self._task)) / len(gold), float(
             micro_f1(gold.bool().numpy(), predicted)
         )

@@ -61,7 +61,7 @@ def _explain(address: str, error: Exception) -> str:
             f"The cluster at {address} runs {theirs}, and this machine {ours}. Install the same on both, then resume."
         )
     cause = (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")
-    return f"The Ray cluster at {address} cannot be used: {cause}. Mend that, then resume."
+    return f"The Ray cluster at {address} cannot be used: {cause}. Fix that, then resume."
 
 
 class Driver:

@@ -34,7 +34,7 @@ class Roster:
 
 @dataclass(frozen=True)
 class Refusal:
-    """Why the cluster cannot be used, with the mend."""
+    """Why the cluster cannot be used, with the fix."""
 
     text: str
 

@@ -102,8 +102,8 @@ class WorkerProxy:
             )
         except RayError as error:
             cause = _last_line(error)
-            mend = "" if isinstance(error, ActorUnschedulableError) else _SAME_VERSION
-            self._shared.report(Refusal(f"A node of the cluster cannot start a worker ({cause}).{mend}"))
+            fix = "" if isinstance(error, ActorUnschedulableError) else _SAME_VERSION
+            self._shared.report(Refusal(f"A node of the cluster cannot start a worker ({cause}).{fix}"))
             return None
         self._host = found["host"]
         for package, ours in versions().items():
@@ -200,9 +200,9 @@ class WorkerProxy:
 
     def _explain(self, error: Exception, job: Job) -> Ended:
         if isinstance(error, RayTaskError) and not isinstance(error.cause, Restarted):
-            return Ended("interrupted", f"The node {self._host} failed: {_last_line(error)}. Mend that, then resume.")
+            return Ended("interrupted", f"The node {self._host} failed: {_last_line(error)}. Fix that, then resume.")
         if not isinstance(error, RayError | _Unresponsive):
-            return Ended("interrupted", f"Its files cannot be copied: {error}. Mend that, then resume.")
+            return Ended("interrupted", f"Its files cannot be copied: {error}. Fix that, then resume.")
         if self._cancelled:
             return Ended("stopped")
         print(f"worker {self.name}: {error}", flush=True)
@@ -213,7 +213,7 @@ class WorkerProxy:
             return Ended(
                 "interrupted",
                 f"It lost its worker {_MOST_LOSSES} times, last on {self._host}, perhaps for want of memory. "
-                "The engine's log has Ray's own words. Mend that, then resume.",
+                "The engine's log has Ray's own words. Fix that, then resume.",
             )
         text = f"Worker {self.name} on {self._host} was lost. Stage {job.stage.label} goes on from its last checkpoint."
         self._emit(Said("warning", text))

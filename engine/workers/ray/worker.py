@@ -17,7 +17,7 @@ import psutil
 from framing.engine.jobs.messages import Ended, Event, Job
 from framing.engine.jobs.reporter import Reporter
 from framing.engine.store.folder import Folder
-from framing.engine.study.tree import TRAINING_VERSION
+from framing.engine.study.identity import TRAINING_VERSION
 
 CHUNK_BYTES = 16 << 20
 

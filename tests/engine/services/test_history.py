@@ -3,9 +3,10 @@ import pytest
 
 from framing.data.errors import InputError
 from framing.engine.services import annotations, cloning, history, run_details
+from framing.engine.services.draft import Draft
 from framing.engine.services.history import Query
 from framing.engine.store import history as stored
-from framing.engine.store import reads
+from framing.engine.store import pairing, reads
 from framing.engine.study.arms import ARMS
 from tests.support import planted
 
@@ -105,25 +106,36 @@ def test_the_diff_holds_what_differs_and_nothing_else(two):
 
 def test_the_baseline_has_the_same_recipe_seed_and_languages(two):
     plant(two, arms=["ordered"], orders=["fr,en,de", "fr,en"], seeds=3)
-    found = {(run.order, run.seed): stored.matched_baseline(two, run) for run in reads.runs(two, 3)}
+    found = {(run.order, run.seed): pairing.matched_baseline(two, run) for run in reads.runs(two, 3)}
     assert {key: run.id for key, run in found.items() if run} == {
         (("fr", "en", "de"), 0): 1,
         (("fr", "en", "de"), 1): 3,
     }
-    assert stored.matched_baseline(two, reads.runs_by_id(two, [6])[0]).id == 5
+    assert pairing.matched_baseline(two, reads.runs_by_id(two, [6])[0]).id == 5
 
 
 def test_seeds_are_of_one_arm_and_order(two):
-    assert [[seed.id for seed in stored.finished_seeds(two, run)] for run in reads.runs(two)[:2]] == [[1, 3], [2, 4]]
-    assert stored.finished_seeds(two, reads.runs(two)[-1]) == []
+    assert [[seed.id for seed in pairing.finished_seeds(two, run)] for run in reads.runs(two)[:2]] == [[1, 3], [2, 4]]
+    assert pairing.finished_seeds(two, reads.runs(two)[-1]) == []
 
 
-def test_a_clone_of_any_run_trains_the_same_stages(db):
+def test_a_masked_language_model_stage_of_other_languages_is_no_baseline(db):
+    plant(db, orders=["en,fr", "en,de"], arms="shuffled", settings={"mlm_epochs": 1})
+    plant(db, orders=["fr,en"], arms="ordered", settings={"mlm_epochs": 1})
+    [ordered] = reads.runs(db, 2)
+    assert pairing.matched_baseline(db, ordered) is None
+    plant(db, orders=["fr,en"], arms="shuffled", settings={"mlm_epochs": 1})
+    assert pairing.matched_baseline(db, ordered).study == 3
+
+
+@pytest.mark.parametrize("settings", [{"batch_size": 4}, {"mlm_epochs": 1, "model": "some/model"}], ids=str)
+def test_a_clone_of_any_run_trains_the_same_stages(settings, db):
     systems = [{"name": "plain"}, {"name": "replayed", "settings": {"replay": 0.5}}]
-    arms = [arm for arm in ARMS if arm != "translated"]
-    plant(db, orders=["de,en,fr", "fr,de"], arms=arms, systems=systems, settings={"batch_size": 4})
+    plant(db, orders=["de,en,fr", "fr,de"], arms=list(ARMS), systems=systems, settings=settings)
     for run in reads.runs(db):
-        clone = planted.make_plan(CORPUS, **cloning.as_study(db, (run.study, run.id)).model_dump())
+        draft = Draft(cloning.as_study(db, (run.study, run.id)))
+        draft.trainable = CORPUS.training_languages
+        clone = planted.make_plan(CORPUS, **draft.study().model_dump())
         paths = {(planned.arm, *(stage.key for stage in planned.path)) for planned in clone.runs}
         assert (run.arm, *(stage.key for stage in reads.paths(db, [run.id])[run.id])) in paths, run.name
     assert [system.name for system in cloning.as_study(db, (1, None)).systems] == ["plain", "replayed"]

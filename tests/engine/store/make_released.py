@@ -1,6 +1,6 @@
 """Writes the fixture of the present format: python -m tests.engine.store.make_released
 
-Run it once for each new format. Older fixtures never change.
+Run it when a new format is released. Older fixtures never change.
 """
 
 import gzip

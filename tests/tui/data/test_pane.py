@@ -50,7 +50,7 @@ async def test_documents_are_paged_filtered_and_stay_text(db, desk):
         assert "[bold]needle[/red] \\x1b[2J =cmd()" in words_on(pilot) and "[/] · fr" in words_on(pilot)
 
 
-async def test_faults_are_shown_and_a_mended_file_is_read_again(db, desk):
+async def test_faults_are_shown_and_a_corrected_file_is_read_again(db, desk):
     async with Dashboard(db, "later.tsv", "data").run_test(size=(80, 24)) as pilot:
         await until(pilot, "later.tsv is not a file or a folder")
         (desk / "topics.tsv").rename(desk / "later.tsv")

@@ -71,7 +71,7 @@ async def test_a_hung_engine_can_be_ended(db):
             assert hung.wait(60) == -9
 
 
-async def test_the_doctor_gives_each_mend(db, monkeypatch):
+async def test_the_doctor_gives_each_fix(db, monkeypatch):
     monkeypatch.setattr(doctor, "_torch", lambda gpus: doctor.Check("PyTorch", "built for the CPU", "Install another."))
     async with dashboard(db, "engine") as pilot:
         await press(pilot, "d")

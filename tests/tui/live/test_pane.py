@@ -57,7 +57,7 @@ async def test_a_study_is_resumed_with_other_operational_settings_only(db):
             await press(pilot, "S")
             await type_in(pilot, "device=cpu workers=2")
             run = reads.runs(db)[1]
-            settings = contents.settings_of(run, contents.setup_of(db, run))
+            settings = contents.settings_of(db, run, contents.setup_of(db, run))
             assert (run.status, settings.device, settings.workers, settings.batch_size) == ("queued", "cpu", 2, 8)
 
 

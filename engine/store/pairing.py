@@ -1,0 +1,53 @@
+"""Which stored runs may be paired, by the one rule that tables and plots share."""
+
+import json
+from collections.abc import Sequence
+
+from framing.engine.store import reads
+from framing.engine.store.database import Database
+from framing.engine.store.records import RunRecord
+from framing.engine.study import identity
+from framing.engine.study.steps import Step
+
+_OF_RECIPE = "setup IN (SELECT id FROM setups WHERE recipe = (SELECT recipe FROM setups WHERE id = :setup))"
+
+
+def pairings(db: Database, runs: Sequence[RunRecord]) -> dict[int, str]:
+    """By id. See `identity.pairing`."""
+    sql = (
+        "SELECT runs.id, recipe, step FROM runs JOIN setups ON setups.id = setup"
+        " JOIN run_stages ON run = runs.id AND position = 1 JOIN stages ON key = stage"
+        f" WHERE runs.id {reads.IN_LIST}"
+    )
+    rows = db.execute(sql, [reads.as_list(run.id for run in runs)])
+    found = {run_id: identity.pairing(recipe, Step.from_json(json.loads(step))) for run_id, recipe, step in rows}
+    for fusion in [run for run in runs if run.id not in found]:
+        members = reads.fusion_members(db, fusion.id)
+        own = pairings(db, members)
+        described = [identity.FusionMember(own[m.id], m.arm, m.order, m.languages, m.seed) for m in members]
+        found[fusion.id] = identity.fusion_pairing(described)
+    return found
+
+
+def matched_baseline(db: Database, run: RunRecord) -> RunRecord | None:
+    """The shuffled run that it pairs with; that of its own study, if that has one."""
+    clauses = "WHERE arm = 'shuffled' AND seed = :seed AND {} ORDER BY study != :study, finished IS NULL, id DESC"
+    return next(iter(_paired(db, run, clauses)), None)
+
+
+def finished_seeds(db: Database, run: RunRecord) -> list[RunRecord]:
+    """The finished runs of its study that differ from it in their seed alone, with itself if it has finished."""
+    clauses = (
+        "WHERE study = :study AND finished IS NOT NULL AND system = :system AND arm = :arm"
+        " AND language_order = :order AND {} ORDER BY seed"
+    )
+    return _paired(db, run, clauses)
+
+
+def _paired(db: Database, run: RunRecord, clauses: str) -> list[RunRecord]:
+    """The recipe only narrows the search."""
+    candidates = reads.select_runs(db, clauses.format(_OF_RECIPE), {**vars(run), "order": ",".join(run.order)})
+    found = pairings(db, [run, *candidates])
+    return [
+        other for other in candidates if found[other.id] == found[run.id] and {*other.languages} == {*run.languages}
+    ]

@@ -1,0 +1,137 @@
+"""What is the same as what: stage keys, recipes, scopes, and which runs may be paired.
+
+Users' stored results hang on these hashes, so they are frozen as released, and a test pins them. A setting that came
+later enters a hash only where it differs from its default, which must be the value that changes nothing.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel
+
+from framing.data.corpus import Corpus
+from framing.engine.study.hashing import digest
+from framing.engine.study.settings import (
+    PATH_SETTINGS,
+    FineTuning,
+    Inputs,
+    MaskedLanguageModel,
+    Operation,
+    Scoring,
+    Settings,
+    SharedTraining,
+)
+from framing.engine.study.steps import Step
+
+TRAINING_VERSION = 1
+"""Never raised: that would retrain every stored stage. A fix that changes weights rekeys the affected stages alone."""
+
+WEIGHT_GROUPS: dict[type[BaseModel], Callable[[Sequence[Step]], bool]] = {
+    SharedTraining: lambda path: True,
+    FineTuning: lambda path: path[-1].kind != "mlm",
+    MaskedLanguageModel: lambda path: path[-1].kind == "mlm",
+}
+"""The groups of settings that decide weights, each with whether it affects the stage that a path of steps ends in."""
+
+NOT_IN_A_RECIPE = frozenset(
+    {
+        *(*PATH_SETTINGS, "extra_label_column", "extra_labels"),  # the revision and the supplement stand for these
+        *("languages", "mlm_languages"),  # a run's own steps stand for these
+        *("headline", "coarse_labels", "score_training"),  # they change no prediction
+    }
+)
+"""Any other setting of Inputs or Scoring keeps runs unpaired."""
+
+_HASHED_BY_POSITION = (
+    *("validation_share", "stratify", "replay", "cleaning", "scoring_cleaning", "translate_to", "augment"),
+    "threshold_on",
+)
+_HASHED_EVEN_AT_THEIR_DEFAULT = frozenset(
+    {
+        *_HASHED_BY_POSITION,
+        *("max_length", "weight_decay", "adam_epsilon", "clip_norm", "precision"),
+        *("learning_rate", "head_learning_rate", "batch_size", "max_epochs", "patience", "stop_on", "restore_best"),
+        *("trainable_layers", "optimizer", "warmup_steps", "schedule"),
+        *("mlm_epochs", "mlm_learning_rate", "mlm_batch_size", "mlm_probability"),
+        *("model", "english_model", "languages", "translations", "translator", "mlm_data", "extra_data"),
+        *("extra_label_column", "extra_labels", "score_training", "headline", "coarse_labels"),
+        *("text_column", "label_column", "id_column", "language_column", "split_column", "group_column", "language"),
+        *("task", "label_separator", "subtask", "test_share", "encoding", "quoting", "subsets"),
+    }
+)
+"""The settings of the first release. Nothing is ever added here."""
+
+
+def _hashed(settings: Settings, names: Iterable[str]) -> dict[str, Any]:
+    fields = type(settings).model_fields
+    stated = {n for n in names if n in _HASHED_EVEN_AT_THEIR_DEFAULT or getattr(settings, n) != fields[n].default}
+    return settings.model_dump(mode="json", include=stated)
+
+
+def _names(groups: Iterable[type[BaseModel]]) -> set[str]:
+    return {name for group in groups for name in group.model_fields}
+
+
+def stream(path: Sequence[Step]) -> str:
+    """Seeds the random streams of the stage that the path ends in."""
+    return "/".join(step.label for step in path)
+
+
+def weight_settings(path: Sequence[Step], settings: Settings, corpus: Corpus) -> list[object]:
+    """What decides the weights of the stage that the path ends in, besides its parent, model, seed and rows."""
+    values = _hashed(settings, _names(group for group, affects in WEIGHT_GROUPS.items() if affects(path)))
+    return [values] if path[-1].kind == "mlm" else [values, corpus.task, corpus.trained_labels]
+
+
+def stage_key(
+    parent: str | None, revision: str, seed: int, path: Sequence[Step], deciding: list[object], rows: str
+) -> str:
+    """A hash of what decides a stage's weights, and of nothing else. `deciding` is from `weight_settings`."""
+    return digest(TRAINING_VERSION, parent, revision, seed, stream(path), path[-1].languages, deciding, rows)
+
+
+def profile(revision: str, corpus: str, step: Step, deciding: list[object], settings: Settings) -> str:
+    """Equal for stages that cost about the same per example."""
+    return digest(revision, corpus, deciding, step.kind, settings.watch, settings.device)
+
+
+def recipe(corpus: str, supplement: str, revision: str, settings: Settings) -> str:
+    """Equal for setups that differ in their seed alone."""
+    groups = [group for group in WEIGHT_GROUPS if settings.mlm_epochs or group is not MaskedLanguageModel]
+    later = _names([Inputs, Scoring]) - NOT_IN_A_RECIPE - set(_HASHED_BY_POSITION)
+    by_position = [getattr(settings, name) for name in _HASHED_BY_POSITION]
+    return digest(
+        TRAINING_VERSION, corpus, supplement, revision, _hashed(settings, _names(groups) | later), by_position
+    )
+
+
+def setup_id(recipe: str, settings: Settings, seed: int, validation: Sequence[int], blocks: Sequence[object]) -> str:
+    stated = _hashed(settings, type(settings).model_fields.keys() - Operation.model_fields.keys())
+    return digest(recipe, stated, seed, validation, blocks)
+
+
+def scope(texts: Iterable[str]) -> str:
+    """Names the set of texts scored, from the digest of each block of them."""
+    return digest(sorted(texts))
+
+
+def pairing(recipe: str, first: Step) -> str:
+    """Equal for runs that may be paired or averaged, provided that they train on the same languages.
+
+    A masked-language-model stage reads all of its study's languages, which the recipe does not name.
+    """
+    return recipe + (",".join(first.languages) if first.kind == "mlm" else "")
+
+
+class FusionMember(NamedTuple):
+    pairing: str
+    arm: str
+    order: tuple[str, ...]
+    languages: tuple[str, ...]
+    seed: int
+
+
+def fusion_pairing(members: Sequence[FusionMember]) -> str:
+    """A fusion across seeds overlaps with others like it, so it is never one seed among several."""
+    across_seeds = len({member.seed for member in members}) > 1
+    return digest(sorted(members if across_seeds else [member[:4] for member in members]))

@@ -1,0 +1,47 @@
+"""A stand-in for NVIDIA's library."""
+
+from types import SimpleNamespace
+
+import pynvml
+
+GB = 10**9
+
+
+def stand_in_cards(monkeypatch):
+    """Four idle cards of 40 GB. A fact set to None is one that the card does not report."""
+    cards = [
+        SimpleNamespace(uuid=f"GPU-{start}-0000", bus=bus, allowed=True, used=0, reserved=0.9 * GB, pids=[], load=0)
+        for bus, start in enumerate(("aa", "ab", "cc", "dd"))
+    ]
+
+    def reported(value):
+        if value is None:
+            raise pynvml.NVMLError(pynvml.NVML_ERROR_NOT_SUPPORTED)
+        return value
+
+    def handle(index):
+        if not cards[index].allowed:
+            raise pynvml.NVMLError(pynvml.NVML_ERROR_NO_PERMISSION)
+        return cards[index]
+
+    def memory(card, version=None):
+        if version:
+            return SimpleNamespace(used=reported(card.used), reserved=reported(card.reserved), total=40 * GB)
+        return SimpleNamespace(used=reported(card.used) + (card.reserved or 0), total=40 * GB)
+
+    functions = {
+        "Init": lambda: None,
+        "DeviceGetCount": lambda: len(cards),
+        "DeviceGetHandleByIndex": handle,
+        "DeviceGetPciInfo": lambda card: SimpleNamespace(domain=0, bus=reported(card.bus), device=0),
+        "DeviceGetCudaComputeCapability": lambda card: getattr(card, "capability", (8, 0)),
+        "DeviceGetUUID": lambda card: card.uuid,
+        "DeviceGetName": lambda card: card.uuid[4:6],
+        "DeviceGetMemoryInfo": memory,
+        "DeviceGetComputeRunningProcesses": lambda card: [SimpleNamespace(pid=pid) for pid in reported(card.pids)],
+        "DeviceGetUtilizationRates": lambda card: SimpleNamespace(gpu=reported(card.load)),
+    }
+    for name, function in functions.items():
+        monkeypatch.setattr(pynvml, f"nvml{name}", function)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    return cards

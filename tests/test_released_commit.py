@@ -1,0 +1,93 @@
+"""The released code, taken from git's history, against today's on the same machine."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from framing.engine.store.database import Database
+from tests.engine.store.make_released import RELEASED
+from tests.support import command, tiny
+from tests.support.engine import wait_until_idle
+
+pytestmark = pytest.mark.slow
+COMMIT = "7387430"
+TABLES = "compare verdict recency convergence position transfer forgetting ranking labels translation pooled scores"
+TABLES += " epochs predictions"
+
+
+@pytest.fixture(scope="module")
+def versions(tmp_path_factory):
+    """The command of the released version, and today's. Each returns its standard output."""
+    site = tmp_path_factory.mktemp("released")
+    archive = ["git", "archive", "--prefix=framing/", f"--output={site / 'code.tar'}", COMMIT, "tui", "engine", "data"]
+    if not shutil.which("git") or subprocess.run(archive, cwd=Path(__file__).parents[1]).returncode:
+        pytest.skip(f"needs commit {COMMIT} in git's history")
+    subprocess.run(["tar", "xf", "code.tar"], cwd=site, check=True)
+
+    def version(environment):
+        def run(folder, *arguments):
+            program = [sys.executable, "-P", "-m", "framing.tui.cli", *map(str, arguments)]
+            done = subprocess.run(program, cwd=folder, env=os.environ | environment, capture_output=True, text=True)
+            assert done.returncode == 0, done.stderr
+            return done.stdout
+
+        return run
+
+    return version({"PYTHONPATH": str(site)}), version({})
+
+
+def computed(folder):
+    """Every stored number but the clock's."""
+    db = Database(folder / "runs.db")
+    wait_until_idle(db)
+    queries = (
+        "SELECT key, epochs, best_epoch, examples FROM stages ORDER BY key",
+        "SELECT stage, epoch, language, train_loss, val_loss, val_f1 FROM epochs ORDER BY 1, 2, 3",
+        "SELECT * FROM predictions ORDER BY 1, 2",
+    )
+    return [db.execute(query).fetchall() for query in queries]
+
+
+def test_a_stopped_study_resumes_to_the_same_bits(versions, tmp_path):
+    folders = [shutil.copytree(RELEASED / "format-1", tmp_path / name) for name in ("released", "today")]
+    for run, folder in zip(versions, folders, strict=True):
+        run(folder, "resume", "--study", 3)
+    assert computed(folders[0]) == computed(folders[1])
+
+
+def test_what_it_trained_gives_the_same_tables_and_is_not_trained_again(versions, tmp_path, tiny_model):
+    released, today = versions
+    data = tiny.write_rows(tmp_path / "frames.tsv", tiny.invent_rows(multi_label=True))
+    arms = "shuffled,ordered,shuffled-then-target,shuffled-shards,single,untrained"
+    flags = command.tiny_flags(data, tiny_model, mlm_epochs=1, trainable_layers=2, replay=0.2)
+    study = ["run", *flags, "--order=fr,en,de", "--order=de,fr,en", f"--arms={arms}", "--seeds=3"]
+    for run, name in ((released, "released"), (today, "today")):
+        (tmp_path / name).mkdir()
+        run(tmp_path / name, *study)
+    folder = tmp_path / "released"
+    listings = [["runs", "--json"], ["data", data, "--json"], [*study, "--dry-run", "--json"], ["doctor", "--json"]]
+    tables = [["table", name, "--format=json"] for name in TABLES.split()]
+    before = [json.loads(released(folder, *arguments)) for arguments in (*listings, *tables)]
+    assert computed(folder) == computed(tmp_path / "today")
+    for arguments, old in zip((*listings, *tables), before, strict=True):
+        new = json.loads(today(folder, *arguments))
+        for was, now in zip(*([old, new] if isinstance(old, list) else [[old], [new]]), strict=True):
+            assert was.keys() <= now.keys(), arguments
+            assert arguments not in tables or was == {key: now[key] for key in was}, arguments
+    cost = json.loads(today(folder, *study, "--dry-run", "--json"))
+    assert cost["stages_to_reuse"] == cost["stages"] > 0
+
+
+def test_every_command_and_flag_is_still_there(versions, tmp_path):
+    released, _ = versions
+    names = re.findall(r"^  (\w+)  ", released(tmp_path, "--help").partition("Commands:")[2], re.MULTILINE)
+    assert len(names) == 13
+    for arguments in (["--help"], *([name, "--help"] for name in names)):
+        old, new = ({*re.findall(r" (--?[a-z][\w-]*)", run(tmp_path, *arguments))} for run in versions)
+        assert old <= new, arguments
