@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 
 class InputError(Exception):
-    """Something the user can mend. The message gives the cause, the place and the mend."""
+    """Something the user can fix. The message gives the cause, the place and the fix."""
 
 
 class AmbiguousColumn(InputError):

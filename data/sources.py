@@ -119,8 +119,8 @@ def load_translations(path: str) -> dict[tuple[str, str, str], str]:
             if not id_:
                 report.fault("empty id", place, "the id is empty. Give the id of the original.")
             elif translations.setdefault((codes[0] or "", id_, codes[1] or ""), text) != text:
-                mend = "Remove one, or tell them apart with the columns language and target."
-                report.fault("repeated id", place, f"the id {quote(id_)} has another translation above. {mend}")
+                fix = "Remove one, or tell them apart with the columns language and target."
+                report.fault("repeated id", place, f"the id {quote(id_)} has another translation above. {fix}")
     report.raise_faults()
     if not translations:
         raise InputError(f"{path} has no translations. It needs a row for each, with the columns id and text.")

@@ -182,4 +182,4 @@ def _not_official(spelling: str, official: Sequence[str]) -> str:
 
 def _not_one(labels: tuple[str, ...]) -> str:
     cause = f"there are {len(labels)} labels" if labels else "there is no label"
-    return f"{cause}, but the task takes one for each document. Mend the row, or use --set task=multi-label."
+    return f"{cause}, but the task takes one for each document. Correct the row, or use --set task=multi-label."

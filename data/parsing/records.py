@@ -155,8 +155,8 @@ def _raw_labels(
     cells = [(table.columns[column], cell_text(row[column]).lower()) for column in columns]
     for name, value in cells:
         if value and value not in TRUE_CELLS and value not in FALSE_CELLS:
-            mend = "Use 0 or 1, or list the label columns with --set label_column=A,B."
-            report.fault("not 0 or 1", place, f"the label column {quote(name)} holds {quote(value)}. {mend}")
+            fix = "Use 0 or 1, or list the label columns with --set label_column=A,B."
+            report.fault("not 0 or 1", place, f"the label column {quote(name)} holds {quote(value)}. {fix}")
     return tuple(name for name, value in cells if value in TRUE_CELLS) if any(value for _, value in cells) else ""
 
 
@@ -176,8 +176,8 @@ def _check_ids(records: Sequence[Record], report: Report) -> None:
     first: dict[tuple[str, str], Record] = {}
     for record in records:
         if record.id and (earlier := first.setdefault((record.language, record.id), record)) is not record:
-            mend = "Give each document of a language its own id, or make new ids with --set id_column=none."
-            report.fault("repeated id", record.place, f"the id {quote(record.id)} is also at {earlier.place}. {mend}")
+            fix = "Give each document of a language its own id, or make new ids with --set id_column=none."
+            report.fault("repeated id", record.place, f"the id {quote(record.id)} is also at {earlier.place}. {fix}")
 
 
 def _make_missing_ids(records: Sequence[Record], *, by_content: bool) -> None:

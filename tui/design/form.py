@@ -123,9 +123,7 @@ class StudyForm(Container):
         rows["model"].show(draft.typed("model"))
         rows["orders"].show(_enumerated(orders, " · "))
         rows["arms"].show(_enumerated(list(draft.arms), ", "))
-        rows["systems"].show(
-            f"{_enumerated(systems, ', ')} {fused}".strip(), "" if systems else "just this configuration"
-        )
+        rows["systems"].show(f"{_enumerated(systems, ', ')} {fused}".strip(), "" if systems else "just this one")
         rows["name"].show(draft.name, "" if draft.name else "after the corpus and orders")
         changed = f"{len(draft.settings)} changed" if draft.settings else "as in the preset"
         rows["settings"].show("all others", changed)

@@ -50,7 +50,7 @@ class DesignPane(Pane):
         action("m", "edit('model')", "Model", "Choose a Hugging Face encoder or a folder.", footer=False),
         action("o", "edit('orders')", "Orders", "Add the paper's, Williams, random or family orders.", footer=False),
         action("a", "edit('arms')", "Arms", "Choose the baselines and controls.", footer=False),
-        action("f", "edit('systems')", "Systems", "Name configurations, to compare or fuse them.", footer=False),
+        action("f", "edit('systems')", "Systems", "Add systems, to compare or fuse them.", footer=False),
         action("n", "edit('name')", "Name", "Name the study.", footer=False),
         action("S", "seeds", "Seeds", "Set the number of seeds. Tab goes on to the main settings.", footer=False),
         action("t", "edit('settings')", "All settings", "Search, read about and change any setting.", footer=False),

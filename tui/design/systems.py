@@ -19,12 +19,12 @@ from framing.tui.text import one_line, plain
 from framing.tui.widgets.dialogs import Dialog, Prompt
 
 _WITHOUT = (
-    "A system is a configuration with a name: preset, settings, orders and arms. Add the present one, change "
+    "A system is a preset, settings, orders and arms, under a name. Add the present one, change "
     "the pane, and add another, to compare them in one study or to fuse their probabilities."
 )
 _NAMING = "Its runs take this name in the tables. To be fused, it must have one arm."
 _WITH = (
-    "Only these systems train. One that was added here keeps its configuration. One from a file takes from the "
+    "Only these systems train. One that was added here stays as it is. One from a file takes from the "
     "pane what it does not state."
 )
 
@@ -64,7 +64,7 @@ class SystemsDialog(Dialog[None]):
         if self._draft.trainable:
             self.app.push_screen(Prompt("Name of the system", hint=_NAMING), add)
         else:
-            self._complain("The corpus has not been read, so there is no configuration to add yet.")
+            self._complain("The corpus has not been read, so there is no system to add yet.")
 
     def action_fuse(self) -> None:
         def fuse(systems: list[str] | None) -> None:
