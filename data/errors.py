@@ -14,3 +14,7 @@ class AmbiguousColumn(InputError):
         super().__init__(message)
         self.setting = setting
         self.choices = tuple(choices)
+
+
+class NeedsConsent(InputError):
+    """It can be done, but is probably not what the user wants. The message says why."""

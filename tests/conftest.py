@@ -13,6 +13,11 @@ from tests.support.cards import stand_in_cards
 
 def pytest_configure():
     os.environ.setdefault("OMP_NUM_THREADS", "1")  # tiny models gain nothing from more, and tests run side by side
+    if tiny.DEVICE != "cpu":
+        import torch
+
+        if not torch.cuda.is_available():
+            raise pytest.UsageError(f"FRAMING_TEST_DEVICE is {tiny.DEVICE}, and torch finds no CUDA device")
 
 
 @pytest.fixture(scope="session")

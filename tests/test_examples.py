@@ -10,7 +10,7 @@ from framing.engine.results.tables.registry import TABLES
 from framing.engine.services.exporting import render
 from framing.engine.services.study_files import load_study
 from framing.engine.services.tables import build_table
-from tests.support import task_fixtures
+from tests.support import task_fixtures, tiny
 from tests.support.engine import train
 from tests.support.translators import build_translator
 
@@ -34,7 +34,7 @@ def example(tmp_path_factory, tiny_model):
         "english_model": tiny_model,
         "translator": translator,
         "max_epochs": 1,
-        "device": "cpu",
+        **tiny.ON_DEVICE,
     }
 
     def load(name, **settings):

@@ -8,7 +8,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from safetensors.numpy import load_file
 
 from framing.engine.store.database import Database
 from tests.engine.store.make_released import RELEASED
@@ -43,22 +45,39 @@ def versions(tmp_path_factory):
 
 
 def computed(folder):
-    """Every stored number but the clock's."""
+    """What must be the same to the bit, and the losses and probabilities that rounding may move."""
     db = Database(folder / "runs.db")
     wait_until_idle(db)
-    queries = (
+    exact = (
         "SELECT key, epochs, best_epoch, examples FROM stages ORDER BY key",
-        "SELECT stage, epoch, language, train_loss, val_loss, val_f1 FROM epochs ORDER BY 1, 2, 3",
-        "SELECT * FROM predictions ORDER BY 1, 2",
+        "SELECT stage, epoch, language, train_loss, val_f1 FROM epochs ORDER BY 1, 2, 3",
+        "SELECT val_loss FROM epochs JOIN stages ON key = stage WHERE label = language ORDER BY stage, epoch",
     )
-    return [db.execute(query).fetchall() for query in queries]
+    losses = db.column("SELECT val_loss FROM epochs ORDER BY stage, epoch, language")
+    stored = db.column("SELECT probabilities FROM predictions ORDER BY stage, texts")
+    weights = {key: load_file(db.folder.weights(key)) for key in db.folder.weight_sizes()}
+    return (
+        [db.execute(query).fetchall() for query in exact],
+        [*losses, *np.frombuffer(b"".join(stored), "<f4")],
+        weights,
+    )
+
+
+def assert_same(released, today):
+    (exact, rounded, weights), (our_exact, our_rounded, our_weights) = computed(released), computed(today)
+    assert exact == our_exact
+    assert np.abs(np.subtract(rounded, our_rounded)).max() <= 1e-6
+    shared = weights.keys() & our_weights.keys()
+    assert shared
+    for key in shared:
+        np.testing.assert_equal(our_weights[key], weights[key])
 
 
 def test_a_stopped_study_resumes_to_the_same_bits(versions, tmp_path):
     folders = [shutil.copytree(RELEASED / "format-1", tmp_path / name) for name in ("released", "today")]
     for run, folder in zip(versions, folders, strict=True):
         run(folder, "resume", "--study", 3)
-    assert computed(folders[0]) == computed(folders[1])
+    assert_same(*folders)
 
 
 def test_what_it_trained_gives_the_same_tables_and_is_not_trained_again(versions, tmp_path, tiny_model):
@@ -74,7 +93,7 @@ def test_what_it_trained_gives_the_same_tables_and_is_not_trained_again(versions
     listings = [["runs", "--json"], ["data", data, "--json"], [*study, "--dry-run", "--json"], ["doctor", "--json"]]
     tables = [["table", name, "--format=json"] for name in TABLES.split()]
     before = [json.loads(released(folder, *arguments)) for arguments in (*listings, *tables)]
-    assert computed(folder) == computed(tmp_path / "today")
+    assert_same(folder, tmp_path / "today")
     for arguments, old in zip((*listings, *tables), before, strict=True):
         new = json.loads(today(folder, *arguments))
         for was, now in zip(*([old, new] if isinstance(old, list) else [[old], [new]]), strict=True):

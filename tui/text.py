@@ -42,3 +42,7 @@ def has_braille() -> bool:
         return choice != "ascii"
     plain_terminal = os.environ.get("TERM", "").startswith(("linux", "vt", "dumb"))
     return not plain_terminal and "utf" in locale.getencoding().lower()
+
+
+def watching_note(share: float) -> list[str]:
+    return [f"watch=current would save about {share:.0%} of the arithmetic."] if share >= 0.01 else []

@@ -1,7 +1,6 @@
 """Fetching a model at the revision that a study was planned with."""
 
 import io
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -10,10 +9,7 @@ from huggingface_hub import model_info, snapshot_download
 from huggingface_hub.utils.tqdm import tqdm
 
 from framing.data.errors import InputError
-from framing.engine.hub.models import MODEL_FILES, cannot_download, is_local, revision_of
-
-OnProgress = Callable[[str, int, int], None]
-"""Told a phase, and how much of it is done out of how much."""
+from framing.engine.hub.models import MODEL_FILES, OnProgress, cannot_download, is_local, revision_of
 
 
 def fetch(model: str, revision: str, progress: OnProgress) -> str:

@@ -2,13 +2,16 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from framing.data.errors import InputError
 from framing.data.progress_bars import lock_by_thread
+
+OnProgress = Callable[[str, int, int], None]
+"""Told a phase, and how much of it is done out of how much."""
 
 MODEL_FILES = ["*config.json", "model*.safetensors*", "*token*.json", "vocab.*", "merges.txt", "*.model", "*.spm"]
 _POSITIONS_START_AFTER_PADDING = {

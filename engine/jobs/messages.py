@@ -19,6 +19,8 @@ class Job:
     settings: Settings
     corpus: bytes
     supplement: bytes
+    held: frozenset[str] = frozenset()
+    """The stages whose weights the worker has in memory and is to keep. It lets go of all others."""
 
     @property
     def inputs(self) -> list[str]:
@@ -65,14 +67,23 @@ class Said:
 
 @dataclass(frozen=True)
 class CheckpointSaved:
-    pass
+    """It may come after its job has ended."""
+
+    key: str
 
 
 @dataclass(frozen=True)
-class Trained:
-    """The stage's weights are on disk."""
+class Saved:
+    """The answer for each stage that a worker was asked to save, whatever job it has by then."""
 
-    result: StageResult
+    key: str
+    error: str = ""
+    """Empty where the file lies in the engine's folder."""
+
+
+@dataclass(frozen=True)
+class Lost:
+    """The worker's process has gone, with the weights that it held and those that it was saving."""
 
 
 @dataclass(frozen=True)
@@ -83,8 +94,10 @@ class Ended:
     detail: str = ""
     """The cause and the fix; for a damaged input, its stage's key."""
     predictions: dict[str, Probabilities] | None = None
+    result: StageResult | None = None
+    """Where it was trained. The worker holds its weights, which reach the disk only if it is asked to save them."""
     worker_unfit: bool = False
     """An unforeseen error may have left the device unusable to this process."""
 
 
-Event = Placed | Heartbeat | Progress | Epochs | Said | CheckpointSaved | Trained | Ended
+Event = Placed | Heartbeat | Progress | Epochs | Said | CheckpointSaved | Saved | Lost | Ended

@@ -26,7 +26,10 @@ class Backlog:
 
 
 def read_backlog(db: Database, runs: Sequence[RunRecord]) -> Backlog:
-    """`runs` come in the queue's order. Fusions have no stages, and finish with their members."""
+    """`runs` come in the queue's order. Fusions have no stages, and finish with their members.
+
+    A run that has its results is queued only for its weights.
+    """
     paths = reads.paths(db, [run.id for run in runs])
     setups = contents.setups(db, [run.setup for run in runs])
     stages = {stage.key: stage for path in paths.values() for stage in path}
@@ -34,9 +37,17 @@ def read_backlog(db: Database, runs: Sequence[RunRecord]) -> Backlog:
     lanes = {
         text: contents.operation_of(db, run).model_dump_json(include=_POOL_SETTINGS) for text, run in operations.items()
     }
-    priorities = {study: place for place, study in enumerate(dict.fromkeys(run.study for run in runs))}
+    turns = {run.id: (run.finished is None, run.study) for run in runs}
+    priorities = {turn: place for place, turn in enumerate(dict.fromkeys(turns.values()))}
     demands = [
-        Demand(run.id, setups[run.setup].scope, paths[run.id], run.pinned, lanes[run.operation], priorities[run.study])
+        Demand(
+            run.id,
+            setups[run.setup].scope,
+            paths[run.id],
+            run.pinned or run.finished is not None,
+            lanes[run.operation],
+            priorities[turns[run.id]],
+        )
         for run in runs
         if paths[run.id]
     ]

@@ -22,6 +22,8 @@ class Gpu(NamedTuple):
     total_bytes: int
     pids: tuple[int, ...]
     capability: tuple[int, int] | None = None
+    driver: int = 0
+    """Its major version, as in 550.54; 0 where it is not known."""
 
 
 def visible_gpus() -> list[Gpu]:
@@ -83,10 +85,12 @@ def _describe(index: int, handle: object) -> Gpu:
         pids = [process.pid for process in pynvml.nvmlDeviceGetComputeRunningProcesses(handle)]
     with suppress(pynvml.NVMLError):
         load = pynvml.nvmlDeviceGetUtilizationRates(handle).gpu
-    capability = None
+    capability, driver = None, 0
+    with suppress(pynvml.NVMLError, ValueError):
+        driver = int(pynvml.nvmlSystemGetDriverVersion().partition(".")[0])
     with suppress(pynvml.NVMLError):
         capability = tuple(pynvml.nvmlDeviceGetCudaComputeCapability(handle))
-    return Gpu(index, pynvml.nvmlDeviceGetName(handle), load, used, total, tuple(pids), capability)
+    return Gpu(index, pynvml.nvmlDeviceGetName(handle), load, used, total, tuple(pids), capability, driver)
 
 
 def choose_devices(wanted: str, gpus: list[Gpu]) -> list[str]:

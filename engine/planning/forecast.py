@@ -3,20 +3,21 @@
 import shutil
 import socket
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Protocol
 
-from framing.data.errors import InputError
-from framing.engine.hub.models import config_of
 from framing.engine.planning.backlog import read_backlog
-from framing.engine.planning.devices import choose_devices, visible_gpus
+from framing.engine.planning.memory import Shape
+from framing.engine.planning.placement import expected_placement
 from framing.engine.planning.tasks import Demand, pending_tasks
 from framing.engine.store import reads
 from framing.engine.store.database import Database
+from framing.engine.study.partition import Role, partition
 from framing.engine.study.plan import Plan
 from framing.engine.study.tree import Setup
 
+_USUAL_BEST_EPOCH = 3
 _CHECKPOINT_COPIES = 8  # weights, best weights and two moments, twice while one checkpoint replaces another
 
 
@@ -35,6 +36,8 @@ class Forecast:
     free_disk_bytes: int
     seconds: float | None
     """None until this machine has trained a like stage."""
+    watching_share: float
+    """The share of the arithmetic that watch=current would save, if stages are best after a few epochs."""
 
 
 class _Costed(Protocol):
@@ -74,6 +77,7 @@ def forecast(db: Database, plan: Plan) -> Forecast:
         essential_disk_bytes=essential,
         free_disk_bytes=shutil.disk_usage(db.path.parent).free,
         seconds=_seconds(db, [stages[key] for key in to_run], workers, socket.gethostname()),
+        watching_share=_watching_share(plan, to_run - trained),
     )
 
 
@@ -84,7 +88,15 @@ def seconds_left(db: Database, study_id: int) -> float | None:
     backlog = read_backlog(db, queue[: last + 1])
     workers = reads.workers(db)
     busy = {worker.stage: worker for worker in workers if worker.seconds_left is not None}
-    keys = {task.key for task in backlog.tasks() if task.train}
+    working = {worker.stage for worker in workers}
+    held = {  # their weights are in a worker's memory, and need no rebuilding
+        stage.key
+        for demand in backlog.demands
+        for depth, last in enumerate(demand.path)
+        if last.key in working
+        for stage in demand.path[:depth]
+    }
+    keys = {task.key for task in backlog.tasks() if task.train} - held
     running = [
         max(0.0, (busy[key].seconds_left or 0) - (time.time() - busy[key].progressed)) for key in keys & busy.keys()
     ]
@@ -109,19 +121,33 @@ def _seconds(db: Database, stages: Iterable[_Costed], workers: int, host: str | 
 
 
 def _expected_workers(setup: Setup) -> int:
-    try:
-        return len(choose_devices(setup.settings.device, visible_gpus())) * setup.settings.workers
-    except InputError:  # all are busy now, perhaps with our own engine
-        return setup.settings.workers
+    return max(1, len(expected_placement([setup.settings]).devices)) * setup.settings.workers
 
 
 def _weight_bytes(plan: Plan, setup: Setup) -> int:
-    settings, config = setup.settings, config_of(setup.settings.model)
-    width = int(config.get("hidden_size") or config.get("dim") or 768)
-    layers = int(config.get("num_hidden_layers") or config.get("n_layers") or 12)
-    rows = int(config.get("vocab_size") or 0)
+    settings, shape = setup.settings, Shape.of(setup.settings)
+    rows = shape.words
     if not settings.mlm_epochs:
         words = {word for document in plan.corpora[setup.corpus].documents for word in document.text.split()}
         rows = min(rows, len(words)) if settings.trainable_layers == "all" else 0
-        layers = layers if settings.trainable_layers == "all" else min(layers, settings.trainable_layers)
-    return 4 * ((12 * layers + 1) * width * width + rows * width)
+    return 4 * shape.parameters(shape.trained_layers, rows)
+
+
+def _watching_share(plan: Plan, keys: Collection[str]) -> float:
+    """Counted in texts through the model: once to validate or score one, and three times to train on it."""
+    sizes: dict[str, dict[tuple[str, Role], int]] = {}
+    watching = total = 0
+    for stage, setup in {s.key: (s, run.setup) for run in plan.runs for s in run.path if s.key in keys}.values():
+        settings = setup.settings
+        if setup.recipe not in sizes:
+            parts = partition(plan.corpora[setup.corpus], setup.validation)
+            sizes[setup.recipe] = {(language, role): len(parts[language, role]) for language, role, _ in setup.blocks}
+        if stage.step.kind != "fine-tune":
+            continue
+        validated = {language: size for (language, role), size in sizes[setup.recipe].items() if role == "validation"}
+        own = sum(validated[language] for language in stage.step.languages)
+        epochs = min(settings.max_epochs, _USUAL_BEST_EPOCH + (settings.patience or settings.max_epochs))
+        others = (epochs - 1) * (sum(validated.values()) - own) * (settings.watch == "all")
+        watching += others
+        total += 3 * epochs * stage.size + (epochs - 1) * own + others + sum(sizes[setup.recipe].values())
+    return watching / total if total else 0.0

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Iterable
 
-from framing.data.errors import InputError
 from framing.engine.planning.backlog import Backlog
-from framing.engine.planning.devices import choose_devices, visible_gpus
+from framing.engine.planning.devices import visible_gpus
+from framing.engine.planning.placement import expected_placement
 from framing.engine.results.stage_notes import precisions
 from framing.engine.store import contents, reads
 from framing.engine.store.database import Database
@@ -59,10 +59,5 @@ def _warning(db: Database, settings: Settings, keys: set[str]) -> str:
 def _expected(settings: Settings) -> list[str]:
     if settings.cluster:  # its cards cannot be seen from here
         return [auto_precision(None if settings.device == "cpu" else _USUAL_CAPABILITY)]
-    gpus = visible_gpus()
-    capabilities = {f"cuda:{gpu.number}": gpu.capability or _USUAL_CAPABILITY for gpu in gpus}
-    try:
-        devices = choose_devices(settings.device, gpus)
-    except InputError:  # all are busy now, perhaps with our own engine
-        devices = list(capabilities)
-    return sorted({auto_precision(capabilities.get(device)) for device in devices})
+    capabilities = {f"cuda:{gpu.number}": gpu.capability or _USUAL_CAPABILITY for gpu in visible_gpus()}
+    return sorted({auto_precision(capabilities.get(device)) for device in expected_placement([settings]).devices})

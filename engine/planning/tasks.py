@@ -37,6 +37,7 @@ class StageTask:
     """False where its weights are there and it only needs scoring."""
     inputs: tuple[str, ...]
     """The stages whose weights it loads."""
+    base: str | None
     runs: list[int] = field(default_factory=list)
 
 
@@ -57,6 +58,6 @@ def pending_tasks(
             wanted.update(inputs)
             if (place := (stage.key, demand.scope)) not in tasks:
                 rank = (demand.priority, *places[: depth + 1])
-                tasks[place] = StageTask(stage.key, demand.scope, demand, rank, absent, inputs)
+                tasks[place] = StageTask(stage.key, demand.scope, demand, rank, absent, inputs, stage.base)
             tasks[place].runs.append(demand.run)
     return tasks

@@ -3,13 +3,16 @@
 from collections import Counter
 from typing import TYPE_CHECKING, NamedTuple
 
+from framing.data.errors import NeedsConsent
 from framing.data.languages import language_name
 from framing.engine.store import reads
 from framing.engine.store.database import Database
 from framing.engine.study.definition import Study
+from framing.engine.study.settings import Settings
 
 if TYPE_CHECKING:
     from framing.engine.planning.forecast import Forecast
+    from framing.engine.planning.placement import Placement
     from framing.engine.study.plan import Plan
 
 _MOST_RUNS = 200
@@ -91,11 +94,27 @@ def preview_of(db: Database, plan: "Plan") -> Preview:
         )
         for run in first
     )
-    return Preview(forecast(db, plan), (*plan.warnings, *precision_warnings(db, plan)), runs)
+    cost = forecast(db, plan)
+    devices = [text for placement in _placements(plan, cost) for text in placement.warnings]
+    return Preview(cost, (*devices, *plan.warnings, *precision_warnings(db, plan)), runs)
 
 
-def launch(db: Database, study: Study) -> int:
-    """Planned afresh, since a file may have changed since the forecast."""
+def _placements(plan: "Plan", cost: "Forecast") -> list["Placement"]:
+    from framing.engine.planning.placement import expected_placement
+
+    by_workers: dict[object, dict[str, Settings]] = {}
+    for run in plan.runs if cost.stages_to_train + cost.stages_to_rebuild else ():
+        settings = run.setup.settings
+        by_workers.setdefault((settings.device, settings.cluster), {})[run.setup.recipe] = settings
+    return [expected_placement(list(systems.values())) for systems in by_workers.values()]
+
+
+def launch(db: Database, plan: "Plan", *, agreed: bool) -> int:
+    """Unless `agreed`, raises NeedsConsent where a card is there and torch cannot use it."""
+    from framing.engine.planning.forecast import forecast
     from framing.engine.services import control
 
-    return control.launch(db, make_plan(study))
+    for placement in () if agreed else _placements(plan, forecast(db, plan)):
+        if placement.no_usable_card:
+            raise NeedsConsent(placement.warnings[0])
+    return control.launch(db, plan)

@@ -11,18 +11,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from framing.data.errors import InputError
+from framing.engine.jobs.trial import TrialResult
+from framing.engine.planning import torch_build
 from framing.engine.planning.devices import Gpu, usable_cores, visible_gpus
 from framing.engine.services.status import engine_status
 from framing.engine.services.storage import disk_use
 from framing.engine.store import retention
 from framing.engine.store.database import Database
 from framing.engine.store.file_system import file_system_of, is_networked
+from framing.engine.workers.local.pool import worker_environment
 
 _LOW_DISK_BYTES = 5e9
-_ASK_TORCH = (
-    "import json, torch;"
-    "print(json.dumps([torch.__version__, torch.version.cuda, torch.cuda.is_available(), torch.mps.is_available()]))"
-)
+_GRADIENT_TOLERANCE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -45,26 +45,50 @@ def examine(db_path: Path) -> list[Check]:
 
 def _devices(gpus: list[Gpu]) -> Check:
     cards = [f"cuda:{g.number} {g.name} ({g.used_bytes / 1e9:.1f} of {g.total_bytes / 1e9:.0f} GB used)" for g in gpus]
+    cards += [f"driver {gpu.driver}" for gpu in gpus[:1] if gpu.driver]
     return Check("Devices", f"{', '.join(cards) or 'no NVIDIA GPU'}; {usable_cores()} CPU cores")
 
 
 def _torch(gpus: list[Gpu]) -> Check:
-    asked = subprocess.run([sys.executable, "-P", "-c", _ASK_TORCH], capture_output=True, text=True, check=False)
-    if asked.returncode:
-        cause = asked.stderr.strip().rpartition("\n")[2]
-        return Check("torch", f"it does not start: {cause}", "Reinstall it: pip install --force-reinstall torch")
-    version, cuda, sees_cuda, sees_mps = json.loads(asked.stdout.splitlines()[-1])
-    return torch_finding(version, cuda, sees_cuda, sees_mps, has_gpu=bool(gpus))
+    torch_build.installed_torch.cache_clear()  # it may have been reinstalled on this check's advice
+    build = torch_build.installed_torch()
+    if build.error:
+        return Check("torch", f"it does not start: {build.error}", "Reinstall it: pip install --force-reinstall torch")
+    if faults := [f"cuda:{gpu.number}: {fault}" for gpu in gpus if (fault := torch_build.card_fault(gpu, build))]:
+        return Check("torch", f"it cannot use {'; '.join(faults)}", torch_build.install_advice(gpus, build))
+    device = f"CUDA {build.cuda}" if build.sees_cuda else "MPS" if build.sees_mps else "the CPU"
+    return Check("torch", f"{build.version} trains on {device}")
 
 
-def torch_finding(version: str, cuda: str | None, sees_cuda: bool, sees_mps: bool, *, has_gpu: bool) -> Check:
-    if has_gpu and not cuda:
-        mend = "Install a CUDA build: pip uninstall torch, then the command that pytorch.org gives for your driver."
-        return Check("torch", f"{version} is a CPU-only build, and this machine has a GPU", mend)
-    if has_gpu and not sees_cuda:
-        mend = "Upgrade the NVIDIA driver, or install a torch built for the CUDA version that nvidia-smi shows."
-        return Check("torch", f"{version} is built for CUDA {cuda}, but cannot use the GPU", mend)
-    return Check("torch", f"{version} trains on {f'CUDA {cuda}' if sees_cuda else 'MPS' if sees_mps else 'the CPU'}")
+def trial_training() -> Iterator[Check]:
+    """Trains a small random model on each device, for some seconds each. It needs no network."""
+    build, gpus = torch_build.installed_torch(), visible_gpus()
+    cards = [f"cuda:{gpu.number}" for gpu in gpus if not torch_build.card_fault(gpu, build)]
+    if build.sees_cuda and not gpus:  # a MIG instance, which NVML does not list
+        cards = ["cuda"]
+    for device in (*cards, *["mps"] * build.sees_mps, "cpu"):
+        command = [sys.executable, "-P", "-m", "framing.engine.training.self_test", device]
+        done = subprocess.run(command, capture_output=True, text=True, env=worker_environment(usable_cores()))
+        if done.returncode:
+            cause = done.stderr.strip().rpartition("\n")[2] or f"exit status {done.returncode}"
+            yield Check(f"Training on {device}", f"it failed: {cause}", "Fix that, or leave this device out.")
+        else:
+            yield judge_trial(device, TrialResult(**json.loads(done.stdout.splitlines()[-1])))
+
+
+def judge_trial(device: str, result: TrialResult) -> Check:
+    right = result.gradient_error <= _GRADIENT_TOLERANCE
+    detail = (
+        f"gradients are {'within' if right else 'off by'} {result.gradient_error:.0e} of transformers'; "
+        f"a repeat gives {'the same' if result.repeats else 'other'} bits; a step of {result.model} in "
+        f"{result.precision} takes {1000 * result.step_seconds:,.1f} ms, "
+        f"{result.operations / result.step_seconds / result.matrix_rate:.0%} of {result.matrix_rate / 1e9:,.0f} GFLOP/s"
+    )
+    fix = (
+        "" if result.repeats else "Results here are sound, but a resumed or rebuilt stage will differ in its last bits."
+    )
+    fix = fix if right else "Do not trust results from this device. Try another build of torch, or another driver."
+    return Check(f"Training on {device}", detail, fix)
 
 
 def _storage(path: Path) -> Iterator[Check]:

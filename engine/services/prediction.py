@@ -1,6 +1,6 @@
 """Labelling new texts with finished runs, and exporting a run's model."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,10 +9,10 @@ from framing.data.errors import AmbiguousColumn, InputError
 from framing.data.options import ReadOptions
 from framing.data.sources import load_as_given
 from framing.data.wording import quote
-from framing.engine.hub.models import revision_of
+from framing.engine.hub.models import OnProgress, revision_of
 from framing.engine.jobs.inference import Export, FinishedModel, Label
-from framing.engine.planning.devices import choose_devices, visible_gpus
 from framing.engine.planning.extra_data import emptied_by_cleaning, supplied_translations
+from framing.engine.planning.placement import place
 from framing.engine.results.formats.files import write_text
 from framing.engine.results.formats.submissions import Labelled, last_split, render_labelled
 from framing.engine.results.fused import fuse_probabilities
@@ -21,7 +21,8 @@ from framing.engine.results.stage_notes import model_notes
 from framing.engine.scoring.decisions import decide
 from framing.engine.scoring.gold import coarsening
 from framing.engine.services.fusion import fused_threshold, models_of
-from framing.engine.store import contents, reads, retention
+from framing.engine.services.rebuilding import weights_at_hand
+from framing.engine.store import contents, reads
 from framing.engine.store.database import Database
 from framing.engine.store.records import RunRecord
 from framing.engine.study.arms import FUSION
@@ -39,7 +40,7 @@ def predict(
     run_ids: Sequence[int],
     source: str,
     settings: Mapping[str, str],
-    progress: Callable[[str, int, int], None],
+    progress: OnProgress,
     *,
     split: str = "all",
     coarse: bool = False,
@@ -63,7 +64,8 @@ def predict(
     corpus = _read(source, given, _columns_of(models, settings))
     documents = _chosen(list(corpus.documents), split, source)
     requests = [(model, _texts(documents, model)) for model in models]
-    arrays = run_inference(Label(requests, _device(given.device)), progress)
+    with weights_at_hand(db, runs, progress) as rebuilt:
+        arrays = run_inference(Label(requests, _device(models[0].settings)), progress)
     labels, probabilities = fuse_probabilities(
         [
             (c.trained_labels, array, m.settings.coarse_labels)
@@ -76,14 +78,14 @@ def predict(
         probabilities, marks = probabilities @ merge, marks @ merge > 0
     predicted = [tuple(label for label, marked in zip(labels, row, strict=True) if marked) for row in marks]
     emptied = {warning for model in models for warning in emptied_by_cleaning(documents, model.settings)}
-    drifts = [note for model in models for note in model_notes(model.run, model.stage)]
-    return Labelled(corpora[0].task, labels, documents, probabilities, predicted, [*drifts, *corpus.warnings, *emptied])
+    notes = [*rebuilt, *_model_notes(db, runs)]
+    return Labelled(corpora[0].task, labels, documents, probabilities, predicted, [*notes, *corpus.warnings, *emptied])
 
 
-def export_model(db: Database, run_id: int, folder: Path) -> list[str]:
+def export_model(db: Database, run_id: int, folder: Path, progress: OnProgress = lambda *_: None) -> list[str]:
     """Write a folder that `AutoModelForSequenceClassification` loads. Its configuration holds the threshold.
 
-    Returns what its user must be warned of, which the configuration holds too.
+    Returns what its user must be warned of. The configuration holds any drift too.
     """
     [run] = reads.runs_by_id(db, [run_id])
     if run.arm == FUSION:
@@ -93,24 +95,27 @@ def export_model(db: Database, run_id: int, folder: Path) -> list[str]:
     if not folder.parent.is_dir() or (folder.exists() and (not folder.is_dir() or any(folder.iterdir()))):
         raise InputError(f"{folder} must be a new or empty folder, in one that exists. Nothing was written.")
     model = _finished_model(db, run, {})
-    warnings = model_notes(run.id, model.stage)
-    facts = {
-        "threshold": threshold_of(db, run),
-        "text_cleaning": scoring_cleaning(model.settings),
-        "text_translated_to": model.settings.translate_to or None,
-        **({"drift": " ".join(warnings)} if warnings else {}),
-    }
-    run_inference(Export(model, folder, facts), lambda *_: None)
-    return warnings
+    with weights_at_hand(db, [run], progress) as rebuilt:
+        drifts = _model_notes(db, [run])
+        facts = {
+            "threshold": threshold_of(db, run),
+            "text_cleaning": scoring_cleaning(model.settings),
+            "text_translated_to": model.settings.translate_to or None,
+            **({"drift": " ".join(drifts)} if drifts else {}),
+        }
+        progress("building the whole model", 0, 0)
+        run_inference(Export(model, folder, facts), lambda *_: None)
+    return [*rebuilt, *drifts]
+
+
+def _model_notes(db: Database, runs: Sequence[RunRecord]) -> list[str]:
+    ends = reads.drifted_ends(db, (run.id for run in runs))
+    return [note for run_id, stage in ends.items() for note in model_notes(run_id, stage)]
 
 
 def _finished_model(db: Database, run: RunRecord, changes: Mapping[str, object]) -> FinishedModel:
     if run.finished is None:
         raise InputError(f"Run {run.id} is {run.status}. Only a finished run can be used: wait for it, or resume it.")
-    if retention.pruned_runs(db, [run]):
-        raise InputError(
-            f"Run {run.id}'s weights were pruned. `framing-tui pin {run.id}` rebuilds them and keeps them."
-        )
     setup = contents.setup_of(db, run)
     settings, stage = setup.settings.model_copy(update=changes), reads.paths(db, [run.id])[run.id][-1]
     if "translator" in changes and "translations" not in changes:
@@ -172,11 +177,11 @@ def _texts(documents: list[Document], model: FinishedModel) -> list[Text]:
     return [text_of(document, settings.translate_to, scoring_cleaning(settings), supplement) for document in documents]
 
 
-def _device(wanted: str) -> str:
+def _device(settings: Settings) -> str:
     try:
-        return choose_devices(wanted, visible_gpus())[0]
+        return place([settings]).devices[0]
     except InputError:  # every GPU is busy, perhaps with our own engine
-        if wanted != "auto":
+        if settings.device != "auto":
             raise
         return "cpu"
 

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from framing.engine.store import reads
 from framing.engine.store.database import Database
 from framing.engine.store.engine_lock import engine_lives
-from framing.engine.store.records import Notice, Status, StudyRecord, WorkerRecord
+from framing.engine.store.records import CPU_FALLBACK, Notice, Status, StudyRecord, WorkerRecord
 
 SILENT_SECONDS = 30
 """Engine and workers report every second or two, whatever they are computing."""
@@ -25,6 +25,10 @@ class EngineStatus:
     workers: tuple[WorkerRecord, ...] = ()
     trouble: str = ""
     """Why it counts as hung, with the fix."""
+
+    @property
+    def cpu_fallback(self) -> bool:
+        return any(CPU_FALLBACK in worker.device for worker in self.workers)
 
 
 def engine_status(db: Database, now: float | None = None) -> EngineStatus:

@@ -91,7 +91,9 @@ def runs_by_id(db: Database, ids: Iterable[int]) -> list[RunRecord]:
 
 
 def active_runs(db: Database) -> list[RunRecord]:
-    return select_runs(db, f"JOIN studies ON studies.id = study WHERE {IS_ACTIVE} ORDER BY position, runs.id")
+    """In the queue's order. Someone waits for those that only rebuild their weights, so they go first."""
+    order = "finished IS NULL, position, runs.id"
+    return select_runs(db, f"JOIN studies ON studies.id = study WHERE {IS_ACTIVE} ORDER BY {order}")
 
 
 def active_runs_through(db: Database, stage: str) -> list[RunRecord]:

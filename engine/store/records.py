@@ -11,6 +11,8 @@ Status = Literal["queued", "running", "done", "stopped", "interrupted", "failed"
 Level = Literal["information", "warning", "error"]
 ACTIVE: tuple[Status, ...] = ("queued", "running")
 HALTED: tuple[Status, ...] = ("stopped", "interrupted", "failed")
+CPU_FALLBACK = "as torch cannot use the GPU"
+"""Ends the device of a worker that was to have a card."""
 
 
 def true_status(stored: Status, finished: float | None, engine_lives: bool) -> Status:
@@ -80,6 +82,7 @@ class Conditions(NamedTuple):
     frozen_piece_tokens: int
     """The pieces in which the frozen layers' output was computed beforehand; 0 where each batch computed its own."""
     onednn: bool = True
+    deterministic: bool = False
 
 
 @dataclass(frozen=True, order=True)

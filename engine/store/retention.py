@@ -37,11 +37,17 @@ def weights_to_continue(db: Database, statuses: tuple[str, ...]) -> list[str]:
 
 
 def recent_weights(db: Database, finals: int, whole_paths: int) -> list[str]:
-    """Most wanted first: the latest runs' final weights, then every stage of the very latest and of running ones."""
-    latest = "SELECT id FROM runs WHERE status = 'done' AND model != '' ORDER BY finished DESC, id DESC LIMIT ?"
+    """Most wanted first: the latest runs' final weights, then every stage of the very latest and of running ones.
+
+    A run whose final weights are not on disk takes no place among the latest.
+    """
+    latest = (
+        f"SELECT id FROM runs WHERE status = 'done' AND {LAST_STAGE} {IN_LIST} ORDER BY finished DESC, id DESC LIMIT ?"
+    )
+    on_disk = as_list(db.folder.weight_sizes())
     keys: dict[str, None] = {}
     for limit, stages in ((finals, 1), (whole_paths, -1)):
-        for run_id in db.column(latest, [limit]):
+        for run_id in db.column(latest, [on_disk, limit]):
             sql = "SELECT stage FROM run_stages WHERE run = ? ORDER BY position DESC LIMIT ?"
             keys.update(dict.fromkeys(_with_bases(db, sql, [run_id, stages])))
     if whole_paths:

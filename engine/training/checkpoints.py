@@ -2,6 +2,7 @@
 
 import math
 import time
+from concurrent.futures import Future
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -53,12 +54,19 @@ class Checkpoints:
     def __init__(self, path: Path, every_seconds: float, writer: BackgroundWriter, reporter: Reporter) -> None:
         self._path, self._every_seconds, self._writer, self._reporter = path, every_seconds, writer, reporter
         self._saved = time.monotonic()
+        self._writing: Future[None] | None = None
 
     def due(self) -> bool:
-        return time.monotonic() - self._saved >= self._every_seconds
+        """Never while the disk is busy: training does not wait for it."""
+        return time.monotonic() - self._saved >= self._every_seconds and self._writer.idle
+
+    def wait(self) -> None:
+        """For the last one to be written. Raises its error, such as a full disk."""
+        if self._writing:
+            self._writing.result()
 
     def save(self, state: TrainingState) -> None:
-        self._writer.wait()  # before copying, so that there is one copy at a time
+        self.wait()  # before copying, so that there is one copy at a time
         moments, scaler = state.optimiser.state()
         parts: dict[str, Weights] = {"parameters": dict(state.parameters), "best": state.best, "optimiser": moments}
         tensors = {
@@ -70,9 +78,9 @@ class Checkpoints:
 
         def write() -> None:
             write_tensors(self._path, tensors, facts)
-            self._reporter.emit(CheckpointSaved())
+            self._reporter.emit(CheckpointSaved(self._path.stem))
 
-        self._writer.start(write)
+        self._writing = self._writer.start(write)
         self._saved = time.monotonic()
 
     def restore(self, state: TrainingState) -> None:

@@ -5,7 +5,8 @@ It is handed the objective, which gives the loss and the parameters, and the opt
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from types import MappingProxyType
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -33,6 +34,8 @@ class Validation(NamedTuple):
     """What early stopping follows. Lower is better."""
     scores: dict[str, tuple[float, float | None]]
     """Loss and F1 by language."""
+    outputs: Mapping[str, Tensor] = MappingProxyType({})
+    """What the model gave, by language, where that is worth keeping."""
 
 
 class Objective(Protocol):
@@ -69,6 +72,8 @@ class Loop:
         self._steps_an_epoch = math.ceil(objective.size / config.batch_size)
         self._state = TrainingState(Position(), objective.parameters, optimiser)
         self._unread_losses: list[Tensor] = []
+        self.kept_outputs: Mapping[str, Tensor] = {}
+        """The validation's, of the epoch whose weights are kept. Empty where another process validated that epoch."""
         self._looked, self._last_epoch = time.monotonic(), config.max_epochs
 
     def run(self, rebuild_to_epoch: int | None, before_step: Callable[[int], None]) -> Position:
@@ -83,14 +88,19 @@ class Loop:
                 self._train_epoch(before_step)
                 self._end_epoch()
         except Stopped:
-            self._look()
-            self._checkpoints.save(state)
+            self.save_checkpoint()
             raise
         finally:
             state.optimiser.clear()
         if state.best:
             state.set_parameters(state.best)
         return position
+
+    def save_checkpoint(self) -> None:
+        """For a stop: one in training, or one after it that is not to cost the training."""
+        self._look()
+        self._checkpoints.save(self._state)
+        self._checkpoints.wait()
 
     def _train_epoch(self, before_step: Callable[[int], None]) -> None:
         position = self._state.position
@@ -144,7 +154,7 @@ class Loop:
         if position.rebuilding:
             position.best_epoch = epoch
         else:
-            signal, scores = self._objective.validate(lambda: self._report("validating"))
+            signal, scores, outputs = self._objective.validate(lambda: self._report("validating"))
             self._look()
             if not all(math.isfinite(loss) for loss, _ in scores.values()):
                 raise self._diverged()
@@ -154,6 +164,8 @@ class Loop:
             ]
             position.history += records
             self._reporter.emit(Epochs(records))
+            if signal < position.best_signal or not self._config.restore_best:
+                self.kept_outputs = outputs
             if signal < position.best_signal:
                 position.best_signal, position.best_epoch = signal, epoch
                 if self._config.restore_best:

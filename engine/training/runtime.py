@@ -2,9 +2,11 @@
 
 import ctypes
 import gc
+import os
 import platform
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
+from functools import cache
 from importlib.metadata import version
 from typing import Any, TypeVar
 
@@ -21,6 +23,7 @@ _PIECE_TOKENS = {"cpu": 2048, "mps": 4096, "cuda": 16384}
 _SMALLEST_PIECE = 16
 _PACKAGES = ("framing-tui", "torch", "transformers", "tokenizers", "numpy", "iterative-stratification")
 _ONEDNN_OUT_OF_MEMORY = "could not create a primitive"
+_warned_operations: set[str] = set()
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
@@ -63,10 +66,24 @@ def release_memory() -> None:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    phrases = ("can't allocate memory", "out of memory", "not enough memory", "bad_alloc")
+    phrases = ("can't allocate memory", "out of memory", "not enough memory", "bad_alloc", "_STATUS_ALLOC_FAILED")
     if str(error) == _ONEDNN_OUT_OF_MEMORY:
         return True
     return isinstance(error, MemoryError | torch.OutOfMemoryError) or any(text in str(error) for text in phrases)
+
+
+def set_deterministic(wanted: bool) -> None:
+    """Strictly: where torch is only to warn, fused attention keeps its nondeterministic backward pass."""
+    if wanted:
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+        torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+    if wanted != torch.are_deterministic_algorithms_enabled():
+        torch.use_deterministic_algorithms(wanted)
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {"python": platform.python_version(), **{package: version(package) for package in _PACKAGES}}
 
 
 class Runtime:
@@ -79,17 +96,28 @@ class Runtime:
         if self.precision == "auto":
             self.precision = auto_precision(torch.cuda.get_device_capability(device) if device.type == "cuda" else None)
         self.frozen_piece_tokens = 0
+        self.make_room: Callable[[], bool] = lambda: False
+        """Frees memory of the device in a way that changes no result, and says whether it did."""
+        set_deterministic(settings.deterministic and device.type == "cuda")
 
     def conditions(self, step: int) -> Conditions:
-        threads, onednn = torch.get_num_threads(), bool(torch.backends.mkldnn.enabled)
+        pieces, threads, onednn = self.piece_tokens, torch.get_num_threads(), bool(torch.backends.mkldnn.enabled)
         return Conditions(
-            step, self.device.type, self.precision, self.piece_tokens, threads, self.frozen_piece_tokens, onednn
+            step,
+            self.device.type,
+            self.precision,
+            pieces,
+            threads,
+            self.frozen_piece_tokens,
+            onednn,
+            torch.are_deterministic_algorithms_enabled(),
         )
 
     def adopt(self, conditions: Conditions) -> None:
         self.precision, self.piece_tokens = conditions.precision, conditions.piece_tokens
         self.frozen_piece_tokens = conditions.frozen_piece_tokens
         torch.set_num_threads(conditions.threads)
+        set_deterministic(conditions.deterministic)
         torch.backends.mkldnn.enabled = conditions.onednn  # type: ignore[assignment]
 
     def autocast(self) -> AbstractContextManager[object]:
@@ -109,16 +137,31 @@ class Runtime:
             try:
                 return work()
             except (RuntimeError, MemoryError) as error:
+                if torch.are_deterministic_algorithms_enabled() and "use_deterministic_algorithms" in str(error):
+                    self._give_up_determinism(error)
+                    continue
                 if not is_out_of_memory(error) or self.piece_tokens <= _SMALLEST_PIECE:
                     raise
                 if str(error) == _ONEDNN_OUT_OF_MEMORY:  # it never recovers, and torch has kernels of its own
                     torch.backends.mkldnn.enabled = False  # type: ignore[assignment]
+            made_room = self.make_room()
             release_memory()  # outside the handler, whose traceback holds the tensors
-            self.piece_tokens //= 2
+            if not made_room:
+                self.piece_tokens //= 2
+                self.reporter.say(
+                    "warning",
+                    f"Out of memory on {self.device}: taking each batch in pieces of {self.piece_tokens} tokens. "
+                    "The batch size stays the same.",
+                )
+
+    def _give_up_determinism(self, error: Exception) -> None:
+        set_deterministic(False)
+        if (operation := str(error).partition(" ")[0]) not in _warned_operations:
+            _warned_operations.add(operation)
             self.reporter.say(
                 "warning",
-                f"Out of memory on {self.device}: taking each batch in pieces of {self.piece_tokens} tokens. "
-                "The batch size stays the same.",
+                f"torch cannot compute {operation} deterministically on {self.device}. Training goes on, but a resumed "
+                "or rebuilt stage may differ in its last bits.",
             )
 
     def environment(self) -> dict[str, Any]:
@@ -126,6 +169,5 @@ class Runtime:
             "device": device_name(self.device),
             "precision": self.precision,
             "piece_tokens": self.piece_tokens,
-            "python": platform.python_version(),
-            **{package: version(package) for package in _PACKAGES},
+            **_versions(),
         }

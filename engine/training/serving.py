@@ -12,9 +12,9 @@ from framing.engine.jobs.inference import Export, FinishedModel, Label
 from framing.engine.jobs.reporter import Reporter
 from framing.engine.store.contents import Probabilities
 from framing.engine.study.rows import Text
+from framing.engine.training.evaluation import to_probabilities
 from framing.engine.training.models import loading, pretrained
 from framing.engine.training.models.word_table import Weights
-from framing.engine.training.objectives.classification import to_probabilities
 from framing.engine.training.runtime import Runtime, keep_freed_memory, resolve_device
 from framing.engine.training.tensor_files import DamagedFile, read_tensors
 
@@ -62,7 +62,7 @@ def _weights(model: FinishedModel) -> tuple[Weights, Weights]:
         base = read_tensors(model.folder.weights(model.stage.base))[0] if model.stage.base else {}
         return base, read_tensors(model.folder.weights(model.stage.key))[0]
     except DamagedFile as damage:
-        raise InputError(f"{damage}. Delete it, then run `framing-tui pin {model.run}` to rebuild it.") from None
+        raise InputError(f"{damage}. Delete it and try again, which rebuilds run {model.run}.") from None
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """Doing one job after another, with the model, the tokens and the frozen layers' output kept warm between them."""
 
-import errno
 import os
 import socket
 import time
@@ -8,27 +7,27 @@ import traceback
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
 import torch
 
 from framing.data.corpus import Corpus
 from framing.data.errors import InputError
 from framing.engine.hub import download
-from framing.engine.jobs.messages import Ended, Job, Placed, Progress, Trained
+from framing.engine.jobs.messages import Ended, Job, Placed, Progress
 from framing.engine.jobs.reporter import Reporter, Stopped
 from framing.engine.store.contents import Probabilities
 from framing.engine.store.folder import Folder
-from framing.engine.store.records import StageResult
+from framing.engine.store.records import CPU_FALLBACK, StageResult
 from framing.engine.study.hashing import derive_seed, digest
 from framing.engine.study.rows import Rows
 from framing.engine.study.stage_data import StageData
 from framing.engine.study.supplement import Supplement
 from framing.engine.training.checkpoints import Checkpoints, Position
+from framing.engine.training.evaluation import Evaluator
+from framing.engine.training.held_weights import HOST, HeldWeights
 from framing.engine.training.loop import Diverged, Loop, Objective
 from framing.engine.training.models import loading
 from framing.engine.training.models.classifier import Classifier
-from framing.engine.training.models.word_table import Weights
-from framing.engine.training.objectives.classification import ClassificationObjective, gold_of, to_probabilities
+from framing.engine.training.objectives.classification import ClassificationObjective, gold_of
 from framing.engine.training.objectives.losses import cross_entropy
 from framing.engine.training.objectives.masked_lm import MaskedLMObjective
 from framing.engine.training.optimiser import LoopConfig, Optimiser
@@ -41,7 +40,9 @@ from framing.engine.training.runtime import (
     release_memory,
     resolve_device,
 )
-from framing.engine.training.tensor_files import BackgroundWriter, DamagedFile, read_tensors, write_tensors
+from framing.engine.training.tensor_files import BackgroundWriter, DamagedFile, disk_full_message
+
+_Outcome = tuple[dict[str, Probabilities], StageResult | None]
 
 
 @dataclass
@@ -60,20 +61,17 @@ class StageRunner:
         self._writer = BackgroundWriter()
         self._stage_data: tuple[str, StageData] | None = None
         self._classifier: tuple[str, Classifier] | None = None
-        self._latest: tuple[str, Weights] | None = None
+        self.weights = HeldWeights(self._writer)
         self._fitting_pieces = 0, 0
         """Of batches and of the frozen layers: as small as the warm classifier has been found to need."""
 
     def run(self, job: Job, folder: Folder, reporter: Reporter) -> Ended:
-        """Never raises. After a failure nothing of the job is left on the device."""
+        """Never raises. After a failure nothing of the job is left on the device but the weights held."""
         try:
-            try:
-                work = self._prepare(job, folder, reporter)
-                predictions = self._run(work)
-                self._fitting_pieces = work.runtime.piece_tokens, work.runtime.frozen_piece_tokens
-                return Ended("done", predictions=predictions)
-            finally:
-                self._writer.wait()
+            work = self._prepare(job, folder, reporter)
+            predictions, result = self._run(work)
+            self._fitting_pieces = work.runtime.piece_tokens, work.runtime.frozen_piece_tokens
+            return Ended("done", predictions=predictions, result=result)
         except Stopped:
             return Ended("stopped")
         except DamagedFile as damage:
@@ -91,57 +89,64 @@ class StageRunner:
         device = resolve_device(self._device, required=job.settings.device != "auto")
         if device.type == "cuda":
             torch.cuda.set_device(device)
-        elif self._device.startswith("cuda") and self._stage_data is None:
+        fell_back = self._device.startswith("cuda") and device.type != "cuda"
+        if fell_back and self._stage_data is None:
             reporter.say("warning", "torch cannot use this machine's GPU, so the CPU trains. Run `framing-tui doctor`.")
-        reporter.emit(Placed(os.getpid(), device_name(device)))
+        reporter.emit(Placed(os.getpid(), device_name(device) + f", {CPU_FALLBACK}" * fell_back))
         if self._stage_data is None or self._stage_data[0] != job.setup.id:
             rows = Rows(Corpus.from_bytes(job.corpus), Supplement.from_bytes(job.supplement), job.settings)
             self._stage_data = job.setup.id, StageData(rows, job.setup.validation, job.setup.seed)
-        return _Work(job, self._stage_data[1], Runtime(device, job.settings, reporter), folder)
+        runtime = Runtime(device, job.settings, reporter)
+        if device != HOST:
+            runtime.make_room = self.weights.leave_device
+        self.weights.keep_only(job.held)
+        for key in job.inputs:  # a masked-language-model stage's go into a model once, so they stay on the host
+            place = HOST if key == job.stage.base or job.stage.step.kind == "mlm" else device
+            runtime.within_memory(partial(self.weights.read, key, folder, place))
+        return _Work(job, self._stage_data[1], runtime, folder)
 
-    def _run(self, work: _Work) -> dict[str, Probabilities]:
+    def _run(self, work: _Work) -> _Outcome:
         job, stage = work.job, work.job.stage
         if stage.step.kind == "mlm":
             with Replay(stage, work.runtime, lambda: None) as replay:
-                if job.train:
-                    self._train_masked_lm(work, replay)
-            return {}
+                return {}, self._train_masked_lm(work, replay) if job.train else None
         classifier = self._warm_classifier(work)
         cache_frozen_layers = partial(classifier.cache_frozen_layers, work.stage_data.rows.pools, work.runtime)
         if not job.train:
             cache_frozen_layers()
-            return _score(classifier, read_tensors(work.folder.weights(stage.key))[0], work)
+            classifier.load(self.weights[stage.key], job.setup.seed)
+            return _evaluator(classifier, work).score(job.setup, {}, lambda: None), None
         with Replay(stage, work.runtime, cache_frozen_layers) as replay:
             cache_frozen_layers()
             return self._fine_tune(classifier, work, replay)
 
-    def _fine_tune(self, classifier: Classifier, work: _Work, replay: Replay) -> dict[str, Probabilities]:
-        job, stage, rows = work.job, work.job.stage, work.stage_data.rows
+    def _fine_tune(self, classifier: Classifier, work: _Work, replay: Replay) -> _Outcome:
+        job, stage, rows, runtime = work.job, work.job.stage, work.stage_data.rows, work.runtime
         training = work.stage_data.training_rows(stage.step)
-        classifier.load(self._parent_weights(work), job.setup.seed, training)
-        config, position = LoopConfig.for_fine_tuning(job.settings), Position()
+        parent = None if stage.parent == stage.base else stage.parent
+        classifier.load(self.weights[parent] if parent else None, job.setup.seed, training)
+        config, position, loop = LoopConfig.for_fine_tuning(job.settings), Position(), None
         if stage.step.kind == "fine-tune":
-            loss = cross_entropy(gold_of(rows, training).to(work.runtime.device), rows.corpus.task)
-            objective = ClassificationObjective(
-                classifier, loss, work.stage_data, stage.step, job.settings, work.runtime
-            )
-            position = self._train(objective, config, work, replay)
-        weights, started = classifier.weights(), time.monotonic()
-        self._latest = stage.key, weights
-        self._start_saving(weights, work)
+            loss = cross_entropy(gold_of(rows, training).to(runtime.device), rows.corpus.task)
+            objective = ClassificationObjective(classifier, loss, work.stage_data, stage.step, job.settings, runtime)
+            loop = self._loop(objective, config, work)
+            position = loop.run(stage.best_epoch, replay.before_step)
+        started = time.monotonic()
+        self.weights[stage.key] = runtime.within_memory(lambda: classifier.weights(self.weights.place(runtime.device)))
         try:
-            return _score(classifier, weights, work)
-        finally:  # a stop during the scoring does not cost the training
-            position.seconds += time.monotonic() - started
-            self._announce(position, config, work)
+            scores = _evaluator(classifier, work).score(
+                job.setup,
+                loop.kept_outputs if loop else {},
+                lambda: classifier.load(self.weights[stage.key], job.setup.seed),
+            )
+        except Stopped:
+            if loop:
+                loop.save_checkpoint()
+            raise
+        position.seconds += time.monotonic() - started
+        return scores, _result(position, config, work)
 
-    def _parent_weights(self, work: _Work) -> Weights | None:
-        stage, latest, self._latest = work.job.stage, self._latest, None
-        if stage.parent is None or stage.parent == stage.base:
-            return None
-        return latest[1] if latest and latest[0] == stage.parent else read_tensors(work.folder.weights(stage.parent))[0]
-
-    def _train_masked_lm(self, work: _Work, replay: Replay) -> None:
+    def _train_masked_lm(self, work: _Work, replay: Replay) -> StageResult:
         job, reporter = work.job, work.runtime.reporter
         self._classifier = None
         release_memory()
@@ -151,39 +156,21 @@ class StageRunner:
             LoopConfig.for_mlm(job.settings),
             objective.validate(lambda: reporter.progress(Progress("validating"))).signal,
         )
-        position = self._train(objective, config, work, replay)
+        position = self._loop(objective, config, work).run(job.stage.best_epoch, replay.before_step)
         if last := [record.val_loss or 0 for record in position.history if record.epoch == position.epochs]:
             after = sum(last) / len(last)
             reporter.say(
                 "information", f"Masked-language-model training took held-out loss from {before:.3f} to {after:.3f}."
             )
-        self._start_saving(objective.weights(), work)
-        self._announce(position, config, work)
+        self.weights[job.stage.key] = objective.weights()
+        return _result(position, config, work)
 
-    def _train(self, objective: Objective, config: LoopConfig, work: _Work, replay: Replay) -> Position:
+    def _loop(self, objective: Objective, config: LoopConfig, work: _Work) -> Loop:
         job, stage, runtime = work.job, work.job.stage, work.runtime
         path = work.folder.checkpoint(stage.key)
         checkpoints = Checkpoints(path, job.settings.checkpoint_seconds, self._writer, runtime.reporter)
         optimiser = Optimiser(objective.parameters, objective.rate_of, config, runtime)
-        loop = Loop(objective, optimiser, config, derive_seed(job.setup.seed, stage.stream), runtime, checkpoints)
-        return loop.run(stage.best_epoch, replay.before_step)
-
-    def _start_saving(self, weights: Weights, work: _Work) -> None:
-        self._writer.start(lambda: write_tensors(work.folder.weights(work.job.stage.key), weights))
-
-    def _announce(self, position: Position, config: LoopConfig, work: _Work) -> None:
-        self._writer.wait()
-        result = StageResult(
-            epochs=position.epochs,
-            best_epoch=position.best_epoch if config.restore_best else position.epochs,
-            examples=position.epochs * work.job.stage.size,
-            hit_cap=position.epochs == config.max_epochs and position.stale_epochs < config.patience,
-            seconds=position.seconds,
-            host=socket.gethostname(),
-            environment=work.runtime.environment(),
-            conditions=tuple(position.conditions or [work.runtime.conditions(0)]),
-        )
-        work.runtime.reporter.emit(Trained(result))
+        return Loop(objective, optimiser, config, derive_seed(job.setup.seed, stage.stream), runtime, checkpoints)
 
     def _warm_classifier(self, work: _Work) -> Classifier:
         job, settings, rows, runtime = work.job, work.job.settings, work.stage_data.rows, work.runtime
@@ -195,7 +182,7 @@ class StageRunner:
             release_memory()
             texts = loading.finished_texts(rows.texts, settings, work.folder, runtime)
             source = download.fetch(settings.model, job.setup.revision, runtime.reporter.count)
-            base = read_tensors(work.folder.weights(job.stage.base))[0] if job.stage.base else {}
+            base = self.weights[job.stage.base] if job.stage.base else {}
             classifier = loading.build_classifier(source, base, rows.corpus, texts, settings, runtime)
             fits = 0 < classifier.frozen_bytes() <= settings.frozen_cache_gb * 1e9
             self._classifier = key, classifier
@@ -204,18 +191,21 @@ class StageRunner:
         return self._classifier[1]
 
 
-def _score(classifier: Classifier, weights: Weights, work: _Work) -> dict[str, Probabilities]:
-    """From the weights as they are stored, so that scoring them again later gives the same."""
-    classifier.load(weights, work.job.setup.seed)
-    blocks = {texts: work.stage_data.scored(language, role) for language, role, texts in work.job.setup.blocks}
-    advance = work.runtime.reporter.counter("scoring every language", sum(map(len, blocks.values())))
-    task = work.stage_data.rows.corpus.task
-    scores = {
-        key: to_probabilities(classifier.predict(rows, work.runtime, advance), task) for key, rows in blocks.items()
-    }
-    if not all(np.isfinite(probabilities).all() for probabilities in scores.values()):
-        raise Diverged("its probabilities are not numbers")
-    return scores
+def _result(position: Position, config: LoopConfig, work: _Work) -> StageResult:
+    return StageResult(
+        epochs=position.epochs,
+        best_epoch=position.best_epoch if config.restore_best else position.epochs,
+        examples=position.epochs * work.job.stage.size,
+        hit_cap=position.epochs == config.max_epochs and position.stale_epochs < config.patience,
+        seconds=position.seconds,
+        host=socket.gethostname(),
+        environment=work.runtime.environment(),
+        conditions=tuple(position.conditions or [work.runtime.conditions(0)]),
+    )
+
+
+def _evaluator(classifier: Classifier, work: _Work) -> Evaluator:
+    return Evaluator(classifier, work.stage_data, work.job.stage.step.languages, work.runtime)
 
 
 def _explain(error: Exception, folder: Folder) -> Ended:
@@ -223,8 +213,8 @@ def _explain(error: Exception, folder: Folder) -> Ended:
         return Ended("failed", str(error))
     if isinstance(error, Diverged):
         return Ended("failed", f"Diverged: {error}. Lower learning_rate, or use precision=fp32.")
-    if any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)):
-        return Ended("interrupted", f"The disk that holds {folder.root} is full. Free some space, then resume.")
+    if full := disk_full_message(error, folder.root):
+        return Ended("interrupted", full)
     if is_out_of_memory(error):
         return Ended("failed", "Out of memory, even a text at a time. Lower max_length or trainable_layers.")
     return Ended("failed", f"{type(error).__name__}: {error} (the traceback is in the engine's log)", worker_unfit=True)

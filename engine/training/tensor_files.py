@@ -1,6 +1,8 @@
 """Weights and checkpoints on disk: safetensors with a checksum, written whole and off the training thread."""
 
+import errno
 import json
+import os
 import zlib
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -49,17 +51,25 @@ def _checksum(tensors: Weights, facts: str) -> str:
 
 
 class BackgroundWriter:
-    """One write at a time. Its error, such as a full disk, is raised by the next call."""
+    """Writes one file after another, in the order asked. Any thread may ask."""
 
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1)
-        self._pending: Future[None] | None = None
+        self._last = self._thread.submit(lambda: None)
 
-    def start(self, write: Callable[[], None]) -> None:
-        self.wait()
-        self._pending = self._thread.submit(write)
+    @property
+    def idle(self) -> bool:
+        return self._last.done()
+
+    def start(self, write: Callable[[], None]) -> Future[None]:
+        self._last = future = self._thread.submit(write)
+        return future
 
     def wait(self) -> None:
-        pending, self._pending = self._pending, None
-        if pending:
-            pending.result()
+        self._thread.submit(lambda: None).result()
+
+
+def disk_full_message(error: Exception, folder: Path) -> str:
+    """Empty where that is not the cause."""
+    full = any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG))
+    return f"The disk that holds {folder} is full. Free some space, then resume." if full else ""

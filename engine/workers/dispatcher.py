@@ -1,37 +1,54 @@
 """The engine's work: hand stages to workers, and write down what they report."""
 
 import logging
+import math
 import time
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import lru_cache, partial
 
 from framing.data.errors import InputError
-from framing.engine.jobs.messages import Ended, Epochs, Event, Heartbeat, Job, Placed, Progress, Said, Trained
+from framing.engine.jobs.messages import (
+    CheckpointSaved,
+    Ended,
+    Epochs,
+    Event,
+    Heartbeat,
+    Job,
+    Lost,
+    Placed,
+    Progress,
+    Said,
+    Saved,
+)
 from framing.engine.planning.backlog import read_backlog
 from framing.engine.planning.tasks import StageTask
 from framing.engine.store import contents, queue, reads, recording
-from framing.engine.store.contents import Probabilities
 from framing.engine.store.database import Database
 from framing.engine.store.folder import Folder
-from framing.engine.store.records import ACTIVE, Drift, Level, WorkerRecord
+from framing.engine.store.records import ACTIVE, Level, WorkerRecord
 from framing.engine.study.settings import Settings
-from framing.engine.workers.drift import measure_drift
+from framing.engine.workers.drift import check_rebuild
+from framing.engine.workers.locations import WeightLocations
 from framing.engine.workers.pool import Pool, PoolLost
+from framing.engine.workers.saving import Saver
 from framing.engine.workers.schedule import Schedule
 from framing.engine.workers.upkeep import trim_weights
 
 _POLL_SECONDS = 0.1
 _BEAT_SECONDS = 2.0
+_MOST_UNWRITTEN = 8
+"""Sets of weights that may wait in one worker's memory for a slow disk, before it waits too."""
 _log = logging.getLogger(__name__)
 
 
 class Dispatcher:
-    def __init__(self, db: Database, open_pool: Callable[[Settings, Folder], Pool]) -> None:
+    def __init__(self, db: Database, open_pool: Callable[[list[Settings], Folder], Pool]) -> None:
         self._db, self._open_pool = db, open_pool
         self._snapshot = lru_cache(8)(partial(contents.snapshot, db))
         self._backlog, self._queue_version = read_backlog(db, []), -1
-        self._schedule = Schedule([], (), ())
+        self._schedule, self._locations = Schedule([], (), ()), WeightLocations()
+        self._saver = Saver(db, self._backlog, self._schedule, self._locations)
         self._pool: Pool | None = None
         self._lane = ""
         self._workers: dict[str, WorkerRecord] = {}
@@ -42,18 +59,20 @@ class Dispatcher:
         self._beaten = 0.0
 
     def turn(self) -> bool:
-        """Wait a moment for news, and act on it. Returns whether any worker has a job."""
+        """Wait a moment for news, and act on it. Returns whether any worker has a job, or weights to write."""
         events = self._poll()
         changed = reads.engine(self._db).queue_version != self._queue_version
         if self._waiting() and not events and not changed and time.monotonic() - self._beaten < _BEAT_SECONDS:
-            return bool(self._jobs)
+            return self._working()
         self._change_pool_if_due()
-        ended = any(isinstance(event, Ended) for _, event in events)
+        ended = any(isinstance(event, Ended | Saved) for _, event in events)
         with self._db.writing():
             for worker, event in events:
                 self._record(worker, event)
             changed = self._follow_queue()
             started = self._dispatch()
+            if done := self._saver.take_done_runs():
+                recording.finish_runs(self._db, done)
             if changed or ended or started or any(isinstance(event, Placed) for _, event in events):
                 recording.show_running(self._db, self._pids())
             if changed or ended:
@@ -61,16 +80,27 @@ class Dispatcher:
                 self._db.after_commit(self._trim_weights)
             recording.engine_beat(self._db, self._workers.values())
         self._beaten = time.monotonic()
-        return bool(self._jobs)
+        return self._working()
 
     def close(self) -> None:
         if self._pool:
             self._pool.close()
+        for worker in list(self._locations.held):
+            self._lose(worker)
         self._pool, self._workers, self._last_stage = None, {}, {}
 
+    def _working(self) -> bool:
+        return bool(self._jobs or self._locations.saving)
+
+    def _lose(self, worker: str) -> None:
+        before = self._locations.in_memory
+        self._locations.lose_worker(worker)
+        if before - self._locations.in_memory - self._locations.on_disk:
+            self._queue_version = -1  # the schedule counts on them
+
     def _waiting(self) -> bool:
-        """For a job to end, or for a cluster to place its first worker."""
-        return self._pool is not None and bool(self._jobs or not self._pool.workers())
+        """For a job or a write to end, or for a cluster to place its first worker."""
+        return self._pool is not None and (self._working() or not self._pool.workers())
 
     def _poll(self) -> list[tuple[str, Event]]:
         try:
@@ -93,9 +123,13 @@ class Dispatcher:
         if (version := reads.engine(self._db).queue_version) == self._queue_version:
             return False
         self._backlog, self._queue_version = read_backlog(self._db, reads.active_runs(self._db)), version
+        still_there = self._locations.on_disk & self._db.folder.weight_sizes().keys()
+        self._locations.on_disk = still_there | (self._backlog.present - self._locations.saving.keys())
+        self._backlog.present |= self._locations.in_memory
         self._schedule = Schedule(self._backlog.demands, self._backlog.present, self._backlog.scored)
+        self._saver = Saver(self._db, self._backlog, self._schedule, self._locations)
         self._studies |= {run.study for run in self._backlog.runs.values()}
-        recording.finish_runs(self._db, self._schedule.satisfied)
+        recording.finish_runs(self._db, [])  # fusions whose members were done already
         wanted = {task.key for task in self._schedule.tasks.values()}
         for worker, job in self._jobs.items():
             if self._pool and job.stage.key not in wanted:
@@ -104,45 +138,58 @@ class Dispatcher:
 
     def _change_pool_if_due(self) -> None:
         """Outside any transaction, as reaching a cluster takes a while."""
-        if self._jobs or (task := self._schedule.peek()) is None:
+        if self._working() or (task := self._schedule.peek()) is None:
             return
         if self._pool and task.demand.lane == self._lane:
             return
         self.close()
+        runs = [self._backlog.runs[demand.run] for demand in self._backlog.demands if demand.lane == task.demand.lane]
+        systems = {self._backlog.setups[run.setup].recipe: run.id for run in runs}.values()
         try:
-            self._pool, self._lane = self._open_pool(self._settings(task), self._db.folder), task.demand.lane
+            self._pool = self._open_pool([self._settings(run) for run in systems], self._db.folder)
+            self._lane = task.demand.lane
         except InputError as error:
             self._halt_lane(task.demand.lane, error)
 
     def _dispatch(self) -> bool:
-        if self._pool is None:
+        if (pool := self._pool) is None:
             return False
-        names = dict.fromkeys((*self._pool.workers(), *self._jobs))
+        names = dict.fromkeys((*pool.workers(), *self._jobs))
         self._workers = {name: self._workers.get(name) or WorkerRecord(name) for name in names}
-        idle = [name for name in names if name not in self._jobs]
+        idle = [n for n in names if n not in self._jobs and len(self._locations.being_saved_by(n)) < _MOST_UNWRITTEN]
         holding = {name: self._last_stage.get(name) for name in idle}
-        busy = {job.stage.key for job in self._jobs.values()}
-        assigned = self._schedule.assign(holding, self._lane, busy)
-        for name, task in assigned.items():
-            self._jobs[name] = job = self._job(task)
-            self._cache_settings = job.settings
-            if job.train and job.stage.finished:
-                recording.begin_rebuild(self._db, task.key)
-            _log.info("worker %s: stage %s (%s, seed %d)", name, task.key, job.stage.stream, job.setup.seed)
-            self._workers[name].stage, self._workers[name].heartbeat = task.key, time.time()
-            self._record(name, Progress("starting"))
-            self._pool.submit(name, job)
+        assigned = self._schedule.assign(holding, self._lane, self._busy_stages(), self._locations.can_load)
+        for name in idle:
+            task = assigned.get(name)
+            held = self._saver.before_job(pool, name, task.key if task else None)
+            if task:
+                self._start(pool, name, self._job(task, held))
+        self._saver.share(pool, len(idle) - len(assigned), self._lane, self._busy_stages())
+        self._saver.save_due(pool, self._jobs)
         return bool(assigned)
 
-    def _settings(self, task: StageTask) -> Settings:
-        run = self._backlog.runs[task.demand.run]
+    def _busy_stages(self) -> set[str]:
+        return {job.stage.key for job in self._jobs.values()}
+
+    def _start(self, pool: Pool, name: str, job: Job) -> None:
+        stage = job.stage
+        self._jobs[name], self._cache_settings = job, job.settings
+        if job.train and stage.finished:
+            recording.begin_rebuild(self._db, stage.key)
+        _log.info("worker %s: stage %s (%s, seed %d)", name, stage.key, stage.stream, job.setup.seed)
+        self._workers[name].stage, self._workers[name].heartbeat = stage.key, time.time()
+        self._record(name, Progress("starting"))
+        pool.submit(name, job)
+
+    def _settings(self, run_id: int) -> Settings:
+        run = self._backlog.runs[run_id]
         return contents.settings_of(self._db, run, self._backlog.setups[run.setup])
 
-    def _job(self, task: StageTask) -> Job:
+    def _job(self, task: StageTask, held: frozenset[str]) -> Job:
         setup = self._backlog.setups[self._backlog.runs[task.demand.run].setup]
         stage = reads.stages(self._db, [task.key])[task.key]
         snapshots = self._snapshot(setup.corpus), self._snapshot(setup.supplement)
-        return Job(stage, task.train, setup, self._settings(task), *snapshots)
+        return Job(stage, task.train, setup, self._settings(task.demand.run), *snapshots, held)
 
     def _pids(self) -> dict[int, int | None]:
         tasks = self._schedule.tasks
@@ -154,10 +201,30 @@ class Dispatcher:
         }
 
     def _record(self, name: str, event: Event) -> None:
-        if isinstance(event, Said):
-            self._say(event.level, event.text)
-        if (job := self._jobs.get(name)) is None:
+        match event:
+            case Said():
+                self._say(event.level, event.text)
+            case Saved() if self._locations.saving.get(event.key) == name:
+                self._record_saving(event)
+            case Lost():
+                self._lose(name)
+            case CheckpointSaved() if event.key not in self._busy_stages():  # its stage ended while it was written
+                self._db.folder.checkpoint(event.key).unlink(missing_ok=True)
+        if job := self._jobs.get(name):
+            self._record_job(name, job, event)
+
+    def _record_saving(self, saved: Saved) -> None:
+        del self._locations.saving[saved.key]
+        if not saved.error:
+            self._locations.on_disk.add(saved.key)
+            _log.info("weights of %s: written", saved.key)
             return
+        cause = f"A stage's weights cannot be written. {saved.error}"
+        self._locations.lose_stage(saved.key)
+        queue.halt(self._db, [run.id for run in reads.active_runs_through(self._db, saved.key)], "interrupted", cause)
+        self._say("error", cause)
+
+    def _record_job(self, name: str, job: Job, event: Event) -> None:
         worker = self._workers[name]
         worker.heartbeat = time.time()
         if not isinstance(event, Heartbeat):
@@ -167,44 +234,39 @@ class Dispatcher:
                 vars(worker).update(asdict(event))
             case Epochs():
                 recording.add_epochs(self._db, job.stage.key, event.records, replace_all=event.replace_all)
-            case Trained():
-                recording.add_result(self._db, job.stage.key, event.result)
-                self._db.after_commit(partial(self._db.folder.checkpoint(job.stage.key).unlink, missing_ok=True))
             case Ended():
                 self._workers[name] = WorkerRecord(name, worker.pid, worker.device)
                 self._last_stage[name] = self._jobs.pop(name).stage.key
-                self._end(job, event)
+                _log.info("stage %s: %s", job.stage.key, event.outcome)
+                if event.outcome == "done":
+                    self._finish(name, job, event)
+                else:
+                    self._give_up(job, event)
 
-    def _end(self, job: Job, ended: Ended) -> None:
-        key, schedule = job.stage.key, self._schedule
-        _log.info("stage %s: %s", key, ended.outcome)
-        if ended.outcome == "done":
-            self._check_rebuild(job, ended.predictions or {})
-            recording.add_predictions(self._db, key, job.setup.scope, ended.predictions or {})
-            recording.finish_runs(self._db, schedule.finish(key, job.setup.scope))
-            return
+    def _finish(self, name: str, job: Job, ended: Ended) -> None:
+        key, predictions = job.stage.key, ended.predictions or {}
+        self._locations.held[name].update((key, *job.inputs))
+        if ended.result:
+            recording.add_result(self._db, key, ended.result)
+            self._db.after_commit(partial(self._db.folder.checkpoint(key).unlink, missing_ok=True))
+            if ended.result.seconds >= job.settings.checkpoint_seconds:  # so its weights take its checkpoint's place
+                self._locations.clocks[name] = -math.inf
+        if warning := check_rebuild(self._db, job, predictions):
+            self._say("warning", warning)
+        recording.add_predictions(self._db, key, job.setup.scope, predictions)
+        self._saver.finish(self._schedule.finish(key, job.setup.scope))
+
+    def _give_up(self, job: Job, ended: Ended) -> None:
         self._queue_version = -1  # the schedule still counts the task as taken
         if ended.outcome == "damaged input":
             self._db.folder.weights(ended.detail).unlink(missing_ok=True)
+            self._locations.lose_stage(ended.detail)
             self._say("warning", f"The weights of stage {ended.detail} are missing or damaged. They are being rebuilt.")
         elif ended.outcome != "stopped":
-            task = schedule.tasks.get((key, job.setup.scope))
+            task = self._schedule.tasks.get((job.stage.key, job.setup.scope))
             cause = f"Stage {job.stage.label}: {ended.detail}"
             queue.halt(self._db, task.runs if task else [], ended.outcome, cause)
             self._say("error", cause)
-
-    def _check_rebuild(self, job: Job, predictions: dict[str, Probabilities]) -> None:
-        stage = job.stage
-        if stage.finished and (job.train or stage.drift == Drift()):
-            drift = measure_drift(job, contents.probabilities(self._db, stage.key, predictions), predictions)
-            recording.set_drift(self._db, stage.key, drift)
-            if drift:
-                self._say(
-                    "warning",
-                    f"Stage {stage.stream} (seed {job.setup.seed}) was rebuilt to other weights: {drift}. It was first "
-                    f"trained on {stage.host}, {stage.environment.get('device')}, with torch "
-                    f"{stage.environment.get('torch')}. Its stored scores stand.",
-                )
 
     def _announce_ended_studies(self) -> None:
         for study_id in sorted(self._studies):
@@ -220,10 +282,11 @@ class Dispatcher:
         if self._cache_settings is None:
             return
         in_use = {key for job in self._jobs.values() for key in (*job.inputs, job.stage.key)}
-        settings, needed = self._cache_settings, self._schedule.needed() | in_use
+        settings, needed = self._cache_settings, self._saver.needed_on_disk() | in_use
         with self._db.writing():
             if reads.engine(self._db).queue_version == self._queue_version:  # else newly queued runs may need more
                 trim_weights(self._db, needed, settings.keep_runs, int(settings.weights_cache_gb * 1e9))
+                self._locations.on_disk &= self._db.folder.weight_sizes().keys() | needed
 
     def _say(self, level: Level, text: str) -> None:
         _log.info("%s: %s", level, text)

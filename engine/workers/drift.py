@@ -5,13 +5,27 @@ from collections.abc import Mapping
 import numpy as np
 
 from framing.engine.jobs.messages import Job
+from framing.engine.store import contents, recording
 from framing.engine.store.contents import Probabilities
+from framing.engine.store.database import Database
 from framing.engine.store.records import Drift
 
 _ROUNDING = 1e-5
 
 
-def measure_drift(job: Job, stored: Mapping[str, Probabilities], rebuilt: Mapping[str, Probabilities]) -> Drift | None:
+def check_rebuild(db: Database, job: Job, rebuilt: Mapping[str, Probabilities]) -> str:
+    """Record how far its weights are from the scored ones, if they were rebuilt. Returns a warning, or nothing."""
+    stage = job.stage
+    if not stage.finished or not (job.train or stage.drift == Drift()):
+        return ""
+    drift = _measure(job, contents.probabilities(db, stage.key, rebuilt), rebuilt)
+    recording.set_drift(db, stage.key, drift)
+    first = f"{stage.host}, {stage.environment.get('device')}, with torch {stage.environment.get('torch')}"
+    warning = f"Stage {stage.stream} (seed {job.setup.seed}) was rebuilt to other weights: {drift}."
+    return f"{warning} It was first trained on {first}. Its stored scores stand." if drift else ""
+
+
+def _measure(job: Job, stored: Mapping[str, Probabilities], rebuilt: Mapping[str, Probabilities]) -> Drift | None:
     """None where they are the same, or where nothing was stored."""
     telling = set(stored)
     if job.stage.environment.get("precision") != "fp32":

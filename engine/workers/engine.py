@@ -13,6 +13,7 @@ from framing.engine.store import engine_lock, queue, reads, recording
 from framing.engine.store.database import Database
 from framing.engine.workers.dispatcher import Dispatcher
 from framing.engine.workers.pool import open_pool
+from framing.engine.workers.upkeep import remove_leftovers
 
 _log = logging.getLogger(__name__)
 
@@ -20,10 +21,7 @@ _log = logging.getLogger(__name__)
 def serve(db: Database, lock: int) -> None:
     with db.writing():
         recording.engine_started(db, socket.gethostname(), os.getpid(), psutil.Process().create_time())
-    db.folder.remove_unfinished()
-    checkpoints = db.folder.checkpoint_sizes()
-    for deleted in checkpoints.keys() - reads.stages(db, checkpoints).keys():
-        db.folder.checkpoint(deleted).unlink(missing_ok=True)
+    remove_leftovers(db)
     dispatcher = Dispatcher(db, open_pool)
     try:
         while dispatcher.turn() or not _retire(db, lock, dispatcher):
@@ -37,6 +35,7 @@ def _retire(db: Database, lock: int, dispatcher: Dispatcher) -> bool:
     if reads.active_counts(db):
         return False
     dispatcher.close()  # first, or the next engine would find our workers on the GPUs
+    remove_leftovers(db)
     with db.writing():
         if reads.active_counts(db):
             return False

@@ -1,5 +1,6 @@
 """What the engine asks of a set of workers, wherever they are."""
 
+from collections.abc import Sequence
 from typing import Protocol
 
 from framing.engine.jobs.messages import Event, Job
@@ -12,7 +13,7 @@ class PoolLost(Exception):
 
 
 class Pool(Protocol):
-    """Before it reports `Trained` or `CheckpointSaved`, the file lies in the engine's folder.
+    """Before it reports `Saved` or `CheckpointSaved`, the file lies in the engine's folder.
 
     A job that ends as stopped though nobody cancelled it goes to the next free worker.
     """
@@ -21,6 +22,9 @@ class Pool(Protocol):
         """The names of the workers that can take a job each. The list may change, and be empty for a while."""
 
     def submit(self, worker: str, job: Job) -> None: ...
+
+    def save(self, worker: str, keys: list[str]) -> None:
+        """Have it write weights that it holds, beside its job. A job that is submitted later cannot drop them."""
 
     def cancel(self, worker: str) -> None:
         """Ask the worker's job to end. It may be asked again."""
@@ -34,12 +38,12 @@ class Pool(Protocol):
     def close(self) -> None: ...
 
 
-def open_pool(settings: Settings, folder: Folder) -> Pool:
-    """Returns at once. Raises InputError where the devices or the cluster cannot be had."""
-    if settings.cluster:
+def open_pool(systems: Sequence[Settings], folder: Folder) -> Pool:
+    """For systems that share their workers. Raises InputError where the devices or the cluster cannot be had."""
+    if systems[0].cluster:
         from framing.engine.workers.ray.pool import RayPool
 
-        return RayPool(settings, folder)
+        return RayPool(systems[0], folder)
     from framing.engine.workers.local.pool import LocalPool
 
-    return LocalPool(settings, folder)
+    return LocalPool(systems, folder)

@@ -1,16 +1,27 @@
 """A stand-in for NVIDIA's library."""
 
+from functools import cache
 from types import SimpleNamespace
 
 import pynvml
 
+from framing.engine.planning import torch_build
+from framing.engine.planning.torch_build import TorchBuild
+
 GB = 10**9
+CUDA_13 = TorchBuild("2.13.0", "13.0", True, ["sm_75", "sm_80", "sm_86", "sm_90", "sm_100", "sm_120"])
+
+
+def install_torch(monkeypatch, build):
+    monkeypatch.setattr(torch_build, "installed_torch", cache(lambda: build))
 
 
 def stand_in_cards(monkeypatch):
     """Four idle cards of 40 GB. A fact set to None is one that the card does not report."""
     cards = [
-        SimpleNamespace(uuid=f"GPU-{start}-0000", bus=bus, allowed=True, used=0, reserved=0.9 * GB, pids=[], load=0)
+        SimpleNamespace(
+            uuid=f"GPU-{start}-0000", bus=bus, allowed=True, used=0, total=40 * GB, reserved=0.9 * GB, pids=[], load=0
+        )
         for bus, start in enumerate(("aa", "ab", "cc", "dd"))
     ]
 
@@ -26,11 +37,12 @@ def stand_in_cards(monkeypatch):
 
     def memory(card, version=None):
         if version:
-            return SimpleNamespace(used=reported(card.used), reserved=reported(card.reserved), total=40 * GB)
-        return SimpleNamespace(used=reported(card.used) + (card.reserved or 0), total=40 * GB)
+            return SimpleNamespace(used=reported(card.used), reserved=reported(card.reserved), total=card.total)
+        return SimpleNamespace(used=reported(card.used) + (card.reserved or 0), total=card.total)
 
     functions = {
         "Init": lambda: None,
+        "SystemGetDriverVersion": lambda: getattr(cards[0], "driver", "580.65.06"),
         "DeviceGetCount": lambda: len(cards),
         "DeviceGetHandleByIndex": handle,
         "DeviceGetPciInfo": lambda card: SimpleNamespace(domain=0, bus=reported(card.bus), device=0),
@@ -43,5 +55,6 @@ def stand_in_cards(monkeypatch):
     }
     for name, function in functions.items():
         monkeypatch.setattr(pynvml, f"nvml{name}", function)
+    install_torch(monkeypatch, CUDA_13)
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     return cards

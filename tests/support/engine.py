@@ -2,6 +2,8 @@
 
 import os
 import time
+from contextlib import suppress
+from queue import Empty, SimpleQueue
 
 from framing.engine.jobs.reporter import Reporter
 from framing.engine.planning.planner import plan_study
@@ -36,31 +38,47 @@ def train_detached(db, study):
 
 
 class InlinePool:
-    """One worker in this process, which spares a test the seconds that a new process takes to import torch."""
+    """Workers in this process, which spares a test the seconds that a new process takes to import torch."""
 
-    def __init__(self, settings, folder, watch=None):
+    def __init__(self, systems, folder, watch=None):
         from framing.engine.training.stage_runner import StageRunner
 
-        self.folder, self.job, self.watch = folder, None, watch
-        self.runner = StageRunner(settings.device, settings.threads or 1)
+        settings = systems[0]
+        self.folder, self.watch, self.jobs, self.answers = folder, watch, {}, SimpleQueue()
+        self.runners = {
+            str(n + 1): StageRunner(settings.device, settings.threads or 1) for n in range(settings.workers)
+        }
 
     def workers(self):
-        return ["1"]
+        return list(self.runners)
 
     def submit(self, worker, job):
-        self.job = job
+        self.jobs[worker] = job
+
+    def save(self, worker, keys):
+        self.runners[worker].weights.save(keys, self.folder, lambda event: self.answers.put((worker, event)))
 
     def cancel(self, worker):
-        raise AssertionError("a job here ends before anyone can cancel it")
+        """A job here ends before it could notice."""
 
     def poll(self, seconds):
-        events = []
-        stop = (lambda: self.watch(self.job, events)) if self.watch else (lambda: False)
-        events.append(self.runner.run(self.job, self.folder, Reporter(events.append, stop)))
-        return [("1", event) for event in events]
+        """Does the oldest job."""
+        if not self.jobs:
+            with suppress(Empty):
+                return [self.answers.get(timeout=seconds)]
+            return []
+        job, events = self.jobs.pop(worker := next(iter(self.jobs))), []
+
+        def emit(event):
+            events.append(event)
+            self.answers.put((worker, event))
+
+        stop = (lambda: self.watch(job, events)) if self.watch else (lambda: False)
+        emit(self.runners[worker].run(job, self.folder, Reporter(emit, stop)))
+        return [self.answers.get() for _ in range(self.answers.qsize())]
 
     def close(self):
-        self.runner = None
+        self.runners = {}
 
 
 def drain(db, change_queue, watch=None):
@@ -69,7 +87,7 @@ def drain(db, change_queue, watch=None):
     try:
         with db.writing():
             result = change_queue()
-        dispatcher = Dispatcher(db, lambda settings, folder: InlinePool(settings, folder, watch))
+        dispatcher = Dispatcher(db, lambda systems, folder: InlinePool(systems, folder, watch))
         while dispatcher.turn() or reads.active_counts(db):
             pass
     finally:

@@ -1,6 +1,7 @@
 """Tiny real transformers and invented corpora that they can learn in seconds."""
 
 import csv
+import os
 import random
 
 LANGUAGES = ("en", "fr", "de")
@@ -9,6 +10,9 @@ LABELS = ("health", "money", "sport")
 CUES = {label: [f"{label}{n}" for n in range(3)] for label in LABELS}
 FILLERS = {language: [f"{language}{n}" for n in range(20)] for language in (*LANGUAGES, ZERO_SHOT)}
 UNSEEN_WORDS = [f"unseen{n}" for n in range(10)]
+DEVICE = os.environ.get("FRAMING_TEST_DEVICE", "cpu")
+"""Where the tests train. They compare with float32 references, so 16 bits are left to those that ask for them."""
+ON_DEVICE = {"device": DEVICE} if DEVICE == "cpu" else {"device": DEVICE, "precision": "fp32"}
 FAST = {
     "learning_rate": 3e-3,
     "head_learning_rate": 1e-2,
@@ -17,7 +21,7 @@ FAST = {
     "max_epochs": 3,
     "patience": 2,
     "threads": 1,
-    "device": "cpu",
+    **ON_DEVICE,
 }
 
 

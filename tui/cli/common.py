@@ -31,6 +31,7 @@ SetOption = Annotated[
     ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
+YesOption = Annotated[bool, typer.Option("--yes", help="Do not ask.")]
 OutputOption = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write to this file.")]
 RunsArgument = Annotated[list[int], typer.Argument(metavar="RUN", help="Ids, as `framing-tui runs` lists them.")]
 

@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import asdict
+from itertools import chain
 from typing import Annotated
 
 import typer
@@ -12,6 +13,7 @@ from framing.tui.cli.common import (
     DatabaseOption,
     JsonOption,
     RunsArgument,
+    YesOption,
     database_path,
     open_database,
     say,
@@ -20,7 +22,6 @@ from framing.tui.cli.common import (
 )
 
 commands = typer.Typer()
-YesOption = Annotated[bool, typer.Option("--yes", help="Do not ask.")]
 
 
 @commands.command()
@@ -79,11 +80,18 @@ def delete(
 
 
 @commands.command()
-def doctor(context: typer.Context, as_json: JsonOption = False, db: DatabaseOption = None) -> None:
+def doctor(
+    context: typer.Context,
+    train: Annotated[
+        bool, typer.Option("--train", help="Also train a small model on each device, check it and time it.")
+    ] = False,
+    as_json: JsonOption = False,
+    db: DatabaseOption = None,
+) -> None:
     """Check the devices, torch, the disk, the database and logout. Each fault comes with its fix."""
-    from framing.engine.services.doctor import examine
+    from framing.engine.services.doctor import examine, trial_training
 
-    findings = examine(database_path(context, db))
+    findings = chain(examine(database_path(context, db)), trial_training() if train else ())
     if as_json:
         show_json([{**asdict(finding), "ok": finding.ok} for finding in findings])
         return

@@ -41,19 +41,16 @@ def predict(
         raise InputError(f"Unknown format {form!r}. Choose from {', '.join(FORMATS)}.")
     if output and not output.absolute().parent.is_dir():
         raise InputError(f"{output} cannot be written: its folder does not exist.")
-    line = ProgressLine()
-    try:
+    with ProgressLine() as line:
         labelled = prediction.predict(
             open_database(context, db),
             run_ids,
             data,
             parse_assignments(assignments or []),
-            lambda phase, done, total: line.show(f"{phase} {done}/{total}" if total else phase),
+            line.count,
             split=split or ("all" if form == "csv" else "last"),
             coarse=coarse,
         )
-    finally:
-        line.clear()
     for warning in labelled.warnings:
         say(f"Warning: {warning}")
     if output:
@@ -71,10 +68,11 @@ def export(
 ) -> None:
     """Save a run as a standard Hugging Face folder. It holds the label names and threshold."""
     from framing.engine.services.prediction import export_model
+    from framing.tui.cli.waiting import ProgressLine
 
-    database = open_database(context, db)
-    say(f"Building run {run_id}'s whole model…")
-    for warning in export_model(database, run_id, output):
+    with ProgressLine() as line:
+        warnings = export_model(open_database(context, db), run_id, output, line.count)
+    for warning in warnings:
         say(f"Warning: {warning}")
     say(f"Wrote {output}.")
 

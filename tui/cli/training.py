@@ -1,12 +1,14 @@
 """run, resume and stop."""
 
 import shlex
+import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from framing.data.errors import NeedsConsent
 from framing.tui.cli import completion
 from framing.tui.cli.common import (
     DatabaseOption,
@@ -14,6 +16,7 @@ from framing.tui.cli.common import (
     JsonOption,
     SetOption,
     StudyOption,
+    YesOption,
     open_database,
     say,
     show,
@@ -52,14 +55,16 @@ def run(
     assignments: SetOption = None,
     detach: DetachOption = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what it would cost, and train nothing.")] = False,
+    yes: YesOption = False,
     as_json: JsonOption = False,
     db: DatabaseOption = None,
 ) -> None:
     """Train a study, wait for it, and print the comparison. Flags win over the file, and the file over the preset."""
-    from framing.engine.services import control, design, status
+    from framing.engine.services import design, status
     from framing.engine.services.settings import parse_assignments
     from framing.engine.services.study_files import load_study
     from framing.engine.study.definition import Study
+    from framing.tui.text import watching_note
 
     settings = {**({"model": model} if model else {}), **parse_assignments(assignments or [])}
     study = load_study(study_file) if study_file else Study()
@@ -71,12 +76,19 @@ def run(
     for warning in warnings:
         say(f"Warning: {warning}")
     (show if dry_run and not as_json else say)(_describe(plan, cost))
+    for note in watching_note(cost.watching_share) if dry_run and not as_json else []:
+        show(note)
     if dry_run:
         if as_json:
             show_json({**asdict(cost), "preset": plan.study.preset, "warnings": warnings})
         return
     last_notice = status.newest_notice_id(database)
-    _follow(database, control.launch(database, plan), last_notice, detach, as_json)
+    try:
+        study_id = design.launch(database, plan, agreed=yes or not (sys.stdin.isatty() and sys.stderr.isatty()))
+    except NeedsConsent:  # its message is among the warnings above
+        typer.confirm("torch cannot use the GPU. Launch anyway?", abort=True, err=True)
+        study_id = design.launch(database, plan, agreed=True)
+    _follow(database, study_id, last_notice, detach, as_json)
 
 
 @commands.command()

@@ -25,6 +25,15 @@ class ProgressLine:
             self._last, self._shown = text, time.monotonic()
             say(text)
 
+    def count(self, phase: str, done: int, total: int) -> None:
+        self.show(f"{phase} {done}/{total}" if total else phase)
+
+    def __enter__(self) -> "ProgressLine":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.clear()
+
     def clear(self) -> None:
         if self._in_terminal:
             self.show("")
@@ -35,15 +44,12 @@ class ProgressLine:
 
 
 def wait_for_study(db: Database, study_id: int, last_notice: int) -> None:
-    line = ProgressLine()
-    try:
+    with ProgressLine() as line:
         for update in follow_study(db, study_id, last_notice):
             if isinstance(update, str):
                 line.say(update)
             else:
                 line.show(_describe(update))
-    finally:
-        line.clear()
 
 
 def _describe(progress: StudyProgress) -> str:

@@ -9,7 +9,7 @@ from framing.data.wording import counted
 from framing.engine.services.design import Preview
 from framing.tui.design.preview_text import forecast_lines, run_lines, warning_lines
 from framing.tui.styles import stylesheet
-from framing.tui.text import plain
+from framing.tui.text import plain, watching_note
 
 
 class LaunchBox(Horizontal):
@@ -53,7 +53,8 @@ class LaunchBox(Horizontal):
         self._text.set_class(bool(self.activity) and not self.fault, "hint")
 
     def details(self) -> Text:
-        return Text("\n").join([*self._summary(), Text(), *self._runs()])
+        saving = watching_note(self.preview.forecast.watching_share) if self.preview and not self.fault else []
+        return Text("\n").join([*self._summary(), *map(Text, saving), Text(), *self._runs()])
 
     def _summary(self) -> list[Text]:
         theme = self.app.current_theme

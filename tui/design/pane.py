@@ -10,7 +10,7 @@ from textual.containers import VerticalScroll
 from textual.timer import Timer
 from textual.widgets import Input, OptionList
 
-from framing.data.errors import AmbiguousColumn, InputError
+from framing.data.errors import AmbiguousColumn, InputError, NeedsConsent
 from framing.engine.services import design
 from framing.engine.services.draft import LISTED, Draft
 from framing.engine.services.study_files import load_study, save_study
@@ -24,7 +24,7 @@ from framing.tui.design.settings_list import SettingsList
 from framing.tui.messages import CorpusChanged, StudyLaunched
 from framing.tui.pane import Pane
 from framing.tui.styles import stylesheet
-from framing.tui.widgets.dialogs import Prompt, TextDialog
+from framing.tui.widgets.dialogs import Confirm, Prompt, TextDialog
 from framing.tui.widgets.exporting import ask_for_path
 
 if TYPE_CHECKING:
@@ -140,9 +140,25 @@ class DesignPane(Pane):
         elif self._contents is None or not self._preset_known:
             self._launch_wanted = True
         else:
-            study, self._launching = self.draft.study(), True
-            self.background.perform(lambda: design.launch(self.db, study), self._launched, failed=self._not_launched)
+            self._launch(self.draft.study(), agreed=False)
         self._show()
+
+    def _launch(self, study: Study, agreed: bool) -> None:
+        """Planned afresh, since a file may have changed since the forecast."""
+
+        def refused(error: InputError) -> None:
+            self._launching = False
+            self._show()
+            if isinstance(error, NeedsConsent):
+                question = Confirm(str(error), "Launch anyway")
+                self.app.push_screen(question, lambda yes: self._launch(study, agreed=True) if yes else None)
+            else:
+                self._not_launched(error)
+
+        self._launching = True
+        self.background.perform(
+            lambda: design.launch(self.db, design.make_plan(study), agreed=agreed), self._launched, failed=refused
+        )
 
     def action_save(self) -> None:
         def write(path: Path) -> None:
@@ -270,8 +286,6 @@ class DesignPane(Pane):
         self.post_message(StudyLaunched(study_id))
 
     def _not_launched(self, error: InputError) -> None:
-        self._launching = False
-        self._show()
         self.notify(f"Nothing was launched. {str(error).splitlines()[0]}", severity="error", timeout=12)
 
     def _show(self) -> None:

@@ -4,7 +4,7 @@ from rich.table import Table
 from rich.text import Text
 from textual.widgets import Static
 
-from framing.engine.services.doctor import Check, examine
+from framing.engine.services.doctor import Check, examine, trial_training
 from framing.engine.store.database import Database
 from framing.tui.background import Background
 from framing.tui.text import plain
@@ -12,12 +12,13 @@ from framing.tui.widgets.dialogs import TextDialog
 
 
 class Checkup(TextDialog):
-    def __init__(self, db: Database) -> None:
-        super().__init__("Doctor", "Examining the machine. This starts torch, which takes a few seconds…")
-        self._db = db
+    def __init__(self, db: Database, train: bool = False) -> None:
+        work = "Training a small model on each device" if train else "Examining the machine"
+        super().__init__("Doctor", f"{work}. This starts torch, which takes a few seconds…")
+        self._examine = (lambda: list(trial_training())) if train else (lambda: examine(db.path))
 
     def on_mount(self) -> None:
-        Background(self).load(lambda: examine(self._db.path), self._present)
+        Background(self).load(self._examine, self._present)
 
     def _present(self, findings: list[Check]) -> None:
         theme, table = self.app.current_theme, Table.grid(padding=(0, 2))

@@ -47,6 +47,7 @@ class EnginePane(Pane):
         action("X", "kill", "End engine", "End a hung engine by force. Its runs can be resumed."),
         action("p", "prune", "Prune", "Remove the weights that no pinned or unfinished run needs."),
         action("d", "doctor", "Doctor", "Check the devices, the disk and the database."),
+        action("t", "doctor(True)", "Trial", "Train a small model on each device, check it and time it.", footer=False),
         action("n", "notices", "Notices", "Read what the engine has announced, newest first."),
     ]
 
@@ -190,8 +191,8 @@ class EnginePane(Pane):
 
         self.background.load(lambda: storage.disk_use(self.db), ask, slot="prune")
 
-    def action_doctor(self) -> None:
-        self.app.push_screen(Checkup(self.db))
+    def action_doctor(self, train: bool = False) -> None:
+        self.app.push_screen(Checkup(self.db, train))
 
     def action_notices(self) -> None:
         def read() -> list[str]:

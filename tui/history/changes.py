@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from framing.data.wording import counted, some
+from framing.data.wording import counted
 from framing.engine.services import annotations
 from framing.engine.services.history import RunLine, StudyLine, find_study
 from framing.engine.store.records import RunRecord
@@ -71,30 +71,6 @@ def pin(pane: Pane, run_ids: list[int]) -> None:
             answered(True)
 
     pane.background.perform(look, ask)
-
-
-def with_weights(pane: Pane, run_ids: list[int], then: Callable[[], object]) -> None:
-    """Call `then` if these runs still have their weights. Otherwise offer to rebuild them."""
-
-    def lacking() -> list[int]:
-        from framing.engine.services import storage
-
-        return [run.id for run in storage.lacking_weights(pane.db, run_ids)]
-
-    def rebuild(pruned: list[int]) -> str:
-        from framing.engine.services import storage
-
-        storage.pin(pane.db, pruned)
-        return "Rebuilding. Try again once the status is done."
-
-    def ask(pruned: list[int]) -> None:
-        question = f"The weights of run {some(pruned)} were pruned. Train them again, and pin them? Results stay."
-        pane.app.push_screen(
-            Confirm(question, "Rebuild"),
-            lambda agreed: pane.background.perform(lambda: rebuild(pruned), pane.app.notify) if agreed else None,
-        )
-
-    pane.background.perform(lacking, lambda pruned: ask(pruned) if pruned else then())
 
 
 def fuse(pane: Pane, run_ids: list[int], then: Callable[[], object]) -> None:

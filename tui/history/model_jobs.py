@@ -126,9 +126,8 @@ def export_model(pane: Pane, run_id: int) -> None:
     def work(folder: str, progress: OnProgress) -> str:
         from framing.engine.services import prediction
 
-        progress("Building the whole model…", 0, 0)
         path = whole_path(folder)
-        warnings = [f"Warning: {warning}" for warning in prediction.export_model(pane.db, run_id, path)]
+        warnings = [f"Warning: {warning}" for warning in prediction.export_model(pane.db, run_id, path, progress)]
         return "\n".join([f"Wrote {path}. AutoModelForSequenceClassification loads it.", *warnings])
 
     def start(folder: str | None) -> None:

@@ -219,11 +219,11 @@ class HistoryPane(Pane):
             study_control.resume_with_changes(self, entry[0])
 
     def action_label(self) -> None:
-        self._with_runs(lambda ids: changes.with_weights(self, ids, lambda: model_jobs.label_file(self, ids)))
+        self._with_runs(lambda ids: model_jobs.label_file(self, ids))
 
     def action_export_model(self) -> None:
         if isinstance(line := self.runs.line, RunLine):
-            changes.with_weights(self, [line.run.id], lambda: model_jobs.export_model(self, line.run.id))
+            model_jobs.export_model(self, line.run.id)
 
     def action_export(self) -> None:
         self._with_runs(

@@ -152,7 +152,8 @@ class LivePane(Pane):
             return f"{self._status.trouble} The Engine tab (6) can end it."
         if plotted.run.status == "interrupted" and not plotted.run.error:
             return "Interrupted: the engine ended before this run did. It can go on from its last checkpoint."
-        return plotted.run.error
+        fallback = "The CPU trains, since torch cannot use the GPU. Press 6 and d for the fix."
+        return plotted.run.error or fallback * self._status.cpu_fallback
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "home":

@@ -32,7 +32,7 @@ class Classifier:
             name: value for name, value in parameters.items() if name in fresh or name.startswith("classifier")
         }
         self._own = {name: value for name, value in parameters.items() if value.requires_grad or name in self._drawn}
-        self._pretrained = _copy_to_host(self._own)
+        self._pretrained = _copies(self._own, "cpu")
 
     def load(self, weights: Weights | None, seed: int, training_rows: Sequence[int] = ()) -> None:
         """Take a stage's weights or, given none, the pretrained ones under a head drawn from the seed alone."""
@@ -42,9 +42,9 @@ class Classifier:
                 parameter.copy_(start[name])
                 parameter.grad = None
 
-    def weights(self) -> Weights:
+    def weights(self, device: torch.device | str = "cpu") -> Weights:
         """All that differs from the pretrained model, under transformers' names."""
-        return _copy_to_host(self._own)
+        return _copies(self._own, device)
 
     def trainable(self) -> dict[str, nn.Parameter]:
         return {name: parameter for name, parameter in self._own.items() if parameter.requires_grad}
@@ -101,5 +101,5 @@ class Classifier:
         }
 
 
-def _copy_to_host(parameters: dict[str, Any]) -> Weights:
-    return {name: value.detach().to("cpu", copy=True).contiguous() for name, value in parameters.items()}
+def _copies(parameters: dict[str, Any], device: torch.device | str) -> Weights:
+    return {name: value.detach().to(device, copy=True).contiguous() for name, value in parameters.items()}

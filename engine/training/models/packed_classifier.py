@@ -41,8 +41,9 @@ class PackedClassifier(Classifier):
         if self._trains_words:
             self._words.load(weights or {}, self.tokens.ids[self.tokens.places(np.array(training_rows, np.int64))])
 
-    def weights(self) -> Weights:
-        return {**super().weights(), **(self._words.weights() if self._trains_words else {})}
+    def weights(self, device: torch.device | str = "cpu") -> Weights:
+        words = self._words.weights() if self._trains_words else {}
+        return {**super().weights(device), **{name: value.to(device) for name, value in words.items()}}
 
     def trainable(self) -> dict[str, nn.Parameter]:
         words = self._words.named_parameters("word_table")
@@ -69,7 +70,7 @@ class PackedClassifier(Classifier):
 
     def cache_frozen_layers(self, pools: Sequence[range], runtime: Runtime) -> None:
         def under() -> object:
-            return runtime.conditions(0)._replace(piece_tokens=0)
+            return runtime.conditions(0)._replace(piece_tokens=0, deterministic=False)
 
         if self._cached_under == under():
             return

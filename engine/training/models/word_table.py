@@ -22,26 +22,29 @@ def full_table(pretrained: Tensor, weights: Weights) -> Tensor:
 
 class WordTable(nn.Module):
     def __init__(self, pretrained: nn.Embedding, used_ids: Integers, device: torch.device) -> None:
-        """`used_ids` are all that will be looked up. The whole table stays on the host."""
+        """`used_ids` are all that will be looked up. Only their rows go to the device, and only once."""
         super().__init__()
-        self._pretrained, self._padding_id, self._device = pretrained.weight.detach(), pretrained.padding_idx, device
-        self._used = torch.from_numpy(np.unique(used_ids))
-        self._place_in_used = self._places(self._used).to(device)
+        self._size, self._padding_id, self._device = len(pretrained.weight), pretrained.padding_idx, device
+        used = torch.from_numpy(np.unique(used_ids))
+        self._pretrained, self._used = pretrained.weight.detach()[used].to(device), used.to(device)
+        self._place_in_used = self._places(self._used)
         self.load({}, np.zeros(0, np.int64))
 
     def load(self, weights: Weights, trained_ids: Integers) -> None:
         """Start from a stage's weights, or from the pretrained table where they hold none, and train these rows."""
-        self._carried_ids = weights.get(IDS, torch.zeros(0, dtype=torch.long))
-        self._carried = weights.get(VALUES, self._pretrained[:0])
-        self._carried_decay = weights.get(DECAY, torch.ones(1))
-        self._trained_ids = torch.from_numpy(np.unique(trained_ids))
-        self._start = self._rows_at_start(self._used).to(self._device)
-        places = self._places(self._trained_ids)
-        padding = -1 if self._padding_id is None else int(places[self._padding_id])
+        device = self._device
+        self._carried_ids = weights.get(IDS, self._used[:0]).to(device)
+        self._carried = weights.get(VALUES, self._pretrained[:0]).to(device)
+        self._carried_decay = weights.get(DECAY, torch.ones(1)).to(device)
+        self._start = self._pretrained * self._carried_decay
+        places = self._place_in_used[self._carried_ids]
+        self._start[places[places >= 0]] = self._carried[places >= 0]
+        self._trained_ids = torch.from_numpy(np.unique(trained_ids)).to(device)
+        self._place_in_trained = self._places(self._trained_ids)
+        padding = -1 if self._padding_id is None else int(self._place_in_trained[self._padding_id])
         self._padding_place = padding if padding >= 0 else None
-        self._place_in_trained = places.to(self._device)
-        self.rows = nn.Parameter(self._rows_at_start(self._trained_ids).to(self._device), len(trained_ids) > 0)
-        self.decay = nn.Parameter(torch.ones(1, device=self._device), len(trained_ids) > 0)
+        self.rows = nn.Parameter(self._start[self._place_in_used[self._trained_ids]], len(trained_ids) > 0)
+        self.decay = nn.Parameter(torch.ones(1, device=device), len(trained_ids) > 0)
 
     def forward(self, ids: Tensor) -> Tensor:
         places = self._place_in_trained[ids]
@@ -52,18 +55,13 @@ class WordTable(nn.Module):
         return torch.where(places[:, None] >= 0, self.rows[places], untrained) if len(self.rows) else untrained
 
     def weights(self) -> Weights:
-        decay = self.decay.detach().cpu()
-        ids = torch.cat([self._carried_ids, self._trained_ids]).unique()
-        values = self._rows_at_start(ids) * decay
-        values[self._places(ids)[self._trained_ids]] = self.rows.detach().cpu()
+        """New tensors, on its device."""
+        decay, ids = self.decay.detach(), torch.cat([self._carried_ids, self._trained_ids]).unique()
+        places, values = self._places(ids), self._pretrained.new_empty(len(ids), self._pretrained.shape[1])
+        values[places[self._carried_ids]] = self._carried * decay
+        values[places[self._trained_ids]] = self.rows.detach()
         return {IDS: ids, VALUES: values, DECAY: self._carried_decay * decay}
-
-    def _rows_at_start(self, ids: Tensor) -> Tensor:
-        rows = self._pretrained[ids] * self._carried_decay
-        places = self._places(self._carried_ids)[ids]
-        rows[places >= 0] = self._carried[places[places >= 0]]
-        return rows
 
     def _places(self, ids: Tensor) -> Tensor:
         """For every id of the vocabulary, its place among `ids`, or -1."""
-        return torch.full((len(self._pretrained),), -1).index_copy_(0, ids, torch.arange(len(ids)))
+        return ids.new_full((self._size,), -1).index_copy_(0, ids, torch.arange(len(ids), device=ids.device))

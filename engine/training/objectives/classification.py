@@ -6,23 +6,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from framing.data.corpus import Task
 from framing.engine.scoring.decisions import decide, gold_matrix, tune_threshold
 from framing.engine.scoring.metrics import micro_f1
-from framing.engine.store.contents import Probabilities
 from framing.engine.study.rows import Rows
 from framing.engine.study.settings import Settings
 from framing.engine.study.stage_data import StageData
 from framing.engine.study.steps import Step
+from framing.engine.training.evaluation import Evaluator, to_probabilities
 from framing.engine.training.loop import Validation
 from framing.engine.training.models.classifier import Classifier
 from framing.engine.training.models.tokens import Integers, on_device
 from framing.engine.training.objectives.losses import Loss, summed_cross_entropy
 from framing.engine.training.runtime import Runtime
-
-
-def to_probabilities(logits: Tensor, task: Task) -> Probabilities:
-    return (logits.sigmoid() if task == "multi-label" else logits.softmax(-1)).numpy()
 
 
 def gold_of(rows: Rows, chosen: Sequence[int]) -> Tensor:
@@ -46,8 +41,9 @@ class ClassificationObjective:
         self._rows = np.array(stage_data.training_rows(step), np.int64)
         self.size, self.languages, self.parameters = len(self._rows), step.languages, classifier.trainable()
         watched = corpus.languages if settings.watch == "all" else step.languages
-        self._validating = {name: rows for name in watched if (rows := stage_data.scored(name, "validation"))}
-        self._validation_gold = {name: gold_of(stage_data.rows, rows) for name, rows in self._validating.items()}
+        validating = {name: rows for name in watched if (rows := stage_data.scored(name, "validation"))}
+        self._validation_gold = {name: gold_of(stage_data.rows, rows) for name, rows in validating.items()}
+        self._evaluator = Evaluator(classifier, stage_data, step.languages, runtime)
 
     def rate_of(self, name: str) -> float:
         head_rate = self._settings.head_learning_rate
@@ -62,12 +58,8 @@ class ClassificationObjective:
             yield self._loss(logits.float(), on_device(examples[piece], runtime.device)) / len(examples)
 
     def validate(self, still_here: Callable[[], None]) -> Validation:
-        """A language at a time, so that watching more of them changes nothing about the stage's own."""
         gold = self._validation_gold
-        logits = {
-            language: self._classifier.predict(rows, self._runtime, lambda _: still_here())
-            for language, rows in self._validating.items()
-        }
+        logits = self._evaluator.validation(gold, lambda _: still_here())
         own_logits, own_gold = (torch.cat([part[name] for name in self.languages]) for part in (logits, gold))
         threshold = 0.5
         if self._task == "multi-label" and own_logits.isfinite().all():
@@ -76,6 +68,7 @@ class ClassificationObjective:
         return Validation(
             loss if self._settings.stop_on == "loss" else -f1,
             {language: self._loss_and_f1(logits[language], gold[language], threshold) for language in logits},
+            logits,
         )
 
     def _loss_and_f1(self, logits: Tensor, gold: Tensor, threshold: float) -> tuple[float, float]:

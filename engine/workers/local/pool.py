@@ -6,12 +6,15 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from multiprocessing.connection import Pipe, wait
 
-from framing.engine.jobs.messages import Ended, Event, Job, Placed
-from framing.engine.planning.devices import choose_devices, usable_cores, visible_gpus
+from framing.engine.jobs.messages import Ended, Event, Job, Lost, Placed, Said
+from framing.engine.planning.devices import usable_cores
+from framing.engine.planning.placement import place
 from framing.engine.store.folder import Folder
+from framing.engine.store.records import CPU_FALLBACK
 from framing.engine.study.settings import Settings
 
 _SECONDS_TO_STOP = 20
@@ -31,7 +34,7 @@ class _Child:
         self.cancelled: float | None = None
         self._sending: threading.Thread | None = None
 
-    def send(self, message: Job | None) -> None:
+    def send(self, message: Job | list[str] | None) -> None:
         """In order, and from a thread, so that a hung worker cannot block the engine."""
         earlier = self._sending
 
@@ -65,13 +68,15 @@ def worker_environment(threads: int) -> dict[str, str]:
 
 
 class LocalPool:
-    def __init__(self, settings: Settings, folder: Folder) -> None:
-        devices = choose_devices(settings.device, visible_gpus()) * settings.workers
+    def __init__(self, systems: Sequence[Settings], folder: Folder) -> None:
+        settings, placement = systems[0], place(systems)
+        devices = placement.devices * settings.workers
+        self._fell_back = placement.no_usable_card and settings.device == "auto"
         self._devices = {str(number): device for number, device in enumerate(devices, 1)}
         self._threads = settings.threads or max(1, usable_cores() // len(devices))
         self._folder = folder
         self._children: dict[str, _Child] = {}
-        self._unreported: list[tuple[str, Event]] = []
+        self._unreported: list[tuple[str, Event]] = [("", Said("warning", text)) for text in placement.warnings]
 
     def workers(self) -> list[str]:
         return list(self._devices)
@@ -83,6 +88,9 @@ class LocalPool:
         child = self._children[worker]
         child.busy, child.cancelled = True, None
         child.send(job)
+
+    def save(self, worker: str, keys: list[str]) -> None:
+        self._children[worker].send(keys)
 
     def cancel(self, worker: str) -> None:
         if (child := self._children.get(worker)) and child.cancelled is None:
@@ -97,15 +105,19 @@ class LocalPool:
                 child.process.kill()
             try:
                 while child.connection.poll():
-                    events.append((worker, child.connection.recv()))
-                    if isinstance(ended := events[-1][1], Ended):
+                    event = child.connection.recv()
+                    if isinstance(event, Placed) and self._fell_back:
+                        event = Placed(event.pid, f"{event.device}, {CPU_FALLBACK}")
+                    events.append((worker, event))
+                    if isinstance(event, Ended):
                         child.busy = False
-                        if ended.worker_unfit:
+                        if event.worker_unfit:
                             raise EOFError
             except (EOFError, OSError):
                 code = self._children.pop(worker).end()
                 if child.busy:
                     events.append((worker, Ended("stopped") if child.cancelled else _death(code)))
+                events.append((worker, Lost()))
         return events
 
     def close(self) -> None:

@@ -28,11 +28,13 @@ def main(descriptor: int, device: str, threads: int, folder: Folder) -> None:
             while True:
                 if not connection.poll(_HEARTBEAT_SECONDS):
                     emit(Heartbeat())
-                elif (job := connection.recv()) is None:
+                elif (order := connection.recv()) is None:
                     cancelled.set()
-                else:
+                elif isinstance(order, Job):
                     cancelled = threading.Event()
-                    jobs.put((job, cancelled))
+                    jobs.put((order, cancelled))
+                else:  # only after a job, so the runner is there
+                    runner.weights.save(order, folder, emit)
         finally:
             os._exit(1)
 

@@ -114,9 +114,9 @@ class Driver:
     def _listen(self) -> None:
         with suppress(EOFError, OSError):
             while (order := self._connection.recv()) is not None:
-                worker, job = order
-                if job:
-                    self._proxies[worker].submit(job)
+                worker, work = order
+                if work:
+                    self._proxies[worker].submit(work)
                 else:
                     self._proxies[worker].cancel()
         if leaving := [proxy.leave() for proxy in self._proxies.values() if proxy.placed]:

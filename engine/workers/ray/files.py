@@ -1,6 +1,7 @@
 """The files that travel between the engine's folder and a worker's scratch folder, as no file system is shared."""
 
 import json
+import posixpath
 import threading
 from collections.abc import Callable, Generator
 from contextlib import suppress
@@ -31,7 +32,8 @@ class Files:
 
     def send(self, job: Job, reporter: Reporter) -> Job:
         """Leave the worker with what this job reads and nothing else. Returns the job with the node's paths."""
-        own = [*map(self._folder.weights, job.inputs), self._folder.checkpoint(job.stage.key), self._translations(job)]
+        inputs = [self._folder.weights(key) for key in job.inputs if key not in job.held]
+        own = [*inputs, self._folder.checkpoint(job.stage.key), self._translations(job)]
         paths = {self._name(path): path for path in own if path and path.exists()}
         moved = {}
         for setting, revision in (("model", job.setup.revision), ("translator", _translator(job.supplement))):
@@ -54,13 +56,15 @@ class Files:
         self._held.pop(self._name(self._folder.checkpoint(job.stage.key)), None)  # the job will replace it
         return replace(job, settings=job.settings.model_copy(update=moved))
 
-    def fetch(self, path: Path) -> Generator[int, None, None]:
+    def fetch(self, path: Path, folder: str = "") -> Generator[int, None, None]:
         """Bring the worker's copy of `path` here, whole or not at all, yielding the bytes so far between chunks."""
         with replacing(path) as unfinished, unfinished.open("wb") as file:
-            for chunk in self._chunks(path):
+            for chunk in self._chunks(posixpath.join(folder, self._name(path))):
                 file.write(chunk)
                 yield file.tell()
-        self._held[self._name(path)] = _stamp(path)
+
+    def abandon(self, path: Path) -> None:
+        self._call("abandon", self._name(path))
 
     def fetch_translations(self, job: Job) -> None:
         """Add what the worker has translated to the engine's cache. A sentence keeps its first translation."""
@@ -70,16 +74,16 @@ class Files:
         if self._call("size", name) <= self._held.get(name, (0, 0))[0]:
             return
         self._held.pop(name, None)
-        theirs = _by_sentence(b"".join(self._chunks(path)))
+        theirs = _by_sentence(b"".join(self._chunks(name)))
         with _merging:
             ours = _by_sentence(path.read_bytes()) if path.exists() else {}
             with replacing(path) as unfinished:
                 unfinished.write_bytes(b"\n".join((theirs | ours).values()))
 
-    def _chunks(self, path: Path) -> Generator[bytes, None, None]:
-        yield (chunk := self._call("read", self._name(path), True))
+    def _chunks(self, name: str) -> Generator[bytes, None, None]:
+        yield (chunk := self._call("read", name, True))
         while len(chunk) == CHUNK_BYTES:
-            yield (chunk := self._call("read", self._name(path), False))
+            yield (chunk := self._call("read", name, False))
 
     def _translations(self, job: Job) -> Path | None:
         revision = _translator(job.supplement)

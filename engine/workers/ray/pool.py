@@ -65,6 +65,9 @@ class RayPool:
     def submit(self, worker: str, job: Job) -> None:
         self._send((worker, job))
 
+    def save(self, worker: str, keys: list[str]) -> None:
+        self._send((worker, keys))
+
     def cancel(self, worker: str) -> None:
         self._send((worker, None))
 

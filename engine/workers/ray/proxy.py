@@ -4,7 +4,8 @@ import queue
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Generator
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,15 +13,28 @@ import ray
 from ray.exceptions import ActorUnschedulableError, GetTimeoutError, RayError, RayTaskError
 
 from framing.data.errors import InputError
-from framing.engine.jobs.messages import CheckpointSaved, Ended, Event, Heartbeat, Job, Placed, Progress, Said, Trained
+from framing.engine.jobs.messages import (
+    CheckpointSaved,
+    Ended,
+    Event,
+    Heartbeat,
+    Job,
+    Lost,
+    Placed,
+    Progress,
+    Said,
+    Saved,
+)
 from framing.engine.jobs.reporter import Reporter, Stopped
 from framing.engine.store.folder import Folder
+from framing.engine.workers.ray.downloads import Downloads, Written
 from framing.engine.workers.ray.files import Files
 from framing.engine.workers.ray.pool import Refusal, Report
 from framing.engine.workers.ray.resources import Need
 from framing.engine.workers.ray.worker import RayWorker, Restarted, versions
 
 _NEWS_SECONDS = 0.25
+_LOOK_SECONDS = 0.05
 _HEARTBEAT_SECONDS = 2.0
 _SECONDS_TO_STOP = 20
 _MOST_LOSSES = 3
@@ -50,17 +64,23 @@ class WorkerProxy:
         self.idle_since: float | None = None
         self._host, self._answered = "", 0.0
         self._cancelled: float | None = None
-        self._jobs: queue.SimpleQueue[Job] = queue.SimpleQueue()
+        self._orders: queue.SimpleQueue[Job | list[str]] = queue.SimpleQueue()
+        """Jobs, and lists of weights to save."""
+        self._job: Job | None = None
+        self._training = False
+        self._owed: set[str] = set()
+        """The weights that the engine waits for."""
         self._lock = threading.Lock()
         actor_class: Any = ray.remote(RayWorker)
         self._actor = actor_class.options(max_restarts=-1, scheduling_strategy="SPREAD", **need.resources).remote()
 
-    def submit(self, job: Job) -> None:
+    def submit(self, order: Job | list[str]) -> None:
         with self._lock:
             if self.placed:
-                self.idle_since = self._cancelled = None
-                self._jobs.put(job)
-            else:  # it went while the job was on its way
+                if isinstance(order, Job):
+                    self.idle_since = self._cancelled = None
+                self._orders.put(order)
+            elif isinstance(order, Job):  # it went while the job was on its way
                 self._emit(Ended("stopped"))
 
     def cancel(self) -> None:
@@ -68,7 +88,7 @@ class WorkerProxy:
 
     def dismiss_if_idle(self) -> None:
         with self._lock:
-            if self.idle_since:
+            if self.idle_since and not self._owed:
                 self.dismissed, self.placed, self.idle_since = True, False, None
         self._shared.roster_changed()
 
@@ -86,8 +106,9 @@ class WorkerProxy:
             with self._lock:
                 self.placed, self.idle_since = False, None
             self._shared.roster_changed()
-            if ended or not self._jobs.empty():
-                self._jobs = queue.SimpleQueue()
+            unread = [self._orders.get() for _ in range(self._orders.qsize())]
+            self._emit(Lost())
+            if ended or any(isinstance(order, Job) for order in unread):
                 self._emit(ended or Ended("stopped"))
             if self.dismissed:
                 ray.wait([self.leave()], timeout=_SECONDS_TO_STOP)
@@ -121,24 +142,33 @@ class WorkerProxy:
 
     def _work(self, files: Files) -> Ended | None:
         """Do jobs until the worker is lost or dismissed. Returns the end of the job that it then held."""
-        while not self.dismissed:
-            job = None
-            try:
-                try:
-                    job = self._jobs.get(timeout=_HEARTBEAT_SECONDS)
-                except queue.Empty:
-                    self._call("news", 0, False)  # only to learn whether it lives
-                    continue
-                ended = self._do(job, files)
-            except (RayError, OSError, _Unresponsive) as error:
-                if isinstance(error, _Unresponsive):
-                    ray.kill(self._actor, no_restart=False)
-                return self._explain(error, job) if job else None
-            self.idle_since, self._cancelled = time.monotonic(), None
-            self._emit(ended)
+        self._job, self._owed, downloads = None, set(), Downloads(self._shared.folder, files)
+        try:
+            while not self.dismissed:
+                self._take_orders(0 if downloads.waiting else _LOOK_SECONDS if self._owed else _HEARTBEAT_SECONDS)
+                if job := self._job:
+                    ended = self._do(job, files, downloads)
+                    self._job, self.idle_since, self._cancelled = None, time.monotonic(), None
+                    self._emit(ended)
+                else:
+                    self._relay(0, downloads)  # which also tells whether it lives
+        except (RayError, OSError, _Unresponsive) as error:
+            if isinstance(error, _Unresponsive):
+                ray.kill(self._actor, no_restart=False)
+            return self._explain(error, self._job) if self._job else None
+        finally:
+            downloads.close()
         return None
 
-    def _do(self, job: Job, files: Files) -> Ended:
+    def _take_orders(self, seconds: float) -> None:
+        with suppress(queue.Empty):
+            while not isinstance(order := self._orders.get(timeout=seconds), Job):
+                self._owed.update(order)
+                self._call("save", order)
+                seconds = 0
+            self._job = order
+
+    def _do(self, job: Job, files: Files, downloads: Downloads) -> Ended:
         try:
             sent = files.send(job, Reporter(self._emit, lambda: self._cancelled is not None))
         except Stopped:
@@ -147,56 +177,56 @@ class WorkerProxy:
             return Ended("failed", str(error))
         self._call("begin", sent)
         self._emit(Progress("starting"))
-        ended = self._follow(job, files)
+        ended = self._follow(downloads)
         files.fetch_translations(job)
         if ended.outcome in ("failed", "interrupted"):
             detail = ended.detail.replace(sent.settings.model, job.settings.model)
             return replace(ended, detail=f"On {self._host}: {detail}")
         return ended
 
-    def _follow(self, job: Job, files: Files) -> Ended:
-        """A checkpoint comes a chunk at a time between the news, so that a slow network does not hold them up."""
-        key, folder = job.stage.key, self._shared.folder
-        ended: Ended | None = None
-        arriving: Generator[int, None, None] | None = None
-        newer, overdue = False, None
-        try:
-            while not ended or arriving or newer:
-                if self._cancelled and not ended:
-                    overdue = overdue or time.monotonic() + _SECONDS_TO_STOP
-                    if time.monotonic() > overdue:
-                        raise _Unresponsive
-                for event in self._call("news", 0 if arriving or newer else _NEWS_SECONDS, bool(self._cancelled)):
-                    match event:
-                        case Placed():
-                            self._emit(Placed(None, f"{event.device} on {self._host}"))
-                        case CheckpointSaved():
-                            newer = True
-                        case Trained():
-                            if arriving:
-                                arriving.close()
-                            arriving, newer = None, False
-                            self._fetch_weights(key, files)
-                            self._emit(event)
-                        case Ended():
-                            ended = event
-                        case _:
-                            self._emit(event)
-                if newer and not arriving:
-                    arriving, newer = files.fetch(folder.checkpoint(key)), False
-                if arriving and next(arriving, None) is None:
-                    arriving = None
-                    self._shared.losses.pop(key, None)
-                    self._emit(CheckpointSaved())
-        finally:
-            if arriving:
-                arriving.close()
+    def _follow(self, downloads: Downloads) -> Ended:
+        """Until the job has ended, and the checkpoint that it would continue from is here."""
+        ended, overdue, self._training = None, None, True
+        while not ended or downloads.has_checkpoint:
+            if self._cancelled and not ended:
+                overdue = overdue or time.monotonic() + _SECONDS_TO_STOP
+                if time.monotonic() > overdue:
+                    raise _Unresponsive
+            self._take_orders(0)
+            ended = self._relay(0 if downloads.waiting else _NEWS_SECONDS, downloads) or ended
         return ended
 
-    def _fetch_weights(self, key: str, files: Files) -> None:
-        reporter = Reporter(self._emit)
-        for done in files.fetch(self._shared.folder.weights(key)):
-            reporter.progress(Progress("fetching its weights (MB)", done // 10**6))
+    def _relay(self, seconds: float, downloads: Downloads) -> Ended | None:
+        """Pass on the worker's news, but for its job's end, and fetch a chunk of what it has written."""
+        ended = None
+        for event in self._call("news", seconds, bool(self._cancelled)):
+            match event:
+                case Placed():
+                    self._emit(Placed(None, f"{event.device} on {self._host}"))
+                case CheckpointSaved():
+                    if self._training and self._job and event.key == self._job.stage.key:
+                        downloads.add(event)
+                case Saved(error=""):
+                    downloads.add(event)
+                case Saved():
+                    self._report_written(replace(event, error=f"On {self._host}: {event.error}"))
+                case Ended():
+                    self._training = False
+                    if event.outcome == "done":
+                        downloads.drop_checkpoints()
+                    ended = event
+                case _:
+                    self._emit(event)
+        if downloads.waiting and (written := downloads.advance()):
+            self._report_written(written)
+        return ended
+
+    def _report_written(self, written: Written) -> None:
+        if isinstance(written, Saved):
+            self._owed.discard(written.key)
+        else:
+            self._shared.losses.pop(written.key, None)
+        self._emit(written)
 
     def _explain(self, error: Exception, job: Job) -> Ended:
         if isinstance(error, RayTaskError) and not isinstance(error.cause, Restarted):

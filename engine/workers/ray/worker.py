@@ -8,9 +8,10 @@ import tempfile
 import threading
 import traceback
 from collections.abc import Collection
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 import psutil
 
@@ -19,7 +20,12 @@ from framing.engine.jobs.reporter import Reporter
 from framing.engine.store.folder import Folder
 from framing.engine.study.identity import TRAINING_VERSION
 
+if TYPE_CHECKING:
+    from framing.engine.training.held_weights import HeldWeights
+
 CHUNK_BYTES = 16 << 20
+OUTGOING = "outgoing"
+"""The folder in which saved weights wait to be fetched, whatever jobs come meanwhile."""
 
 
 class Restarted(Exception):
@@ -39,7 +45,8 @@ class RayWorker:
         self._jobs: queue.SimpleQueue[Job] = queue.SimpleQueue()
         self._events: queue.SimpleQueue[Event] = queue.SimpleQueue()
         self._cancelled = threading.Event()
-        self._reading: BinaryIO | None = None
+        self._reading: dict[str, BinaryIO] = {}
+        self._held: HeldWeights | None = None
 
     def greet(self, device: str, threads: int) -> dict[str, str]:
         if self._scratch:  # it was given up for lost, so its job must end; Ray starts it again, and repeats this call
@@ -51,10 +58,10 @@ class RayWorker:
 
     def keep_only(self, names: Collection[str]) -> None:
         for path in sorted(self._root.rglob("*"), reverse=True):
-            if path.is_file() and path.relative_to(self._root).as_posix() not in names:
-                path.unlink()
-            elif path.is_dir() and not any(path.iterdir()):
-                path.rmdir()
+            name = path.relative_to(self._root).as_posix()
+            if name not in names and not name.startswith(OUTGOING):
+                with suppress(OSError):  # a folder that is not empty, or a last checkpoint that has just been renamed
+                    path.rmdir() if path.is_dir() else path.unlink()
 
     def append(self, name: str, chunk: bytes) -> None:
         (self._root / name).parent.mkdir(parents=True, exist_ok=True)
@@ -67,11 +74,22 @@ class RayWorker:
     def read(self, name: str, first: bool) -> bytes:
         """The next chunk; a short one is the last. The file stays open, as a newer checkpoint may take its name."""
         path = self._root / name
-        if first or self._reading is None:
-            self._reading = path.open("rb")
-        if len(chunk := self._reading.read(CHUNK_BYTES)) < CHUNK_BYTES:
-            self._reading.close()
+        if first:
+            self._reading[name] = path.open("rb")
+            if name.startswith(OUTGOING):
+                path.unlink()
+        if len(chunk := self._reading[name].read(CHUNK_BYTES)) < CHUNK_BYTES:
+            self._reading.pop(name).close()
         return chunk
+
+    def abandon(self, name: str) -> None:
+        if file := self._reading.pop(name, None):
+            file.close()
+
+    def save(self, keys: list[str]) -> None:
+        outgoing = Folder(self._root / OUTGOING)
+        if self._held is not None:  # else they were held by a process that was lost, as the engine is about to learn
+            self._held.save(keys, outgoing, self._events.put)
 
     def begin(self, job: Job) -> None:
         self._check_greeted()
@@ -109,6 +127,7 @@ class RayWorker:
             from framing.engine.training.stage_runner import StageRunner
 
             runner = StageRunner(device, threads)
+            self._held = runner.weights
         except Exception as error:
             traceback.print_exc()
             while True:

@@ -98,4 +98,4 @@ def test_without_a_driver_the_worker_settles_the_device(monkeypatch):
 
 def test_each_free_card_gets_its_workers(cards):
     cards[0].pids = [4242]
-    assert len(open_pool(make_settings({"workers": 2}), None).workers()) == 6
+    assert len(open_pool([make_settings({"workers": 2, "model": "./gone"})], None).workers()) == 6

@@ -1,10 +1,18 @@
+import re
+
 import pytest
+import torch
 
 from framing.engine.services import doctor
 from framing.engine.store import recording
+from framing.engine.training import self_test
+from framing.engine.training.models import encoder
+from framing.engine.training.runtime import Runtime
+from framing.engine.training.self_test import Trial
+from tests.support import command
 
 
-def test_a_damaged_database_is_reported_with_its_mend(db):
+def test_a_damaged_database_is_reported_with_its_fix(db):
     with db.writing():
         for _ in range(40):
             recording.notify(db, "information", "x" * 1000)
@@ -17,19 +25,32 @@ def test_a_damaged_database_is_reported_with_its_mend(db):
     assert {"Devices", "torch", "Disk", "File system", "Logout"} <= findings.keys()
 
 
-@pytest.mark.parametrize(
-    ("cuda", "sees_cuda", "has_gpu", "mend"),
-    [
-        (None, False, True, "CUDA build"),
-        ("13.0", False, True, "driver"),
-        ("13.0", True, True, ""),
-        (None, False, False, ""),
-    ],
-)
-def test_a_torch_that_cannot_use_the_gpu_is_reported(cuda, sees_cuda, has_gpu, mend):
-    finding = doctor.torch_finding("2.13.0", cuda, sees_cuda, False, has_gpu=has_gpu)
-    assert mend in finding.mend
-    assert finding.ok == (not mend)
+def test_a_card_that_is_not_in_the_build_is_reported_with_the_command(cards, tmp_path):
+    assert [check.ok for check in doctor.examine(tmp_path / "runs.db") if check.topic == "torch"] == [True]
+    cards[1].capability = (7, 0)
+    [check] = [check for check in doctor.examine(tmp_path / "runs.db") if check.topic == "torch"]
+    assert "cuda:1: torch 2.13.0 for CUDA 13.0 has no code for compute capability 7.0" in check.detail
+    assert "+cu126" in check.mend
+
+
+def test_a_trial_trains_checks_and_times_the_cpu(db):
+    *_, check = command.run_json(db, "doctor", "--train", "--json")
+    assert (check["topic"], check["ok"]) == ("Training on cpu", True), check
+    assert re.search(r"within \de-\d+ .* the same bits.* ms, \d+% of", check["detail"])
+
+
+def test_a_trial_finds_wrong_gradients_and_bits_that_differ(monkeypatch):
+    def trial():
+        return doctor.judge_trial("cpu", Trial(torch.device("cpu"), 64, 16).run())
+
+    monkeypatch.setattr(self_test, "matrix_rate", lambda *_: 1.0)
+    assert trial().ok
+    monkeypatch.setattr(Runtime, "seed", lambda self, seed: None)
+    assert "other bits" in trial().detail
+    assert "last bits" in trial().mend
+    attend = encoder.attend
+    monkeypatch.setattr(encoder, "attend", lambda query, key, value, mask, drop: attend(query, key, value, None, drop))
+    assert "Do not trust" in trial().mend
 
 
 @pytest.mark.parametrize(

@@ -4,10 +4,12 @@ import transformers
 
 from framing.data.errors import InputError
 from framing.engine.jobs.reporter import Reporter
+from framing.engine.planning.planner import plan_study
 from framing.engine.results.formats import submissions
-from framing.engine.services import prediction, storage
+from framing.engine.services import control, prediction, storage
 from framing.engine.services.fusion import fuse
 from framing.engine.services.tables import build_table
+from framing.engine.store import reads
 from framing.engine.training import serving
 from tests.support import task_fixtures, tiny
 from tests.support.engine import tiny_study, train
@@ -91,11 +93,25 @@ def test_the_columns_that_a_run_was_trained_on_are_labelled(db, tmp_path, tiny_m
     assert any("trained on the column 'headline'" in warning for warning in plain.warnings)
 
 
-def test_pruned_weights_say_how_to_get_them_back(db, tiny_model, single_label_file):
-    runs = train(db, tiny_study(single_label_file, tiny_model, arms="shuffled"))
+def test_weights_that_are_not_on_disk_are_rebuilt_ahead_of_the_queue(db, tmp_path, tiny_model, single_label_file):
+    uncached = {"keep_runs": 0}
+    [run] = train(db, tiny_study(single_label_file, tiny_model, settings=uncached, arms="ordered"))
+    assert not db.folder.weight_sizes()
+    many = tiny_study(single_label_file, tiny_model, settings={**uncached, "batch_size": 1}, arms="single", seeds=300)
+    waiting = control.launch(db, plan_study(many))
+    phases = []
+
+    labelled = prediction.predict(
+        db, [run.id], single_label_file, {}, lambda *told: phases.append(told[0]), split="test"
+    )
+
+    assert_as_stored(db, run.id, labelled)
+    assert "rebuilding" in phases[0]
+    assert "were rebuilt" in labelled.warnings[0]
     storage.prune(db)
-    with pytest.raises(InputError, match="framing-tui pin 1"):
-        predict(db, runs, single_label_file)
+    assert "were rebuilt" in prediction.export_model(db, run.id, tmp_path / "model")[0]
+    assert reads.status_counts(db, waiting)["queued"]
+    assert not reads.runs_by_id(db, [run.id])[0].pinned
 
 
 def test_supplied_translations_are_trained_on_and_must_be_whole(db, tmp_path, tiny_model, single_label_file):

@@ -123,7 +123,7 @@ def test_a_rebuild_that_differs_says_by_how_much_wherever_it_is_used(db, study, 
     assert [texts for texts in said if f"differ by up to {gap:.2g}" not in " ".join(texts)] == []
 
 
-def test_a_rebuild_that_is_stopped_before_its_check_is_not_passed_as_checked(db, study, multi_label_file):
+def test_a_rebuild_that_is_stopped_before_its_check_leaves_no_weights(db, study):
     def stop_in_the_scoring(job, events):
         if stopping := any(getattr(event, "phase", "").startswith("scoring") for event in events):
             with db.writing():
@@ -132,4 +132,4 @@ def test_a_rebuild_that_is_stopped_before_its_check_is_not_passed_as_checked(db,
 
     [run] = train(db, study("en"))
     rebuild(db, run, stop_in_the_scoring)
-    assert "not checked" in prediction.predict(db, [run.id], multi_label_file, {}, lambda *_: None).warnings[0]
+    assert (reads.runs(db)[0].status, db.folder.weight_sizes()) == ("done", {})

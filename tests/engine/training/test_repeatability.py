@@ -5,6 +5,7 @@ from framing.engine.planning.planner import plan_study
 from framing.engine.services import storage
 from framing.engine.store import reads
 from framing.engine.store.database import Database
+from framing.engine.training.models.classifier import Classifier
 from tests.support import tiny
 from tests.support.engine import outcome, tiny_study, train
 
@@ -89,3 +90,19 @@ def test_watching_fewer_languages_changes_no_prediction(db, other_db, tiny_model
     ):
         assert scores == own_scores
         assert [epoch for epoch in epochs if epoch.language == label] == own_epochs != epochs
+
+
+@pytest.mark.parametrize("watch", ["all", "current"])
+def test_no_text_goes_through_the_kept_weights_twice(watch, db, tiny_model, multi_label_file, monkeypatch):
+    calls, predict = [], Classifier.predict
+    monkeypatch.setattr(
+        Classifier, "predict", lambda self, rows, *rest: calls.append(len(rows)) or predict(self, rows, *rest)
+    )
+    study = tiny_study(
+        multi_label_file, tiny_model, settings={"max_epochs": 2, "watch": watch}, orders="fr", arms="single"
+    )
+    saving = forecast(db, plan_study(study)).watching_share
+    train(db, study)
+    own, others, training, test = 9, 18, 63, 48
+    assert calls == [own, *[others] * (watch == "all"), own, others, training, test]
+    assert saving == (others / (3 * 2 * 21 + sum(calls)) if watch == "all" else 0)

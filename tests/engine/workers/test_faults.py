@@ -1,11 +1,11 @@
 """Each fault is really caused, to a real engine process."""
 
 import os
-import resource
 import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psutil
 import pytest
@@ -134,11 +134,14 @@ def test_out_of_memory_is_retried_in_smaller_pieces(db, tmp_path):
     model = tiny.build_model(tmp_path / "long", layers=4, positions=2050)
     rows = [{**row, "text": " ".join([row["text"]] * 250)} for row in tiny.invent_rows(train=23, test=1)]
     data = tiny.write_rows(tmp_path / "long.tsv", [row for row in rows if row["language"] == "en"])
+    on_cpu = {"device": "cpu"}  # whose memory a limit on the process can take away
     roomy = {"max_length": 2048, "batch_size": 16, "max_epochs": 1, "piece_tokens": 1 << 16}
-    control.launch(db, plan_study(tiny_study(data, model, settings={**ENDLESS, "max_length": 8}, arms="shuffled")))
+    control.launch(
+        db, plan_study(tiny_study(data, model, settings={**ENDLESS, **on_cpu, "max_length": 8}, arms="shuffled"))
+    )
     worker = psutil.Process(training_worker(db).pid)
     worker.rlimit(psutil.RLIMIT_AS, (worker.memory_info().vms + (900 << 20), psutil.RLIM_INFINITY))
-    study_id = control.launch(db, plan_study(tiny_study(data, model, settings=roomy, arms="shuffled")))
+    study_id = control.launch(db, plan_study(tiny_study(data, model, settings={**roomy, **on_cpu}, arms="shuffled")))
     control.stop_study(db, 1)
     wait_until_idle(db)
 
@@ -177,18 +180,14 @@ def test_a_full_disk_leaves_a_sound_database_and_a_resumable_study(
         subprocess.run(["umount", "--lazy", disk], check=True)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
 def test_weights_that_cannot_be_written_interrupt_the_run(db, tiny_model, single_label_file, monkeypatch):
-    from framing.engine.training import stage_runner
+    from framing.engine.training import held_weights
 
-    def write_under_a_size_limit(path, weights, write=stage_runner.write_tensors):
-        limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
-        try:
-            write(path, weights)
-        finally:
-            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    def write_to_a_full_disk(path, weights):
+        Path("/dev/full").write_bytes(b"weights")
 
-    monkeypatch.setattr(stage_runner, "write_tensors", write_under_a_size_limit)
+    monkeypatch.setattr(held_weights, "write_tensors", write_to_a_full_disk)
     [run] = train(db, tiny_study(single_label_file, tiny_model, arms="shuffled"))
     assert (run.status, "is full" in run.error) == ("interrupted", True)
     assert not list(db.folder.root.glob("weights/*"))

@@ -17,7 +17,7 @@ KILLS = int(os.environ.get("FRAMING_KILLS", "3"))
 
 def test_a_study_killed_again_and_again_equals_an_undisturbed_one(db, tmp_path, tiny_model, multi_label_file):
     # With a checkpoint after every step, most kills land while one is being written.
-    settings = {"checkpoint_seconds": 0, "max_epochs": 6, "learning_rate": 0.02, "replay": 0.2}
+    settings = {"checkpoint_seconds": 0, "max_epochs": 6, "learning_rate": 0.02, "replay": 0.2, "precision": "auto"}
     study = tiny_study(multi_label_file, tiny_model, settings=settings, orders=["williams"], seeds=1 + KILLS // 10)
     generator, study_id = random.Random(0), control.launch(db, plan_study(study))
     for _ in range(KILLS):

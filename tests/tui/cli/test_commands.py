@@ -8,9 +8,12 @@ from rich.cells import cell_len
 from sklearn.metrics import accuracy_score, f1_score
 from sklearn.preprocessing import MultiLabelBinarizer
 
+from framing.engine.store import reads
 from framing.engine.store.database import Database
+from framing.engine.workers import launcher
 from framing.tui.cli import main
 from tests.support import command, tiny
+from tests.support.cards import CUDA_13, install_torch
 
 HOSTILE = '[bold \x1b[31m =cmd() "\\input'
 
@@ -45,7 +48,7 @@ def trained(tmp_path_factory, tiny_model, multi_label_file):
 def test_run_prints_the_comparison_and_says_where_it_trains(trained):
     _, out, err = trained
     assert all(text in out for text in ("shuffled", "ordered fr,en", "constant prediction"))
-    assert "Training on cpu" in err
+    assert f"Training on {tiny.DEVICE}" in err
     assert "preset demo" in err
     assert "\x1b" not in out + err
 
@@ -114,7 +117,8 @@ def test_pruned_weights_are_rebuilt_by_pin_and_then_predict(trained, call, tmp_p
     )
     assert "--yes" in call(db, "prune", status=2).err
     call(db, "prune", "--yes")
-    assert "pin 2" in call(db, "predict", 2, "--data", new, status=2).err
+    assert "were rebuilt" in call(db, "predict", 2, "--data", new).err
+    call(db, "prune", "--yes")
     assert call(db, "runs").out.count("weights pruned") == 2
     call(db, "pin", 2)
     assert [run["pruned"] for run in json.loads(call(db, "runs", "--json").out)] == [True, False]
@@ -174,3 +178,18 @@ def test_wide_characters_keep_the_columns_of_data_aligned(call, db, tmp_path):
     lines = call(db, "data", tiny.write_rows(tmp_path / "wide.tsv", rows), "--set=model=./none").out.splitlines()
     starts = [cell_len(line.partition("█")[0]) for line in lines if "█" * 10 in line]
     assert starts == [len("..........  30  ")] * 3
+
+
+@pytest.mark.parametrize(("answer", "flags", "launched"), [("n", [], 0), ("y", [], 1), ("n", ["--yes"], 1)])
+def test_at_a_terminal_it_asks_before_the_cpu_stands_in_for_a_card(
+    answer, flags, launched, call, db, cards, tiny_model, single_label_file, monkeypatch
+):
+    install_torch(monkeypatch, CUDA_13._replace(cuda=None))
+    monkeypatch.setattr(launcher, "_start_engine", lambda db, lock: None)
+    monkeypatch.setattr(sys, "stdin", io.StringIO(f"{answer}\n"))
+    for stream in (sys.stdin, sys.stderr):
+        monkeypatch.setattr(stream, "isatty", lambda: True)
+    study = ["run", *command.tiny_flags(single_label_file, tiny_model, device="auto"), "--detach"]
+    assert "CPU-only" in call(db, *study, "--dry-run").err
+    assert "+cu130" in call(db, *study, *flags, status=1 - launched).err
+    assert len(reads.studies(db)) == launched

@@ -2,7 +2,7 @@ import csv
 
 import pytest
 
-from framing.engine.services import cloning
+from framing.engine.services import cloning, control
 from framing.engine.store import reads
 from framing.tui.history import run_list
 from tests.support import engine, planted
@@ -160,15 +160,18 @@ async def test_a_long_list_scrolls_to_its_end_and_back_under_a_filter(db):
         assert "  34 " in screen_text(pilot.app)
 
 
-@pytest.mark.parametrize("key", ["l", "x"])
-async def test_pruned_weights_are_offered_for_rebuilding_before_any_question(db, key):
+async def test_exporting_a_pruned_run_says_that_it_is_rebuilt(db, tmp_path):
     sample_studies.finished(db, seeds=1)
     with sample_studies.engine_at_work(db, sample_studies.half_finished(db)):
         async with dashboard(db, "history") as pilot:
             await press(pilot, "end", "enter", "down")
             assert "weights pruned" in screen_text(pilot.app)
-            await press(pilot, key)
-            assert "The weights of run 1 were pruned" in screen_text(pilot.app)
-            await press(pilot, "y")
-            [run] = reads.runs_by_id(db, [1])
-            assert (run.pinned, run.status) == (True, "queued")
+            await press(pilot, "x")
+            pilot.app.screen.query_one("Input").value = str(tmp_path / "model")
+            await pilot.press("enter")
+            while "rebuilding the weights of run 1" not in screen_text(pilot.app):
+                assert any(not worker.is_finished for worker in pilot.app.workers)
+                await pilot.pause(0.05)
+            assert [(run.pinned, run.status) for run in reads.runs_by_id(db, [1])] == [(False, "queued")]
+            control.stop(db, [1])
+            await until(pilot, "were not rebuilt")

@@ -40,7 +40,7 @@ def test_the_loss_at_masked_positions_is_transformers_own(family, tmp_path, sing
         Step("mlm", ("en",)),
     )
     objective = MaskedLMObjective(
-        source, stage_data, step, Folder(tmp_path), Runtime(torch.device("cpu"), settings, Reporter(id))
+        source, stage_data, step, Folder(tmp_path), Runtime(torch.device(tiny.DEVICE), settings, Reporter(id))
     )
     torch.manual_seed(1)
     terms = list(objective.losses(np.arange(16)))

@@ -10,6 +10,7 @@ from framing.engine.study.settings import make_settings
 from framing.engine.training.runtime import Runtime
 from framing.engine.training.translation.texts import split_sentences, translate_all
 from framing.engine.training.translation.translator import Translator
+from tests.support import tiny
 from tests.support.translators import build_translator
 
 
@@ -20,7 +21,7 @@ def translators(tmp_path_factory):
 
 
 def runtime(cancelled=lambda: False):
-    return Runtime(torch.device("cpu"), make_settings({}), Reporter(lambda event: None, cancelled))
+    return Runtime(torch.device(tiny.DEVICE), make_settings({}), Reporter(lambda event: None, cancelled))
 
 
 @pytest.fixture

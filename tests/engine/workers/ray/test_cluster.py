@@ -75,6 +75,7 @@ def finish(db, study_id):
     wait_until_idle(db)
     runs = reads.runs(db, study_id)
     assert [(run.status, run.error) for run in runs] == [("done", "")] * len(runs)
+    assert "was lost" in notices(db) or not db.value("SELECT sum(rebuilds) FROM stages")
     return [outcome(db, run) for run in runs]
 
 
@@ -265,7 +266,7 @@ def test_the_engine_waits_for_room_and_outlives_the_cluster(cluster, db, single_
 def test_what_cannot_work_is_refused_before_ray_starts(settings, message, monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
     with pytest.raises(InputError, match=message):
-        open_pool(make_settings(settings), None)
+        open_pool([make_settings(settings)], None)
 
 
 NODES = [{"memory": 1e9}, {"CPU": 32, "GPU": 4}, {"CPU": 12, "GPU": 2}, {"CPU": 8}]

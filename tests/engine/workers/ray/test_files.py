@@ -68,20 +68,24 @@ def test_files_arrive_whole_both_ways(link, jobs, size):
     assert Path(sent.settings.model).is_relative_to(link.there.root)
     assert revision_of(sent.settings.model) == sent.setup.revision
 
-    trained = put(link.there.weights(key), size)
-    list(link.files.fetch(link.here.weights(key)))
-    assert link.here.weights(key).read_bytes() == trained
+    outgoing = Folder(link.there.root / worker.OUTGOING)
+    trained = put(outgoing.weights(key), size)
+    link.send(jobs[0])  # a later job leaves it there
+    list(link.files.fetch(link.here.weights(key), worker.OUTGOING))
+    assert (link.here.weights(key).read_bytes(), outgoing.weight_sizes()) == (trained, {})
 
 
 def test_a_worker_is_sent_only_what_it_lacks_and_keeps_no_more(link, jobs):
     first, second = jobs[0].stage.key, jobs[1].stage.key
     put(link.here.weights(first), 10)
     link.send(jobs[1])
-    put(link.there.weights(second), 10)
-    list(link.files.fetch(link.here.weights(second)))
+    link.send(jobs[1])
+    assert (link.sent, list(link.there.weight_sizes())) == (set(), [first])
 
+    put(link.here.weights(second), 10)
+    link.send(replace(jobs[2], held=frozenset([second])))
+    assert (link.sent, link.there.weight_sizes()) == (set(), {})
     link.send(jobs[2])
-    assert (link.sent, list(link.there.weight_sizes())) == (set(), [second])
 
     rebuilt = put(link.here.weights(second), 11)
     link.send(jobs[2])

@@ -1,0 +1,44 @@
+"""Estimates of a model's size, from its configuration."""
+
+from typing import NamedTuple
+
+from framing.engine.hub.models import config_of, length_limit
+from framing.engine.study.settings import Settings
+
+_CONTEXT_BYTES = 600 << 20
+_BYTES_AN_ACTIVATION = 34  # of a layer in 16 bits, for each token and unit of width, without attention's scores
+_USUAL_WORDS = 50_000
+
+
+class Shape(NamedTuple):
+    width: int
+    layers: int
+    words: int
+    trained_layers: int
+    tokens: int
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Shape":
+        config = config_of(settings.model)
+        layers = int(config.get("num_hidden_layers") or config.get("n_layers") or 12)
+        trained = settings.trainable_layers
+        return cls(
+            int(config.get("hidden_size") or config.get("dim") or 768),
+            layers,
+            int(config.get("vocab_size") or 0),
+            layers if settings.mlm_epochs or trained == "all" else min(layers, trained),
+            length_limit(config, settings.max_length),
+        )
+
+    def parameters(self, layers: int, words: int) -> int:
+        return (12 * layers + 1) * self.width**2 + words * self.width
+
+
+def training_bytes(settings: Settings) -> int:
+    """What the workers of one card take to train with ease: weights, gradients, two moments, the best, and a piece."""
+    shape = Shape.of(settings)
+    words = shape.words if settings.mlm_epochs else min(shape.words, _USUAL_WORDS)
+    trained = shape.parameters(shape.trained_layers, words if shape.trained_layers == shape.layers else 0)
+    tokens = min(settings.batch_size * shape.tokens, settings.piece_tokens or 16384)
+    activations = _BYTES_AN_ACTIVATION * tokens * shape.width * shape.trained_layers
+    return settings.workers * (_CONTEXT_BYTES + 4 * shape.parameters(shape.layers, words) + 16 * trained + activations)
