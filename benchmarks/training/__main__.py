@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.training import workloads
+from framing.data.sources import load_corpus
 from framing.engine.planning.devices import usable_cores, visible_gpus
 from framing.engine.study.definition import Study
 from framing.engine.workers.local.pool import worker_environment
@@ -42,15 +43,17 @@ class Benchmark:
             {"data": data, "preset": "bertastic", "arms": arms, "orders": orders, "settings": fixed}
         )
 
-    def measure(self, name: str, study: Study) -> dict[str, float]:
+    def measure(self, name: str, study: Study, **variables: str) -> dict[str, float]:
         command = [sys.executable, "-m", "benchmarks.training.measure", name, study.model_dump_json()]
         environment = worker_environment(usable_cores()) if name.startswith("our") else dict(os.environ)
-        done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+        done = subprocess.run(command, env=environment | variables, capture_output=True, text=True, check=False)
         if done.returncode:
             sys.exit(f"{name} failed with status {done.returncode}:\n{done.stderr[-3000:]}")
         return dict(json.loads(done.stdout.splitlines()[-1]))
 
-    def race(self, work: str, title: str, study: Study, speed: float, memory: float | None = None) -> Iterator[Row]:
+    def race(
+        self, work: str, title: str, study: Study, speed: float, memory: float | None = None, of_rate: float = 0
+    ) -> Iterator[Row]:
         """The two take turns, so that a drift in the machine's speed falls on both."""
         rounds = [
             (self.measure(f"our_{work}", study), self.rate(), self.measure(f"peer_{work}", study))
@@ -59,11 +62,11 @@ class Benchmark:
         our_rounds, rates, peer_rounds = zip(*rounds, strict=True)
         (ours, ours_text), (peer, peer_text) = _pooled(our_rounds), _pooled(peer_rounds)
         ratio, rate = peer["seconds"] / ours["seconds"], statistics.fmean(rates)
-        if "operations" in ours:
-            ours_text += f", {ours['operations'] / ours['seconds'] / rate:.0%} of {rate / 1e9:,.0f} GFLOP/s"
+        if reached := ours.get("operations", 0) / ours["seconds"] / rate:
+            ours_text += f", {reached:.0%} of {rate / 1e9:,.0f} GFLOP/s" + (f" (≥ {of_rate:.0%})" if of_rate else "")
         if "timed" in peer:
-            peer_text += f", from 2 of {peer['stages']:.0f} stages ({peer['timed']:.0f} s)"
-        yield title, ours_text, peer_text, f"{ratio:.2f}× (≥ {speed:g}×)", ratio >= speed
+            peer_text += f", from {peer['timed_stages']:.0f} of {peer['stages']:.0f} stages ({peer['timed']:.0f} s)"
+        yield title, ours_text, peer_text, f"{ratio:.2f}× (≥ {speed:g}×)", ratio >= speed and reached >= of_rate
         if work != "study":
             share, target = ours["bytes"] / peer["bytes"], f" (≤ {memory:.0%})" if memory else ""
             sizes = (f"{figures['bytes'] / 1e9:.1f} GB" for figures in (ours, peer))
@@ -76,10 +79,30 @@ class Benchmark:
         study = self.study(workloads.MINILM, self.data, _PAPER_ARMS, trainable_layers=2)
         return self.race("study", f"MiniLM, top two layers: the paper's study, {_EPOCHS} epochs a stage", study, 6)
 
-    def step(self) -> Iterator[Row]:
+    def _long_study(self) -> Study:
         study = self.study(workloads.XLM_R, workloads.long_texts(self.data, self.scratch / "long.csv"))
-        study = study.overridden({"checkpoint_seconds": 3600})  # the peer saves none within these steps either
-        return self.race("step", "XLM-R, 16 × 512 tokens: a step", study, 1.7, 1 / 3)
+        return study.overridden({"checkpoint_seconds": 3600})  # the peer saves none within these steps either
+
+    def step(self) -> Iterator[Row]:
+        of_rate = 0.4 if visible_gpus() else 0
+        return self.race("step", "XLM-R, 16 × 512 tokens: a step", self._long_study(), 1.7, 1 / 3, of_rate)
+
+    def bf16(self) -> Iterator[Row]:
+        study = self._long_study()
+        full, half = (self.measure("our_step", study.overridden({"precision": p}))["seconds"] for p in ("fp32", "bf16"))
+        yield "that step, from fp32 to bf16", f"{full:.1f} → {half:.1f} s", "", f"{full / half:.2f}×", True
+
+    def writes(self) -> Iterator[Row]:
+        languages = ",".join(load_corpus(self.data).training_languages[:5])
+        data = workloads.first_documents(self.data, 20, self.scratch / "few.csv")
+        study = self.study("small", data, "ordered", languages=languages).model_copy(update={"orders": ["all"]})
+        usual = self.measure("our_study", study)
+        share, counts = usual["written"] / usual["stages"], f"{usual['written']:.0f} of {usual['stages']:.0f}"
+        yield "All orders of five languages: stages that write", counts, "", f"{share:.0%} (≤ 15%)", share <= 0.15
+        slow = self.measure("our_study", study, PYTHONPATH=str(Path(__file__).with_name("slow_disk")))
+        ratio = (slow["seconds"] - slow["kept"]) / usual["seconds"]
+        both = f"{usual['seconds']:.1f} → {slow['seconds']:.1f} s, with {slow['kept']:.0f} files kept"
+        yield "the same at a second a file, less the kept files", both, "", f"{ratio:.2f}× (≤ 1.1×)", ratio <= 1.1
 
     def disk(self) -> Iterator[Row]:
         sizes = self.measure("our_weights", self.study(workloads.XLM_R, self.data))
@@ -98,7 +121,7 @@ class Benchmark:
 
     def paper(self) -> Iterator[Row]:
         study = self.study(workloads.XLM_R, workloads.paper_sized(self.scratch / "paper.csv"), _PAPER_ARMS)
-        return self.race("study", f"XLM-R: the paper's study at its sizes, {_EPOCHS} epochs a stage", study, 5)
+        return self.race("study", f"XLM-R: the paper's study at its sizes, {_EPOCHS} epochs a stage", study, 10)
 
 
 def _pooled(rounds: Sequence[dict[str, float]]) -> tuple[dict[str, float], str]:
@@ -111,14 +134,14 @@ def _pooled(rounds: Sequence[dict[str, float]]) -> tuple[dict[str, float], str]:
 
 def main() -> None:
     gpus = visible_gpus()
-    usual = ["epoch", "frozen", "step", "disk", "growth", *(["paper"] if gpus else [])]
+    usual = ["epoch", "frozen", "step", "disk", "growth", "writes", *(["paper"] if gpus else [])]
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("work", nargs="*", default=usual, help="epoch, frozen, step, disk, growth; paper on a GPU")
+    parser.add_argument("work", nargs="*", default=usual, help=f"{', '.join(usual)}; bf16 on a CPU that has it")
     parser.add_argument("--data", default="demo", help="a corpus in the paper's six languages")
     parser.add_argument("--random-weights", action="store_true", help="build the models, and use no network")
     parser.add_argument("--rounds", type=int, default=2, help="how often an epoch and a step are timed")
     arguments = parser.parse_args()
-    if unknown := set(arguments.work) - {*usual, "paper"}:
+    if unknown := set(arguments.work) - {*usual, "paper", "bf16"}:
         parser.error(f"unknown work: {', '.join(unknown)}")
     if "paper" in arguments.work and not gpus:
         print("No GPU is visible, so paper trains on the CPU, which takes hours.", file=sys.stderr)

@@ -121,8 +121,10 @@ def our_study(plan: Plan, db: Database) -> Figures:
     start, study_id = time.perf_counter(), control.launch(db, plan)
     while engine_lock.engine_lives(db.folder):
         time.sleep(0.2)
-    assert set(reads.status_counts(db, study_id)) == {"done"}, db.folder.log.read_text()
-    return {"seconds": time.perf_counter() - start}
+    seconds, log = time.perf_counter() - start, db.folder.log.read_text()
+    assert set(reads.status_counts(db, study_id)) == {"done"}, log
+    written, kept = log.count(": written"), len(db.folder.weight_sizes())
+    return {"seconds": seconds, "stages": len(plan.stages), "written": written, "kept": kept}
 
 
 def peer_epoch(plan: Plan, db: Database) -> Figures:
@@ -139,16 +141,27 @@ def peer_step(plan: Plan, db: Database) -> Figures:
 
 
 def peer_study(plan: Plan, db: Database) -> Figures:
-    """Times the shuffled stage and the one-language stage nearest the mean size, which stands for all the others."""
+    """Times the shuffled stage and some one-language stages, which stand for all the others.
+
+    On a GPU those are a whole order. On a CPU, where that takes too long, it is the stage nearest the mean size.
+    """
     from benchmarks.training.peer import Peer
 
     peer, stages = Peer(_stage_data(plan)), list(plan.stages.values())
     [shuffled] = [stage for stage in stages if len(stage.step.languages) > 1]
     others = [stage for stage in stages if stage is not shuffled]
-    typical = min(others, key=lambda stage: abs(stage.size * len(others) - sum(other.size for other in others)))
-    first, second = peer.stage(shuffled.step, score=True), peer.stage(typical.step, score=True)
-    alike = min(len(others), sum(other.size for other in others) / typical.size)
-    return {"seconds": first + alike * second, "timed": first + second, "stages": len(stages)}
+    size = sum(stage.size for stage in others)
+    timed = max((run.path for run in plan.runs), key=len)
+    if not torch.cuda.is_available():
+        timed = (min(others, key=lambda stage: abs(stage.size * len(others) - size)),)
+    first, rest = peer.stage(shuffled.step, score=True), sum(peer.stage(stage.step, score=True) for stage in timed)
+    alike = min(len(others) / len(timed), size / sum(stage.size for stage in timed))
+    return {
+        "seconds": first + alike * rest,
+        "timed": first + rest,
+        "timed_stages": 1 + len(timed),
+        "stages": len(stages),
+    }
 
 
 def matrix_rate(plan: Plan, db: Database) -> Figures:

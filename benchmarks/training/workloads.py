@@ -3,7 +3,7 @@
 import csv
 import random
 from collections.abc import Iterable
-from itertools import accumulate
+from itertools import accumulate, groupby, islice
 from pathlib import Path
 
 from framing.data.corpus import Document
@@ -47,6 +47,12 @@ def multiplied(source: str, times: int, path: Path) -> str:
         for copy in range(times)
     )
     return write_corpus(path, copies)
+
+
+def first_documents(source: str, number: int, path: Path) -> str:
+    """That many of each language and split."""
+    parts = groupby(load_corpus(source).documents, lambda document: (document.language, document.split))
+    return write_corpus(path, (document for _, part in parts for document in islice(part, number)))
 
 
 def paper_sized(path: Path) -> str:

@@ -125,7 +125,7 @@ def test_pruned_weights_are_rebuilt_by_pin_and_then_predict(trained, call, tmp_p
     rows = list(csv.DictReader(io.StringIO(call(db, "predict", 2, "--data", new).out)))
     assert [row["text"] for row in rows] == ["'=en1 money0 money1", "sport0 unseen1"]
     assert all(0 < float(row[f"p_{label}"]) < 1 for row in rows for label in tiny.LABELS)
-    assert db.value("SELECT sum(rebuilds) FROM stages") == 2
+    assert db.value("SELECT sum(rebuilds) FROM stages") == 4
 
 
 def test_a_failed_run_exits_with_1_and_its_cause(db, call, tmp_path, single_label_file):

@@ -7,9 +7,11 @@ from framing.engine.services.study_files import load_study
 from framing.engine.store import reads
 from framing.engine.study.definition import Study
 from framing.engine.study.settings import Settings
+from framing.engine.workers import launcher
 from framing.tui.design.settings_list import SettingsList
 from framing.tui.messages import CloneRequested
 from tests.support import task_fixtures, tiny
+from tests.support.cards import CUDA_13, install_torch
 from tests.support.engine import tiny_study, wait_until_idle
 from tests.tui.design.desk import design, planned
 from tests.tui.driving import press, screen_text, settle, type_in, until
@@ -191,3 +193,18 @@ async def test_the_only_match_is_the_corpus_and_a_key_leads_to_the_seeds(db):
         await press(pilot, "S")
         await type_in(pilot, "5")
         assert (pane.draft.data, pane.draft.seeds) == ("topics.tsv", 5)
+
+
+async def test_it_asks_before_the_cpu_stands_in_for_a_card(db, cards, monkeypatch):
+    install_torch(monkeypatch, CUDA_13._replace(sees_cuda=False))
+    cards[0].driver = "550.54.14"
+    monkeypatch.setattr(launcher, "_start_engine", lambda db, lock: None)
+    async with design(db) as (pilot, _):
+        await until(pilot, "cannot be used")
+        await press(pilot, "l")
+        assert "+cu126" in screen_text(pilot.app)
+        await press(pilot, "escape")
+        assert reads.runs(db) == []
+        await press(pilot, "l")
+        await pilot.click("Confirm Button")
+        await until(pilot, lambda: reads.runs(db))

@@ -1,6 +1,7 @@
 import pytest
 
 from framing.engine.store import contents, queue, reads
+from framing.engine.store.records import CPU_FALLBACK
 from framing.tui.messages import PlotsRequested, StudyLaunched
 from tests.support import planted
 from tests.tui import sample_studies
@@ -153,3 +154,13 @@ async def test_overlaid_runs_of_other_settings_are_flagged_and_have_a_table_and_
         assert ["batch_size", "16", "4", "16"] in [
             line.strip("│").split() for line in screen_text(pilot.app).split("\n")
         ]
+
+
+async def test_it_stays_in_view_that_the_cpu_stands_in_for_a_card(db):
+    plan = sample_studies.half_finished(db)
+    with sample_studies.engine_at_work(db, plan):
+        async with dashboard(db) as pilot:
+            assert "cannot use the GPU" not in screen_text(pilot.app)
+            stage = sample_studies.stage_under_way(plan).key
+            sample_studies.beat(db, sample_studies.worker(stage, device=f"cpu, {CPU_FALLBACK}"))
+            await until(pilot, "cannot use the GPU")
