@@ -1,6 +1,6 @@
 """How often the verdict is wrong, on simulated studies whose truth is known.
 
-    python benchmarks/verdict_simulation.py [--studies 2000]
+    python -m benchmarks.verdict_simulation [--studies 2000]
 
 Only the predictions are simulated. Contrasts, jackknife, intervals and Holm's correction are the product's own.
 """
@@ -14,7 +14,7 @@ import numpy as np
 
 from framing.data.corpus import Document
 from framing.engine.results.cohorts import Cohort, Configuration
-from framing.engine.results.outcomes import Outcome
+from framing.engine.results.outcomes import DecidedOutcome
 from framing.engine.results.statistics.contrasts import contrasts
 from framing.engine.results.statistics.significance import ALPHA, Finding, corrected, judge
 from framing.engine.scoring.decisions import Floats, Marks
@@ -54,7 +54,7 @@ UNDECLARED = replace(NULL_WORLDS["parallel test sets"], grouped=False)
 PLANTED = replace(NULL_WORLDS["both"], gain=0.075)
 
 
-class Simulated(Outcome):
+class Simulated(DecidedOutcome):
     def __init__(self, eval_set: EvalSet, languages: tuple[str, ...], marks: Marks) -> None:
         super().__init__(eval_set, languages, ["test"])
         self._marks = marks
@@ -62,35 +62,48 @@ class Simulated(Outcome):
     def probabilities(self, role: Role) -> Floats:
         return self._marks.astype(float)
 
-    def predicted(self, role: Role) -> Marks:
+    def decisions(self, role: Role) -> Marks:
         return self._marks
 
 
+class Sample:
+    """A newly drawn test set."""
+
+    def __init__(self, world: World, random: np.random.Generator) -> None:
+        self._random = random
+        self.languages = ("en", "fr", "de", "it", "pl", "ru")[: len(world.sizes)]
+        grouped = world.parallel and world.grouped
+        documents = [
+            Document(language, str(number), "test", f"{language} {number}", (), str(number) if grouped else None)
+            for language, size in zip(self.languages, world.sizes, strict=True)
+            for number in range(size)
+        ]
+        self.language_of = np.repeat(np.arange(len(self.languages)), world.sizes)
+        self._text_of = np.array([int(d.id) for d in documents]) if world.parallel else np.arange(len(documents))
+        gold = self.by_text() > np.linspace(0, 1.3, LABELS)
+        splits: dict[Role, EvalSplit] = {"test": EvalSplit(documents, gold)}
+        self._eval_set = EvalSet("multi-label", tuple(map(str, range(LABELS))), np.ones(LABELS, dtype=bool), 0, splits)
+        self._sign, self._difficulty = np.where(gold, 1, -1).astype(np.float32), 0.7 * self.by_text()
+
+    def by_text(self) -> Floats:
+        return self._random.standard_normal((self._text_of.max() + 1, LABELS), dtype=np.float32)[self._text_of]
+
+    def outcome(self, gain: Floats, noise: Floats) -> Simulated:
+        """`gain` is by language, and `noise` by document and label."""
+        skill = (SKILL + gain)[self.language_of, None].astype(np.float32)
+        return Simulated(self._eval_set, self.languages, self._sign * skill + self._difficulty + noise > 0)
+
+
 def simulate(world: World, seeds: int, random: np.random.Generator) -> Cohort:
-    """Williams orders and their three baselines, on a newly drawn test set."""
-    languages = ("en", "fr", "de", "it", "pl", "ru")[: len(world.sizes)]
-    documents = [
-        Document(language, str(number), "test", "", (), str(number) if world.parallel and world.grouped else None)
-        for language, size in zip(languages, world.sizes, strict=True)
-        for number in range(size)
-    ]
-    language_of = np.repeat(np.arange(len(languages)), world.sizes)
-    text_of = np.array([int(d.id) for d in documents]) if world.parallel else np.arange(len(documents))
-
-    def by_text() -> Floats:
-        return random.standard_normal((text_of.max() + 1, LABELS), dtype=np.float32)[text_of]
-
-    gold = by_text() > np.linspace(0, 1.3, LABELS)
-    splits: dict[Role, EvalSplit] = {"test": EvalSplit(documents, gold)}
-    eval_set = EvalSet("multi-label", tuple(map(str, range(LABELS))), np.ones(LABELS, dtype=bool), 0.0, splits)
-    sign, difficulty = np.where(gold, 1, -1).astype(np.float32), 0.7 * by_text()
+    """Williams orders and their three baselines."""
+    sample = Sample(world, random)
+    languages, language_of, by_text = sample.languages, sample.language_of, sample.by_text
 
     def configuration(arm: str, order: tuple[str, ...], suits: Floats, gain: Floats | float = 0.0) -> Configuration:
-        made, lasting = Configuration(arm, arm, order), difficulty + world.document_noise * suits
+        made = Configuration(arm, arm, order)
         for seed in range(seeds):
             luck = world.seed_noise * (random.normal() + 0.5 * random.normal(size=len(languages)))
-            skill = (SKILL + gain + luck)[language_of, None].astype(np.float32)
-            made.outcomes[seed] = Simulated(eval_set, languages, sign * skill + lasting + 0.4 * by_text() > 0)
+            made.outcomes[seed] = sample.outcome(gain + luck, world.document_noise * suits + 0.4 * by_text())
         return made
 
     cohort = Cohort("simulated", "", languages)
@@ -100,7 +113,7 @@ def simulate(world: World, seeds: int, random: np.random.Generator) -> Cohort:
     of_arm, of_place = by_text(), np.stack([by_text() for _ in languages])
     for order in williams(languages):
         places = np.array([order.index(language) for language in languages])
-        suits = (of_arm + of_place[places[language_of], np.arange(len(documents))]) / 2**0.5
+        suits = (of_arm + of_place[places[language_of], np.arange(len(language_of))]) / 2**0.5
         gain = world.gain * (places == len(languages) - 1)
         cohort.configurations["ordered", order] = configuration("ordered", order, suits, gain)
         cohort.configurations["shuffled-then-target", order[-1:]] = target
@@ -114,11 +127,10 @@ def verdicts(world: World, seed_counts: Sequence[int], studies: int, seed: int =
     found = defaultdict(list)
     for _ in range(studies):
         cohort = simulate(world, max(seed_counts), random)
-        stated = list(contrasts(cohort, cohort.of_arm("ordered")))
         for count in sorted(seed_counts, reverse=True):
             for made in cohort.configurations.values():
                 made.outcomes = {number: made.outcomes[number] for number in range(count)}
-            findings = corrected(judge(cohort, stated, "micro_f1"))
+            findings = corrected(judge(contrasts(cohort, cohort.of_arm("ordered")), "micro_f1"))
             # Without its weights a finding no longer keeps the study's predictions in memory.
             found[count].append([replace(f, contrast=replace(f.contrast, weights={})) for f in findings])
     return found

@@ -2,7 +2,7 @@
 
 import zlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 from framing.data.corpus import Corpus, Document
 
@@ -74,3 +74,21 @@ def _fill_empty_sides(members: dict[str, dict[Unit, list[int]]], held_out: dict[
             movable = next(filter(can_move, sorted(units, key=lambda unit: len(units[unit]))), None)
             if movable is not None:
                 held_out[movable] = not held_out[movable]
+
+
+def tied_together(ties: Sequence[Sequence[Hashable]]) -> list[int]:
+    """For each row, the first that it is tied to, directly or through others. Equal values tie, unless None."""
+    first = list(range(len(ties[0])))
+
+    def root(row: int) -> int:
+        while first[row] != row:
+            first[row] = row = first[first[row]]
+        return row
+
+    for values in ties:
+        seen: dict[Hashable, int] = {}
+        for row, value in enumerate(values):
+            if value is not None:
+                earlier, later = sorted((root(seen.setdefault(value, row)), root(row)))
+                first[later] = earlier
+    return [root(row) for row in range(len(first))]

@@ -133,6 +133,9 @@ class Dashboard(App[None]):
     def on_tables_requested(self, message: messages.TablesRequested) -> None:
         self._tell(COMPARE, message, lambda pane: pane.show_study(message.study_id, message.run_ids))
 
+    def on_versus_requested(self, message: messages.VersusRequested) -> None:
+        self._tell(COMPARE, message, lambda pane: pane.show_sides(message.sides))
+
     def on_run_shown(self, message: messages.RunShown) -> None:
         self._tell(COMPARE, message, lambda pane: pane.show_study(message.study_id), open_it=False)
 

@@ -72,3 +72,10 @@ class BaselineChosen(Message):
     """Plots and tables measure against this run; None goes back to each run's matched shuffled one."""
 
     run_id: int | None
+
+
+@dataclass
+class VersusRequested(Message):
+    """Compare opens on versus, with these sides."""
+
+    sides: tuple[str, str]

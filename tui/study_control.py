@@ -1,7 +1,9 @@
 """Stopping and resuming a study, the same from every pane."""
 
+from framing.data.errors import InputError
 from framing.data.wording import counted
 from framing.engine.store.records import StudyRecord
+from framing.tui.messages import StudyLaunched
 from framing.tui.pane import Pane
 from framing.tui.widgets.dialogs import Choose, Confirm, Prompt
 
@@ -44,3 +46,28 @@ def resume_with_changes(pane: Pane, study_id: int) -> None:
         Prompt(f"Resume study {study_id} with", hint=hint),
         lambda changes: None if changes is None else resume(pane, study_id, changes),
     )
+
+
+def ask_to_add_seeds(pane: Pane, study_id: int) -> None:
+    def advise() -> tuple[str, int]:
+        from framing.engine.services.tables import advised_seeds
+
+        return advised_seeds(pane.db, study_id)
+
+    def work(typed: str) -> range:
+        from framing.engine.services import control
+
+        if not typed.isdecimal() or len(typed) > 9:
+            raise InputError(f"{typed!r} is no number of seeds to add. Give a whole number, 1 or more.")
+        return control.add_seeds(pane.db, study_id, int(typed))
+
+    def answered(typed: str | None) -> None:
+        if typed is not None:
+            pane.background.perform(lambda: work(typed), lambda _: pane.post_message(StudyLaunched(study_id)))
+
+    def ask(advice: tuple[str, int]) -> None:
+        hint = f"{advice[0].partition(': `')[0].rstrip('.')}. " * bool(advice[0])
+        hint += "A verdict after added seeds says so, and is tested more strictly."
+        pane.app.push_screen(Prompt(f"Seeds to add to study {study_id}", str(advice[1]), hint), answered)
+
+    pane.background.perform(advise, ask)

@@ -3,8 +3,9 @@
 import shutil
 import socket
 import time
+from collections import Counter
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from framing.engine.planning.backlog import read_backlog
@@ -13,11 +14,13 @@ from framing.engine.planning.placement import expected_placement
 from framing.engine.planning.tasks import Demand, pending_tasks
 from framing.engine.store import reads
 from framing.engine.store.database import Database
+from framing.engine.study.halving import describe_rounds
 from framing.engine.study.partition import Role, partition
 from framing.engine.study.plan import Plan
 from framing.engine.study.tree import Setup
 
 _USUAL_BEST_EPOCH = 3
+_ESTIMATED = "The stages of its later rounds are an estimate."
 _CHECKPOINT_COPIES = 8  # weights, best weights and two moments, twice while one checkpoint replaces another
 
 
@@ -38,6 +41,8 @@ class Forecast:
     """None until this machine has trained a like stage."""
     watching_share: float
     """The share of the arithmetic that watch=current would save, if stages are best after a few epochs."""
+    rounds: tuple[str, ...] = ()
+    """Of each search, in words. The figures above include them."""
 
 
 class _Costed(Protocol):
@@ -52,6 +57,10 @@ class _Costed(Protocol):
 
 
 def forecast(db: Database, plan: Plan) -> Forecast:
+    searching = {run.system for run in plan.later}
+    candidates = Counter(run.system for run in plan.runs if run.arm == "ordered" and run.system in searching)
+    rounds = [f"{describe_rounds(count, plan.study.seed_range)} {_ESTIMATED}" for count in candidates.values()]
+    plan = replace(plan, runs=[*plan.runs, *plan.later])
     stages = plan.stages
     trained = {key for key, stage in reads.stages(db, stages).items() if stage.finished}
     demands = [Demand(place, run.setup.scope, run.path) for place, run in enumerate(plan.runs)]
@@ -78,6 +87,7 @@ def forecast(db: Database, plan: Plan) -> Forecast:
         free_disk_bytes=shutil.disk_usage(db.path.parent).free,
         seconds=_seconds(db, [stages[key] for key in to_run], workers, socket.gethostname()),
         watching_share=_watching_share(plan, to_run - trained),
+        rounds=tuple(rounds),
     )
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from framing.data.corpus import DEMO
 from framing.engine.study.definition import Study
 from framing.engine.study.settings import PATH_SETTINGS, Settings, make_settings
+from framing.engine.study.sweep import checked_sweep
 
 
 def anchored(study: Study, folder: Path) -> Study:
@@ -17,7 +18,12 @@ def anchored(study: Study, folder: Path) -> Study:
         system.model_copy(update={"settings": _mapped(system.settings, anchor)}) for system in study.systems
     )
     data = study.data if study.data == DEMO else anchor(study.data)
-    return study.model_copy(update={"data": data, "settings": _mapped(study.settings, anchor), "systems": systems})
+    sweep = {
+        key: tuple(_mapped({key: value}, anchor)[key] for value in values)
+        for key, values in checked_sweep(study.sweep).items()
+    }
+    settings = _mapped(study.settings, anchor)
+    return study.model_copy(update={"data": data, "settings": settings, "systems": systems, "sweep": sweep})
 
 
 def with_models_anchored(settings: Settings, folder: Path) -> Settings:

@@ -41,6 +41,10 @@ def plan_study(study: Study) -> Plan:
     plan = build_plan(study, study.resolved_systems(study.preset), read_corpus, gather)
     if lone := next((run.order[0] for run in plan.runs if run.arm == "ordered" and len(run.order) == 1), None):
         warnings.append(f"The order {lone} has one language, so it can show no effect of order.")
+    if study.sweep and len({(run.setup.recipe, run.path[0].key) for run in plan.runs if run.path}) < len(
+        {(run.setup.id, run.path[0].key) for run in plan.runs if run.path}
+    ):
+        warnings.append(f"Some values of the sweep of {', '.join(study.sweep)} change nothing under these settings.")
     plan.warnings = list(dict.fromkeys(warnings))
     plan.study = study.model_copy(update={"name": study.name or _default_name(plan)})
     return plan

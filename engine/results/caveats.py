@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 
-from framing.data.wording import counted, some
-from framing.engine.results.cohorts import Cohort, Configuration
+from framing.data.wording import counted, quote, some
+from framing.engine.results.cohorts import Cohort
 from framing.engine.results.fused import FusedOutcome
 from framing.engine.results.loader import ResultLoader
 from framing.engine.results.stage_notes import precisions
+from framing.engine.scoring.gold import EvalSet
 from framing.engine.store.records import RunRecord
 from framing.engine.study.arms import FUSION
 from framing.engine.study.identity import NOT_IN_A_RECIPE
@@ -79,23 +80,53 @@ def apart(loader: ResultLoader, cohorts: Sequence[Cohort]) -> list[str]:
     return notes
 
 
-def flags(loader: ResultLoader, configurations: Iterable[Configuration]) -> list[str]:
-    collapsed, capped = set(), set()
-    for configuration in configurations:
-        for seed, run in configuration.runs.items():
-            if run.arm != "untrained" and loader.outcome(run).collapsed:
-                collapsed.add((run.id, f"{run.id} ({run.name}, seed {seed})"))
-            if loader.setup(run).settings.patience and any(stage.hit_cap for stage in loader.scored_stages(run)):
-                capped.add(run.id)
-    notes = []
-    if collapsed:
-        notes.append(
-            f"{counted(len(collapsed), 'run')} collapsed to a constant prediction, giving every test document the "
-            f"same labels: {some([name for _, name in sorted(collapsed)], 4)}."
-        )
-    if capped:
-        notes.append(
-            f"{counted(len(capped), 'run')} hit the epoch cap before early stopping ended a stage, and may be "
-            f"undertrained: {some(sorted(capped))}. Raise max_epochs."
-        )
-    return notes
+def collapsed_notes(loader: ResultLoader, runs: Iterable[RunRecord]) -> list[str]:
+    collapsed = [run for run in runs if run.arm != "untrained" and loader.outcome(run).collapsed]
+    names = some([f"{run.id} ({run.name}, seed {run.seed})" for run in collapsed], 4)
+    note = (
+        f"{counted(len(collapsed), 'run')} collapsed to a constant prediction, giving every test document the same "
+        f"labels: {names}."
+    )
+    return [note] if collapsed else []
+
+
+def collapsed_stage_notes(loader: ResultLoader, runs: Iterable[RunRecord], stages: slice) -> list[str]:
+    """For a table that shows models from before a run's end."""
+    collapsed = {
+        outcome: f"stage {place} of run {run.id}"
+        for run in runs
+        for place, outcome in enumerate(loader.stages(run)[:-1][stages], 1)
+        if outcome.collapsed
+    }
+    note = f"{counted(len(collapsed), 'earlier stage')} collapsed to a constant prediction: "
+    return [f"{note}{some(list(collapsed.values()), 4)}."] if collapsed else []
+
+
+def flags(loader: ResultLoader, runs: Sequence[RunRecord]) -> list[str]:
+    capped = [
+        run.id
+        for run in runs
+        if loader.setup(run).settings.patience and any(stage.hit_cap for stage in loader.scored_stages(run))
+    ]
+    note = (
+        f"{counted(len(capped), 'run')} hit the epoch cap before early stopping ended a stage, and may be "
+        f"undertrained: {some(capped)}. Raise max_epochs."
+    )
+    return collapsed_notes(loader, runs) + ([note] if capped else [])
+
+
+def why_not_comparable(ours: EvalSet, theirs: EvalSet) -> str:
+    """Empty where test scores on the two mean the same."""
+    if ours.test_set == theirs.test_set:
+        return ""
+    if (ours.task, set(ours.labels)) != (theirs.task, set(theirs.labels)):
+        return " against ".join(f"{one.task} with the labels {some(one.labels, 5)}" for one in (ours, theirs))
+    first, second = ours.splits["test"], theirs.splits["test"]
+    if first.spans != second.spans:
+        sizes = [some([f"{len(span):,} in {name}" for name, span in one.spans.items()]) for one in (first, second)]
+        return f"their test documents number {sizes[0]} against {sizes[1]}"
+    for one, other in zip(first.documents, second.documents, strict=True):
+        if (one.id, one.text, set(one.labels or ())) != (other.id, other.text, set(other.labels or ())):
+            part = "id" if one.id != other.id else "text" if one.text != other.text else "gold labels"
+            return f"the test document {quote(one.id)} in {one.language} differs in its {part}"
+    return "macro-F1 counts a label that never occurs in different ways"

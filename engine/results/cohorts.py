@@ -1,7 +1,7 @@
 """Runs grouped by what may be averaged (a configuration's seeds) and what may be paired (a cohort's configurations)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from framing.engine.results.outcomes import Outcome
 from framing.engine.scoring.gold import EvalSet
@@ -27,6 +27,9 @@ class Configuration:
     def outcome(self) -> Outcome:
         """Any one, for what the seeds have in common."""
         return next(iter(self.outcomes.values()))
+
+    def with_seeds(self, seeds: Sequence[int]) -> "Configuration":
+        return replace(self, outcomes={s: self.outcomes[s] for s in seeds}, runs={s: self.runs[s] for s in seeds})
 
 
 @dataclass(eq=False)

@@ -1,9 +1,11 @@
 """From stored runs to their outcomes, reading each corpus, setup and path once."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from typing import Self
 
 from framing.data.corpus import Corpus, in_usual_order
 from framing.data.errors import InputError
+from framing.engine.results.derived import DerivedStore
 from framing.engine.results.fused import FusedOutcome, Member
 from framing.engine.results.outcomes import CoarseOutcome, Outcome, StageOutcome
 from framing.engine.scoring.gold import EvalSet, make_eval_set
@@ -17,6 +19,8 @@ from framing.engine.study.tree import Setup
 
 
 class ResultLoader:
+    """Leaving it as a context saves the scores that it derived, for the next to load."""
+
     def __init__(self, db: Database, runs: Sequence[RunRecord]) -> None:
         self.db = db
         self.members = {run.id: reads.fusion_members(db, run.id) for run in runs if run.arm == FUSION}
@@ -27,6 +31,15 @@ class ResultLoader:
         self._corpora: dict[str, Corpus] = {}
         self._eval_sets: dict[object, EvalSet] = {}
         self._outcomes: dict[int, Outcome] = {}
+        self._of_stages: dict[object, Outcome] = {}
+        self._coarse: dict[int, Outcome] = {}
+        self._store = DerivedStore(db)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._store.save()
 
     def setup(self, run: RunRecord) -> Setup:
         return self._setups[run.setup]
@@ -53,13 +66,16 @@ class ResultLoader:
             if run.arm == FUSION:
                 self._outcomes[run.id] = self.fused(self.members[run.id])
             else:
-                self._outcomes[run.id] = self._of_stage(run, self.paths[run.id][-1], run.languages)
+                self._outcomes[run.id] = self._of_stage(run, self.paths[run.id][-1], frozenset(run.languages))
         return self._outcomes[run.id]
 
-    def after(self, run: RunRecord, count: int) -> Outcome:
-        """After the first `count` of its scored stages, with the threshold of the languages trained so far."""
-        stages = self.scored_stages(run)[:count]
-        return self._of_stage(run, stages[-1], in_usual_order(name for s in stages for name in s.step.languages))
+    def stages(self, run: RunRecord) -> list[Outcome]:
+        """After each of its scored stages, with the threshold of the languages trained so far."""
+        found, trained = [], frozenset[str]()
+        for stage in self.scored_stages(run):
+            trained = trained.union(stage.step.languages)
+            found.append(self._of_stage(run, stage, trained))
+        return found
 
     def fused(self, runs: Sequence[RunRecord]) -> FusedOutcome:
         members = [Member(run.id, self.outcome(run), self.setup(run).settings.coarse_labels) for run in runs]
@@ -67,10 +83,9 @@ class ResultLoader:
 
     def coarse_labels(self, run: RunRecord) -> Mapping[str, str]:
         """Empty where there is no coarser task. A fusion takes those of its first member on the same labels."""
-        labels = set(self.outcome(run).eval_set.labels)
         for source in self.members.get(run.id, [run]):
             mapping = self.setup(source).settings.coarse_labels
-            if not mapping or set(self.eval_set(source).labels) != labels:
+            if not mapping or (labels := set(self.eval_set(source).labels)) != set(self.outcome(run).eval_set.labels):
                 continue
             if any(mapping.get(label, mapping.get("*")) != label for label in labels):
                 return mapping
@@ -82,7 +97,9 @@ class ResultLoader:
         fine = self.outcome(run)
         if (key := (fine.eval_set, digest(mapping))) not in self._eval_sets:
             self._eval_sets[key] = fine.eval_set.coarse(mapping)
-        return CoarseOutcome(fine, mapping, self._eval_sets[key])
+        if run.id not in self._coarse:
+            self._coarse[run.id] = CoarseOutcome(fine, mapping, self._eval_sets[key])
+        return self._coarse[run.id]
 
     def pairing(self, run: RunRecord) -> str:
         return self._pairings[run.id]
@@ -92,8 +109,11 @@ class ResultLoader:
         stages = {s.key: s for source in self.members.get(run.id, [run]) for s in self.scored_stages(source)}
         return sum(stage.examples or 0 for stage in stages.values())
 
-    def _of_stage(self, run: RunRecord, stage: StageRecord, languages: Iterable[str]) -> Outcome:
-        return StageOutcome(self.db, stage, self.setup(run), self.eval_set(run), tuple(languages))
+    def _of_stage(self, run: RunRecord, stage: StageRecord, languages: frozenset[str]) -> Outcome:
+        if (key := (stage.key, run.setup, languages)) not in self._of_stages:
+            usual = in_usual_order(languages)
+            self._of_stages[key] = StageOutcome(self._store, stage, self.setup(run), self.eval_set(run), usual)
+        return self._of_stages[key]
 
 
 def threshold_of(db: Database, run: RunRecord) -> float | None:

@@ -2,37 +2,21 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass, field
-from functools import lru_cache
+from collections.abc import Iterable, Mapping
+from functools import cached_property
 
 import numpy as np
 
 from framing.data.errors import InputError
+from framing.engine.results.derived import Derived, DerivedStore
 from framing.engine.scoring.decisions import Floats, Marks, decide, tune_threshold
 from framing.engine.scoring.gold import EvalSet, coarsening
-from framing.engine.scoring.metrics import Counts, document_counts, score_counts
+from framing.engine.scoring.metrics import Counts, score_counts
 from framing.engine.store import contents
-from framing.engine.store.database import Database
 from framing.engine.store.records import StageRecord
 from framing.engine.study.partition import Role
 from framing.engine.study.settings import Metric
 from framing.engine.study.tree import Setup
-
-
-@dataclass
-class _Findings:
-    """The little that scores need, kept so that probabilities are read once."""
-
-    threshold: float | None = None
-    counts: dict[Role, Counts] = field(default_factory=dict)
-    constant: dict[Role, bool] = field(default_factory=dict)
-
-
-@lru_cache(maxsize=8192)
-def _findings_of(key: Hashable) -> _Findings:
-    """Stored results never change, so what was found holds for the next table too."""
-    return _Findings()
 
 
 class Outcome(ABC):
@@ -43,7 +27,7 @@ class Outcome(ABC):
         self.roles = tuple(roles)
         """The splits that it has predictions for."""
         self.threshold_on: Role = "validation"
-        self._findings = _Findings()
+        self._derived: dict[Role, Derived] = {}
 
     @abstractmethod
     def probabilities(self, role: Role) -> Floats:
@@ -51,37 +35,43 @@ class Outcome(ABC):
 
     @property
     def threshold(self) -> float | None:
-        if self.eval_set.task == "multi-label" and self._findings.threshold is None:
-            split = self.eval_set.splits[self.threshold_on]
-            cells = np.ix_(split.rows(self.languages), np.flatnonzero(self.eval_set.predictable))
-            self._findings.threshold = tune_threshold(self.probabilities(self.threshold_on)[cells], split.gold[cells])
-        return self._findings.threshold
+        return self.derived("test").threshold
+
+    @cached_property
+    def _tuned_threshold(self) -> float | None:
+        if self.eval_set.task != "multi-label":
+            return None
+        split = self.eval_set.splits[self.threshold_on]
+        cells = np.ix_(split.rows(self.languages), np.flatnonzero(self.eval_set.predictable))
+        return tune_threshold(self.probabilities(self.threshold_on)[cells], split.gold[cells])
 
     def predicted(self, role: Role) -> Marks:
-        return decide(self.probabilities(role), self.eval_set.task, self.threshold) & self.eval_set.predictable
+        return self.derived(role).predicted
+
+    def derived(self, role: Role) -> Derived:
+        if role not in self._derived:
+            self._derived[role] = self._derive(role)
+        return self._derived[role]
+
+    def _derive(self, role: Role) -> Derived:
+        threshold = self._tuned_threshold
+        marks = decide(self.probabilities(role), self.eval_set.task, threshold) & self.eval_set.predictable
+        return Derived.of(marks, self.eval_set.splits[role], threshold, self.eval_set.absent)
 
     def counts(self, role: Role) -> Counts:
         """A row a language of the split."""
-        if role not in self._findings.counts:
-            split, predicted = self.eval_set.splits[role], self.predicted(role)
-            starts = [span.start for span in split.spans.values()]
-            by_document = document_counts(split.gold, predicted)
-            self._findings.constant[role] = len(predicted) > 1 and bool((predicted == predicted[0]).all())
-            self._findings.counts[role] = np.add.reduceat(by_document, starts, dtype=np.int64)
-        return self._findings.counts[role]
+        return self.derived(role).counts
 
     @property
     def collapsed(self) -> bool:
         """Whether every test document got the same labels."""
-        self.counts("test")
-        return self._findings.constant["test"]
+        return self.derived("test").constant
 
     def scores(self, role: Role, metric: Metric) -> dict[str, float]:
         """By language."""
         if role not in self.roles:
             return {}
-        scores = score_counts(self.counts(role), metric, self.eval_set.absent)
-        return dict(zip(self.eval_set.splits[role].spans, scores.tolist(), strict=True))
+        return dict(zip(self.eval_set.splits[role].spans, self.derived(role).scores(metric).tolist(), strict=True))
 
     def pooled_counts(self, role: Role, languages: Iterable[str]) -> Counts | None:
         wanted = set(languages)
@@ -97,14 +87,22 @@ class StageOutcome(Outcome):
     """A stage's stored probabilities, with the threshold tuned on `languages`."""
 
     def __init__(
-        self, db: Database, stage: StageRecord, setup: Setup, eval_set: EvalSet, languages: tuple[str, ...]
+        self, store: DerivedStore, stage: StageRecord, setup: Setup, eval_set: EvalSet, languages: tuple[str, ...]
     ) -> None:
         super().__init__(
             eval_set, languages, (r for r in eval_set.splits if r != "train" or setup.settings.score_training)
         )
         self.threshold_on = setup.settings.threshold_on
-        self._db, self._stage, self._blocks = db, stage.key, setup.blocks
-        self._findings = _findings_of((db.path, stage.key, stage.finished, setup.id, frozenset(languages)))
+        self._store, self._db, self._stage, self._blocks = store, store.db, stage.key, setup.blocks
+        self._key = f"{stage.key} {stage.finished} {setup.id} {','.join(sorted(languages))}"
+        store.announce(self._key)
+
+    def _derive(self, role: Role) -> Derived:
+        if stored := self._store.get(self._key, role):
+            return Derived(stored, self.eval_set.splits[role])
+        derived = super()._derive(role)
+        self._store.put(self._key, role, derived.content)
+        return derived
 
     def probabilities(self, role: Role) -> Floats:
         digests = [texts for _, block_role, texts in self._blocks if block_role == role]
@@ -116,7 +114,17 @@ class StageOutcome(Outcome):
         return padded
 
 
-class CoarseOutcome(Outcome):
+class DecidedOutcome(Outcome):
+    """Its labels do not follow from its probabilities by the usual rule."""
+
+    @abstractmethod
+    def decisions(self, role: Role) -> Marks: ...
+
+    def _derive(self, role: Role) -> Derived:
+        return Derived.of(self.decisions(role), self.eval_set.splits[role], None, self.eval_set.absent)
+
+
+class CoarseOutcome(DecidedOutcome):
     """The predicted label mapped, which need not be the coarse class with the largest sum of probabilities."""
 
     def __init__(self, fine: Outcome, mapping: Mapping[str, str], eval_set: EvalSet) -> None:
@@ -127,11 +135,11 @@ class CoarseOutcome(Outcome):
         summed: Floats = self._fine.probabilities(role) @ self._merge
         return summed
 
-    def predicted(self, role: Role) -> Marks:
+    def decisions(self, role: Role) -> Marks:
         return self._fine.predicted(role) @ self._merge
 
 
-class ConstantOutcome(Outcome):
+class ConstantOutcome(DecidedOutcome):
     """The same labels for every document: those that score best on the training documents of `languages`."""
 
     def __init__(self, eval_set: EvalSet, languages: tuple[str, ...], metric: Metric) -> None:
@@ -142,7 +150,7 @@ class ConstantOutcome(Outcome):
     def probabilities(self, role: Role) -> Floats:
         return self.predicted(role).astype(np.float32)
 
-    def predicted(self, role: Role) -> Marks:
+    def decisions(self, role: Role) -> Marks:
         return np.broadcast_to(self.chosen, self.eval_set.splits[role].gold.shape)
 
 

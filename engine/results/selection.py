@@ -3,39 +3,85 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
-from framing.data.corpus import in_usual_order
 from framing.data.errors import InputError
 from framing.data.wording import counted, some
+from framing.engine.results.caveats import collapsed_notes
 from framing.engine.results.cohorts import Cohort, Configuration
 from framing.engine.results.loader import ResultLoader
 from framing.engine.results.outcomes import Outcome
+from framing.engine.results.searches import Search, searches_of
 from framing.engine.results.stage_notes import drift_notes, precisions
+from framing.engine.results.table import Cell
 from framing.engine.scoring.metrics import METRICS
-from framing.engine.store import reads
+from framing.engine.store import contents, reads
 from framing.engine.store.database import Database
 from framing.engine.store.records import RunRecord, StageRecord
 from framing.engine.study.hashing import digest
-from framing.engine.study.settings import Metric, nearest
+from framing.engine.study.settings import Metric, as_typed, assignment_line, nearest
 
 _MOST_DRIFTS = 4
 _Named = TypeVar("_Named", Cohort, Configuration)
 
 
+class TableOptions(NamedTuple):
+    """Each is named as its flag is."""
+
+    metric: str | None = None
+    """Overrides the setting `headline`."""
+    baseline: int | None = None
+    """The run that `compare` takes differences from."""
+    a: tuple[int, ...] = ()
+    b: tuple[int, ...] = ()
+    """The runs on the two sides of `versus`."""
+    effect: tuple[float, ...] = ()
+    """The sizes that `power` forecasts for, in points."""
+
+
 class Selection:
-    def __init__(self, db: Database, runs: Sequence[RunRecord], metric: str | None, baseline: int | None) -> None:
-        self.runs, self.baseline = runs, baseline
+    def __init__(self, db: Database, runs: Sequence[RunRecord], options: TableOptions) -> None:
+        self.runs, self._options = runs, options
         self.loader = ResultLoader(db, runs)
-        self._asked_metric = metric
-        self._notices = [reads.study(db, study).notice for study in dict.fromkeys(run.study for run in runs)]
+        self.studies = [reads.study(db, study) for study in dict.fromkeys(run.study for run in runs)]
         self._remarks: list[str] = []
-        if metric is not None and metric not in METRICS:
-            raise InputError(f"Unknown metric {metric!r}. Did you mean {nearest(metric, list(METRICS))}?")
+        self._read: set[str] = set()
+        if options.metric is not None and options.metric not in METRICS:
+            raise InputError(
+                f"Unknown metric {options.metric!r}. Did you mean {nearest(options.metric, list(METRICS))}?"
+            )
+
+    def options(self, name: str) -> TableOptions:
+        """For reading the one that is named."""
+        self._read.add(name)
+        return self._options
+
+    @property
+    def unread_options(self) -> list[str]:
+        """Those that were given, and that the table has no use for."""
+        return [
+            name
+            for name, value in self._options._asdict().items()
+            if value not in (None, ()) and name not in self._read
+        ]
+
+    @cached_property
+    def searches(self) -> list[Search]:
+        return searches_of(self.loader.db, (study.id for study in self.studies))
+
+    @cached_property
+    def swept_keys(self) -> list[str]:
+        return list({key: None for study in self.studies for key in contents.definition(self.loader.db, study).sweep})
+
+    def swept(self, run: RunRecord) -> dict[str, Cell]:
+        """Its values of the settings that any of the studies sweeps."""
+        settings = self.loader.setup(run).settings
+        values = ((key, getattr(settings, key)) for key in self.swept_keys)
+        return {key: value if type(value) in (int, float) else as_typed(value) for key, value in values}
 
     @cached_property
     def metric(self) -> Metric:
-        if asked := next((metric for metric in METRICS if metric == self._asked_metric), None):
+        if asked := next((metric for metric in METRICS if metric == self.options("metric").metric), None):
             return asked
         headlines = list(dict.fromkeys(self.loader.setup(run).settings.headline for run in self.runs))
         if len(headlines) > 1:
@@ -67,7 +113,12 @@ class Selection:
 
     @cached_property
     def cohorts(self) -> list[Cohort]:
-        return self._grouped((run, self.loader.outcome(run), "") for run in self.finished)
+        return self.cohorts_of(self.finished)
+
+    def cohorts_of(self, runs: Iterable[RunRecord]) -> list[Cohort]:
+        """Of those among `runs` that are selected and can be scored."""
+        ids = {run.id for run in runs}
+        return self._grouped((run, self.loader.outcome(run), "") for run in self.finished if run.id in ids)
 
     @cached_property
     def coarse_cohorts(self) -> list[Cohort]:
@@ -83,8 +134,10 @@ class Selection:
 
     @property
     def notes(self) -> list[str]:
-        """What has been remarked so far, and the notices of the runs' corpora."""
-        return [note for note in dict.fromkeys((*self._remarks, *self._training_notes(), *self._notices)) if note]
+        """What has been remarked so far, what went wrong in training, and the notices of the runs' corpora."""
+        collapsed = collapsed_notes(self.loader, self.finished)
+        found = (*self._remarks, *collapsed, *self._training_notes(), *(study.notice for study in self.studies))
+        return [note for note in dict.fromkeys(found) if note]
 
     def _training_notes(self) -> list[str]:
         paths = self.loader.paths
@@ -106,12 +159,13 @@ class Selection:
         cohorts: dict[object, Cohort] = {}
         repeats = []
         for run, outcome, task in scored:
-            pairing, languages = self.loader.pairing(run), in_usual_order(run.languages)
+            pairing, languages = self.loader.pairing(run), outcome.languages
             if (key := (pairing, languages, task)) not in cohorts:
-                cohorts[key] = Cohort(run.system or f"study {run.study}", pairing, languages)
-            configuration = cohorts[key].configurations.setdefault(
-                (run.arm, run.order), Configuration(run.name, run.arm, run.order)
-            )
+                name = f"{run.system} {assignment_line(self.swept(run))}".strip()
+                cohorts[key] = Cohort(name or f"study {run.study}", pairing, languages)
+            if (configuration := cohorts[key].find(run.arm, run.order)) is None:
+                configuration = Configuration(run.name, run.arm, run.order)
+                cohorts[key].configurations[run.arm, run.order] = configuration
             if run.seed in configuration.runs:
                 repeats.append(f"{run.id} = {configuration.runs[run.seed].id}")
             else:

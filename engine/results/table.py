@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from framing.data.wording import printable
+from framing.data.wording import points, printable, signed_points
 
 Cell = str | int | float | None
-Kind = Literal["text", "integer", "number", "score", "difference", "percent", "share", "p"]
+Kind = Literal["text", "integer", "number", "score", "difference", "percent", "share", "p", "mark"]
 """How a column is shown. A score, a difference, a percent (signed) and a share are fractions, shown times 100."""
 _UNGROUPED = ("run", "study", "seed")
 
@@ -66,6 +66,8 @@ class Table:
     heat: tuple[str, ...] = ()
     """The keys of the columns that are drawn as a heat map."""
     figure: Figure | None = None
+    warnings: list[str] = field(default_factory=list)
+    """About how it was asked for, and so no part of an export."""
 
     @property
     def fields(self) -> list[str]:
@@ -89,24 +91,20 @@ class Table:
         return {cell: (value - low) / (high - low) if high > low else 0.5 for cell, value in values.items()}
 
 
-def signed(points: float, decimals: int) -> str:
-    """Zero has no sign, also where it is the rounding of something else."""
-    text = f"{points:+.{decimals}f}"
-    return text[1:] if float(text) == 0 else text.replace("-", "−")
-
-
 def _number(value: float, kind: Kind) -> str:
     match kind:
         case "integer":
             return f"{value:,.0f}"
         case "score":
-            return f"{100 * value:.2f}"
+            return points(value, 2)
         case "difference":
-            return signed(100 * value, 2)
+            return signed_points(value, 2)
         case "percent":
-            return f"{signed(100 * value, 2)}%"
+            return f"{signed_points(value, 2)}%"
         case "share":
-            return f"{value:.1%}"
+            return f"{points(value, 1)}%"
+        case "mark":
+            return "yes" if value else ""
         case "p":
             return "<0.001" if value < 0.001 else f"{value:.3f}"
         case _:

@@ -18,8 +18,8 @@ METRICS: dict[Metric, str] = {"micro_f1": "micro-F1", "macro_f1": "macro-F1", "a
 def document_counts(gold: Marks, predicted: Marks) -> Marks:
     """A row of counts a document."""
     wrong = gold != predicted
-    right = ~wrong.any(axis=1, keepdims=True)
-    return np.concatenate([gold & predicted, wrong, right, np.ones_like(right)], axis=1)
+    right = ~wrong.any(axis=-1, keepdims=True)
+    return np.concatenate([gold & predicted, wrong, right, np.ones_like(right)], axis=-1)
 
 
 def counts(gold: Marks, predicted: Marks) -> Counts:

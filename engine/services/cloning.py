@@ -9,7 +9,7 @@ from framing.engine.study.definition import Study
 
 
 def as_study(db: Database, entry: Entry) -> Study:
-    """A study's definition; or the least study that holds this run and its baseline, from seed 0 to the run's."""
+    """A study's definition; or the least study that holds this run and its baseline, with the seeds up to the run's."""
     study_id, run_id = entry
     record = reads.study(db, study_id)
     whole = contents.definition(db, record).model_copy(update={"name": ""})
@@ -22,8 +22,10 @@ def as_study(db: Database, entry: Entry) -> Study:
     order = run.order if set(run.order) == set(run.languages) else run.languages
     has_baseline = run.arm in ("ordered", "shuffled-shards", "shuffled-then-target")
     settings, first = dict(system.settings), reads.paths(db, [run.id])[run.id][0].step
+    stored = contents.setup_of(db, run).settings
+    settings |= stored.model_dump(mode="json", include=set(whole.sweep))
     if ARMS[run.arm].adjust:  # alone in a study, such an arm would take `model` for its own
-        settings["english_model"] = system.resolved_settings().english_model
+        settings["english_model"] = stored.english_model
     elif first.kind == "mlm" and first.languages != run.languages:
         settings["mlm_languages"] = list(first.languages)
     return Study(
@@ -31,6 +33,7 @@ def as_study(db: Database, entry: Entry) -> Study:
         preset=system.preset,
         orders=(",".join(order),),
         arms=("shuffled", run.arm) if has_baseline else (run.arm,),
-        seeds=run.seed + 1,
+        seeds=run.seed + 1 - whole.first_seed,
+        first_seed=whole.first_seed,
         settings=settings,
     )

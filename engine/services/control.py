@@ -8,6 +8,7 @@ from typing import Any
 import psutil
 
 from framing.data.errors import InputError
+from framing.engine.planning import rounds
 from framing.engine.planning.backlog import read_backlog
 from framing.engine.planning.forecast import forecast
 from framing.engine.planning.precision import resumed_precision_warnings
@@ -28,7 +29,15 @@ def launch(db: Database, plan: Plan) -> int:
             f"{cost.free_disk_bytes / 1e9:.2f} GB are free. Run `framing-tui prune`, or use --db on another disk."
         )
     with changing_queue(db):
-        return queue.add_study(db, plan)
+        study_id = queue.add_study(db, plan)
+        rounds.advance_searches(db, study_id)
+    return study_id
+
+
+def add_seeds(db: Database, study_id: int, count: int) -> range:
+    """Train a study's runs with more seeds, from what is stored. Returns the new seeds."""
+    with changing_queue(db):
+        return rounds.add_seeds(db, study_id, count)
 
 
 def resume(db: Database, study_id: int, operation: dict[str, Any] | None = None) -> int:
@@ -43,6 +52,7 @@ def resume(db: Database, study_id: int, operation: dict[str, Any] | None = None)
     with changing_queue(db):
         halted = [run.id for run in reads.runs(db, study_id) if run.status in HALTED]
         queue.requeue(db, halted, {name: getattr(settings, name) for name in operation})
+        rounds.advance_searches(db, study_id)
         backlog = read_backlog(db, reads.runs(db, study_id))  # refuses unknown settings, which would end the engine
         for warning in resumed_precision_warnings(db, backlog, halted):
             recording.notify(db, "warning", warning)
@@ -56,7 +66,8 @@ def stop(db: Database, run_ids: Sequence[int]) -> int:
 
 
 def stop_study(db: Database, study_id: int) -> int:
-    return stop(db, [run.id for run in reads.runs(db, study_id)])
+    with changing_queue(db):  # its runs are read within, since a search may be adding some
+        return queue.halt(db, [run.id for run in reads.runs(db, study_id)], "stopped")
 
 
 def move_in_queue(db: Database, study_id: int, places: int) -> None:

@@ -7,9 +7,10 @@ from framing.data.corpus import in_usual_order
 from framing.data.errors import InputError
 from framing.data.languages import find_language
 from framing.data.options import ReadOptions
+from framing.engine.services.settings import parse_sweep_line, sweep_line
 from framing.engine.study.arms import DEFAULT_ARMS
 from framing.engine.study.definition import Fusion, Study, System
-from framing.engine.study.orders import NAMED_ORDERS, Order, expand_orders
+from framing.engine.study.orders import ORDER_NAMES, Order, expand_orders, is_generated
 from framing.engine.study.presets import PRESETS
 from framing.engine.study.settings import Operation, Settings, as_typed, make_settings
 
@@ -17,14 +18,10 @@ LISTED = ""
 """Stands, among a draft's orders, for the one that the order list shows."""
 
 
-def is_generated(order: str) -> bool:
-    name = order.strip().lower()
-    return name in NAMED_ORDERS or name.startswith("random")
-
-
 class Draft:
     def __init__(self, study: Study) -> None:
         self.name, self.data, self.seeds = study.name, study.data, study.seeds
+        self.first_seed, self.sweep = study.first_seed, dict(study.sweep)
         self.chosen_preset, self.default_preset = study.preset, "demo"
         self.settings = dict(study.settings)
         self.arms = study.arms or DEFAULT_ARMS
@@ -60,8 +57,8 @@ class Draft:
 
     def order_fault(self, order: str) -> str:
         """Why this cannot be an order. Generated ones are left to planning, which may take a while to list them."""
-        count = order.lower().removeprefix("random:")
-        if not order or (is_generated(order) and (count in NAMED_ORDERS or count.isdecimal())):
+        count = order.lower().removeprefix("random:").removeprefix("search:")
+        if not order or (is_generated(order) and (count in ORDER_NAMES or count.isdecimal())):
             return ""
         try:
             expand_orders([order], self.listed, self.trainable)
@@ -80,6 +77,7 @@ class Draft:
 
     def set(self, name: str, text: str) -> None:
         value = self.checked(name, text)
+        self.sweep.pop(name, None)
         # Systems may have other presets, for which the same value is a change.
         if value == _value(name, {name: self.inherited(name)}) and not self.systems:
             self.settings.pop(name, None)
@@ -90,6 +88,13 @@ class Draft:
 
     def reset(self, name: str) -> None:
         self.settings.pop(name, None)
+
+    @property
+    def typed_sweep(self) -> str:
+        return sweep_line(self.sweep)
+
+    def set_sweep(self, text: str) -> None:
+        self.sweep = {key: tuple(values) for key, values in parse_sweep_line(text).items()}
 
     def set_seeds(self, text: str) -> None:
         if not text.strip().isdecimal() or len(text) > 9 or int(text) < 1:
@@ -164,6 +169,8 @@ class Draft:
             data=self.data,
             preset=self.preset,
             seeds=self.seeds,
+            first_seed=self.first_seed,
+            sweep=self.sweep,
             arms=self.arms,
             orders=() if unstated else self.spelt_orders(),
             settings=shared,

@@ -1,7 +1,7 @@
 """Browsing what a finished run got wrong."""
 
 from framing.data.errors import InputError
-from framing.engine.results.selection import Selection
+from framing.engine.results.selection import Selection, TableOptions
 from framing.engine.results.table import Column, Table
 from framing.engine.results.tables.listings import DECISION, LANGUAGE, document_rows, probability_columns
 from framing.engine.store import reads
@@ -12,7 +12,7 @@ from framing.engine.study.partition import Role
 def mistakes(db: Database, run_id: int, role: Role = "test") -> Table:
     """The documents of one split whose predicted labels are not their gold ones."""
     [run] = reads.runs_by_id(db, [run_id])
-    selection = Selection(db, [run], None, None)
+    selection = Selection(db, [run], TableOptions())
     outcome = selection.loader.outcome(run)
     if role not in outcome.roles:
         raise InputError(f"Run {run_id} has no predictions for {role!r}. Choose from {', '.join(outcome.roles)}.")

@@ -1,12 +1,15 @@
 """Settings as users type them."""
 
+import json
+import re
 import shlex
 from collections.abc import Mapping
-from typing import Literal, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 from framing.data.errors import InputError
 from framing.engine.study.presets import preset_values
-from framing.engine.study.settings import Settings, as_typed, make_settings
+from framing.engine.study.settings import Settings, as_typed, as_values, assignment_line, make_settings
+from framing.engine.study.sweep import Sweep, checked_sweep
 
 
 def parse_assignments(assignments: list[str]) -> dict[str, str]:
@@ -43,9 +46,33 @@ def fixed_choices(name: str) -> list[str]:
     return [as_typed(value) for member in members for value in get_args(member)]
 
 
-def assignment_line(values: Mapping[str, object]) -> str:
-    return " ".join(f"{name}={as_typed(value)}" for name, value in values.items())
-
-
 def preset_settings(preset: str) -> Settings:
     return make_settings(preset_values(preset))
+
+
+def parse_sweep(assignments: list[str]) -> dict[str, list[Any]]:
+    """Read KEY=V1,V2 pairs. A key that comes twice has the values of both."""
+    sweep: dict[str, list[Any]] = {}
+    for assignment in assignments:
+        key, equals, values = assignment.partition("=")
+        if not equals:
+            raise InputError(f"{assignment!r} is not a sweep. Write KEY=V1,V2, such as learning_rate=1e-5,3e-5.")
+        try:
+            sweep.setdefault(key.strip(), []).extend(as_values(values))
+        except ValueError as error:
+            raise InputError(f'The sweep of {key} is no JSON list: {error}. Write it as ["en,es", "en"].') from None
+    return checked_sweep(sweep)
+
+
+def parse_sweep_line(line: str) -> dict[str, list[Any]]:
+    return parse_sweep([part for part in re.split(r"\s+(?=\w+=)", line.strip()) if part])
+
+
+def sweep_line(sweep: Sweep) -> str:
+    """As `parse_sweep_line` reads it."""
+    typed = {key: [as_typed(value) for value in values] for key, values in sweep.items()}
+    return " ".join(f"{key}={as_typed(values) if all(values) else json.dumps(values)}" for key, values in typed.items())
+
+
+def settings_line(values: Mapping[str, object]) -> str:
+    return assignment_line(values)

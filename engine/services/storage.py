@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from framing.data.errors import InputError
 from framing.engine.planning.backlog import read_backlog
-from framing.engine.store import queue, reads, retention
+from framing.engine.store import queue, reads, retention, score_cache
 from framing.engine.store.database import Database
 from framing.engine.store.records import ACTIVE, RunRecord
 from framing.engine.workers.launcher import changing_queue
@@ -50,6 +50,7 @@ def delete_study(db: Database, study_id: int) -> None:
         if fusions := retention.outside_fusions(db, study.id):
             raise InputError(f"Run {fusions[0]}, of another study, fuses runs of this one. Delete that study first.")
         orphans = retention.delete_study(db, study.id)
+    score_cache.clear(db)
     for key in orphans:
         db.folder.weights(key).unlink(missing_ok=True)
         db.folder.checkpoint(key).unlink(missing_ok=True)

@@ -21,6 +21,11 @@ class Folder:
     def translations(self) -> Path:
         return self.root / "translations"
 
+    @property
+    def scores(self) -> Path:
+        """Its number rises whenever scoring changes, which leaves the old file unread."""
+        return self.root / "scores-1.db"
+
     def weights(self, key: str) -> Path:
         return self.root / "weights" / f"{key}.safetensors"
 

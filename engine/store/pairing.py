@@ -51,3 +51,15 @@ def _paired(db: Database, run: RunRecord, clauses: str) -> list[RunRecord]:
     return [
         other for other in candidates if found[other.id] == found[run.id] and {*other.languages} == {*run.languages}
     ]
+
+
+def earlier_look(db: Database, study_id: int, fewest: int) -> tuple[int, int] | None:
+    """A study that had finished the same orders on `fewest` or more of its seeds, but not all, when it was launched."""
+    sql = """
+        WITH ours AS (SELECT setup, language_order, seed FROM runs WHERE study = :id AND arm = 'ordered')
+        SELECT study, count(DISTINCT seed) AS seeds FROM runs
+        WHERE study < :id AND arm = 'ordered' AND finished < (SELECT created FROM studies WHERE id = :id)
+        AND (setup, language_order, seed) IN ours GROUP BY study
+        HAVING seeds >= :fewest AND seeds < (SELECT count(DISTINCT seed) FROM ours) ORDER BY seeds DESC"""
+    found: tuple[int, int] | None = db.execute(sql, {"id": study_id, "fewest": fewest}).fetchone()
+    return found

@@ -11,6 +11,7 @@ from framing.engine.store.database import Database
 from framing.engine.store.reads import IN_LIST, IS_ACTIVE, as_list
 from framing.engine.store.records import RunRecord
 from framing.engine.study.arms import FUSION
+from framing.engine.study.definition import Study
 from framing.engine.study.plan import Plan
 from framing.engine.study.settings import Operation
 from framing.engine.study.supplement import Supplement
@@ -20,28 +21,44 @@ _NEXT_POSITION = "(SELECT coalesce(max(position), 0) + 1 FROM studies)"
 
 
 def add_study(db: Database, plan: Plan) -> int:
-    """Runs whose stages all have results are done at once."""
     contents: list[Corpus | Supplement] = [*plan.corpora.values(), *plan.supplements.values()]
     for content in contents:
         if not db.value("SELECT 1 FROM snapshots WHERE key = ?", [content.key]):
             db.execute("INSERT INTO snapshots VALUES (?, ?)", [content.key, content.to_bytes()])
-    _insert(db, "setups", map(_setup_row, {run.setup.id: run.setup for run in plan.runs}.values()))
-    _insert(db, "stages", map(_stage_row, plan.stages.values()))
     study, notice = plan.study, " ".join({corpus.notice for corpus in plan.corpora.values()})
     study_id = db.execute(
-        f"INSERT INTO studies VALUES (NULL, ?, ?, ?, ?, ?, ?, {_NEXT_POSITION})",
+        "INSERT INTO studies (name, created, source, preset, notice, definition, position)"
+        f" VALUES (?, ?, ?, ?, ?, ?, {_NEXT_POSITION})",
         [study.name, time.time(), study.data, study.preset, notice, study.to_toml()],
     ).lastrowid
     assert study_id is not None
-    scored = reads.scored(db, plan.stages)
+    add_runs(db, study_id, plan.runs)
+    return study_id
+
+
+def add_runs(db: Database, study_id: int, runs: Sequence[PlannedRun]) -> None:
+    """Their snapshots are stored already. Runs whose stages all have results are done at once."""
+    stages = {stage.key: stage for run in runs for stage in run.path}
+    _insert(db, "setups", map(_setup_row, {run.setup.id: run.setup for run in runs}.values()))
+    _insert(db, "stages", map(_stage_row, stages.values()))
+    scored = reads.scored(db, stages)
     ids: list[int] = []
     done: list[bool] = []
-    for run in plan.runs:
+    for run in runs:
         has_results = all((stage.key, run.setup.scope) in scored for stage in run.path)
         done.append(has_results and all(done[member] for member in run.members))
         ids.append(_add_run(db, study_id, run, [ids[member] for member in run.members], done[-1]))
     _changed(db)
-    return study_id
+
+
+def extend_study(db: Database, study_id: int, definition: Study, runs: Sequence[PlannedRun], looks: int) -> None:
+    """A study with no work left goes last."""
+    db.execute(
+        "UPDATE studies SET definition = ?, looks = ?, position = CASE WHEN id IN"
+        f" (SELECT study FROM runs WHERE {IS_ACTIVE}) THEN position ELSE {_NEXT_POSITION} END WHERE id = ?",
+        [definition.to_toml(), looks, study_id],
+    )
+    add_runs(db, study_id, runs)
 
 
 def add_fusion(db: Database, study_id: int, name: str, members: Sequence[RunRecord], setup: Setup) -> int:

@@ -184,3 +184,8 @@ def drifted_ends(db: Database, run_ids: Iterable[int]) -> dict[int, StageRecord]
         f" WHERE runs.id {IN_LIST} AND coalesce(drift, inherited_drift) IS NOT NULL"
     )
     return {row["run"]: StageRecord.from_row(row) for row in db.rows(sql, [as_list(run_ids)])}
+
+
+def is_complete(db: Database, study_id: int) -> bool:
+    """Whether it has runs, and all have their results."""
+    return bool(db.value("SELECT count(*) AND count(*) = count(finished) FROM runs WHERE study = ?", [study_id]))

@@ -33,6 +33,8 @@ class StudyRecord(NamedTuple):
     notice: str
     definition: str
     position: int
+    looks: int = 1
+    """How often its verdict has been due: once, and once more for each addition of seeds after one."""
 
 
 @dataclass(frozen=True)

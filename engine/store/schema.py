@@ -164,3 +164,9 @@ def m002_rebuilds(db: Database) -> None:
         db.execute(f"ALTER TABLE stages ADD COLUMN {column}")
     db.execute("UPDATE stages SET drift = '{}' WHERE rebuilds")
     db.execute("PRAGMA user_version = 2")
+
+
+@migrations()
+def m003_looks(db: Database) -> None:
+    db.execute("ALTER TABLE studies ADD COLUMN looks INTEGER NOT NULL DEFAULT 1 /* verdicts: 1 more for added seeds */")
+    db.execute("PRAGMA user_version = 3")

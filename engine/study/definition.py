@@ -8,8 +8,14 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from framing.data.errors import InputError
 from framing.engine.study.arms import ARMS, DEFAULT_ARMS
+from framing.engine.study.orders import is_search
 from framing.engine.study.presets import preset_values
-from framing.engine.study.settings import Names, Settings, make_settings, nearest
+from framing.engine.study.settings import Names, Settings, as_values, make_settings, nearest
+from framing.engine.study.sweep import Sweep, checked_sweep
+
+FEWEST_SEEDS = 3
+"""For a verdict."""
+_LAST_FIRST_SEED = 1_000_000
 
 
 def _as_orders(value: Any) -> Any:
@@ -30,6 +36,10 @@ class System(BaseModel):
     arms: Names = ()
     settings: dict[str, Any] = {}
 
+    @property
+    def searches(self) -> bool:
+        return any(map(is_search, self.orders))
+
     def resolved_settings(self) -> Settings:
         values = dict(self.settings)
         only_english_arms = all(arm in ARMS and ARMS[arm].adjust for arm in self.arms or DEFAULT_ARMS)
@@ -48,8 +58,15 @@ class Fusion(BaseModel):
 class Study(System):
     data: str = "demo"
     seeds: int = 1
+    first_seed: int = 0
+    sweep: dict[str, Annotated[tuple[Any, ...], BeforeValidator(as_values)]] = {}
     systems: tuple[System, ...] = ()
     fusions: tuple[Fusion, ...] = ()
+
+    @property
+    def seed_range(self) -> range:
+        """In a search, those that select."""
+        return range(self.first_seed, self.first_seed + self.seeds)
 
     def resolved_systems(self, default_preset: str) -> list[System]:
         """Each system, complete. A study that lists none is one system without a name."""
@@ -69,6 +86,11 @@ class Study(System):
     def _check(self, systems: list[System]) -> None:
         if self.seeds < 1:
             raise InputError(f"seeds is {self.seeds}. It is how many seeds to train: 1 or more.")
+        if not 0 <= self.first_seed <= _LAST_FIRST_SEED:
+            raise InputError(f"The first seed is {self.first_seed}. Choose one from 0 to {_LAST_FIRST_SEED:,}.")
+        for system in systems:
+            if system.searches:
+                self._check_search(system)
         for arm in (arm for system in systems for arm in system.arms):
             if arm not in ARMS:
                 raise InputError(f"Unknown arm {arm!r}. Did you mean {nearest(arm, list(ARMS))}?")
@@ -81,7 +103,21 @@ class Study(System):
                     f"The fusion {fusion.name!r} must name two or more of the study's systems ({', '.join(names)})."
                 )
 
-    def overridden(self, settings: dict[str, Any], **fields: Any) -> "Study":
+    def _check_search(self, system: System) -> None:
+        if self.seeds < FEWEST_SEEDS:
+            raise InputError(
+                f"A search selects on N seeds and confirms on N more, and needs N of {FEWEST_SEEDS} or more, "
+                f"not {self.seeds}. Use --seeds 5."
+            )
+        if self.sweep or self.fusions:
+            raise InputError("A search takes no sweep and no fusion. Sweep first, then search with the chosen values.")
+        if set(system.arms) != set(DEFAULT_ARMS):
+            raise InputError(
+                "A search has the arms shuffled and ordered, and no other. "
+                "For more, launch its winner afterwards: what is trained is reused."
+            )
+
+    def overridden(self, settings: dict[str, Any], sweep: Sweep | None = None, **fields: Any) -> "Study":
         """With flags applied. They win over the file, its systems included; empty ones change nothing."""
         given = {name: value for name, value in fields.items() if value not in (None, "", [], ())}
         for_systems = {name: value for name, value in given.items() if name in ("preset", "orders", "arms")}
@@ -89,8 +125,11 @@ class Study(System):
             {**system.model_dump(), **for_systems, "settings": {**system.settings, **settings}}
             for system in self.systems
         ]
+        if both := sorted(settings.keys() & (sweep or {}).keys()):
+            raise InputError(f"{both[0]} is both set and swept. Leave out one of the two.")
+        swept = {key: values for key, values in self.sweep.items() if key not in settings} | dict(sweep or {})
         whole = {**self.model_dump(), **given, "settings": {**self.settings, **settings}, "systems": systems}
-        return _validated(whole, "The command line")
+        return _validated(whole | {"sweep": swept}, "The command line")
 
     def to_toml(self) -> str:
         return tomli_w.dumps(self.model_dump(mode="json", exclude_defaults=True))
@@ -121,9 +160,10 @@ def parse_study(text: str, origin: str) -> Study:
         if isinstance(entry, dict) and "model" in entry and isinstance(entry.setdefault("settings", {}), dict):
             entry["settings"]["model"] = entry.pop("model")  # as --model is short for --set model=
     study = _validated(fields, origin)
-    for system in (study, *study.systems):
-        try:
+    try:
+        for system in (study, *study.systems):
             make_settings(system.settings)
-        except InputError as error:
-            raise InputError(f"{origin}: {error}") from None
+        checked_sweep(study.sweep)
+    except InputError as error:
+        raise InputError(f"{origin}: {error}") from None
     return study

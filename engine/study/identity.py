@@ -37,7 +37,7 @@ NOT_IN_A_RECIPE = frozenset(
     {
         *(*PATH_SETTINGS, "extra_label_column", "extra_labels"),  # the revision and the supplement stand for these
         *("languages", "mlm_languages"),  # a run's own steps stand for these
-        *("headline", "coarse_labels", "score_training"),  # they change no prediction
+        *("headline", "coarse_labels", "score_training", "margin"),  # they change no prediction
     }
 )
 """Any other setting of Inputs or Scoring keeps runs unpaired."""

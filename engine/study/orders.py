@@ -3,7 +3,7 @@
 import itertools
 import math
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from framing.data.errors import InputError
 from framing.data.languages import language_family, normalise_language
@@ -67,7 +67,7 @@ def families_apart(languages: Order) -> list[Order]:
 def random_orders(languages: Order, count: int) -> list[Order]:
     """A fixed sequence of distinct orders, so that random:20 extends random:10."""
     if count > (possible := math.factorial(len(languages))):
-        raise InputError(f"{len(languages)} languages have only {possible} orders, not {count}. Use the order all.")
+        raise InputError(f"{len(languages)} languages have only {possible} orders, not {count}. Use all or search.")
     if count > MAX_STAGES:
         raise too_large(f"random:{count}")
     generator = random.Random(0)
@@ -84,6 +84,18 @@ NAMED_ORDERS: dict[str, Callable[[Order], list[Order]]] = {
     "families-together": families_together,
     "families-apart": families_apart,
 }
+_BY_SIZE = {"largest-first": -1, "smallest-first": 1}
+SEARCH = "search"
+ORDER_NAMES = (*NAMED_ORDERS, *_BY_SIZE, SEARCH)
+
+
+def is_search(order: str) -> bool:
+    return order.strip().lower().partition(":")[0] == SEARCH
+
+
+def is_generated(order: str) -> bool:
+    name = order.strip().lower()
+    return name in ORDER_NAMES or name.startswith(("random", SEARCH))
 
 
 def check_trainable(languages: Sequence[str], trainable: Order) -> None:
@@ -101,7 +113,7 @@ def _typed_order(text: str, trainable: Order) -> Order:
     if not order:
         raise InputError(
             f"{text!r} is not an order. List languages, such as {','.join(trainable)}, "
-            f"or use one of {', '.join(NAMED_ORDERS)}, random:N."
+            f"or use one of {', '.join(ORDER_NAMES)}, search:N, random:N."
         )
     check_trainable(order, trainable)
     if len(set(order)) < len(order):
@@ -109,17 +121,25 @@ def _typed_order(text: str, trainable: Order) -> Order:
     return order
 
 
-def expand_orders(specifications: Sequence[str], languages: Order, trainable: Order) -> list[Order]:
-    """Named orders arrange `languages`; a typed one may use any of `trainable`."""
+def expand_orders(
+    specifications: Sequence[str], languages: Order, trainable: Order, sizes: Mapping[str, int] | None = None
+) -> list[Order]:
+    """Named orders arrange `languages`; a typed one may use any of `trainable`. `sizes` count training documents."""
     orders: list[Order] = []
     for text in specifications:
         name = text.strip().lower()
-        if name in NAMED_ORDERS:
+        if name == SEARCH:
+            if math.factorial(len(languages)) > MAX_STAGES:
+                raise InputError(f"{len(languages)} languages have too many orders to search all. Try search:100.")
+            orders += every_order(languages)
+        elif name in NAMED_ORDERS:
             orders += NAMED_ORDERS[name](languages)
-        elif name.startswith("random"):
-            count = name.removeprefix("random:")
-            if not count.isdecimal() or int(count) < 1:
-                raise InputError(f"{text!r} needs a number of orders, such as random:10.")
+        elif name in _BY_SIZE:
+            orders.append(tuple(sorted(languages, key=lambda code: _BY_SIZE[name] * (sizes or {}).get(code, 0))))
+        elif is_generated(name):
+            kind, _, count = name.partition(":")
+            if kind not in ("random", SEARCH) or not count.isdecimal() or len(count) > 18 or int(count) < 1:
+                raise InputError(f"{text!r} needs a number of orders, such as random:10 or search:12.")
             orders += random_orders(languages, int(count))
         else:
             orders.append(_typed_order(text, trainable))

@@ -14,7 +14,8 @@ from framing.data.languages import normalise_language
 from framing.data.options import ReadOptions
 
 
-def _as_list(value: Any) -> Any:
+def as_values(value: Any) -> Any:
+    """Text with commas between, or a JSON list where the values have commas."""
     if not isinstance(value, str):
         return value
     if value.lstrip().startswith("["):
@@ -23,7 +24,7 @@ def _as_list(value: Any) -> Any:
 
 
 def _as_languages(value: Any) -> Any:
-    listed = _as_list(value)
+    listed = as_values(value)
     if not isinstance(listed, list | tuple):
         return listed
     return list(dict.fromkeys(_as_language(name) for name in listed))
@@ -41,13 +42,13 @@ def _as_mapping(value: Any) -> Any:
         return value
     if value.lstrip().startswith("{"):
         return json.loads(value)
-    pairs = [str(part).partition(":") for part in _as_list(value)]
+    pairs = [str(part).partition(":") for part in as_values(value)]
     if not all(colon for _, colon, _ in pairs):
         raise ValueError("write pairs such as old:new,other:new, or a JSON object")
     return {old.strip(): new.strip() for old, _, new in pairs}
 
 
-Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
+Names = Annotated[tuple[str, ...], BeforeValidator(as_values)]
 Languages = Annotated[tuple[str, ...], BeforeValidator(_as_languages)]
 LabelMap = Annotated[dict[str, str], BeforeValidator(_as_mapping)]
 Metric = Literal["micro_f1", "macro_f1", "accuracy"]
@@ -136,6 +137,9 @@ class Scoring(_Group):
     )
     score_training: bool = Field(True, description="Score the training split after every stage too; false is faster.")
     headline: Metric = Field("micro_f1", description="The score that tables and the verdict show.")
+    margin: float = Field(
+        0, ge=0, le=100, description="The smallest effect that matters, in points. A verdict can then rule it out."
+    )
     coarse_labels: LabelMap = Field(
         {}, description="Also score a coarser task, such as non-sexist:non-sexist,*:sexist (* is every other label)."
     )
@@ -208,6 +212,15 @@ def make_settings(*layers: Mapping[str, Any]) -> Settings:
     if settings.threshold_on == "train" and not settings.score_training:
         raise InputError("threshold_on=train needs score_training=true. Change one of them.")
     return settings
+
+
+def typed_value(name: str, value: Any) -> Any:
+    """A setting's value as JSON holds it, however it was written: 1e-6 equals 0.000001."""
+    return make_settings({name: value}).model_dump(mode="json", include={name})[name]
+
+
+def assignment_line(values: Mapping[str, object]) -> str:
+    return " ".join(f"{name}={as_typed(value)}" for name, value in values.items())
 
 
 def as_typed(value: Any) -> str:

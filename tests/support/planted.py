@@ -7,6 +7,7 @@ plant_results(db, plan)                   # ... and later, the rest
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -49,6 +50,14 @@ def invented_corpus(
                 text = f"Text {name} in {language}."
                 documents.append(Document(language, name, split, text, carried, name if parallel else None))
     return Corpus(fields.pop("name", "invented"), task, tuple(labels), tuple(documents), **fields)
+
+
+def scrambled(corpus):
+    """With the test documents' labels dealt out anew."""
+    labels = [d.labels for d in corpus.documents if d.split == "test"]
+    dealt = iter(np.random.default_rng(0).permutation(len(labels)))
+    documents = (d._replace(labels=labels[next(dealt)]) if d.split == "test" else d for d in corpus.documents)
+    return replace(corpus, documents=tuple(documents))
 
 
 def make_plan(corpus, **study_fields):

@@ -7,7 +7,7 @@ from contextlib import nullcontext
 import pytest
 from textual.widgets import Input
 
-from framing.engine.planning import forecast, planner
+from framing.engine.planning import memory, planner
 from framing.engine.services import doctor
 from framing.engine.workers import launcher
 from framing.tui.actions import offers
@@ -45,7 +45,7 @@ def enclosed(tmp_path, monkeypatch):
     monkeypatch.setattr(doctor, "_torch", lambda gpus: doctor.Check("PyTorch", "not asked"))
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     monkeypatch.setattr(planner, "revision_of", lambda model: "revision")
-    for module in (planner, forecast):
+    for module in (planner, memory):
         monkeypatch.setattr(module, "config_of", lambda model: {})
 
 

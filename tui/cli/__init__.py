@@ -9,7 +9,7 @@ import typer
 
 from framing.data.errors import InputError
 from framing.tui.cli import inspecting, keeping, labelling, training
-from framing.tui.cli.common import DatabaseOption, DataOption, open_database, say
+from framing.tui.cli.common import Command, DatabaseOption, DataOption, open_database, say
 
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000  # one frame makes thousands, and Python's default collects after every 700
 
@@ -21,6 +21,8 @@ app = typer.Typer(
 )
 for _module in (training, inspecting, labelling, keeping):
     app.add_typer(_module.commands)
+    for _command in _module.commands.registered_commands:
+        _command.cls = Command
 
 
 @app.callback(invoke_without_command=True)

@@ -3,10 +3,12 @@
 import json
 import os
 import sys
+from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from framing.data.wording import printable
 from framing.tui.cli import completion
@@ -66,3 +68,13 @@ def show_columns(rows: list[list[str]]) -> None:
     rows = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     print("\n".join("  ".join(map(set_cell_size, row, widths)).rstrip() for row in rows))
+
+
+class Command(TyperCommand):
+    """Says so where a flag that takes one value is repeated, since only the last counts."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        for option, times in Counter(self.make_parser(ctx).parse_args(list(args))[2]).items():
+            if times > 1 and not (option.multiple or getattr(option, "is_flag", True) or ctx.resilient_parsing):
+                say(f"Warning: {option.opts[0]} takes one value here, so only the last of its {times} counts.")
+        return super().parse_args(ctx, args)

@@ -15,9 +15,9 @@ def presets() -> list[str]:
 
 
 def orders() -> list[str]:
-    from framing.engine.study.orders import NAMED_ORDERS
+    from framing.engine.study.orders import ORDER_NAMES
 
-    return list(NAMED_ORDERS)
+    return list(ORDER_NAMES)
 
 
 def arms(incomplete: str) -> list[str]:

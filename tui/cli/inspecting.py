@@ -1,7 +1,7 @@
 """runs, table and data: the commands that only read."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -12,7 +12,6 @@ from framing.tui.cli.common import (
     JsonOption,
     OutputOption,
     SetOption,
-    StudyOption,
     open_database,
     say,
     show,
@@ -20,16 +19,14 @@ from framing.tui.cli.common import (
     show_json,
 )
 
-if TYPE_CHECKING:
-    pass
-
 commands = typer.Typer()
+_SIDE_HELP = 'For versus: one side, as "FIELD=VALUE …" with study, run, system, arm, order or any setting.'
 
 
 @commands.command()
 def runs(
     context: typer.Context,
-    study: Annotated[int | None, typer.Option(metavar="ID", help="Only this study's.")] = None,
+    study: Annotated[list[int] | None, typer.Option(metavar="ID", help="Only this study's. Repeatable.")] = None,
     as_json: JsonOption = False,
     db: DatabaseOption = None,
 ) -> None:
@@ -38,7 +35,8 @@ def runs(
     from framing.engine.services.status import engine_status
 
     database = open_database(context, db)
-    found = listed_runs(database, study)
+    found = [run for one in sorted(set(study or ())) for run in listed_runs(database, one)]
+    found = found if study else listed_runs(database, None)
     if as_json:
         show_json(found)
     elif found:
@@ -63,7 +61,9 @@ def table(
             metavar="NAME", help="Such as compare or verdict. None lists them.", autocompletion=completion.tables
         ),
     ] = None,
-    study: StudyOption = None,
+    study: Annotated[
+        list[int] | None, typer.Option("--study", metavar="ID", help="The study. Default: the newest. Repeatable.")
+    ] = None,
     run_ids: Annotated[
         list[int] | None, typer.Option("--run", metavar="ID", help="These runs, in place of a study. Repeatable.")
     ] = None,
@@ -71,6 +71,11 @@ def table(
     metric: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="micro_f1, macro_f1 or accuracy.", autocompletion=completion.metrics),
+    ] = None,
+    a: Annotated[str | None, typer.Option("--a", metavar="WORDS", help=_SIDE_HELP)] = None,
+    b: Annotated[str | None, typer.Option("--b", metavar="WORDS", help="For versus: the other side.")] = None,
+    effect: Annotated[
+        list[float] | None, typer.Option(metavar="POINTS", help="For power: an effect's size. Repeatable.")
     ] = None,
     form: Annotated[
         str | None,
@@ -95,9 +100,12 @@ def table(
     suffix = (output or Path()).suffix.removeprefix(".").lower()
     if (form := form or (suffix if suffix in FORMATS else "text")) not in FORMATS:
         raise InputError(f"Unknown format {form!r}. Choose from {', '.join(FORMATS)}.")
+    database, chosen = open_database(context, db), run_ids or None
     built = build_table(
-        open_database(context, db), name, study, run_ids=run_ids or None, baseline=baseline, metric=metric
+        database, name, study, run_ids=chosen, baseline=baseline, metric=metric, a=a, b=b, effect=effect or ()
     )
+    for warning in built.warnings:
+        say(f"Warning: {warning}")
     if output:
         write_table(built, form, output)
         say(f"Wrote {output}.")

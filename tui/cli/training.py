@@ -31,7 +31,11 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 DetachOption = Annotated[bool, typer.Option("--detach", help="Return at once, and leave the engine training.")]
 _ARMS_HELP = "Such as shuffled,ordered (the default), shuffled-shards or single. docs/settings.md lists all."
-_ORDER_HELP = "en,fr,de, or paper, williams, all, random:N, families-together, families-apart. Repeatable."
+_ORDER_HELP = (
+    "en,fr,de, or paper, williams, all, random:N, families-together, families-apart, largest-first, smallest-first. "
+    "search or search:N selects the best order, and confirms it. Repeatable."
+)
+_SWEEP_HELP = "Train every arm with each of a setting's values. A JSON list serves for values with commas. Repeatable."
 
 
 @commands.command()
@@ -52,7 +56,11 @@ def run(
     ] = None,
     arms: Annotated[str | None, typer.Option(metavar="A,B", help=_ARMS_HELP, autocompletion=completion.arms)] = None,
     seeds: Annotated[int | None, typer.Option(metavar="N", help="Train seeds 0 to N-1. Default: 1.")] = None,
+    first_seed: Annotated[int | None, typer.Option(metavar="K", help="Number the seeds from K, not from 0.")] = None,
     assignments: SetOption = None,
+    sweep: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=V1,V2", help=_SWEEP_HELP, autocompletion=completion.settings)
+    ] = None,
     detach: DetachOption = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what it would cost, and train nothing.")] = False,
     yes: YesOption = False,
@@ -61,16 +69,15 @@ def run(
 ) -> None:
     """Train a study, wait for it, and print the comparison. Flags win over the file, and the file over the preset."""
     from framing.engine.services import design, status
-    from framing.engine.services.settings import parse_assignments
+    from framing.engine.services.settings import parse_assignments, parse_sweep
     from framing.engine.services.study_files import load_study
     from framing.engine.study.definition import Study
     from framing.tui.text import watching_note
 
     settings = {**({"model": model} if model else {}), **parse_assignments(assignments or [])}
     study = load_study(study_file) if study_file else Study()
-    plan = design.make_plan(
-        study.overridden(settings, data=data, preset=preset, name=name, orders=order, arms=arms, seeds=seeds)
-    )
+    flags = {"data": data, "preset": preset, "name": name, "orders": order, "arms": arms, "seeds": seeds}
+    plan = design.make_plan(study.overridden(settings, parse_sweep(sweep or []), first_seed=first_seed, **flags))
     database = open_database(context, db)
     cost, warnings, _ = design.preview_of(database, plan)
     for warning in warnings:
@@ -117,6 +124,25 @@ def resume(
 
 
 @commands.command()
+def add_seeds(
+    context: typer.Context,
+    count: Annotated[int, typer.Argument(metavar="N", help="How many. `table power` forecasts that.")],
+    study: StudyOption = None,
+    detach: DetachOption = False,
+    as_json: JsonOption = False,
+    db: DatabaseOption = None,
+) -> None:
+    """Train a study with more seeds. Its verdict then says that it was extended, and corrects for the second look."""
+    from framing.engine.services import control, history, status
+
+    database = open_database(context, db)
+    study_id, last_notice = history.find_study(database, study).study.id, status.newest_notice_id(database)
+    seeds = control.add_seeds(database, study_id, count)
+    say(f"Study {study_id} now has seeds up to {seeds[-1]}.")
+    _follow(database, study_id, last_notice, detach, as_json)
+
+
+@commands.command()
 def stop(
     context: typer.Context,
     study: StudyOption = None,
@@ -132,7 +158,7 @@ def stop(
         say("The engine is ended. `resume` continues a study." if control.kill_engine(database) else "No engine runs.")
         return
     chosen = history.find_runs(database, runs) if runs else history.study_runs(database, study)
-    stopped = control.stop(database, [run.id for run in chosen])
+    stopped = control.stop(database, runs) if runs else control.stop_study(database, chosen[0].study)
     others = ", ".join(str(other.id) for other, _ in status.engine_overview(database).queue)
     say(
         f"Stopped {stopped} of study {chosen[0].study}'s runs."
@@ -152,13 +178,13 @@ def _describe(plan: "Plan", cost: "Forecast") -> str:
         f"{cost.stages_to_reuse:,} to reuse, {cost.stages_to_rebuild:,} to rebuild).",
         f"Disk: up to {disk_size(cost.disk_bytes)} of {disk_size(cost.free_disk_bytes)} free; {time}.",
     ]
-    return "\n".join([*lines, *{corpus.notice for corpus in plan.corpora.values() if corpus.notice}])
+    return "\n".join([*lines, *cost.rounds, *{corpus.notice for corpus in plan.corpora.values() if corpus.notice}])
 
 
 def _follow(db: "Database", study_id: int, last_notice: int, detach: bool, as_json: bool) -> None:
     from framing.engine.services.exporting import render
     from framing.engine.services.history import listed_runs, study_runs
-    from framing.engine.services.tables import build_table
+    from framing.engine.services.tables import answering, build_table
     from framing.tui.cli.waiting import wait_for_study
 
     where = "" if db.path == Path("runs.db").resolve() else f" --db {shlex.quote(str(db.path))}"
@@ -178,7 +204,8 @@ def _follow(db: "Database", study_id: int, last_notice: int, detach: bool, as_js
     if as_json:
         show_json({"study": study_id, "runs": listed_runs(db, study_id), "compare": table.rows})
     elif any(run.finished for run in runs):
-        print(render(table, "text"), end="")
+        answers = [table if name == "compare" else build_table(db, name, study_id) for name in answering(db, study_id)]
+        print("\n".join(render(answer, "text") for answer in answers), end="")
     if unfinished := [run for run in runs if run.status != "done"]:
         states = " or ".join(dict.fromkeys(run.status for run in unfinished))
         say(f"{len(unfinished)} of {len(runs)} runs are {states}. `framing-tui resume {options}` continues them.")

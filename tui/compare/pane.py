@@ -10,21 +10,24 @@ from framing.data.errors import InputError
 from framing.data.wording import counted
 from framing.engine.results.tables.registry import TABLES
 from framing.engine.scoring.metrics import METRICS
-from framing.engine.services.history import all_studies, study_runs
+from framing.engine.services.history import all_studies, find_study, study_runs
 from framing.engine.services.tables import NO_RESULTS, BuiltTable, TableRequest, current_table
 from framing.engine.store.database import Database
 from framing.engine.store.records import RunRecord, StudyRecord
+from framing.tui import study_control
 from framing.tui.actions import action
 from framing.tui.messages import BaselineChosen
 from framing.tui.pane import Pane
 from framing.tui.styles import stylesheet
 from framing.tui.text import one_line
-from framing.tui.widgets.dialogs import Choose
+from framing.tui.widgets.dialogs import Choose, Prompt
 from framing.tui.widgets.remark import Remark
 from framing.tui.widgets.switcher import Switcher
 from framing.tui.widgets.table_view import TableView
 
 _MOST_CHOICES = 200
+_NO_SIDES = "Press v to name two sides, or mark them in History and press v there."
+_SIDE_HINT = "FIELD=VALUE with spaces between. FIELD is study, run, system, arm, order or any setting."
 
 
 class ComparePane(Pane):
@@ -39,6 +42,9 @@ class ComparePane(Pane):
         action("s", "choose_study", "Study", "Choose the study."),
         action("b", "choose_baseline", "Baseline", "Take compare's differences from any run."),
         action("m", "choose_metric", "Metric", "Score by micro-F1, macro-F1 or accuracy."),
+        action("v", "choose_sides", "Versus", "Test any two sides against each other."),
+        action("plus", "add_seeds", "Add seeds", "Train the study with as many more seeds as its verdict needs."),
+        action("f", "choose_effect", "Effect", "Choose the sizes of effect that power forecasts for.", footer=False),
     ]
 
     def __init__(self, db: Database, source: str | None = None) -> None:
@@ -54,6 +60,10 @@ class ComparePane(Pane):
 
     def show_study(self, study_id: int, run_ids: tuple[int, ...] = ()) -> None:
         self._ask(study=study_id, runs=run_ids)
+
+    def show_sides(self, sides: tuple[str, str]) -> None:
+        self._ask(table="versus", sides=sides)
+        self._tables.action_switch(list(TABLES).index("versus"))
 
     def set_baseline(self, run_id: int | None) -> None:
         self._ask(baseline=run_id)
@@ -76,15 +86,50 @@ class ComparePane(Pane):
             parts = [f"{counted(len(answer.runs), 'run')} chosen in History"]
         if answer.baseline and answer.request.table == "compare":
             parts.append(f"baseline: run {answer.baseline.id}, {answer.baseline.name}")
+        if answer.request.sides and answer.request.table == "versus":
+            parts = [f"{name}: {side}" for name, side in zip("AB", answer.request.sides, strict=True)]
         self._subject.say(one_line(" · ".join(parts)))
 
     def _explain(self, error: InputError) -> None:
         self._last, self._has_results = None, str(error) != NO_RESULTS
         self._subject.say("")
-        self.view.show_message(str(error))
+        lacks_sides = self.request.table == "versus" and not self.request.sides and self._has_results
+        self.view.show_message(_NO_SIDES if lacks_sides else str(error))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "add_seeds":
+            return self._has_results and not self.db.read_only
         return self._has_results or action == "home"
+
+    def action_add_seeds(self) -> None:
+        study_id = self.request.study
+        self.background.perform(
+            lambda: find_study(self.db, study_id), lambda found: study_control.ask_to_add_seeds(self, found.study.id)
+        )
+
+    def action_choose_sides(self) -> None:
+        a, b = self.request.sides or ("arm=ordered", "arm=shuffled")
+
+        def ask_for_second(first: str | None) -> None:
+            if first is not None:
+                prompt = Prompt("Side B", b, _SIDE_HINT)
+                self.app.push_screen(
+                    prompt, lambda second: None if second is None else self.show_sides((first, second))
+                )
+
+        self.app.push_screen(Prompt("Side A", a, _SIDE_HINT), ask_for_second)
+
+    def action_choose_effect(self) -> None:
+        def answered(typed: str | None) -> None:
+            if typed is not None:
+                try:
+                    self._ask(table="power", effect=tuple(map(float, typed.replace(",", " ").split())))
+                    self._tables.action_switch(list(TABLES).index("power"))
+                except ValueError:
+                    self.notify(f"{typed!r} are no sizes. Write numbers of points, such as 1 2.5.", severity="error")
+
+        sizes = " ".join(f"{size:g}" for size in self.request.effect)
+        self.app.push_screen(Prompt("Sizes of effect", sizes, "In points, with spaces between: 1 2.5"), answered)
 
     def on_switcher_switched(self, message: Switcher.Switched) -> None:
         self._ask(table=message.name)

@@ -11,7 +11,7 @@ from textual.widgets import Button, Input, OptionList, Static
 
 from framing.engine.services.draft import LISTED, Draft
 from framing.engine.study.arms import ARMS
-from framing.engine.study.orders import NAMED_ORDERS
+from framing.engine.study.orders import ORDER_NAMES
 from framing.tui.styles import stylesheet
 from framing.tui.text import one_line, plain
 from framing.tui.widgets.dialogs import Dialog
@@ -22,6 +22,9 @@ _ABOUT_ORDERS = {
     "all": "every order",
     "families-together": "related languages side by side",
     "families-apart": "related languages kept apart",
+    "largest-first": "by training documents, most first",
+    "smallest-first": "by training documents, fewest first",
+    "search": "select the best order, then confirm it",
 }
 
 
@@ -109,12 +112,12 @@ class OrdersChecklist(Checklist):
         self._draft = draft
         options = {
             order: described(order, _ABOUT_ORDERS.get(order, ""))
-            for order in (*([] if LISTED in draft.orders else [LISTED]), *draft.orders, *NAMED_ORDERS)
+            for order in (*([] if LISTED in draft.orders else [LISTED]), *draft.orders, *ORDER_NAMES)
         }
         options[LISTED] = described("as listed", ",".join(draft.listed))
         hint = "For several dragged orders, press + in the pane to keep one, and then drag the next."
         super().__init__("Orders", options, draft.orders, hint)
-        self._typed = Input(placeholder="Another: random:10, or languages such as en,fr,de", compact=True)
+        self._typed = Input(placeholder="Another: random:10, search:12, or languages such as en,fr,de", compact=True)
 
     def more(self) -> ComposeResult:
         yield self._typed

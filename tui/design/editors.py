@@ -69,6 +69,13 @@ class Editors:
         prompt = Prompt("Name of the study", self._draft.name, "Left empty, it is named after its corpus and orders.")
         self._ask(prompt, self._setter("name"))
 
+    def sweep(self) -> None:
+        hint = (
+            "KEY=V1,V2 with spaces between, such as learning_rate=1e-5,3e-5 replay=0,0.2. Every arm trains with every "
+            "combination, and the table sweep chooses each arm's best by validation. Empty sweeps nothing."
+        )
+        self._ask(Prompt("Sweep", self._draft.typed_sweep, hint), self._draft.set_sweep)
+
     def systems(self) -> None:
         self._app.push_screen(SystemsDialog(self._draft), lambda _: self._edited())
 

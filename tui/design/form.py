@@ -92,7 +92,7 @@ class StudyForm(Container):
         self.draft = draft
         self.faults: dict[str, str] = {}
         """Why a field's text is not the draft's value."""
-        self._rows = {name: Row(name, key) for name, key in {**_ROWS, "settings": "t"}.items()}
+        self._rows = {name: Row(name, key) for name, key in {**_ROWS, "settings": "t", "sweep": "W"}.items()}
         self._fields = {name: Input(id=name, compact=True) for name in _FIELDS}
         self._about = Static(id="about", classes="hint")
         self.border_title, self.border_subtitle = "Study", "w save · O open"
@@ -103,6 +103,7 @@ class StudyForm(Container):
             for name, field in self._fields.items():
                 yield Static(_SEEDS_LABEL if name == "seeds" else f"  {name}", classes="label")
                 yield field
+        yield self._rows["sweep"]
         yield self._rows["settings"]
         yield self._about
 
@@ -125,6 +126,8 @@ class StudyForm(Container):
         rows["arms"].show(_enumerated(list(draft.arms), ", "))
         rows["systems"].show(f"{_enumerated(systems, ', ')} {fused}".strip(), "" if systems else "just this one")
         rows["name"].show(draft.name, "" if draft.name else "after the corpus and orders")
+        rows["sweep"].show(draft.typed_sweep)
+        rows["sweep"].display = bool(draft.sweep)
         changed = f"{len(draft.settings)} changed" if draft.settings else "as in the preset"
         rows["settings"].show("all others", changed)
         for name, field in self._fields.items():

@@ -51,6 +51,7 @@ class DesignPane(Pane):
         action("o", "edit('orders')", "Orders", "Add the paper's, Williams, random or family orders.", footer=False),
         action("a", "edit('arms')", "Arms", "Choose the baselines and controls.", footer=False),
         action("f", "edit('systems')", "Systems", "Add systems, to compare or fuse them.", footer=False),
+        action("W", "edit('sweep')", "Sweep", "Try several values of settings, for every arm.", footer=False),
         action("n", "edit('name')", "Name", "Name the study.", footer=False),
         action("S", "seeds", "Seeds", "Set the number of seeds. Tab goes on to the main settings.", footer=False),
         action("t", "edit('settings')", "All settings", "Search, read about and change any setting.", footer=False),

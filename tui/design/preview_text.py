@@ -22,6 +22,7 @@ def forecast_lines(preview: Preview, theme: Theme) -> list[Text]:
     else:
         time = f"about {duration(cost.seconds)}"
     lines = [Text.assemble(work, f": {parts} to rebuild"), Text(f"Up to {disk_size(cost.disk_bytes)} of disk · {time}")]
+    lines += map(Text, cost.rounds)
     if cost.disk_bytes > cost.free_disk_bytes:
         lines.append(Text(f"! Only {disk_size(cost.free_disk_bytes)} of disk are free.", theme.error or ""))
     return lines

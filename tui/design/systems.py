@@ -11,7 +11,7 @@ from textual.widgets import Button, OptionList, Static
 
 from framing.data.errors import InputError
 from framing.engine.services.draft import Draft
-from framing.engine.services.settings import assignment_line
+from framing.engine.services.settings import settings_line
 from framing.engine.study.definition import System
 from framing.tui.design.checklists import Checklist, described
 from framing.tui.styles import stylesheet
@@ -110,6 +110,6 @@ class SystemsDialog(Dialog[None]):
 
 
 def _outline(system: System) -> str:
-    settings = assignment_line(system.settings)
+    settings = settings_line(system.settings)
     parts = (system.preset and f"preset {system.preset}", ", ".join(system.arms), " ".join(system.orders), settings)
     return " · ".join(part for part in parts if part) or "as in the pane"

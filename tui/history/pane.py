@@ -9,7 +9,7 @@ from textual.binding import Binding
 from textual.widgets import Input
 
 from framing.data.wording import counted
-from framing.engine.services import history, run_details
+from framing.engine.services import history, run_details, sides
 from framing.engine.services.history import RunLine, StudyLine
 from framing.engine.store.database import Database
 from framing.tui import messages, study_control
@@ -24,7 +24,7 @@ from framing.tui.widgets.exporting import copy_table, export_table
 from framing.tui.widgets.remark import Remark
 
 _MOST_OVERLAID = 12
-_WRITES = {"rename", "tag", "annotate", "pin", "fuse", "resume", "resume_with", "delete"}
+_WRITES = {"rename", "tag", "annotate", "pin", "fuse", "resume", "resume_with", "delete", "add_seeds"}
 _OF_A_RUN = {"choose_baseline", "annotate", "mistakes", "export_model"}
 _FINISHED = {"mistakes", "export_model"}
 
@@ -40,6 +40,9 @@ class HistoryPane(Pane):
         action("slash", "filter", "Filter", "Filter as you type."),
         action("o", "plot", "Plot", "Overlay the runs' curves in Live."),
         action("t", "tables", "Tables", "Open the runs, or the study, in Compare."),
+        action(
+            "v", "versus", "Versus", "Test two marked sides against each other. Or mark one, press v, then the other."
+        ),
         action("l", "label", "Label a file", "Label new texts with the run, or with the marked runs fused."),
         action("d", "diff", "Diff", "Show the settings in which the marked runs differ."),
         action("f", "fuse", "Fuse", "Add the late fusion of the marked runs as a run."),
@@ -55,6 +58,7 @@ class HistoryPane(Pane):
         action("y", "copy", "Copy", "Copy the list of these runs to the local clipboard."),
         action("R", "resume", "Resume", "Continue the study's stopped, interrupted and failed runs."),
         action("S", "resume_with", "Resume with", "Resume on another device, or with other workers.", footer=False),
+        action("plus", "add_seeds", "Add seeds", "Train the study with more seeds.", footer=False),
         action("D", "delete", "Delete", "Delete the study, and what no other study needs."),
     ]
 
@@ -65,6 +69,7 @@ class HistoryPane(Pane):
         self._filter.cursor_blink = False
         self._about = Remark("about", "hint")
         self._applicable: object = None
+        self._first_side = ""
 
     def compose(self) -> ComposeResult:
         yield from (self._filter, self.runs, self._about)
@@ -168,6 +173,28 @@ class HistoryPane(Pane):
     def action_tables(self) -> None:
         if entry := self.runs.entry:
             self.post_message(messages.TablesRequested(entry[0], tuple(self.runs.marked)))
+
+    def action_versus(self) -> None:
+        def find(run_ids: list[int], first: str) -> tuple[str, str]:
+            if pair := None if first else sides.two_sides(self.db, run_ids):
+                return pair
+            own = sides.side_of(self.db, run_ids)
+            return (first, own) if first else (own, "")
+
+        def found(pair: tuple[str, str]) -> None:
+            self._first_side = "" if pair[1] else pair[0]
+            self.runs.action_unmark()
+            if pair[1]:
+                self.post_message(messages.VersusRequested(pair))
+            else:
+                self.notify("That is side A. Now choose side B, and press v again.")
+
+        first = self._first_side
+        self._with_runs(lambda run_ids: self.background.perform(lambda: find(run_ids, first), found))
+
+    def action_add_seeds(self) -> None:
+        if entry := self.runs.entry:
+            study_control.ask_to_add_seeds(self, entry[0])
 
     def action_diff(self) -> None:
         from framing.tui.history.diff import DiffScreen

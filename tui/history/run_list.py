@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from rich.text import Text
 from textual.message import Message
 
+from framing.data.wording import points
 from framing.engine.services import history
 from framing.engine.services.history import Entry, Query, RunLine, StudyLine
 from framing.engine.store.database import Database
@@ -190,7 +191,7 @@ class RunList(Grid):
             "name": Text.assemble(*((f"{flag} ", theme.accent or "") for flag in flags), one_line(run.name)),
             "seed": Text(str(run.seed)),
             "status": status_text(run.status, theme),
-            "score": Text("" if line.score is None else f"{100 * line.score:.1f}"),
+            "score": Text("" if line.score is None else points(line.score, 1)),
             "tags": one_line(",".join(run.tags)),
             "arm": one_line(run.arm),
             "model": one_line(run.model.rstrip("/").rpartition("/")[2], "dim"),

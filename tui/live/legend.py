@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from rich.text import Text
 
+from framing.data.wording import points
 from framing.engine.results.figures.curves import Curve
 from framing.tui.live.plot_options import LegendEntry
 from framing.tui.text import one_line
@@ -56,7 +57,7 @@ class Legend(Grid):
     def _f1(self, curve: Curve, spread: bool) -> str:
         if (point := reading(curve, self._x)) is None:
             return ""
-        return f"{100 * point.y:.1f}".replace("100.0", "100") + (f"±{100 * point.spread:<4.1f}" if spread else "")
+        return points(point.y, 1).replace("100.0", "100") + (f"±{points(point.spread, 1):<4}" if spread else "")
 
     def _loss(self, curve: Curve) -> str:
         if (point := reading(curve, self._x)) is None:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from framing.engine.results.advice import add_arms
 from framing.engine.results.cohorts import Cohort, Configuration
@@ -14,18 +15,19 @@ ContrastWeights = Mapping[tuple[Configuration, str], float]
 INSEPARABLE = "these orders cannot separate position from language. The orders williams can."
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Contrast:
     key: str
     title: str
     weights: ContrastWeights = field(default_factory=dict)
     withheld: str = ""
     """Why it has no weights."""
+    lower_is_better: bool = False
 
-    @property
+    @cached_property
     def seeds(self) -> list[int]:
         """Those that every run in it has finished."""
-        finished = [set(configuration.outcomes) for configuration, _ in self.weights]
+        finished = [set(configuration.outcomes) for configuration in {c for c, _ in self.weights}]
         return sorted(set.intersection(*finished)) if finished else []
 
 
@@ -64,6 +66,13 @@ def contrasts(cohort: Cohort, orders: Sequence[Configuration]) -> Iterator[Contr
             # Each language's weights sum to zero, so shuffled cancels from the differences and need not be there.
             cells = [(orders[index], language) for index, language in model.cells]
             yield Contrast(key, title, dict(zip(cells, weights.tolist(), strict=True)))
+
+
+def winner_against_shuffled(cohort: Cohort) -> Contrast:
+    """`cohort` holds a search's confirming runs alone."""
+    winners, shuffled = cohort.of_arm("ordered"), cohort.find("shuffled")
+    title = f"winner {','.join(winners[0].order)} − shuffled"
+    return _paired("winner-shuffled", title, dict.fromkeys(cohort.tested, winners), "shuffled", lambda *_: shuffled)
 
 
 def _paired(

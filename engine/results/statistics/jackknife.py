@@ -4,57 +4,64 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from framing.data.splits import tied_together
 from framing.engine.results.outcomes import Outcome
 from framing.engine.scoring.gold import EvalSplit, Indices
 from framing.engine.scoring.metrics import Scores, document_counts, score_counts
 from framing.engine.study.settings import Metric
+from framing.engine.study.stage_data import comparable
 
 
 class Jackknife:
-    """A unit is a group, in every language at once, or a document without one. A piece is a unit in one language."""
+    """A unit is one piece of evidence: a document with its group and its copies. A piece is a unit in one language."""
 
-    def __init__(self, split: EvalSplit, metric: Metric) -> None:
+    def __init__(self, splits: Sequence[EvalSplit], metric: Metric) -> None:
+        """The splits hold the same documents. A group that any of them declares counts."""
         self._metric = metric
-        self.languages = list(split.spans)
-        units: dict[str | int, int] = {}
+        self.languages = list(splits[0].spans)
+        units = _units(splits)
         pieces: dict[tuple[int, int], list[int]] = {}
-        for place, span in enumerate(split.spans.values()):
+        for place, span in enumerate(splits[0].spans.values()):
             for row in span:
-                group = split.documents[row].group
-                unit = units.setdefault(row if group is None else group, len(units))
-                pieces.setdefault((place, unit), []).append(row)
+                pieces.setdefault((place, units[row]), []).append(row)
         self.language_of, self._unit_of = np.array(list(pieces), dtype=np.intp).T
         """For each piece."""
         self._rows = np.array([row for rows in pieces.values() for row in rows])
         self._starts = np.cumsum([0, *map(len, pieces.values())])[:-1]
 
-    def shifts(self, outcome: Outcome) -> Scores:
-        """For each piece, how its language's score moves when it is left out."""
-        counts = document_counts(outcome.eval_set.splits["test"].gold, outcome.predicted("test"))
+    def figures(self, outcomes: Sequence[Outcome]) -> tuple[Scores, Scores]:
+        """A row an outcome: its score in each language, and how leaving out each piece moves that of its language."""
+        derived = [outcome.derived("test") for outcome in outcomes]
+        counts = document_counts(np.stack([d.split.gold for d in derived]), np.stack([d.predicted for d in derived]))
+        if self._metric != "macro_f1":  # the labels count as one, which spares most of the arithmetic
+            labels = counts.shape[-1] // 2 - 1
+            into = np.eye(4, dtype=np.float32)[np.repeat(range(4), (labels, labels, 1, 1))]
+            counts = counts.astype(np.float32) @ into
+        counts = counts.astype(np.int32)
         if len(self._starts) < len(self._rows):
-            counts = np.add.reduceat(counts[self._rows], self._starts, dtype=np.int64)
-        totals, absent = outcome.counts("test"), outcome.eval_set.absent
-        without = score_counts(totals[self.language_of] - counts, self._metric, absent)
-        shifts: Scores = without - score_counts(totals, self._metric, absent)[self.language_of]
-        return shifts
+            counts = np.add.reduceat(counts[:, self._rows], self._starts, axis=1)
+        totals = np.add.reduceat(counts, np.searchsorted(self.language_of, range(len(self.languages))), axis=1)
+        scores = np.stack([d.scores(self._metric) for d in derived])
+        without = score_counts(totals[:, self.language_of] - counts, self._metric, outcomes[0].eval_set.absent)
+        return scores, without - scores[:, self.language_of]
 
     def fewest_units(self, languages: Iterable[str]) -> int:
         return int(np.bincount(self.language_of)[self._places(languages)].min())
 
-    def variance(self, shifts: Scores, languages: Iterable[str]) -> float:
-        """Of a figure over `languages` that each piece moves by `shifts`."""
-        total = 0.0
+    def variances(self, shifts: Scores, languages: Iterable[str]) -> Scores:
+        """Of figures over `languages`. A row of `shifts` says how each piece moves one of them."""
+        total = np.zeros(len(shifts))
         for stratum in self._strata(self._places(languages)):
             inside = np.isin(self.language_of, stratum)
-            by_unit = np.bincount(np.unique(self._unit_of[inside], return_inverse=True)[1], shifts[inside])
-            total += (len(by_unit) - 1) * float(by_unit.var())
+            unit = np.unique(self._unit_of[inside], return_inverse=True)[1]
+            total += unit.max() * np.array([np.bincount(unit, row[inside]).var() for row in shifts])
         return total
 
     def _places(self, languages: Iterable[str]) -> Indices:
         return np.array([self.languages.index(language) for language in languages], dtype=np.intp)
 
     def _strata(self, places: Indices) -> Sequence[list[int]]:
-        """Languages are sampled independently of each other, unless groups tie them together."""
+        """Languages are sampled independently of each other, unless units tie them together."""
         strata: list[tuple[list[int], set[int]]] = []
         for place in places.tolist():
             members, units = [place], set(self._unit_of[self.language_of == place].tolist())
@@ -63,3 +70,8 @@ class Jackknife:
                 members, units = members + tied[0], units | tied[1]
             strata.append((members, units))
         return [members for members, _ in strata]
+
+
+def _units(splits: Sequence[EvalSplit]) -> list[int]:
+    texts = [comparable(d.text) for d in splits[0].documents]
+    return tied_together([texts, *([d.group for d in split.documents] for split in splits)])

@@ -1,25 +1,26 @@
 """Estimates with both kinds of noise in them, that of the seeds and that of the test documents."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from framing.data.wording import counted
-from framing.engine.results.cohorts import Cohort, Configuration
+from framing.data.wording import counted, signed_points
+from framing.engine.results.cohorts import Configuration
 from framing.engine.results.statistics.contrasts import Contrast
 from framing.engine.results.statistics.jackknife import Jackknife
-from framing.engine.results.table import signed
 from framing.engine.scoring.metrics import Scores
+from framing.engine.study.definition import FEWEST_SEEDS
 from framing.engine.study.settings import Metric
 
 ALPHA = 0.05
-FEWEST_SEEDS = 3
+ROUNDING_ERROR = 1e-12
 _SEEDS_FOR_SATTERTHWAITE = 5
-_ROUNDING_ERROR = 1e-12
-_PERMUTATIONS = 4999
+_CELLS_AT_ONCE = 500_000
+
+Measure = Callable[[Jackknife, Sequence[Configuration], int], tuple[Scores, Scores]]
+"""For one seed, as `Jackknife.figures` gives them."""
 
 
 @dataclass(frozen=True)
@@ -31,104 +32,116 @@ class Finding:
     """Why no verdict is possible, in which case the fields below are None."""
     seed_variance: float | None = None
     document_variance: float | None = None
+    single_seed_variance: float | None = None
+    """The mean document variance of one seed alone."""
     df: float | None = None
     low: float | None = None
     high: float | None = None
     p: float | None = None
     corrected_p: float | None = None
+    within: float | None = None
+    """The margin, in points, where the effect is shown to be smaller."""
+
+    @property
+    def error(self) -> float:
+        return max(math.sqrt((self.seed_variance or 0) + (self.document_variance or 0)), ROUNDING_ERROR)
+
+    @property
+    def conclusive(self) -> bool:
+        return self.corrected_p is not None and self.corrected_p <= ALPHA
 
     @property
     def verdict(self) -> str:
         if self.corrected_p is None:
             return "no verdict"
-        return "inconclusive" if self.corrected_p > ALPHA else "better" if self.estimate > 0 else "worse"
+        if self.conclusive:
+            return "better" if (self.estimate > 0) != self.contrast.lower_is_better else "worse"
+        return f"no effect larger than {self.within:g} points" if self.within else "inconclusive"
 
     @property
     def sentence(self) -> str:
-        points, seeds = f"{signed(100 * self.estimate, 1)} points", counted(self.seeds, "seed")
+        points, seeds = f"{signed_points(self.estimate, 1)} points", counted(self.seeds, "seed")
         if self.low is None or self.high is None:
             return f"No verdict is possible {self.obstacle}: {points}, {seeds}"
-        interval = f"{signed(100 * self.low, 1)} to {signed(100 * self.high, 1)}"
-        return f"{self.verdict.capitalize()}: {points} ({interval}), {seeds}"
+        small = f", but no effect larger than {self.within:g} points" if self.conclusive and self.within else ""
+        interval = f"{signed_points(self.low, 1)} to {signed_points(self.high, 1)}"
+        return f"{self.verdict.capitalize()}{small}: {points} ({interval}), {seeds}"
 
 
-def judge(cohort: Cohort, contrasts: Iterable[Contrast], metric: Metric) -> list[Finding]:
+def final_scores(jackknife: Jackknife, configurations: Sequence[Configuration], seed: int) -> tuple[Scores, Scores]:
+    return jackknife.figures([configuration.outcomes[seed] for configuration in configurations])
+
+
+def judge(stated: Iterable[Contrast], metric: Metric, measure: Measure = final_scores) -> list[Finding]:
     """A finding for each contrast that has a finished seed, not yet corrected for there being several."""
-    jackknife = Jackknife(cohort.eval_set.splits["test"], metric)
-    sums = [_Sum(contrast, jackknife) for contrast in contrasts if contrast.seeds]
-    for configuration in dict.fromkeys(c for total in sums for c in total.weights):
-        for seed, outcome in configuration.outcomes.items():
-            scores, shifts = np.array(list(outcome.scores("test", metric).values())), jackknife.shifts(outcome)
-            for total in sums:
-                total.add(configuration, seed, scores, shifts)
-    return [total.finding() for total in sums]
+    if not (contrasts := [contrast for contrast in stated if contrast.seeds]):
+        return []
+    places = {c: place for place, c in enumerate(dict.fromkeys(c for one in contrasts for c, _ in one.weights))}
+    splits = list(dict.fromkeys(c.outcome.eval_set.splits["test"] for c in places))
+    jackknife = Jackknife(splits, metric)
+    columns = {language: place for place, language in enumerate(jackknife.languages)}
+    weights = np.zeros((len(contrasts), len(places), len(columns)))
+    for own, contrast in zip(weights, contrasts, strict=True):
+        cells = [(places[configuration], columns[language]) for configuration, language in contrast.weights]
+        own[tuple(np.transpose(cells))] = list(contrast.weights.values())
+    seeds = sorted({seed for contrast in contrasts for seed in contrast.seeds})
+    values = np.zeros((len(contrasts), len(seeds)))
+    shifts = np.zeros((len(contrasts), len(seeds), len(jackknife.language_of)))
+    step = max(1, _CELLS_AT_ONCE // splits[0].gold.size)
+    for row, seed in enumerate(seeds):
+        finished = [configuration for configuration in places if seed in configuration.outcomes]
+        for some in (finished[start : start + step] for start in range(0, len(finished), step)):
+            (scores, moves), theirs = measure(jackknife, some, seed), weights[:, [places[c] for c in some]]
+            values[:, row] += np.einsum("crl,rl->c", theirs, scores)
+            for column in columns.values():
+                pieces = jackknife.language_of == column
+                shifts[:, row, pieces] += theirs[:, :, column] @ moves[:, pieces]
+    rows = [[seeds.index(seed) for seed in contrast.seeds] for contrast in contrasts]
+    return [_finding(c, values[n, rows[n]], shifts[n, rows[n]], jackknife) for n, c in enumerate(contrasts)]
 
 
-class _Sum:
-    """A contrast for each seed, and how leaving out each piece moves the mean over seeds."""
-
-    def __init__(self, contrast: Contrast, jackknife: Jackknife) -> None:
-        self._contrast, self._jackknife = contrast, jackknife
-        self.weights: dict[Configuration, Scores] = defaultdict(lambda: np.zeros(len(jackknife.languages)))
-        for (configuration, language), weight in contrast.weights.items():
-            self.weights[configuration][jackknife.languages.index(language)] = weight
-        self._languages = {name for (_, name), weight in contrast.weights.items() if abs(weight) > _ROUNDING_ERROR}
-        self._by_seed = dict.fromkeys(contrast.seeds, 0.0)
-        self._shifts = np.zeros(len(jackknife.language_of))
-
-    def add(self, configuration: Configuration, seed: int, scores: Scores, shifts: Scores) -> None:
-        if seed in self._by_seed and (weights := self.weights.get(configuration)) is not None:
-            self._by_seed[seed] += float(weights @ scores)
-            self._shifts += weights[self._jackknife.language_of] * shifts / len(self._by_seed)
-
-    def finding(self) -> Finding:
-        by_seed, languages = np.array(list(self._by_seed.values())), sorted(self._languages)
-        # Equal scores must give exactly nothing, or a rounding error would be tested against its own spread.
-        estimate = float(by_seed.mean()) if abs(by_seed.mean()) > _ROUNDING_ERROR else 0.0
-        finding = Finding(self._contrast, len(by_seed), estimate)
-        if len(by_seed) < FEWEST_SEEDS:
-            return replace(finding, obstacle=f"below {FEWEST_SEEDS} seeds")
-        if (units := self._jackknife.fewest_units(languages)) < 2:
-            return replace(finding, obstacle="where a language has just one test document or group")
-        seed_variance = float(by_seed.var(ddof=1)) / len(by_seed)
-        return _tested(finding, seed_variance, self._jackknife.variance(self._shifts, languages), units)
+def _finding(contrast: Contrast, by_seed: Scores, shifts: Scores, jackknife: Jackknife) -> Finding:
+    languages = sorted({name for (_, name), weight in contrast.weights.items() if abs(weight) > ROUNDING_ERROR})
+    # Equal scores must give exactly nothing, or a rounding error would be tested against its own spread.
+    estimate = float(by_seed.mean()) if abs(by_seed.mean()) > ROUNDING_ERROR else 0.0
+    finding = Finding(contrast, len(by_seed), estimate)
+    if len(by_seed) < FEWEST_SEEDS:
+        return replace(finding, obstacle=f"below {FEWEST_SEEDS} seeds")
+    if (units := jackknife.fewest_units(languages)) < 2:
+        return replace(finding, obstacle="where a language has just one test document or group")
+    of_mean, *of_each = jackknife.variances(np.vstack([shifts.mean(axis=0), shifts]), languages).tolist()
+    of_seeds, df = float(by_seed.var(ddof=1)) / len(by_seed), len(by_seed) - 1.0
+    if len(by_seed) >= _SEEDS_FOR_SATTERTHWAITE and of_seeds + of_mean > ROUNDING_ERROR**2:
+        df = (of_seeds + of_mean) ** 2 / (of_seeds**2 / df + of_mean**2 / (units - 1))
+    single = sum(of_each) / len(of_each)
+    return _tested(replace(finding, seed_variance=of_seeds, document_variance=of_mean, single_seed_variance=single), df)
 
 
-def _tested(finding: Finding, seed_variance: float, document_variance: float, units: int) -> Finding:
-    from scipy.special import stdtr, stdtrit
+def _tested(finding: Finding, df: float) -> Finding:
+    from scipy.special import stdtr
 
-    variance, df = seed_variance + document_variance, finding.seeds - 1.0
-    if finding.seeds >= _SEEDS_FOR_SATTERTHWAITE and variance > _ROUNDING_ERROR**2:
-        df = variance**2 / (seed_variance**2 / df + document_variance**2 / (units - 1))
-    error = max(math.sqrt(variance), _ROUNDING_ERROR)
-    margin = float(stdtrit(df, 1 - ALPHA / 2)) * error
-    return replace(
-        finding,
-        seed_variance=seed_variance,
-        document_variance=document_variance,
-        df=df,
-        low=finding.estimate - margin,
-        high=finding.estimate + margin,
-        p=2 * float(stdtr(df, -abs(finding.estimate) / error)),
-    )
+    reach, p = t_quantile(df, 1 - ALPHA / 2) * finding.error, 2 * stdtr(df, -abs(finding.estimate) / finding.error)
+    return replace(finding, df=df, low=finding.estimate - reach, high=finding.estimate + reach, p=float(p))
 
 
-def corrected(findings: Sequence[Finding]) -> list[Finding]:
-    """With Holm's correction over those that were tested."""
+def t_quantile(df: float, level: float) -> float:
+    from scipy.special import stdtrit
+
+    return float(stdtrit(df, level))
+
+
+def look_penalty(looks: int) -> int:
+    """What p is multiplied by. The first look has used up nearly all of ALPHA, so later ones get little."""
+    return looks**3
+
+
+def corrected(findings: Sequence[Finding], looks: int = 1, margin: float = 0) -> list[Finding]:
+    """With Holm's correction over those that were tested, and that for earlier looks. `margin` is in points."""
     tested = sorted((finding.p, place) for place, finding in enumerate(findings) if finding.p is not None)
-    result, highest = list(findings), 0.0
+    result, highest, penalty = list(findings), 0.0, look_penalty(looks)
     for rank, (p, place) in enumerate(tested):
-        highest = max(highest, min(1.0, (len(tested) - rank) * p))
-        result[place] = replace(findings[place], corrected_p=highest)
+        finding = findings[place]
+        highest = max(highest, min(1.0, penalty * (len(tested) - rank) * p))
+        largest = abs(finding.estimate) + t_quantile(finding.df or 1, 1 - ALPHA / penalty) * finding.error
+        result[place] = replace(finding, corrected_p=highest, within=margin if largest < margin / 100 else None)
     return result
-
-
-def orders_differ(scores: Scores) -> float:
-    """The p of the variance between orders' means, permuting within seeds. A row is a seed, a column an order."""
-    random = np.random.default_rng(0)
-    centred = scores - scores.mean(axis=1, keepdims=True)
-    sums = np.zeros((_PERMUTATIONS, scores.shape[1]))
-    for row in centred:
-        sums += random.permuted(np.broadcast_to(row, sums.shape), axis=1)
-    as_large = sums.std(axis=1) >= centred.sum(axis=0).std() - _ROUNDING_ERROR
-    return (1 + int(as_large.sum())) / (1 + _PERMUTATIONS)

@@ -18,6 +18,7 @@ from framing.engine.results.statistics.by_seed import (
 )
 from framing.engine.results.table import Column, Table
 from framing.engine.results.tables.layout import (
+    SEARCH_NOTE,
     SEEDS,
     STAR_NOTE,
     Row,
@@ -66,9 +67,10 @@ def compare(selection: Selection) -> Table:
     ]
     notes = [
         *builder.warnings,
-        *flags(selection.loader, (c for cohort in selection.cohorts for c in cohort.configurations.values())),
+        *flags(selection.loader, selection.finished),
         "Mean weighs equally the languages that a run trains on. The constant prediction is chosen on training labels.",
         *([STAR_NOTE] if any(row["zero_shot"] for rows in sections for row in rows) else []),
+        *([SEARCH_NOTE] if selection.searches else []),
         *([POOLED_NOTE] if builder.pools else []),
         *([COARSE_NOTE] if selection.coarse_cohorts else []),
         *([] if builder.chosen else apart(selection.loader, selection.cohorts)),
@@ -83,11 +85,11 @@ def _only_single(cohort: Cohort) -> bool:
 
 def _chosen_baselines(selection: Selection) -> list[Configuration]:
     """The configuration of the run that the user chose, on its own task and on a coarser one."""
-    if selection.baseline is None:
+    if (baseline := selection.options("baseline").baseline) is None:
         return []
-    run = next((run for run in selection.finished if run.id == selection.baseline), None)
+    run = next((run for run in selection.finished if run.id == baseline), None)
     if run is None:
-        selection.remark(f"The chosen baseline, run {selection.baseline}, has no results, so shuffled stands in.")
+        selection.remark(f"The chosen baseline, run {baseline}, has no results, so shuffled stands in.")
         return []
     return [
         found

@@ -7,7 +7,16 @@ from framing.engine.results.cohorts import Configuration
 from framing.engine.results.selection import Selection
 from framing.engine.results.statistics.by_seed import BySeed, summary
 from framing.engine.results.table import Column, Table
-from framing.engine.results.tables.layout import SEEDS, Row, assemble, figure_column, identity
+from framing.engine.results.tables.layout import (
+    SEEDS,
+    STAR_NOTE,
+    Row,
+    assemble,
+    figure_column,
+    identity,
+    language_columns,
+    zero_shot,
+)
 from framing.engine.results.tables.ranking import readable
 from framing.engine.scoring.metrics import ratio
 
@@ -22,10 +31,13 @@ def labels(selection: Selection) -> Table:
         figure_column("recall", "Recall"),
         figure_column("f1", "F1"),
         Column("support", "Documents", "integer"),
+        *(column._replace(title=f"F1 {column.title}") for kind in language_columns(cohorts) for column in kind),
         SEEDS,
     ]
     notes = [
         "Over the test documents of the languages that a run trains on, pooled. A ratio of nothing counts as 0.",
+        "F1 by language is empty where no test document of the language has the label.",
+        *([STAR_NOTE] if any(row["zero_shot"] for _, rows in sections for row in rows) else []),
         *apart(selection.loader, selection.cohorts),
     ]
     return assemble("labels", "Test scores of each label", columns, sections, notes)
@@ -33,7 +45,9 @@ def labels(selection: Selection) -> Table:
 
 def _rows(configuration: Configuration) -> list[Row]:
     eval_set, languages = configuration.outcome.eval_set, configuration.outcome.languages
-    support = eval_set.splits["test"].gold[eval_set.splits["test"].rows(languages)].sum(axis=0)
+    test = eval_set.splits["test"]
+    support = test.gold[test.rows(languages)].sum(axis=0)
+    carried = {name: test.gold[span].sum(axis=0) for name, span in test.spans.items()}
     grids: dict[str, BySeed] = {label: {} for label in eval_set.labels}
     for seed, outcome in configuration.outcomes.items():
         if (counts := outcome.pooled_counts("test", languages)) is None:
@@ -45,9 +59,17 @@ def _rows(configuration: Configuration) -> list[Row]:
             "recall": ratio(hits, support),
             "f1": ratio(2 * hits, both),
         }
+        own_hits, own_errors = np.split(outcome.counts("test")[:, :-2], 2, axis=1)
+        by_language = ratio(2 * own_hits, 2 * own_hits + own_errors).T.tolist()
         for column, label in enumerate(eval_set.labels):
-            grids[label][seed] = {key: float(values[column]) for key, values in figures.items()}
+            grids[label][seed] = {key: float(values[column]) for key, values in figures.items()} | {
+                language: f1
+                for language, f1 in zip(carried, by_language[column], strict=True)
+                if carried[language][column]
+            }
     return [
-        identity(configuration) | {"label": label, "support": size} | summary(grids[label])
+        identity(configuration)
+        | {"label": label, "support": size, "zero_shot": ",".join(zero_shot(configuration))}
+        | summary(grids[label])
         for label, size in zip(eval_set.labels, support.tolist(), strict=True)
     ]

@@ -14,6 +14,7 @@ Row = dict[str, Cell]
 
 SEEDS = Column("seeds", "Seeds", "integer")
 SPREAD_NOTE = "± is the standard deviation over seeds."
+SEARCH_NOTE = "This is a search: the table search has its rounds, and verdict tests its winner on unused seeds."
 STAR_NOTE = "* Zero-shot: the run did not train on that language."
 
 

@@ -50,6 +50,7 @@ def scores(selection: Selection) -> Table:
                 | {key: values[language] for key, values in figures.items()}
                 | {"documents": size, "zero_shot": None if language == "all" else int(language not in run.languages)}
                 | {"threshold": outcome.threshold, "study": run.study, "name": run.name}
+                | {"system": run.system, **selection.swept(run)}
                 for language, size in sizes.items()
             ]
     columns = [*_RUN, LANGUAGE, _SPLIT, *(Column(metric, title, "score") for metric, title in METRICS.items())]

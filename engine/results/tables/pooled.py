@@ -55,10 +55,8 @@ def constants(selection: Selection, cohorts: list[Cohort]) -> list[Configuration
 
 def pooled(selection: Selection) -> Table:
     sections = []
-    shown: list[Configuration] = []
     for cohorts in by_test_set(selection):
         configurations = [c for cohort in cohorts for c in readable(selection, cohort)]
-        shown += configurations
         rows = [
             identity(c)
             | score_row(c.name, pooled_scores(c, c.outcome.languages), task=c.outcome.eval_set.title)
@@ -68,7 +66,7 @@ def pooled(selection: Selection) -> Table:
         sections.append(("", rows))
     columns = [Column("name", "Run"), Column("task", "Task"), Column("languages", "Languages"), *POOLED_COLUMNS, SEEDS]
     notes = [
-        *flags(selection.loader, shown),
+        *flags(selection.loader, selection.finished),
         POOLED_NOTE,
         *([COARSE_NOTE] if selection.coarse_cohorts else []),
         *apart(selection.loader, selection.cohorts),

@@ -1,11 +1,25 @@
 """Orders ranked by validation score. Test labels never choose an order."""
 
+import numpy as np
+
+from framing.data.wording import points
 from framing.engine.results.caveats import apart
 from framing.engine.results.cohorts import Cohort, Configuration
 from framing.engine.results.selection import Selection
-from framing.engine.results.statistics.by_seed import BySeed, only, over_seeds, renamed, scores_of, summary, with_means
+from framing.engine.results.statistics.between_orders import Spread, spread
+from framing.engine.results.statistics.by_seed import (
+    BySeed,
+    mean,
+    only,
+    over_seeds,
+    renamed,
+    scores_of,
+    summary,
+    with_means,
+)
 from framing.engine.results.table import Column, Table
 from framing.engine.results.tables.layout import (
+    SEARCH_NOTE,
     SEEDS,
     Row,
     assemble,
@@ -18,6 +32,10 @@ from framing.engine.study.partition import Role
 
 MOST_ORDERS = 12
 _AT_EACH_END = 5
+_INTERVAL_NOTE = (
+    "An interval is the validation score's, for comparing orders with each other: it covers the seeds' noise, less "
+    "what a seed does to all orders alike."
+)
 
 
 def _mean_score(selection: Selection, configuration: Configuration, role: Role, seeds: list[int]) -> BySeed:
@@ -38,7 +56,8 @@ def readable(selection: Selection, cohort: Cohort) -> list[Configuration]:
     if not arms:
         return list(cohort.configurations.values())
     ends = ranked(selection, cohort, arms[0])[0]
-    del ends[_AT_EACH_END:-_AT_EACH_END]
+    winners = {search.winner for search in selection.searches}
+    ends[_AT_EACH_END:-_AT_EACH_END] = [end for end in ends[_AT_EACH_END:-_AT_EACH_END] if end.order in winners]
     selection.remark(
         f"Of {len(cohort.of_arm(arms[0])):,} orders, only the top {_AT_EACH_END} and the bottom {_AT_EACH_END} by "
         "validation score are shown, best first. The tables ranking and scores have them all."
@@ -49,28 +68,60 @@ def readable(selection: Selection, cohort: Cohort) -> list[Configuration]:
 
 def ranking(selection: Selection) -> Table:
     cohorts = ordered_cohorts(selection)
-    sections = []
+    sections, spreads = [], []
     for cohort in cohorts:
         orders, seeds = ranked(selection, cohort)
-        sections.append((cohort.name, [_row(selection, order, seeds, rank) for rank, order in enumerate(orders, 1)]))
+        grids = [both_scores(selection, order, seeds) for order in orders]
+        rows = [
+            {"rank": n, **identity(c), **summary(grid)}
+            for n, (c, grid) in enumerate(zip(orders, grids, strict=True), 1)
+        ]
+        if len(orders) > 1 and len(seeds) > 1:
+            spreads.append(_add_intervals(rows, grids, f"In {cohort.name}, the" if len(cohorts) > 1 else "The"))
+        sections.append((cohort.name, rows))
         if shuffled := cohort.find("shuffled"):
-            sections.append((cohort.name, [_row(selection, shuffled, seeds, None)]))
+            row = {"rank": None, **identity(shuffled), **summary(both_scores(selection, shuffled, seeds))}
+            sections.append((cohort.name, [row]))
+    intervals = [Column("low", "95% from", "score"), Column("high", "to", "score")]
     columns = [
         Column("rank", "Rank", "integer"),
         Column("name", "Run"),
         figure_column("validation", "Validation"),
+        *(intervals if spreads else []),
         figure_column("test", "Test"),
         SEEDS,
     ]
     notes = [
+        *spreads,
+        *([SEARCH_NOTE] if selection.searches else []),
         "Ranked by validation score, the mean over the trained languages. The test score plays no part.",
+        *([_INTERVAL_NOTE] if spreads else ["With two orders and two seeds or more, this gives intervals."]),
         "The best of many orders is partly lucky, so its validation score flatters it. The table verdict says "
-        "whether the orders differ at all.",
+        "whether the orders differ at all, and the order search selects one and confirms it.",
         *apart(selection.loader, cohorts),
     ]
     return assemble("ranking", f"Orders by validation {selection.metric_title}", columns, sections, notes)
 
 
-def _row(selection: Selection, configuration: Configuration, seeds: list[int], rank: int | None) -> Row:
+def both_scores(selection: Selection, configuration: Configuration, seeds: list[int]) -> BySeed:
     validation, test = (_mean_score(selection, configuration, role, seeds) for role in ("validation", "test"))
-    return {"rank": rank, **identity(configuration), **summary(validation), **summary(test)}
+    return {seed: validation[seed] | test[seed] for seed in validation}
+
+
+def _add_intervals(rows: list[Row], grids: list[BySeed], opening: str) -> str:
+    """Returns what the spread between the orders means, in words."""
+    found = {}
+    for role, prefix in (("validation", ""), ("test", "test_")):
+        if all(role in row for row in rows):
+            scores = np.array([[grid[seed][role] for grid in grids] for seed in grids[0]])
+            found[role] = *figures, reach = spread(scores)
+            shared = {prefix + name: value for name, value in zip(Spread._fields, figures, strict=False)}
+            for row, centre in zip(rows, scores.mean(axis=0).tolist(), strict=True):
+                row |= {f"{prefix}low": centre - reach, f"{prefix}high": centre + reach, **shared}
+    observed, real, luck, _ = found["validation"]
+    lead = over_seeds(grids[0])["validation"] - mean(over_seeds(grid)["validation"] for grid in grids)
+    return (
+        f"{opening} orders' validation scores spread by {points(observed, 2)} points (sd), of which {points(real, 2)} "
+        f"is real, and the rest is the seeds' noise. The best leads their mean by {points(lead, 2)}; "
+        f"by luck alone it would seem to gain {points(luck, 2)}."
+    )

@@ -1,11 +1,13 @@
 """What training on one language does to the others: transfer, and forgetting along an order."""
 
+from functools import cache
+
 from framing.data.corpus import in_usual_order
 from framing.engine.results.advice import add_arms
-from framing.engine.results.caveats import apart
+from framing.engine.results.caveats import apart, collapsed_stage_notes
 from framing.engine.results.cohorts import Cohort, Configuration
 from framing.engine.results.selection import Selection
-from framing.engine.results.statistics.by_seed import BySeed, average, minus, only, renamed, scores_of, with_means
+from framing.engine.results.statistics.by_seed import BySeed, average, only, scores_of, with_means
 from framing.engine.results.table import Column, Table
 from framing.engine.results.tables.layout import (
     SEEDS,
@@ -20,6 +22,11 @@ from framing.engine.results.tables.layout import (
     score_row,
 )
 from framing.engine.results.tables.ranking import readable
+from framing.engine.store.records import RunRecord
+from framing.engine.study.orders import Order
+
+_ByStage = dict[int, list[dict[str, float]]]
+"""By seed, stage and language."""
 
 
 def _singles(selection: Selection, pairing: str) -> dict[str, Configuration]:
@@ -30,7 +37,7 @@ def _singles(selection: Selection, pairing: str) -> dict[str, Configuration]:
             language = source.order[0]
             single = found.setdefault(language, Configuration(f"single {language}", "single", (language,)))
             for seed in source.runs.keys() - single.outcomes.keys():
-                single.outcomes[seed] = selection.loader.after(source.runs[seed], 1)
+                single.outcomes[seed] = selection.loader.stages(source.runs[seed])[0]
     return {language: found[language] for language in in_usual_order(found)}
 
 
@@ -58,6 +65,7 @@ def transfer(selection: Selection) -> Table:
     trained, never = language_columns([cohort for cohorts in by_pairing.values() for cohort in cohorts])
     languages = [figure_column(column.key, column.key) for column in (*trained, *never)]
     notes = [
+        *collapsed_stage_notes(selection.loader, _ordered_runs(selection), slice(1)),
         "A row's model trained on one language, threshold included. Others is its mean over all other languages.",
         *apart(selection.loader, [cohorts[0] for cohorts in by_pairing.values()]),
     ]
@@ -76,13 +84,13 @@ def forgetting(selection: Selection) -> Table:
         if not singles.keys() >= set(cohort.languages):
             selection.remark(add_arms("forward transfer", "single"))
         shown = [configuration for configuration in readable(selection, cohort) if configuration.arm == "ordered"]
-        measures = {}
-        for order in shown:
-            stages = _stage_scores(selection, order)
-            measures[order] = _measures(order, stages, singles)
-            sections.append((cohort.name, _order_rows(order, stages, measures[order])))
         orders, seeds = finished_orders(selection, cohort)
-        if len(shown) == len(cohort.of_arm("ordered")) and len(orders) > 1:
+        paths = {c: {seed: selection.loader.stages(run) for seed, run in c.runs.items()} for c in (*shown, *orders)}
+        scores = cache(lambda outcome: outcome.scores("test", selection.metric))
+        stages = {c: {seed: list(map(scores, path)) for seed, path in own.items()} for c, own in paths.items()}
+        measures = {order: _measures(order.order, own, singles) for order, own in stages.items()}
+        sections += [(cohort.name, _order_rows(order, stages[order], measures[order])) for order in shown]
+        if len(orders) > 1:
             means = {name: only(average([measures[o][name] for o in orders]), seeds) for name in measures[orders[0]]}
             rows = [difference_row(name, grid, order=f"mean of {len(orders)}") for name, grid in means.items() if grid]
             sections.append((cohort.name, rows))
@@ -96,6 +104,7 @@ def forgetting(selection: Selection) -> Table:
         SEEDS,
     ]
     notes = [
+        *collapsed_stage_notes(selection.loader, _ordered_runs(selection), slice(None)),
         "Forgetting is a language's best earlier score less its final one. Backward transfer is its final score less "
         "that just after its own stage. Forward transfer is the latter less its single run's.",
         "The last language cannot have been forgotten, and nothing precedes the first, so those cells are empty.",
@@ -106,31 +115,25 @@ def forgetting(selection: Selection) -> Table:
     return assemble("forgetting", f"Test {selection.metric_title} after each stage", columns, sections, notes)
 
 
-def _stage_scores(selection: Selection, order: Configuration) -> list[BySeed]:
-    return [
-        {seed: selection.loader.after(run, count).scores("test", selection.metric) for seed, run in order.runs.items()}
-        for count in range(1, len(order.order) + 1)
-    ]
+def _ordered_runs(selection: Selection) -> list[RunRecord]:
+    return [run for run in selection.finished if run.arm == "ordered"]
 
 
-def _measures(order: Configuration, stages: list[BySeed], singles: dict[str, BySeed]) -> dict[str, BySeed]:
-    final = stages[-1]
-    own = average([renamed(grid, {language: language}) for grid, language in zip(stages, order.order, strict=True)])
-    earlier = {language: language for language in order.order[:-1]}
-    best = {
-        seed: {language: max(grid[seed][language] for grid in stages[:-1]) for language in row}
-        for seed, row in renamed(final, earlier).items()
-    }
-    alone = average([renamed(singles[name], {name: name}) for name in order.order[1:] if name in singles])
-    measures = {
-        "forgetting": minus(best, final),
-        "backward transfer": minus(renamed(final, earlier), own),
-        "forward transfer": minus(own, alone),
-    }
-    return {name: with_means(grid, mean=order.order) for name, grid in measures.items()}
+def _measures(order: Order, stages: _ByStage, singles: dict[str, BySeed]) -> dict[str, BySeed]:
+    measures: dict[str, BySeed] = {"forgetting": {}, "backward transfer": {}, "forward transfer": {}}
+    alone = [name for name in order[1:] if name in singles]
+    for seed, (*earlier, final) in stages.items():
+        own = {name: scores[name] for name, scores in zip(order, stages[seed], strict=True) if name in final}
+        before_last = [name for name in order[:-1] if name in own]
+        measures["forgetting"][seed] = {name: max([row[name] for row in earlier]) - final[name] for name in before_last}
+        measures["backward transfer"][seed] = {name: final[name] - own[name] for name in before_last}
+        if alone and all(seed in singles[name] for name in alone):
+            measures["forward transfer"][seed] = {n: own[n] - singles[n][seed][n] for n in alone if n in own}
+    return {name: with_means(grid, mean=order) for name, grid in measures.items()}
 
 
-def _order_rows(order: Configuration, stages: list[BySeed], measures: dict[str, BySeed]) -> list[Row]:
+def _order_rows(order: Configuration, by_stage: _ByStage, measures: dict[str, BySeed]) -> list[Row]:
+    stages = [{seed: path[place] for seed, path in by_stage.items()} for place in range(len(order.order))]
     joined = ",".join(order.order)
     rows = [
         score_row(f"{place} {language}", with_means(grid, mean=order.order), order=joined, stage=place)

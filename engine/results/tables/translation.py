@@ -35,7 +35,7 @@ def translation(selection: Selection) -> Table:
     trained, never = language_columns([c for c in selection.cohorts if any(c.of_arm(arm) for arm in _ARMS)])
     columns = [Column("name", "Run"), figure_column("mean", "Mean"), figure_column("not_english", "Not English")]
     notes = [
-        *flags(selection.loader, shown),
+        *flags(selection.loader, selection.finished),
         "Documents count under their original language. Both means weigh all tested languages equally.",
         STAR_NOTE,
     ]

@@ -1,120 +1,142 @@
 """Does order matter? Each contrast with its interval, its corrected p and a plain sentence."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from framing.data.wording import counted
-from framing.engine.results.caveats import apart, flags
+from framing.data.wording import counted, points
+from framing.engine.results.advice import add_arms
+from framing.engine.results.caveats import apart
 from framing.engine.results.cohorts import Cohort, Configuration
 from framing.engine.results.selection import Selection
-from framing.engine.results.statistics.by_seed import constant_for, mean
-from framing.engine.results.statistics.contrasts import contrasts
-from framing.engine.results.statistics.significance import ALPHA, FEWEST_SEEDS, Finding, corrected, judge, orders_differ
+from framing.engine.results.statistics.between_orders import orders_differ
+from framing.engine.results.statistics.by_seed import constant_for
+from framing.engine.results.statistics.contrasts import contrasts, winner_against_shuffled
+from framing.engine.results.statistics.power import seeds_to_add
+from framing.engine.results.statistics.significance import ALPHA, Finding, judge, look_penalty
 from framing.engine.results.table import Column, Table
-from framing.engine.results.tables.layout import SEEDS, Row, assemble, finished_orders, ordered_cohorts
+from framing.engine.results.tables.findings import FINDING_COLUMNS, concluded, finding_notes, finding_row, looks, margin
+from framing.engine.results.tables.layout import Row, assemble, finished_orders
+from framing.engine.scoring.metrics import Scores
+from framing.engine.study.definition import FEWEST_SEEDS
 
-_COLUMNS = [
-    Column("name", "Contrast"),
-    Column("sentence", "Verdict"),
-    Column("corrected_p", "p (Holm)", "p"),
-    Column("estimate", "Estimate", "difference"),
-    Column("low", "95% from", "difference"),
-    Column("high", "to", "difference"),
-    Column("p", "p", "p"),
-    SEEDS,
-]
 _NOTHING_CONCLUSIVE = "In short, no contrast is conclusive: seeds and test documents could explain each difference."
 _ORDERS_DIFFER = (
     "Some orders beat others on this test set, by more than the seeds explain; other documents may rank them "
     "otherwise. The table ranking lists them."
 )
-_HOW_TO_READ = (
-    "Intervals cover the noise of both the seeds and the test documents, and are not corrected. The verdict follows "
-    "Holm's p over all contrasts shown, at 0.05. Inconclusive does not mean that there is no effect."
-)
+_SWEPT = "Each value of the sweep is judged by itself here. The table sweep compares the arms, each at its best values."
+_MOST_SEEDS_ADVISED = 100
+
+
+class Judged(NamedTuple):
+    cohort: Cohort
+    orders: list[Configuration]
+    seeds: list[int]
+    findings: list[Finding]
+
+
+def judged(selection: Selection) -> list[Judged]:
+    """The verdict's contrasts, corrected together."""
+    found = []
+    for cohort, searched in _cohorts(selection):
+        orders, seeds = finished_orders(selection, cohort)
+        stated = [winner_against_shuffled(cohort)] if searched else list(contrasts(cohort, orders))
+        found.append(Judged(cohort, orders, seeds, judge(stated, selection.metric)))
+        for missing in (contrast for contrast in stated if not contrast.seeds):
+            selection.remark(missing.withheld or f"No seed has finished all runs of {missing.title} yet.")
+    final = iter(concluded(selection, [finding for one in found for finding in one.findings]))
+    return [one._replace(findings=[next(final) for _ in one.findings]) for one in found]
+
+
+def _cohorts(selection: Selection) -> Iterator[tuple[Cohort, bool]]:
+    """Each with whether it is a search's, of which only the confirming runs count."""
+    searching = {run.id for search in selection.searches for run in search.runs}
+    groups = [([run for run in selection.runs if run.id not in searching], False)]
+    for search in selection.searches:
+        groups.append((search.confirming, True))
+        selection.remark(
+            f"The winner was selected on the validation scores of seeds {search.selecting[0]} to "
+            f"{search.selecting[-1]}, and is tested on later seeds alone. The table search has the rounds."
+            if search.winner
+            else f"Study {search.study}'s search has no winner yet, and so no verdict. The table search has its rounds."
+        )
+    found = [(c, searched) for runs, searched in groups for c in selection.cohorts_of(runs) if c.of_arm("ordered")]
+    if not found and not selection.searches:
+        selection.remark(add_arms("this table", "ordered"))
+    return ((cohort, searched) for cohort, searched in found if cohort.tested)
 
 
 def verdict(selection: Selection) -> Table:
-    cohorts = [cohort for cohort in ordered_cohorts(selection) if cohort.tested]
-    found: list[tuple[Cohort, Finding]] = []
-    closing: dict[Cohort, list[Row]] = {}
-    notes: list[str] = []
-    for cohort in cohorts:
-        orders, seeds = finished_orders(selection, cohort)
-        stated = list(contrasts(cohort, orders))
-        found += [(cohort, finding) for finding in judge(cohort, stated, selection.metric)]
-        closing[cohort] = _between_orders(selection, cohort, orders, seeds)
-        for missing in (contrast for contrast in stated if not contrast.seeds):
-            selection.remark(missing.withheld or f"No seed has finished all runs of {missing.title} yet.")
-        notes += [_levels(selection, cohort, orders, seeds, named=len(cohorts) > 1), *_undeclared_parallel(cohort)]
-    findings = corrected([finding for _, finding in found])
+    parts = judged(selection)
+    findings = [finding for part in parts for finding in part.findings]
     sections = [
-        (cohort.name, [_row(f) for (of, _), f in zip(found, findings, strict=True) if of is cohort] + closing[cohort])
-        for cohort in cohorts
+        (part.cohort.name, [*(_row(selection, f) for f in part.findings), *_between_orders(selection, part)])
+        for part in parts
     ]
-    opening = flags(selection.loader, (c for cohort in cohorts for c in cohort.configurations.values()))
-    if any(finding.seeds < FEWEST_SEEDS for finding in findings):
-        opening.append(f"No verdict is possible below {FEWEST_SEEDS} seeds. Launch the study again with --seeds 5.")
-    if findings and any(run.finished is None for run in selection.runs):
-        opening.append("Provisional: runs are unfinished. Stopping a study when its verdict pleases invalidates it.")
+    notes = []
     if any(finding.p is not None for finding in findings):
-        differ = any(row["verdict"] == "differ" for rows in closing.values() for row in rows)
-        opening = [_in_short(findings, differ), *opening, _HOW_TO_READ]
+        differ = any(row["verdict"] == "differ" for _, rows in sections for row in rows)
+        notes += [_in_short(findings, differ), next_step(selection, findings)[0]]
+    notes += finding_notes(selection, findings)
+    notes += [_levels(selection, part, named=len(parts) > 1) for part in parts]
+    notes += [_SWEPT] if selection.swept_keys else apart(selection.loader, [part.cohort for part in parts])
     title = f"Does order matter? Contrasts in test {selection.metric_title}"
-    return assemble("verdict", title, _COLUMNS, sections, [*opening, *notes, *apart(selection.loader, cohorts)])
+    return assemble("verdict", title, [Column("name", "Contrast"), *FINDING_COLUMNS], sections, filter(None, notes))
+
+
+def next_step(selection: Selection, findings: Sequence[Finding]) -> tuple[str, int | None]:
+    """What to do about the first inconclusive contrast, and the seeds to add for it if that would help."""
+    if (finding := next((f for f in findings if f.verdict == "inconclusive"), None)) is None:
+        return "", None
+    effect, tested = margin(selection) / 100 or abs(finding.estimate), sum(f.p is not None for f in findings)
+    count = seeds_to_add(finding, effect, tested, looks(selection))
+    what = f"an effect of {points(effect, 1)} points in {finding.contrast.title}"
+    more = "The table power has other sizes."
+    if not margin(selection):
+        more += " To rule out effects above a size, launch with the setting margin."
+    if count is None or count > _MOST_SEEDS_ADVISED:
+        amount = "no number of seeds" if count is None else f"only about {count:,} more seeds"
+        return f"Next: {amount} would show {what} on this test set. It needs more test documents. {more}", None
+    count = max(count, 1)
+    return f"Next: to show {what}, add about {counted(count, 'seed')}: `framing-tui add-seeds {count}`. {more}", count
 
 
 def _in_short(findings: Sequence[Finding], orders_do_differ: bool) -> str:
-    conclusive = [f"{f.contrast.title}: {f.verdict}" for f in findings if f.verdict in ("better", "worse")]
+    conclusive = [f"{f.contrast.title}: {f.verdict}" for f in findings if f.conclusive or f.within]
     answer = f"In short, these are conclusive. {'; '.join(conclusive)}." if conclusive else _NOTHING_CONCLUSIVE
     return f"{answer} {_ORDERS_DIFFER}" if orders_do_differ else answer
 
 
-def _row(finding: Finding) -> Row:
-    shown = ("verdict", "sentence", "estimate", "low", "high", "p", "corrected_p", "seeds", "df")
-    return {
-        "contrast": finding.contrast.key,
-        "name": finding.contrast.title,
-        **{name: getattr(finding, name) for name in (*shown, "seed_variance", "document_variance")},
-    }
+def _row(selection: Selection, finding: Finding) -> Row:
+    return {"contrast": finding.contrast.key, "name": finding.contrast.title, **finding_row(selection, finding)}
 
 
-def _mean_score(selection: Selection, cohort: Cohort, configuration: Configuration, seed: int) -> float:
-    scores = configuration.outcomes[seed].scores("test", selection.metric)
-    return mean(scores[language] for language in cohort.tested)
-
-
-def _between_orders(
-    selection: Selection, cohort: Cohort, orders: Sequence[Configuration], seeds: Sequence[int]
-) -> list[Row]:
-    if len(orders) < 2 or len(seeds) < FEWEST_SEEDS:
-        return []
-    p = orders_differ(np.array([[_mean_score(selection, cohort, order, seed) for order in orders] for seed in seeds]))
-    word, opening = ("differ", "They differ") if p <= ALPHA else ("inconclusive", "Inconclusive")
-    selection.remark("Whether the orders differ is a permutation test within seeds. It speaks for this test set only.")
-    sentence = f"{opening}: {counted(len(orders), 'order')}, {counted(len(seeds), 'seed')}"
-    name = "orders against each other"
-    return [{"contrast": "orders", "name": name, "verdict": word, "sentence": sentence, "p": p, "seeds": len(seeds)}]
-
-
-def _levels(
-    selection: Selection, cohort: Cohort, orders: Sequence[Configuration], seeds: Sequence[int], named: bool
-) -> str:
-    constant = constant_for(orders[0], selection.metric)
-    ordered, floor = (
-        100 * mean(_mean_score(selection, cohort, c, seed) for c in configurations for seed in seeds)
-        for configurations in (orders, [constant])
-    )
-    where = f" in {cohort.name}" if named else ""
-    return f"Over all trained languages{where}, ordered scores {ordered:.1f} and a constant prediction {floor:.1f}."
-
-
-def _undeclared_parallel(cohort: Cohort) -> list[str]:
-    documents = [d for d in cohort.eval_set.splits["test"].documents if d.language in cohort.tested and d.group is None]
-    if not documents or len({document.id for document in documents}) > 0.75 * len(documents):
-        return []
-    return [
-        "Test ids repeat across languages. If those documents are translations of each other, the intervals are too "
-        "narrow: launch with --set group_column=id."
+def _mean_scores(selection: Selection, part: Judged, configurations: Sequence[Configuration]) -> Scores:
+    """A row a seed, and a column a configuration."""
+    tested = [language in part.cohort.languages for language in part.cohort.eval_set.splits["test"].spans]
+    scores = [
+        [c.outcomes[seed].derived("test").scores(selection.metric) for c in configurations] for seed in part.seeds
     ]
+    means: Scores = np.array(scores)[..., tested].mean(axis=-1)
+    return means
+
+
+def _between_orders(selection: Selection, part: Judged) -> list[Row]:
+    if len(part.orders) < 2 or len(part.seeds) < FEWEST_SEEDS:
+        return []
+    p = orders_differ(_mean_scores(selection, part, part.orders))
+    differ = p * look_penalty(looks(selection)) <= ALPHA
+    word, opening = ("differ", "They differ") if differ else ("inconclusive", "Inconclusive")
+    selection.remark("Whether the orders differ is a rotation test over seeds. It speaks for this test set only.")
+    sentence = f"{opening}: {counted(len(part.orders), 'order')}, {counted(len(part.seeds), 'seed')}"
+    row: Row = {"contrast": "orders", "name": "orders against each other", "verdict": word, "sentence": sentence}
+    return [row | {"p": p, "seeds": len(part.seeds), "looks": looks(selection)}]
+
+
+def _levels(selection: Selection, part: Judged, named: bool) -> str:
+    sides = part.orders, [constant_for(part.orders[0], selection.metric)]
+    ordered, floor = (points(float(_mean_scores(selection, part, side).mean()), 1) for side in sides)
+    where = f" in {part.cohort.name}" if named else ""
+    return f"Over all trained languages{where}, ordered scores {ordered} and a constant prediction {floor}."

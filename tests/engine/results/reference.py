@@ -39,3 +39,8 @@ def score_of(db, study=None, split="test", metric="micro_f1"):
     """From the scores table, by arm, order, seed and language."""
     listed = rows(build_table(db, "scores", study), split=split)
     return {(r["arm"], r["order"], r["seed"], r["language"]): r[metric] for r in listed}
+
+
+def any_table(db, name, *study, sides=("arm=ordered", "arm=shuffled"), **options):
+    """With sides, where it needs them."""
+    return build_table(db, name, *study, **(dict(zip("ab", sides, strict=True)) if name == "versus" else {}) | options)

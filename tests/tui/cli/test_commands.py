@@ -148,6 +148,9 @@ def test_a_failed_run_exits_with_1_and_its_cause(db, call, tmp_path, single_labe
         (["run", "--order", "en,es"], "no training data in es"),
         (["run", "--seeds", "0"], "1 or more"),
         (["run", "--order", "all", "--seeds", "100"], "100,000 stages"),
+        (["run", "--order", "search"], "3 or more"),
+        (["run", "--sweep", "device=cpu,cuda"], "operational"),
+        (["add-seeds", "2"], "no study yet"),
         (["table", "compare"], "no study yet"),
         (["table", "compare", "--format", "xls"], "Unknown format"),
         (["stop", "--study", "7"], "no study 7"),
@@ -193,3 +196,8 @@ def test_at_a_terminal_it_asks_before_the_cpu_stands_in_for_a_card(
     assert "CPU-only" in call(db, *study, "--dry-run").err
     assert "+cu130" in call(db, *study, *flags, status=1 - launched).err
     assert len(reads.studies(db)) == launched
+
+
+def test_flags_without_effect_are_named(trained, call):
+    assert "--baseline has no effect" in call(trained[0], "table", "verdict", "--baseline", 1).err
+    assert "--metric" in call(trained[0], "table", "compare", "--metric=accuracy", "--metric=macro_f1").err

@@ -1,6 +1,8 @@
 from framing.engine.results.tables.registry import TABLES
 from framing.engine.services.exporting import render
 from framing.engine.services.tables import build_table
+from framing.engine.store import reads
+from framing.engine.workers import launcher
 from tests.support import planted
 from tests.tui import sample_studies
 from tests.tui.driving import dashboard, press, screen_text, type_in, until
@@ -14,7 +16,7 @@ async def test_every_table_is_the_engines(db):
     planted.plant(db, sample_studies.make_plan(("en", "fr", "de"), arms=["shuffled", "ordered", "single"]))
     async with dashboard(db, "compare", (80, 24)) as pilot:
         for name in TABLES:
-            assert table(pilot) == build_table(db, name)
+            assert "Press v" in screen_text(pilot.app) if name == "versus" else table(pilot) == build_table(db, name)
             assert f" {name}" in screen_text(pilot.app).split("\n")[1]
             await press(pilot, "n")
 
@@ -69,3 +71,17 @@ async def test_a_narrow_screen_reaches_every_column_and_cuts_no_number(db):
             await press(pilot, "right")
         assert wanted[0] == "shuffled"
         assert seen == set(wanted)
+
+
+async def test_versus_power_and_added_seeds_are_a_key_away(db, monkeypatch):
+    monkeypatch.setattr(launcher, "_start_engine", lambda db, lock: None)
+    sample_studies.finished(db)
+    async with dashboard(db, "compare") as pilot:
+        await press(pilot, "v", "enter", "enter")
+        assert table(pilot) == build_table(db, "versus", a="arm=ordered", b="arm=shuffled")
+        await press(pilot, "f")
+        await type_in(pilot, "4, 6")
+        assert table(pilot) == build_table(db, "power", effect=[4, 6])
+        await press(pilot, "plus")
+        await type_in(pilot, "2")
+        assert (reads.runs(db)[-1].seed, reads.study(db).looks, pilot.app.tab) == (4, 2, "live")

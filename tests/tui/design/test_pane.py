@@ -208,3 +208,15 @@ async def test_it_asks_before_the_cpu_stands_in_for_a_card(db, cards, monkeypatc
         await press(pilot, "l")
         await pilot.click("Confirm Button")
         await until(pilot, lambda: reads.runs(db))
+
+
+async def test_a_sweep_is_out_of_the_way_until_it_is_asked_for(db):
+    async with design(db) as (pilot, pane):
+        assert "sweep" not in screen_text(pilot.app).lower()
+        await press(pilot, "W")
+        await type_in(pilot, "learning_rate=1e-5,3e-5 batch_size=4,8")
+        await until(pilot, "8 runs")
+        assert pane.draft.study().sweep == {"learning_rate": (1e-5, 3e-5), "batch_size": (4, 8)}
+        await press(pilot, "W")
+        await type_in(pilot, "workers=1,2")
+        await until(pilot, "operational")

@@ -3,6 +3,7 @@ import csv
 import pytest
 
 from framing.engine.services import cloning, control
+from framing.engine.services.tables import build_table
 from framing.engine.store import reads
 from framing.tui.history import run_list
 from tests.support import engine, planted
@@ -175,3 +176,11 @@ async def test_exporting_a_pruned_run_says_that_it_is_rebuilt(db, tmp_path):
             assert [(run.pinned, run.status) for run in reads.runs_by_id(db, [1])] == [(False, "queued")]
             control.stop(db, [1])
             await until(pilot, "were not rebuilt")
+
+
+async def test_two_marked_sides_are_tested_with_all_their_seeds(db):
+    sample_studies.finished(db)
+    async with dashboard(db, "history") as pilot:
+        await press(pilot, "down", "down", "space", "space", "v")
+        expected = build_table(db, "versus", a="order=en,fr,de,it,pl,ru", b="order=ru,pl,it,de,fr,en")
+        assert (pilot.app.tab, pilot.app.panes["compare"].view.table) == ("compare", expected)

@@ -15,8 +15,8 @@ from framing.data.wording import printable
 from framing.engine.results.table import Column, Figure, Series, Table
 from framing.engine.results.tables.registry import TABLES
 from framing.engine.services.exporting import FORMATS, render, write_table
-from framing.engine.services.tables import build_table
 from framing.engine.study.arms import ARMS
+from tests.engine.results.reference import any_table
 from tests.support.planted import invented_corpus, make_plan, plant
 
 HOSTILE = [
@@ -114,7 +114,7 @@ def test_a_sentence_too_wide_for_the_terminal_is_folded_whole():
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 def test_latex_compiles_as_it_is(db, tmp_path):
     plant(db, make_plan(invented_corpus(train=7, test=3, notice=HOSTILE[8][:-1]), arms=list(ARMS), seeds=3))
-    documents = [render(build_table(db, name, run_ids=range(1, 30)), "tex") for name in TABLES]
+    documents = [render(any_table(db, name, run_ids=range(1, 30)), "tex") for name in TABLES]
     bodies = "".join(text.split("\\begin{document}")[1].removesuffix("\\end{document}\n") for text in documents)
     (tmp_path / "tables.tex").write_text(
         render(hostile_table(), "tex").removesuffix("\\end{document}\n") + bodies + "\\end{document}"

@@ -1,13 +1,12 @@
 import re
 from dataclasses import replace
-from itertools import permutations, product
+from itertools import product
 
 import numpy as np
 import pytest
 from scipy import stats
 
 from benchmarks.verdict_simulation import NULL_WORLDS, UNDECLARED, false_positives, of_contrast, verdicts
-from framing.engine.results.statistics.significance import orders_differ
 from framing.engine.services.tables import build_table
 from tests.engine.results.reference import marks, plain_f1, row, rows, says
 from tests.support.planted import invented_corpus, make_plan, noisy, plant
@@ -144,13 +143,6 @@ def test_one_test_document_gives_no_verdict(db):
     assert {found["verdict"] for found in build_table(db, "verdict").rows} == {"no verdict"}
 
 
-def test_the_permutation_test_is_close_to_the_exact_one():
-    scores = np.random.default_rng(0).normal(size=(4, 3)) + np.array([0, 0.5, 1.5]) + 10 * np.arange(4)[:, None]
-    every = np.array(list(product(*map(permutations, scores)))).mean(axis=1).var(axis=1)
-    assert orders_differ(scores) == pytest.approx((every >= scores.mean(axis=0).var() - 1e-9).mean(), abs=0.015)
-    assert orders_differ(np.tile(np.arange(6.0), (5, 1))) < 0.001
-
-
 def small(world):
     return replace(world, sizes=(30,) * 4)
 
@@ -170,3 +162,21 @@ def test_the_simulation_notices_when_parallel_texts_are_taken_as_independent():
 def test_a_simulated_gain_is_detected():
     found = of_contrast(verdicts(small(replace(NULL_WORLDS["both"], gain=0.25)), (5,), 20)[5], "last-shuffled")
     assert np.mean([finding.verdict == "better" for finding in found]) >= 0.8
+
+
+@pytest.mark.parametrize("spelling", [str, lambda text: f" {text.upper()} "])
+def test_copies_of_a_test_text_are_one_piece_of_evidence(db, spelling):
+    corpus = invented_corpus(test=10)
+    copies = [d._replace(id=f"{d.id} {n}", text=spelling(d.text)) for n in range(3) for d in corpus.documents]
+    repeated = replace(corpus, documents=(*corpus.documents, *(d for d in copies if d.split == "test")))
+
+    def supplied(block):
+        random = np.random.default_rng([block.setup.seed, len(block.path), *block.language.encode()])
+        wrong = (random.random((16, 4)) < 0.2)[block.gold @ [1, 2, 4, 8]]  # by the labels, and so the same for copies
+        return block.gold ^ (wrong & (block.role == "test"))
+
+    studies = [plant(db, make_plan(one, seeds=5), probabilities=supplied) for one in (corpus, repeated)]
+    plain, copied = (build_table(db, "verdict", study).rows[0] for study in studies)
+    assert plain["document_variance"] > 0
+    for key in ("estimate", "document_variance", "df", "p"):
+        assert copied[key] == pytest.approx(plain[key])

@@ -1,0 +1,58 @@
+"""Where a search stands. Its runs say all of that, so nothing else is stored."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from statistics import fmean
+
+from framing.engine.results.loader import ResultLoader
+from framing.engine.store import contents, reads
+from framing.engine.store.database import Database
+from framing.engine.store.records import RunRecord
+from framing.engine.study.arms import FUSION
+from framing.engine.study.orders import Order
+from framing.engine.study.settings import Metric
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    study: int
+    system: str
+    selecting: range
+    """The seeds on which orders are selected. Later ones confirm."""
+    runs: list[RunRecord]
+
+    @property
+    def candidates(self) -> list[RunRecord]:
+        return [run for run in self.runs if run.arm == "ordered" and run.seed in self.selecting]
+
+    @property
+    def confirming(self) -> list[RunRecord]:
+        return [run for run in self.runs if run.seed not in self.selecting]
+
+    @property
+    def winner(self) -> Order | None:
+        return next((run.order for run in self.confirming if run.arm == "ordered"), None)
+
+    @property
+    def last_round(self) -> list[RunRecord]:
+        return [run for run in self.runs if run.seed == self.runs[-1].seed]
+
+    def validation(self, loader: ResultLoader, metric: Metric) -> dict[Order, list[float]]:
+        """Each candidate's mean validation score over its languages, for each finished seed. No test label is read."""
+        scores: dict[Order, list[float]] = {}
+        for run in self.candidates:
+            found = scores.setdefault(run.order, [])
+            if run.finished is not None:
+                by_language = loader.outcome(run).scores("validation", metric)
+                found.append(fmean(by_language[language] for language in run.languages))
+        return scores
+
+
+def searches_of(db: Database, study_ids: Iterable[int]) -> list[Search]:
+    found = []
+    for study in (reads.study(db, study_id) for study_id in study_ids):
+        definition = contents.definition(db, study)
+        for system in (system for system in definition.resolved_systems(study.preset) if system.searches):
+            runs = [run for run in reads.runs(db, study.id) if run.system == system.name and run.arm != FUSION]
+            found.append(Search(study.id, system.name, definition.seed_range, runs))
+    return found
