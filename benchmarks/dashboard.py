@@ -19,8 +19,10 @@ from typing import NamedTuple
 
 import psutil
 
+from benchmarks.tables import large_study
 from framing.engine.planning.planner import plan_study
 from framing.engine.services import control
+from framing.engine.services.tables import build_table
 from framing.engine.store import engine_lock, reads
 from framing.engine.store.database import Database
 from tests.support import planted, tiny
@@ -37,6 +39,8 @@ class Empty(App):
 Empty().run()
 """
 _COPIES = 1000
+_LINK_BYTES_A_SECOND = 16_000
+_RIGHT, _LEFT = "\x1b[C", "\x1b[D"
 _UP, _END, _HOME, _BACKSPACE = "\x1b[A", "\x1b[F", "\x1b[H", "\x7f"
 
 
@@ -74,6 +78,7 @@ def make_database(path: Path, copies: int) -> Database:
         "run_stages": {"run": "run + 10 * :n", "stage": "stage || '-' || :n"},
         "epochs": {"stage": "stage || '-' || :n"},
         "scored": {"stage": "stage || '-' || :n"},
+        "predictions": {"stage": "stage || '-' || :n"},
     }
     with db.writing():
         for table, changed in changes.items():
@@ -102,27 +107,29 @@ def opened(db: Database, key: str, text: str) -> Terminal:
     return terminal
 
 
-def start_up(small: Database, large: Database, repeats: int) -> Iterator[Figure]:
-    def until_listed(db: Database) -> float:
-        with opened(db, "4", "shuffled") as terminal:
+def start_up(small: Database, large: Database, case: str, repeats: int) -> Iterator[Figure]:
+    def until_listed(db: Database, text: str = "ordered en") -> float:
+        with opened(db, "4", text) as terminal:
             return terminal.last_output - terminal.started
 
-    empty, few, many, few_listed, many_listed = in_turn(
+    empty, few, many, few_listed, many_listed, few_scored, many_scored = in_turn(
         repeats,
         lambda: until_painted(Terminal(sys.executable, "-c", _EMPTY_APP), "painted"),
         lambda: until_painted(dashboard(small), "History"),
         lambda: until_painted(dashboard(large), "History"),
         lambda: until_listed(small),
         lambda: until_listed(large),
+        lambda: until_listed(small, " ±"),
+        lambda: until_listed(large, " ±"),
     )
-    yield ratio("First paint, 10,000 runs against ten", many, few, 1.5)
-    yield ratio("First paint, against an empty Textual app", many, empty, 3)
-    yield ratio("Start to a filled History, 10,000 runs against ten", many_listed, few_listed, 1.5)
-    yield ratio("Start to a filled History, against the empty app", many_listed, empty, None)
+    yield ratio(f"First paint, {case} against ten", many, few, 1.5)
+    yield ratio(f"First paint, {case}, against an empty Textual app", many, empty, 3)
+    yield ratio(f"Start to a filled History, {case} against ten", many_listed, few_listed, 1.5)
+    yield ratio(f"Start to History's scores, {case} against ten", many_scored, few_scored, None)
 
 
-def keys(small: Database, large: Database, repeats: int) -> Iterator[Figure]:
-    """From the key to the last byte that it causes. Both lists fill their ten lines; the large one, the screen."""
+def keys(small: Database, large: Database, case: str, repeats: int) -> Iterator[Figure]:
+    """From the key to the last byte that it causes. The small list has three lines; the large one fills the screen."""
 
     def pressed(terminal: Terminal, key: str, back: str) -> float:
         time.sleep(random.random() / 20)  # or each key would fall at the same moment of Textual's frame
@@ -134,7 +141,7 @@ def keys(small: Database, large: Database, repeats: int) -> Iterator[Figure]:
         terminal.wait_for_silence(0.3)
         return seconds
 
-    with opened(small, "4", "shuffled") as few, opened(large, "4", "shuffled") as many:
+    with opened(small, "4", " ±") as few, opened(large, "4", " ±") as many:
         cases = [
             ("↓", "", DOWN, _UP, 1.5),
             ("End", "", _END, _HOME, 1.5),
@@ -146,16 +153,16 @@ def keys(small: Database, large: Database, repeats: int) -> Iterator[Figure]:
                 terminal.type(first)
                 terminal.wait_for_silence(1)
             times = in_turn(5 * repeats, *(lambda t=t, k=key, b=back: pressed(t, k, b) for t in (many, few)))
-            yield ratio(f"History, {name}: 10,000 runs against ten", *times, limit)
+            yield ratio(f"History, {name}: {case} against ten", *times, limit)
 
 
 def cpu_seconds(terminal: Terminal) -> float:
     return float(sum(psutil.Process(terminal.process.pid).cpu_times()[:2]))
 
 
-def idle(large: Database, seconds: float) -> Iterator[Figure]:
+def idle(large: Database, case: str, seconds: float) -> Iterator[Figure]:
     with opened(large, "2", "Validation") as terminal:
-        for key, name in (("2", "Live"), ("4", "History"), ("1", "Design")):
+        for key, name in (("2", "Live"), ("A", "Live's Study"), ("4", "History"), ("1", "Design")):
             terminal.type(key)
             terminal.wait_for_silence(4)
             terminal.type("")
@@ -163,21 +170,72 @@ def idle(large: Database, seconds: float) -> Iterator[Figure]:
             while time.perf_counter() - began < seconds:
                 terminal.read(0.5)
             share = 100 * (cpu_seconds(terminal) - before) / (time.perf_counter() - began)
-            yield Figure(f"Idle in {name}, share of a core", share, "%", 2, f"{len(terminal.written)} bytes drawn")
+            yield Figure(
+                f"Idle in {name}, {case}: share of a core", share, "%", 2, f"{len(terminal.written)} bytes drawn"
+            )
+
+
+def cursor(db: Database) -> Iterator[Figure]:
+    """With six languages, in 24-bit colour. The slow link takes 128 kbit/s, and buffers the rest as sshd does."""
+    sample_studies.finished(db)
+    with Terminal(COMMAND, "--db", db.path, COLORTERM="truecolor") as terminal:
+        terminal.wait_for("History")
+        for key, view in (("2", "strips"), ("0o", "overlay")):
+            terminal.type(key + _RIGHT)
+            terminal.wait_for_silence(2)
+            sizes = []
+            for _ in range(22):
+                terminal.type(_RIGHT)
+                terminal.wait_for_silence(0.3)
+                sizes.append(len(terminal.written) / 1000)
+            yield Figure(
+                f"A cursor step in the {view}, largest",
+                max(sizes),
+                " kB",
+                4,
+                f"median {statistics.median(sizes):.2f} kB",
+            )
+    with Terminal(COMMAND, "--db", db.path, COLORTERM="truecolor", emulated=True) as terminal:
+        terminal.type("2")
+        terminal.wait_for("Lost most")
+        terminal.wait_for_silence(2)
+        yield Figure("An arrow held for 2 s at 128 kbit/s: drawing goes on for", _lag(terminal), " s")
+
+
+def _lag(terminal: Terminal) -> float:
+    answers: list[tuple[float, str]] = []
+    answer, began = terminal.answer, time.perf_counter()
+    link_free, keys, counted = began, [_RIGHT if n // 20 % 2 == 0 else _LEFT for n in range(60)], len(terminal.written)
+
+    def hold(text: str) -> None:
+        nonlocal link_free, counted
+        link_free = max(link_free, time.perf_counter()) + (len(terminal.written) - counted) / _LINK_BYTES_A_SECOND
+        counted = len(terminal.written)
+        answers.append((link_free, text))
+
+    terminal.answer, sent = hold, 0
+    while sent < len(keys) or answers or time.perf_counter() < link_free + 1:
+        if sent < len(keys) and time.perf_counter() - began > sent / 30:
+            answer(keys[sent])
+            sent += 1
+        while answers and answers[0][0] <= time.perf_counter():
+            answer(answers.pop(0)[1])
+        terminal.read(0.002)
+    return link_free - began - 2
 
 
 def new_epoch(large: Database, repeats: int) -> Iterator[Figure]:
-    """From an epoch's commit until both the legend and the plot show it."""
+    """From an epoch's commit until the last byte that it causes."""
     plan, delays, chance = sample_studies.half_finished(large), [], random.Random(0)
     with sample_studies.engine_at_work(large, plan), dashboard(large) as terminal:
         terminal.wait_for("Validation")
         for epoch in range(3, 3 + 2 * repeats):
             terminal.wait_for_silence(0.5 + chance.random() / 2)
             terminal.type("")
-            sample_studies.add_epochs(large, plan, epoch, val_loss=2 + epoch / 100)
+            sample_studies.add_epochs(large, plan, epoch, val_f1=0.111 * (epoch % 8 + 1), kept=True)
             began = time.perf_counter()
-            terminal.wait_for(f"{2 + epoch / 100:.3f}")
-            delays.append(terminal.wait_for("┤") - began)
+            terminal.wait_for(f"{11.1 * (epoch % 8 + 1):.1f}")
+            delays.append(terminal.wait_for_silence(0.15) - began)
     yield Figure("A new epoch on screen, slowest", max(delays), " s", 1, f"median {statistics.median(delays):.2f} s")
 
 
@@ -232,22 +290,26 @@ def training(folder: Path, repeats: int) -> Iterator[Figure]:
 
 
 def main() -> None:
-    parts = ("start", "keys", "idle", "runs", "epoch", "training")
+    parts = ("start", "keys", "idle", "runs", "epoch", "cursor", "training")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--db", type=Path, help="keep the planted study of 720 orders here, for the next time")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder, repeats = Path(name), arguments.repeats
         small, large = make_database(folder / "small.db", 1), make_database(folder / "large.db", _COPIES)
+        cases = {"10,000 runs": large, "720 orders × 5": large_study(arguments.db or folder / "orders.db")}
+        build_table(cases["720 orders × 5"], "compare")  # fills the score cache, as a first look does
         runs, epochs = (large.value(f"SELECT count(*) FROM {table}") for table in ("runs", "epochs"))
         print(f"{psutil.cpu_count()} cores, {platform.machine()}, load {psutil.getloadavg()[0]:.1f} at the start.")
         print(f"The large database holds {runs:,} runs and {epochs:,} epoch rows.\n")
         print("| Figure | Measured | Target | Detail |\n| --- | --- | --- | --- |")
         measures = {
-            "start": start_up(small, large, repeats),
-            "keys": keys(small, large, repeats),
-            "idle": idle(large, 2 * repeats),
+            "start": (f for case, db in cases.items() for f in start_up(small, db, case, repeats)),
+            "keys": (f for case, db in cases.items() for f in keys(small, db, case, repeats)),
+            "idle": (f for case, db in cases.items() for f in idle(db, case, repeats)),
+            "cursor": cursor(Database(folder / "six.db")),
             "runs": listing(small, large, repeats),
             "epoch": new_epoch(large, repeats),
             "training": training(folder, repeats),

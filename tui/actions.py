@@ -6,7 +6,7 @@
         def action_reverse(self) -> None: ...
 
 Any widget may declare them. Textual's `check_action` hides one that does not apply; call `refresh_bindings()` when
-its answer changes. Keys are plain characters, which survive tmux and SSH. The app keeps 1 to 6, q, B, T, : and ?.
+its answer changes. Keys are plain characters, which survive tmux and SSH. The app keeps 1 to 6, q, B, T, !, : and ?.
 """
 
 from collections.abc import Iterator
@@ -18,14 +18,9 @@ from textual.dom import DOMNode
 from textual.screen import Screen
 
 
-def action(
-    keys: str, name: str, label: str, explanation: str, *, footer: bool = True, shown_as: str = "", first: bool = False
-) -> Binding:
-    """`keys` run the method `action_NAME`. The footer lists actions in their order, as far as they fit.
-
-    With `first` it is carried out before the next key goes to a widget.
-    """
-    return Binding(keys, name, label, show=footer, tooltip=explanation, key_display=shown_as or None, priority=first)
+def action(keys: str, name: str, label: str, explanation: str, *, footer: bool = True, shown_as: str = "") -> Binding:
+    """`keys` run the method `action_NAME`. The footer lists actions in their order, as far as they fit."""
+    return Binding(keys, name, label, show=footer, tooltip=explanation, key_display=shown_as or None)
 
 
 class Offer(NamedTuple):

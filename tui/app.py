@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from textual.app import App, ComposeResult
+from textual.app import ComposeResult
+from textual.binding import Binding
 from textual.containers import Container
 from textual.message import Message
 from textual.notifications import SeverityLevel
@@ -14,17 +15,21 @@ from framing.engine.services.status import EngineStatus
 from framing.engine.store.database import Database
 from framing.tui import messages
 from framing.tui.actions import Offer, action, offers
+from framing.tui.advice import Adviser
+from framing.tui.background import start_work
 from framing.tui.colours import DARK, LIGHT
+from framing.tui.link.remote_app import RemoteApp
 from framing.tui.pane import Pane
 from framing.tui.tabs import COMPARE, DATA, DESIGN, HISTORY, LIVE, TABS, PaneType, Tab
 from framing.tui.text import has_braille, plain
 from framing.tui.watcher import Changed, LoadMeasured, Watcher
 from framing.tui.widgets.bars import KeyBar, TabBar
+from framing.tui.widgets.dialogs import Choose, Confirm
 
 _MOST_NOTICES = 3
 
 
-class Dashboard(App[None]):
+class Dashboard(RemoteApp):
     """`start` names the first tab. Without it that is Live while work is unfinished, and else Design."""
 
     TITLE = "framing-tui"
@@ -35,14 +40,18 @@ class Dashboard(App[None]):
     ENABLE_COMMAND_PALETTE = False
     BINDINGS: ClassVar = [
         *(
-            action(str(number), f"open('{name}')", tab.title, tab.summary, footer=False, first=True)
+            action(str(number), f"open('{name}')", tab.title, tab.summary, footer=False)
             for number, (name, tab) in enumerate(TABS.items(), 1)
         ),
         action("colon,ctrl+p", "commands", "Commands", "Search every action that applies here.", footer=False),
         action("question_mark,f1", "help", "Help", "Explain this pane and its keys.", footer=False),
         action("T", "switch_theme", "Light or dark", "Switch between the light and the dark theme.", footer=False),
         action("B", "toggle_braille", "Braille or ASCII", "Plot in ASCII, if the font lacks braille.", footer=False),
-        action("q,ctrl+q,ctrl+c", "quit", "Quit", "Close the dashboard. Training goes on.", footer=False),
+        action(
+            "exclamation_mark", "go_to_setting", "Go to setting", "Change what a message here has named.", footer=False
+        ),
+        action("q", "quit", "Quit", "Close the dashboard. Training goes on. Also ctrl+c, anywhere.", footer=False),
+        Binding("ctrl+q,ctrl+c", "quit", show=False, priority=True),
     ]
 
     def __init__(self, db: Database, source: str | None = None, start: str | None = None) -> None:
@@ -53,7 +62,9 @@ class Dashboard(App[None]):
         self.tab = start or ("design" if source else "")
         self.animation_level, self.braille = "none", has_braille()
         self._pending: dict[str, dict[type[Message], Callable[[Any], object]]] = {name: {} for name in TABS}
-        self._opening = asyncio.Lock()
+        self._opening, self._first_look = asyncio.Lock(), asyncio.Event()
+        self._quitting: Confirm | None = None
+        self.adviser = Adviser()
         self._watcher = Watcher(db, self.post_message)
         self._tab_bar, self._holder = TabBar(db.read_only), Container(id="panes")
         for theme in (DARK, LIGHT):
@@ -69,6 +80,11 @@ class Dashboard(App[None]):
         self._watcher.start()
         if self.tab:
             self.action_open(self.tab)
+        else:
+            start_work(self, self._open_first())
+
+    async def _open_first(self) -> None:
+        await self._first_look.wait()
 
     def on_unmount(self) -> None:
         self._watcher.end()
@@ -83,10 +99,32 @@ class Dashboard(App[None]):
         markup: bool = False,
     ) -> None:
         """Messages quote users' text, so none is markup."""
+        message = self.adviser.reworded(message, self.tab)
         super().notify(plain(message).plain, title=title, severity=severity, timeout=timeout, markup=markup)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "go_to_setting":
+            return bool(self.adviser.settings.get(self.tab))
         return action != "open" or len(self.screen_stack) == 1
+
+    async def action_quit(self) -> None:
+        """Asked twice, it does not ask back."""
+        loss = " ".join(filter(None, (pane.lost_by_quitting() for pane in self.panes.values())))
+        if loss and self._quitting not in self.screen_stack:
+            self._quitting = Confirm(loss, "Quit")
+            self.push_screen(self._quitting, lambda agreed: self.exit() if agreed else None)
+        else:
+            self.exit()
+
+    def action_go_to_setting(self) -> None:
+        def go(name: str | None) -> None:
+            if name:
+                self._tell(DESIGN, Message(), lambda pane: pane.edit_setting(name))
+
+        if len(names := self.adviser.settings[self.tab]) > 1:
+            self.push_screen(Choose("Go to the setting", {name: name for name in names}), go)
+        else:
+            go(names[0])
 
     def action_open(self, name: str) -> None:
         """The last pane loses the keys at once, even if this one has yet to be imported."""
@@ -101,7 +139,7 @@ class Dashboard(App[None]):
             self.panes[name].opened()
         else:
             self._holder.screen.set_focus(None)
-            self.run_worker(self._mount_pane(name))
+            start_work(self, self._mount_pane(name))
 
     async def _mount_pane(self, name: str) -> None:
         kind = await asyncio.to_thread(TABS[name].pane_class)
@@ -158,6 +196,7 @@ class Dashboard(App[None]):
         self._tab_bar.show_status(message.status)
         if not self.tab:
             self.action_open("live" if message.unfinished else "history" if self.db.read_only else "design")
+        self._first_look.set()
         for notice in message.notices[-_MOST_NOTICES:]:
             self.notify(notice.text, severity=notice.level, timeout=20 if notice.level == "error" else 8)
         for pane in self.panes.values():

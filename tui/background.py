@@ -3,11 +3,15 @@
 import asyncio
 import sqlite3
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
+from textual.app import App
 from textual.dom import DOMNode
+from textual.worker import Worker
 
 from framing.data.errors import InputError
 from framing.engine.store.database import Database
@@ -15,6 +19,19 @@ from framing.engine.store.database import Database
 Result = TypeVar("Result")
 Failed = Callable[[InputError], object]
 _Job = tuple[Callable[[], Any], Callable[[Any], object] | None, Failed | None]
+_LONGEST_WAIT_SECONDS = 10
+_started: WeakKeyDictionary[Worker[None], tuple[float, bool]] = WeakKeyDictionary()
+
+
+def start_work(owner: DOMNode, work: Coroutine[Any, Any, None], *, slow: bool = False) -> None:
+    """The next key waits for it. For `slow` work, only a key waits whose action does not apply yet."""
+    _started[owner.run_worker(work)] = time.monotonic(), slow
+
+
+def work_under_way(app: App[None], slow_too: bool) -> bool:
+    """Work that drags on no longer counts, so that the keys come back."""
+    running = (_started[worker] for worker in app.workers if worker in _started and not worker.is_finished)
+    return any(time.monotonic() - began < _LONGEST_WAIT_SECONDS and slow <= slow_too for began, slow in running)
 
 
 class Background:
@@ -42,12 +59,16 @@ class Background:
         *,
         slot: str = "main",
         failed: Failed | None = None,
+        slow: bool = False,
     ) -> None:
-        """Read something. A slot runs one job at a time, and only its newest job's outcome is delivered."""
+        """Read something. A slot runs one job at a time, and only its newest job's outcome is delivered.
+
+        Keys wait for it, unless it is `slow`.
+        """
         running = self.busy(slot)
         self._next[slot] = (work, then, failed)
         if not running:
-            self._owner.run_worker(self._serve(slot))
+            start_work(self._owner, self._serve(slot), slow=slow)
 
     def perform(
         self,
@@ -62,7 +83,7 @@ class Background:
             self._deliver(await self._in_thread(work, daemon=False), then, failed)
             self._on_performed()
 
-        self._owner.run_worker(once())
+        start_work(self._owner, once())
 
     def busy(self, slot: str = "main") -> bool:
         return slot in self._next

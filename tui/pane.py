@@ -46,6 +46,10 @@ class Pane(Vertical):
         commits every second or so: compare what you load with what is shown, and redraw only what differs.
         """
 
+    def lost_by_quitting(self) -> str:
+        """What quitting now would lose, as a sentence. The user is then asked first."""
+        return ""
+
     def mark_stale(self) -> None:
         self._stale = True
         self._catch_up()
@@ -57,7 +61,8 @@ class Pane(Vertical):
 
     def action_home(self) -> None:
         candidates = self.query(self.HOME or "*").results(Widget)
-        self.screen.set_focus(next((widget for widget in candidates if _can_take_focus(widget)), None))
+        if self.display:
+            self.screen.set_focus(next((widget for widget in candidates if _can_take_focus(widget)), None))
 
     def on_resize(self, event: events.Resize) -> None:
         self.set_class(event.size.width >= _WIDE_COLUMNS, "-wide")

@@ -2,6 +2,7 @@
 
 import locale
 import os
+import sys
 
 from rich.text import Text
 from textual.theme import Theme
@@ -40,8 +41,9 @@ def has_braille() -> bool:
     """The Linux console and terminals outside UTF-8 have none. FRAMING_PLOT=ascii speaks for a font that lacks it."""
     if choice := os.environ.get("FRAMING_PLOT"):
         return choice != "ascii"
+    encoding = sys.stderr.encoding or "utf-8"
     plain_terminal = os.environ.get("TERM", "").startswith(("linux", "vt", "dumb"))
-    return not plain_terminal and "utf" in locale.getencoding().lower()
+    return not plain_terminal and all("utf" in name.lower() for name in (locale.getencoding(), encoding))
 
 
 def watching_note(share: float) -> list[str]:

@@ -26,7 +26,7 @@ class TimeLeft:
     def update(self, study_ids: list[int]) -> None:
         if study_ids != self._asked or (time.monotonic() >= self._due and not self._background.busy("forecast")):
             self._asked = study_ids
-            self._background.load(lambda: self._forecast(study_ids), self._take, slot="forecast")
+            self._background.load(lambda: self._forecast(study_ids), self._take, slot="forecast", slow=True)
 
     def _forecast(self, study_ids: list[int]) -> dict[int, float | None]:
         began = time.thread_time()

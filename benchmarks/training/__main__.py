@@ -95,7 +95,8 @@ class Benchmark:
     def writes(self) -> Iterator[Row]:
         languages = ",".join(load_corpus(self.data).training_languages[:5])
         data = workloads.first_documents(self.data, 20, self.scratch / "few.csv")
-        study = self.study("small", data, "ordered", languages=languages).model_copy(update={"orders": ["all"]})
+        study = self.study("small", data, "ordered", languages=languages, max_length=8)
+        study = study.overridden({}, orders=["all"])
         usual = self.measure("our_study", study)
         share, counts = usual["written"] / usual["stages"], f"{usual['written']:.0f} of {usual['stages']:.0f}"
         yield "All orders of five languages: stages that write", counts, "", f"{share:.0%} (≤ 15%)", share <= 0.15

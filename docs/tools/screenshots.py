@@ -9,12 +9,14 @@ import sys
 import tempfile
 from pathlib import Path
 
+from textual import constants
+
 from framing.engine.store import reads
 from framing.engine.store.database import Database
 from framing.tui.app import Dashboard
 
 PICTURES = Path(__file__).parents[1] / "pictures"
-_SIZE = (130, 34)
+_SIZE = (120, 36)
 _SECONDS_TO_SETTLE = 8
 
 
@@ -22,15 +24,13 @@ async def photograph(db: Database, pane: str) -> None:
     app = Dashboard(db, start=pane)
     async with app.run_test(size=_SIZE) as pilot:
         await pilot.pause(_SECONDS_TO_SETTLE)
-        if pane == "live":  # the baseline trains for longer, so zoom in on the order
-            await pilot.press("plus", *["left_square_bracket"] * 3)
-            await pilot.pause(2)
         drawing = app.export_screenshot().replace("<svg ", '<svg xml:space="preserve" ', 1)
     command = ["rsvg-convert", "--width", "1400", "--output", str(PICTURES / f"{pane}.png")]
     subprocess.run(command, input=drawing.encode(), check=True)
 
 
 def main() -> None:
+    constants.COLOR_SYSTEM = "truecolor"
     PICTURES.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         db = Database(sys.argv[1] if sys.argv[1:] else Path(scratch, "runs.db"))

@@ -109,7 +109,7 @@ def flags(loader: ResultLoader, runs: Sequence[RunRecord]) -> list[str]:
         if loader.setup(run).settings.patience and any(stage.hit_cap for stage in loader.scored_stages(run))
     ]
     note = (
-        f"{counted(len(capped), 'run')} hit the epoch cap before early stopping ended a stage, and may be "
+        f"{counted(len(capped), 'run')} reached max_epochs before early stopping ended a stage, and may be "
         f"undertrained: {some(capped)}. Raise max_epochs."
     )
     return collapsed_notes(loader, runs) + ([note] if capped else [])

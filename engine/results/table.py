@@ -45,12 +45,22 @@ class Series(NamedTuple):
     name: str
     x: list[float]
     y: list[float]
+    spread: tuple[float, ...] = ()
+    """The standard deviations over seeds."""
 
 
 class Figure(NamedTuple):
     x_title: str
     y_title: str
     series: list[Series]
+
+
+class Interval(NamedTuple):
+    name: str
+    low: float
+    estimate: float
+    high: float
+    conclusive: bool
 
 
 @dataclass
@@ -68,6 +78,9 @@ class Table:
     figure: Figure | None = None
     warnings: list[str] = field(default_factory=list)
     """About how it was asked for, and so no part of an export."""
+    intervals: list[Interval] = field(default_factory=list)
+    headings: int = 0
+    """How many of the first columns name a section. A screen may write those once, above it."""
 
     @property
     def fields(self) -> list[str]:

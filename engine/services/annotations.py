@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from framing.data.errors import InputError
-from framing.engine.services.history import Entry
+from framing.engine.services.history_outline import Entry
 from framing.engine.store import history, reads
 from framing.engine.store.database import Database
 
@@ -11,11 +11,10 @@ from framing.engine.store.database import Database
 def rename(db: Database, entry: Entry, name: str) -> None:
     if not (name := " ".join(name.split())):
         raise InputError("A name cannot be empty.")
-    study_id, run_id = entry
     with db.writing():
-        if run_id is None:
-            history.set_study_name(db, study_id, name)
-        else:
+        if not entry.runs:
+            history.set_study_name(db, entry.study, name)
+        for run_id in entry.runs:
             history.set_run_text(db, run_id, "name", name)
 
 

@@ -1,16 +1,14 @@
 """Turning a stored study or run back into a study that can be edited and launched."""
 
 from framing.data.errors import InputError
-from framing.engine.services.history import Entry
 from framing.engine.store import contents, reads
 from framing.engine.store.database import Database
 from framing.engine.study.arms import ARMS, FUSION
 from framing.engine.study.definition import Study
 
 
-def as_study(db: Database, entry: Entry) -> Study:
+def as_study(db: Database, study_id: int, run_id: int | None) -> Study:
     """A study's definition; or the least study that holds this run and its baseline, with the seeds up to the run's."""
-    study_id, run_id = entry
     record = reads.study(db, study_id)
     whole = contents.definition(db, record).model_copy(update={"name": ""})
     if run_id is None:

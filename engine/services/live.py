@@ -1,11 +1,12 @@
 """What the Live pane is asked to show, and reading it. Nothing here touches a widget."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from framing.data.wording import some
 from framing.engine.results.figures import curves
-from framing.engine.results.figures.curves import Axis, Curve, Measure, Span, Trace, read_traces
+from framing.engine.results.figures.curves import Axis, Course, Measure, Span, Trace, read_traces
 from framing.engine.results.stage_notes import drift_notes, precisions
 from framing.engine.services.status import EngineStatus, engine_status
 from framing.engine.store import history, pairing, reads
@@ -32,8 +33,15 @@ class Subject(NamedTuple):
     seeds: tuple[Trace, ...]
     is_baseline: bool = False
 
-    def curve(self, measure: Measure, languages: Collection[str], axis: Axis) -> Curve:
-        return curves.curve(self.seeds, measure, languages, axis)
+    def course(self, measure: Measure, languages: Collection[str], stages: Sequence[Span]) -> Course:
+        kept = curves.kept_points(self.seeds, measure, languages, stages)
+        return Course(curves.curve(self.seeds, measure, languages, stages), tuple(kept), tuple(stages))
+
+    def own_loss(self, stages: Sequence[Span]) -> Course:
+        """In each stage, the validation loss of the languages that it trains on."""
+        seeds = [seed.on_own_languages() for seed in self.seeds]
+        curve = curves.curve(seeds, "val_loss", self.seeds[0].languages, stages)
+        return Course(curve, (None,) * len(stages), tuple(stages))
 
     def spans(self, axis: Axis) -> list[Span]:
         return curves.spans(self.seeds, axis)
@@ -100,6 +108,8 @@ def _plotted_runs(db: Database, request: LiveRequest, runs: list[RunRecord]) -> 
     elif len(used := precisions(stage for trace in traces for stage in trace.stages)) > 1:
         remarks.append(f"These curves mix stages trained in {' and '.join(used)}.")
     remarks += drift_notes(run.id, traces[0].stages[-1]) if traces[0].stages else []
+    if capped := [stage.label for stage in traces[0].stages if stage.hit_cap]:
+        remarks.append(f"Ended by max_epochs, not by early stopping: {some(capped)}.")
     subjects: dict[int, Subject] = {}
     for trace in traces:
         seeds = pairing.finished_seeds(db, trace.run) if request.over_seeds else []

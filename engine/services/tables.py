@@ -128,7 +128,7 @@ def current_table(db: Database, request: TableRequest, last: BuiltTable | None) 
         resting = time.monotonic() < last.fresh_until and engine_lives(db.folder)
         if resting or last.version == version:
             return last
-    began = time.thread_time()
+    began, sides = time.thread_time(), request.sides if request.table == "versus" else None
     table = build_table(
         db,
         request.table,
@@ -136,8 +136,8 @@ def current_table(db: Database, request: TableRequest, last: BuiltTable | None) 
         run_ids=[run.id for run in runs] or None,
         baseline=baseline.id if baseline else None,
         metric=request.metric,
-        a=request.sides and request.sides[0],
-        b=request.sides and request.sides[1],
+        a=sides[0] if sides else None,
+        b=sides[1] if sides else None,
         effect=request.effect,
     )
     fresh_until = time.monotonic() + _REST_FACTOR * (time.thread_time() - began)

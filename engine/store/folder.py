@@ -18,6 +18,10 @@ class Folder:
         return self.root / "engine.log"
 
     @property
+    def draft(self) -> Path:
+        return self.root / "draft.toml"
+
+    @property
     def translations(self) -> Path:
         return self.root / "translations"
 

@@ -1,7 +1,8 @@
 """Finding past runs, and the names, tags and notes that users give them."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from typing import Literal
 
 from framing.engine.store.database import Database
@@ -9,10 +10,14 @@ from framing.engine.store.engine_lock import engine_lives
 from framing.engine.store.reads import IN_LIST, IS_ACTIVE, as_list, select_runs
 from framing.engine.store.records import RunRecord, StudyRecord, true_status
 
-Sort = Literal["newest", "name", "arm", "order", "seed", "status", "model", "score"]
 Term = tuple[str, str]
 """A field of FIELDS, or nothing for any of them, and the text that it must contain."""
+Found = tuple[int, int, str, str]
+"""A run's study, id and setup, and what its other seeds share with it apart from their recipe."""
 
+_CONFIGURATION = (
+    "arm || ' ' || language_order || ' ' || languages || ' ' || system || iif(arm = 'fusion', runs.name, '')"
+)
 _LONGEST_TERM = 1000  # SQLite refuses a pattern of over 50,000 bytes
 _STATUS = f"CASE WHEN {IS_ACTIVE} THEN true_status(status, runs.finished, :lives) ELSE status END"
 _SCORE = """(
@@ -31,15 +36,6 @@ FIELDS = {
     "model": "model",
     "note": "notes",
 }
-_SORTS: dict[Sort, str] = {
-    "name": "casefold(studies.name || ' ' || runs.name)",
-    "arm": "arm",
-    "order": "nullif(language_order, '')",
-    "seed": "seed",
-    "status": _STATUS,
-    "model": "nullif(casefold(model), '')",
-    "score": f"-{_SCORE}",
-}
 
 
 def study_ids(db: Database) -> list[int]:
@@ -51,24 +47,25 @@ def run_ids(db: Database, study_id: int) -> list[int]:
     return db.column("SELECT id FROM runs WHERE study = ? ORDER BY id", [study_id])
 
 
-def find_runs(
-    db: Database, terms: Sequence[Term], sort: Sort, reverse: bool, most: int | None = None
-) -> list[tuple[int, int]]:
-    """The study and id of each run that matches every term, in any case."""
+def find_runs(db: Database, terms: Sequence[Term], studies: Iterable[int] | None = None) -> Iterator[Found]:
+    """The runs that match every term, in any case. Newer studies come first, and are read only as they are taken."""
     connection = db.connection
     connection.create_function("casefold", 1, str.casefold, deterministic=True)
     connection.create_function("true_status", 3, true_status, deterministic=True)
     tests = [_contains(field, text, f":term{n}") for n, (field, text) in enumerate(terms)]
-    if sort == "newest":  # an index gives this order, so the search ends with the last row that is wanted
-        order = f"study {'ASC' if reverse else 'DESC'}"
-    else:
-        order = f"({_SORTS[sort]}) IS NULL, {_SORTS[sort]} {'DESC' if reverse else 'ASC'}, study DESC"
+    tests += [] if studies is None else [f"study {IN_LIST.replace('?', ':studies')}"]
     sql = (
-        f"SELECT study, runs.id FROM runs JOIN studies ON studies.id = study WHERE {' AND '.join(tests) or 1}"
-        f" ORDER BY {order}, runs.id LIMIT :most"
+        f"SELECT study, runs.id, setup, {_CONFIGURATION} FROM runs CROSS JOIN studies ON studies.id = study"
+        f" WHERE {' AND '.join(tests) or 1} ORDER BY study DESC, runs.id"
     )
     patterns = {f"term{n}": _pattern(text) for n, (_, text) in enumerate(terms)}
-    return connection.execute(sql, {"lives": engine_lives(db.folder), "most": most or -1, **patterns}).fetchall()
+    parameters = {"lives": engine_lives(db.folder), "studies": as_list(studies or ()), **patterns}
+    with closing(connection.execute(sql, parameters)) as rows:
+        yield from rows
+
+
+def recipes(db: Database, setups: Iterable[str]) -> dict[str, str]:
+    return dict(db.execute(f"SELECT id, recipe FROM setups WHERE id {IN_LIST}", [as_list(setups)]).fetchall())
 
 
 def _contains(field: str, text: str, parameter: str) -> str:
@@ -90,6 +87,13 @@ def existing_studies(db: Database, ids: Iterable[int]) -> dict[int, StudyRecord]
 def validation_scores(db: Database, ids: Iterable[int]) -> dict[int, float | None]:
     """The final weights' validation F1, as a mean over the run's languages. None unless all were validated."""
     return dict(db.execute(f"SELECT id, {_SCORE} FROM runs WHERE id {IN_LIST}", [as_list(ids)]).fetchall())
+
+
+def stage_counts(db: Database, study_id: int) -> tuple[int, int]:
+    """Those that are trained, and all."""
+    own = "SELECT stage FROM runs JOIN run_stages ON run = id WHERE study = ?"
+    trained, stages = db.rows(f"SELECT count(finished), count(*) FROM stages WHERE key IN ({own})", [study_id])[0]
+    return trained, stages
 
 
 def leading_run(db: Database, study_id: int) -> RunRecord | None:

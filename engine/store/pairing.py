@@ -1,7 +1,7 @@
 """Which stored runs may be paired, by the one rule that tables and plots share."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from framing.engine.store import reads
 from framing.engine.store.database import Database
@@ -33,6 +33,15 @@ def matched_baseline(db: Database, run: RunRecord) -> RunRecord | None:
     """The shuffled run that it pairs with; that of its own study, if that has one."""
     clauses = "WHERE arm = 'shuffled' AND seed = :seed AND {} ORDER BY study != :study, finished IS NULL, id DESC"
     return next(iter(_paired(db, run, clauses)), None)
+
+
+def finished_shuffled(db: Database, setups: Iterable[str]) -> list[int]:
+    """The shuffled runs that runs of these setups may pair with."""
+    sql = (
+        "SELECT runs.id FROM runs JOIN setups ON setups.id = setup WHERE arm = 'shuffled' AND finished IS NOT NULL"
+        f" AND (recipe, runs.seed) IN (SELECT recipe, seed FROM setups WHERE id {reads.IN_LIST})"
+    )
+    return db.column(sql, [reads.as_list(setups)])
 
 
 def finished_seeds(db: Database, run: RunRecord) -> list[RunRecord]:

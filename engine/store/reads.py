@@ -90,6 +90,10 @@ def runs_by_id(db: Database, ids: Iterable[int]) -> list[RunRecord]:
     return found
 
 
+def finished_ids(db: Database, ids: Iterable[int]) -> list[int]:
+    return db.column(f"SELECT id FROM runs WHERE id {IN_LIST} AND finished IS NOT NULL", [as_list(ids)])
+
+
 def active_runs(db: Database) -> list[RunRecord]:
     """In the queue's order. Someone waits for those that only rebuild their weights, so they go first."""
     order = "finished IS NULL, position, runs.id"

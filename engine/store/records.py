@@ -150,6 +150,8 @@ class EpochRecord(NamedTuple):
     train_loss: float | None
     val_loss: float | None
     val_f1: float | None
+    kept: bool | None = None
+    """Whether it was the one to keep when it ended. None where the first release trained it."""
 
 
 class StageResult(NamedTuple):

@@ -170,3 +170,9 @@ def m002_rebuilds(db: Database) -> None:
 def m003_looks(db: Database) -> None:
     db.execute("ALTER TABLE studies ADD COLUMN looks INTEGER NOT NULL DEFAULT 1 /* verdicts: 1 more for added seeds */")
     db.execute("PRAGMA user_version = 3")
+
+
+@migrations()
+def m004_kept_epochs(db: Database) -> None:
+    db.execute("ALTER TABLE epochs ADD COLUMN kept INTEGER /* 1 if it was the one to keep when it ended */")
+    db.execute("PRAGMA user_version = 4")

@@ -159,12 +159,13 @@ class Loop:
             if not all(math.isfinite(loss) for loss, _ in scores.values()):
                 raise self._diverged()
             examples, train_loss = epoch * self._objective.size, position.loss_sum / self._objective.size
+            kept = bool(signal < position.best_signal or not self._config.restore_best)
             records = [
-                EpochRecord(epoch, name, examples, position.seconds, train_loss, *scores[name]) for name in scores
+                EpochRecord(epoch, name, examples, position.seconds, train_loss, *scores[name], kept) for name in scores
             ]
             position.history += records
             self._reporter.emit(Epochs(records))
-            if signal < position.best_signal or not self._config.restore_best:
+            if kept:
                 self.kept_outputs = outputs
             if signal < position.best_signal:
                 position.best_signal, position.best_epoch = signal, epoch
@@ -178,7 +179,7 @@ class Loop:
         examples = position.epochs * size + min(size, (position.steps + 1) * self._config.batch_size)
         languages = self._objective.languages
         self._reporter.emit(
-            Epochs([EpochRecord(epoch, n, examples, position.seconds, None, None, None) for n in languages])
+            Epochs([EpochRecord(epoch, n, examples, position.seconds, None, None, None, False) for n in languages])
         )
         return Diverged(f"the loss is not a number in epoch {epoch}")
 

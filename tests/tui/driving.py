@@ -15,6 +15,7 @@ async def settle(pilot):
         assert time.monotonic() < deadline, "the dashboard never came to rest"
         assert app.return_code is None, "the dashboard has exited"
         await pilot.pause(0.001)
+        await asyncio.wait_for(app.typeahead.until_ready_for(None), 120)
         busy = app.tab not in app.panes or any(not worker.is_finished for worker in app.workers)
         quiet = 0 if busy else quiet + 1
 

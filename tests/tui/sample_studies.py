@@ -8,13 +8,14 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from framing.data.languages import FAMILY_OF
 from framing.engine.store import engine_lock, reads, recording
 from framing.engine.store.records import EpochRecord, WorkerRecord
 from tests.support import planted
 
 LANGUAGES = ("en", "fr", "de", "it", "pl", "ru")
 NOTICE = "The demo corpus is model-written and model-labelled."
-_EPOCHS = 4
+_EPOCHS, _KEPT = 4, 3
 NOON = 1_750_075_200
 
 
@@ -29,30 +30,33 @@ def _probabilities(block):
     return planted.plausible(block._replace(random=np.random.default_rng(zlib.crc32(name.encode()))))
 
 
-def epoch_records(path, seed, epochs):
-    """Each language rises with the examples seen, and faster while it is trained on."""
+def epoch_records(path, setup, epochs):
+    """A language rises with the examples seen, gains in its own stage and then loses some. Late epochs overfit."""
     stage, records = path[-1], []
     for epoch in range(1, epochs + 1):
-        seen = [(earlier.step.languages, _EPOCHS * earlier.size) for earlier in path[:-1]]
-        seen.append((stage.step.languages, epoch * stage.size))
-        for place, language in enumerate(LANGUAGES):
-            learnt = sum(size * (1 + (language in trained) / len(trained)) for trained, size in seen) / 300
-            noise = zlib.crc32(f"{stage.stream} {seed} {epoch} {language}".encode()) % 20 / 1000
-            f1 = 0.85 - 0.04 * place - 0.55 * math.exp(-learnt) + noise
-            records.append(
-                EpochRecord(epoch, language, epoch * stage.size, 2.0 * epoch, 0.6 / (1 + epoch + len(path)), 1 - f1, f1)
-            )
+        seen = [(earlier.step.languages, _KEPT * earlier.size) for earlier in path[:-1]]
+        seen.append((stage.step.languages, min(epoch, _KEPT) * stage.size))
+        for place, language in enumerate(name for name, role, _ in setup.blocks if role == "validation"):
+            learnt = sum(size for _, size in seen) / 100
+            ages = [len(seen) - 1 - age for age, (trained, _) in enumerate(seen) if language in trained]
+            fresh = 0.08 * 0.6 ** min(ages) / len(stage.step.languages) ** 0.5 if ages else 0
+            noise = zlib.crc32(f"{stage.stream} {setup.seed} {epoch} {language}".encode()) % 20 / 1000
+            f1 = 0.8 - 0.03 * (place % 7) - 0.55 * math.exp(-learnt) + fresh + noise - 0.04 * max(0, epoch - _KEPT)
+            losses = 0.6 / (1 + epoch + len(path)), 1 - f1
+            records.append(EpochRecord(epoch, language, epoch * stage.size, 2.0 * epoch, *losses, f1, epoch <= _KEPT))
     return records
 
 
 def _plant(db, plan, stages=None):
-    study_id = planted.plant(db, plan, stages=stages, probabilities=_probabilities, epochs=_EPOCHS)
-    paths = {run.path[n].key: (run.path[: n + 1], run.setup.seed) for run in plan.runs for n in range(len(run.path))}
+    study_id = planted.plant(
+        db, plan, stages=stages, probabilities=_probabilities, epochs=_EPOCHS, result=lambda _: {"best_epoch": _KEPT}
+    )
+    paths = {run.path[n].key: (run.path[: n + 1], run.setup) for run in plan.runs for n in range(len(run.path))}
     with db.writing():
         db.execute("UPDATE studies SET created = ?", [NOON])
-        for key, (path, seed) in list(paths.items())[:stages]:
-            rows = [(key, *record) for record in epoch_records(path, seed, _EPOCHS)]
-            db.connection.executemany("REPLACE INTO epochs VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        for key, (path, setup) in list(paths.items())[:stages]:
+            rows = [(key, *record) for record in epoch_records(path, setup, _EPOCHS)]
+            db.connection.executemany("REPLACE INTO epochs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
     return study_id
 
 
@@ -70,6 +74,19 @@ def half_finished(db, **fields):
     return plan
 
 
+def of_many_languages(db, count):
+    """Three seeds of shuffled and two orders, of which the last run is in mid-stage. Returns that stage's key."""
+    languages = list(dict.fromkeys([*LANGUAGES, *(code for code in FAMILY_OF if code != "es")]))[:count]
+    orders = [",".join(languages), ",".join(languages[::-1])]
+    plan = make_plan(languages, name=f"{count} languages", orders=orders, seeds=3 + (count < 12))
+    last = plan.runs[-1]
+    path = last.path[: 1 + 2 * count // 3]
+    _plant(db, plan, stages=list(plan.stages).index(path[-1].key))
+    with db.writing():
+        recording.add_epochs(db, path[-1].key, epoch_records(path, last.setup, 2), replace_all=True)
+    return path[-1].key
+
+
 def stage_under_way(plan):
     return plan.runs[1].path[2]
 
@@ -77,7 +94,7 @@ def stage_under_way(plan):
 def add_epochs(db, plan, epochs, **last):
     """`last` replaces fields of the last epoch."""
     stage = stage_under_way(plan)
-    records = epoch_records(plan.runs[1].path[:3], 0, epochs)
+    records = epoch_records(plan.runs[1].path[:3], plan.runs[1].setup, epochs)
     records = [record._replace(**last) if record.epoch == epochs else record for record in records]
     with db.writing():
         recording.add_epochs(db, stage.key, records, replace_all=True)
@@ -98,8 +115,8 @@ def beat(db, *workers):
 
 
 @contextmanager
-def engine_at_work(db, plan):
+def engine_at_work(db, plan=None, stage=None):
     """Yields a function that frees the lock, as the engine's death would."""
     with os.fdopen(engine_lock.acquire(db.folder)) as lock:
-        beat(db, worker(stage_under_way(plan).key))
+        beat(db, worker(stage or stage_under_way(plan).key))
         yield lock.close

@@ -12,16 +12,26 @@ import termios
 import time
 from pathlib import Path
 
+import pyte
+
 COMMAND = str(Path(sys.executable).with_name("framing-tui"))
 DOWN, PAGE_DOWN, ESCAPE = "\x1b[B", "\x1b[6~", "\x1b"
 _ESCAPES = re.compile(r"\x1b\[[0-9;?<>=$ ]*[A-Za-z]")
+_UNKNOWN_TO_PYTE = re.compile(rb"\x1b\[[<>]\d*u|\x1b\[\?\d+\$p")
 
 
 class Terminal:
-    def __init__(self, *command, size=(160, 45), cwd=None, **environment):
+    def __init__(self, *command, size=(160, 45), cwd=None, emulated=False, **environment):
+        """An `emulated` one has a screen, and answers the program's questions."""
+        self.screen = pyte.Screen(*size) if emulated else None
+        if emulated:
+            self._stream = pyte.ByteStream(self.screen)
+            self.screen.write_process_input = lambda answer: self.answer(answer)
         self._master, slave = pty.openpty()
         fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("HHHH", size[1], size[0], 0, 0))
-        inherited = {key: value for key, value in os.environ.items() if key not in ("COLUMNS", "LINES", "NO_COLOR")}
+        inherited = {
+            key: value for key, value in os.environ.items() if key not in ("COLUMNS", "LINES", "NO_COLOR", "COLORTERM")
+        }
         self.written = b""
         self.started = self.last_output = time.perf_counter()
         self.process = subprocess.Popen(
@@ -50,7 +60,14 @@ class Terminal:
 
     def type(self, keys):
         self.written = b""
-        os.write(self._master, keys.encode())
+        os.write(self._master, keys if isinstance(keys, bytes) else keys.encode())
+
+    def answer(self, text):
+        os.write(self._master, text.encode())
+
+    @property
+    def shown(self):
+        return "\n".join(line.rstrip() for line in self.screen.display)
 
     def read(self, seconds):
         """Whether anything came within that time."""
@@ -61,14 +78,18 @@ class Terminal:
         except OSError:  # the program has closed its end
             return False
         self.last_output = time.perf_counter()
+        if self.screen:
+            self._stream.feed(_UNKNOWN_TO_PYTE.sub(b"", chunk))
         return bool(chunk)
 
     def wait_for(self, text, seconds=120):
-        """Returns when it came, by `time.perf_counter`."""
+        """`text` may be a function. Returns when it came, by `time.perf_counter`."""
         deadline = time.monotonic() + seconds
-        while text not in self.text:
+        while not (text() if callable(text) else text in (self.shown if self.screen else self.text)):
             alive = self.read(0.1) or self.process.poll() is None
-            assert alive and time.monotonic() < deadline, f"no {text!r} in:\n{self.text[-3000:]}"
+            assert alive and time.monotonic() < deadline, (
+                f"no {text!r} in:\n{self.shown if self.screen else self.text[-3000:]}"
+            )
         return self.last_output
 
     def wait_for_silence(self, seconds):
@@ -77,8 +98,8 @@ class Terminal:
             pass
         return self.last_output
 
-    def quit(self):
-        self.type("q")
+    def quit(self, keys="q"):
+        self.type(keys)
         deadline = time.monotonic() + 60
         while self.process.poll() is None and time.monotonic() < deadline:
             self.read(0.05)

@@ -101,7 +101,7 @@ async def test_a_slot_skips_to_its_newest_job_while_the_screen_answers(db):
     async with dashboard(db, "history") as pilot:
         background = Background(pilot.app)
         for number in range(4):
-            background.load(lambda number=number: work(number), delivered.append)
+            background.load(lambda number=number: work(number), delivered.append, slow=True)
             while not ran:
                 await asyncio.sleep(0.01)
         await pilot.press("T")

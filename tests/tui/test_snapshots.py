@@ -11,9 +11,14 @@ from tests.tui.driving import press, until
 
 SMALL, LARGE = (80, 24), (160, 45)
 PICTURES = {
-    "live": ("live", [], (SMALL, LARGE)),
-    "compare": ("compare", ["s", "down", "enter"], (SMALL, LARGE)),
-    "history": ("history", ["end", "enter", "down", "space"], (SMALL, LARGE)),
+    "cursor": ("live", ["left"] * 3, (SMALL,)),
+    "overlay": ("live", ["o"], (SMALL, LARGE)),
+    "study": ("history", ["end", "enter", "end", "enter", "down", "enter", "A"], (SMALL,)),
+    **{
+        name: ("compare", ["s", "down", "enter", "t", *["down"] * list(TABLES).index(name), "enter"], (SMALL,))
+        for name in ("verdict", "position", "forgetting")
+    },
+    "history": ("history", ["end", "enter", "down", "down", "enter", "down", "space"], (SMALL, LARGE)),
     "engine": ("engine", [], (SMALL, LARGE)),
     "light-overlay": ("history", ["T", "end", "enter", "down", "down", "space", "space", "o", "a", "left"], (LARGE,)),
     "heat-map": ("compare", ["s", "down", "enter", "t", *["down"] * list(TABLES).index("transfer"), "enter"], (SMALL,)),

@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so that the quick ones stay quick."""
 
 import gc
+import io
 import os
 import sqlite3
 import sys
@@ -10,6 +11,7 @@ import typer
 from framing.data.errors import InputError
 from framing.tui.cli import inspecting, keeping, labelling, training
 from framing.tui.cli.common import Command, DatabaseOption, DataOption, open_database, say
+from framing.tui.narrow_text import STAND_IN
 
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000  # one frame makes thousands, and Python's default collects after every 700
 
@@ -44,6 +46,9 @@ def dashboard(context: typer.Context, data: DataOption = None, db: DatabaseOptio
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors=STAND_IN)
     try:
         app(prog_name="framing-tui")
     except InputError as error:

@@ -58,6 +58,13 @@ def show(text: str) -> None:
     print(printable(text, keep="\n"))
 
 
+def show_file(text: str) -> None:
+    """The content of a file, which is UTF-8 wherever it goes."""
+    sys.stdout.flush()
+    sys.stdout.buffer.write(text.encode())
+    sys.stdout.flush()
+
+
 def show_json(value: object) -> None:
     print(json.dumps(value))
 
@@ -72,6 +79,12 @@ def show_columns(rows: list[list[str]]) -> None:
 
 class Command(TyperCommand):
     """Says so where a flag that takes one value is repeated, since only the last counts."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        for parameter in self.params:
+            if parameter.param_type_name == "argument":  # typer would follow its name with a Python type
+                vars(parameter)["display_type_rich"] = lambda ctx: None
+        super().format_options(ctx, formatter)
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         for option, times in Counter(self.make_parser(ctx).parse_args(list(args))[2]).items():

@@ -16,6 +16,7 @@ from framing.tui.cli.common import (
     say,
     show,
     show_columns,
+    show_file,
     show_json,
 )
 
@@ -109,8 +110,10 @@ def table(
     if output:
         write_table(built, form, output)
         say(f"Wrote {output}.")
-    else:
+    elif form == "text":
         print(render(built, form), end="")
+    else:
+        show_file(render(built, form))
     for note in built.notes if form in ("csv", "json") else []:
         say(note)
 

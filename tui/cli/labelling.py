@@ -7,7 +7,16 @@ import typer
 
 from framing.data.errors import InputError
 from framing.tui.cli import completion
-from framing.tui.cli.common import DatabaseOption, OutputOption, RunsArgument, SetOption, open_database, say, show
+from framing.tui.cli.common import (
+    DatabaseOption,
+    OutputOption,
+    RunsArgument,
+    SetOption,
+    open_database,
+    say,
+    show,
+    show_file,
+)
 
 commands = typer.Typer()
 
@@ -56,7 +65,7 @@ def predict(
     if output:
         say(f"Wrote {', '.join(map(str, prediction.write_labelled(labelled, form, output)))}.")
         return
-    print(prediction.labelled_text(labelled, form), end="")
+    show_file(prediction.labelled_text(labelled, form))
 
 
 @commands.command()

@@ -76,7 +76,9 @@ class ComparePane(Pane):
 
     def database_changed(self) -> None:
         request, last = self.request, self._last
-        self.background.load(lambda: current_table(self.db, request, last), self._present, failed=self._explain)
+        self.background.load(
+            lambda: current_table(self.db, request, last), self._present, failed=self._explain, slow=True
+        )
 
     def _present(self, answer: BuiltTable) -> None:
         self._last, self._has_results = answer, True
@@ -99,6 +101,8 @@ class ComparePane(Pane):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "add_seeds":
             return self._has_results and not self.db.read_only
+        if action == "choose_baseline":
+            return self._last is not None
         return self._has_results or action == "home"
 
     def action_add_seeds(self) -> None:

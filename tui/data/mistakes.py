@@ -13,6 +13,7 @@ from framing.engine.services.history import latest_finished
 from framing.engine.store.database import Database
 from framing.engine.study.partition import Role
 from framing.tui.actions import action
+from framing.tui.advice import in_keys
 from framing.tui.background import Background
 from framing.tui.colours import language_colour
 from framing.tui.data.passage import Passage
@@ -57,7 +58,10 @@ class MistakeBrowser(Container):
         self._wanted = _Wanted(run_id, role)
         self._say("Reading…")
         self._background.load(
-            lambda: _read(self._db, run_id, role), self._found, failed=lambda error: self._say(str(error))
+            lambda: _read(self._db, run_id, role),
+            self._found,
+            failed=lambda error: self._say(in_keys(str(error))),
+            slow=True,
         )
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:

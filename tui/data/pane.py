@@ -19,6 +19,7 @@ from framing.engine.results.table import Table
 from framing.engine.services import inspection
 from framing.engine.store.database import Database
 from framing.tui.actions import action
+from framing.tui.advice import reworded
 from framing.tui.data.bar_chart import BarChart
 from framing.tui.data.documents import DocumentBrowser
 from framing.tui.data.mistakes import MistakeBrowser
@@ -84,7 +85,9 @@ class DataPane(Pane):
         if self.corpus is None or before is None or _reading(*before) != _reading(source, settings):
             self.corpus = None
             self._say(source, "Reading…")
-            self.background.load(lambda: inspection.inspect(source, settings), self._read, failed=self._unreadable)
+            self.background.load(
+                lambda: inspection.inspect(source, settings), self._read, failed=self._unreadable, slow=True
+            )
         elif before != self._wanted:
             self._measure(self.corpus)
 
@@ -152,7 +155,7 @@ class DataPane(Pane):
 
     def _say(self, title: str, message: str) -> None:
         self._message_box.border_title = one_line(title)
-        self._message.update(plain(message))
+        self._message.update(plain(reworded(self, message)))
         self._arrange()
 
     def _show_split(self, corpus: Corpus) -> None:
@@ -163,7 +166,7 @@ class DataPane(Pane):
             self.label_bars.show_bars(found[0])
             self.shares.show_table(found[1])
 
-        self.background.load(lambda: inspection.label_views(corpus, split), show, slot="labels")
+        self.background.load(lambda: inspection.label_views(corpus, split), show, slot="labels", slow=True)
         self.documents.show(corpus, split)
 
     def _measure(self, corpus: Corpus) -> None:
@@ -177,7 +180,7 @@ class DataPane(Pane):
         def say(message: str) -> None:
             self.truncation.border_title = "Tokens a text"
             self.truncation.show_message(message)
-            self.length_bars.show_message(message)
+            self.length_bars.show_message(reworded(self, message))
 
         say("Tokenising… A tokenizer that is not here yet is downloaded first.")
         self.background.load(
@@ -185,6 +188,7 @@ class DataPane(Pane):
             show,
             slot="lengths",
             failed=lambda error: say(f"Tokens cannot be counted. {error}"),
+            slow=True,
         )
 
     def _arrange(self) -> None:

@@ -15,6 +15,7 @@ from framing.engine.study.orders import ORDER_NAMES
 from framing.tui.styles import stylesheet
 from framing.tui.text import one_line, plain
 from framing.tui.widgets.dialogs import Dialog
+from framing.tui.widgets.options import Options
 
 _ABOUT_ORDERS = {
     "paper": "BERTastic's six orders",
@@ -28,7 +29,7 @@ _ABOUT_ORDERS = {
 }
 
 
-class Ticks(OptionList):
+class Ticks(Options):
     """Textual's SelectionList tells ticked from unticked by colour alone."""
 
     BINDINGS: ClassVar = [

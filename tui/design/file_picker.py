@@ -15,6 +15,7 @@ from framing.tui.background import Background
 from framing.tui.styles import stylesheet
 from framing.tui.text import one_line, plain
 from framing.tui.widgets.dialogs import Dialog
+from framing.tui.widgets.options import Options
 
 _MOST_ENTRIES = 500
 
@@ -65,7 +66,7 @@ class FilePicker(Dialog[str]):
         self._folder, self._complained = Path(), False
         self._entries: list[_Entry] = []
         self._typed = Input(placeholder=placeholder, select_on_focus=False, compact=True)
-        self._list, self._note = OptionList(compact=True), Static(classes="hint")
+        self._list, self._note = Options(compact=True), Static(classes="hint")
         self._list.can_focus = False
 
     def body(self) -> ComposeResult:

@@ -7,7 +7,8 @@ from textual.widgets import Button, Static
 
 from framing.data.wording import counted
 from framing.engine.services.design import Preview
-from framing.tui.design.preview_text import forecast_lines, run_lines, warning_lines
+from framing.tui.advice import reworded
+from framing.tui.design.preview_text import forecast_lines, run_lines
 from framing.tui.styles import stylesheet
 from framing.tui.text import plain, watching_note
 
@@ -60,14 +61,16 @@ class LaunchBox(Horizontal):
         theme = self.app.current_theme
         notice = [plain(self.notice, "italic")] if self.notice else []
         if self.fault:
-            lines = [plain(f"✗ {self.fault}", theme.error or "")]
+            lines = [plain(f"✗ {reworded(self, self.fault)}", theme.error or "")]
         elif self.preview is None:
             lines = [Text("Runs, stages, disk and time will show here."), Text(), *notice]
         else:
-            lines = [*forecast_lines(self.preview, theme), *notice, *warning_lines(self.preview, theme)]
-        if any("--set" in line.plain for line in lines):
-            lines.append(Text("Here, press t to change what --set names.", "dim"))
+            lines = [*forecast_lines(self.preview, theme), *notice, *self._warnings(self.preview)]
         return lines
+
+    def _warnings(self, preview: Preview) -> list[Text]:
+        text = reworded(self, "\n".join(f"! {warning}" for warning in preview.warnings))
+        return [plain(text, self.app.current_theme.warning or "")] if text else []
 
     def _runs(self) -> list[Text]:
         if self.fault or self.preview is None:

@@ -27,6 +27,7 @@ _LONGEST_NAME = 18
 class _Drag:
     code: str
     before: list[str]
+    screen_y: int
 
 
 class OrderList(ScrollView, can_focus=True):
@@ -118,7 +119,7 @@ class OrderList(ScrollView, can_focus=True):
         if offset.x >= self.scrollable_content_region.width - _TOGGLE_WIDTH:
             self.action_leave_out()
         else:
-            self._drag = _Drag(line.code, self.order)
+            self._drag = _Drag(line.code, self.order, int(event.screen_y))
             self.capture_mouse()
         self._lay_out()
 
@@ -127,8 +128,21 @@ class OrderList(ScrollView, can_focus=True):
             self._follow(self._drag, event)
 
     def on_mouse_up(self, event: events.MouseUp) -> None:
+        if self._drag and int(event.screen_y) != self._drag.screen_y:  # else the list may have scrolled under it
+            self._follow(self._drag, event)
+        self._drop()
+
+    def on_key(self, event: events.Key) -> None:
+        """A key acts on the order that is shown."""
+        if event.key != "escape":
+            self._drop()
+
+    def on_mouse_release(self) -> None:
+        if self.app.mouse_captured is not self:  # a dialog has taken the mouse
+            self.action_cancel_drag()
+
+    def _drop(self) -> None:
         if drag := self._drag:
-            self._follow(drag, event)
             dropped, self.order = self.order, drag.before
             self._end_drag()
             self._commit(dropped)
@@ -188,7 +202,8 @@ class OrderList(ScrollView, can_focus=True):
         return self.order + [code for code, row in self._languages.items() if row.trains and code not in self.order]
 
     def _follow(self, drag: _Drag, event: events.MouseEvent) -> None:
-        place = int(event.screen_y) - self.content_region.y + self.scroll_offset.y
+        drag.screen_y = int(event.screen_y)
+        place = drag.screen_y - self.content_region.y + self.scroll_offset.y
         still_out = drag.code not in drag.before and place > len(drag.before)
         if (order := drag.before if still_out else _placed(drag.before, drag.code, place)) != self.order:
             self.order = order

@@ -13,6 +13,7 @@ from textual.widgets import Input, OptionList
 from framing.data.errors import AmbiguousColumn, InputError, NeedsConsent
 from framing.engine.services import design
 from framing.engine.services.draft import LISTED, Draft
+from framing.engine.services.kept_draft import keep_draft, kept_draft
 from framing.engine.services.study_files import load_study, save_study
 from framing.engine.store.database import Database
 from framing.engine.study.definition import Study
@@ -58,6 +59,7 @@ class DesignPane(Pane):
         action("v", "details", "Details", "Read the whole forecast, every warning and the runs.", footer=False),
         action("w", "save", "Save study", "Write the study to a TOML file."),
         action("O", "open", "Open study", "Load a study from a TOML file."),
+        action("N", "start_afresh", "Start afresh", "Drop every edit to the design.", footer=False),
     ]
 
     def __init__(self, db: Database, source: str | None = None) -> None:
@@ -73,7 +75,7 @@ class DesignPane(Pane):
         self._revision = 0
         self._pause: Timer | None = None
         self._renewal: Timer | None = None
-        self._preset_known = self._launch_wanted = self._launching = False
+        self._preset_known = self._launch_wanted = self._launching = self._unlaunched = False
 
     def compose(self) -> ComposeResult:
         yield from (self.order_list, self.form, self._settings, self.launch_box)
@@ -87,11 +89,42 @@ class DesignPane(Pane):
         self.form.fill_fields()
         self.form.fill_rows("")
         self.launch_box.redraw()
-        self.call_after_refresh(self._revise)
+        self.background.load(
+            lambda: kept_draft(self.db, self.source), self._restore, slot="draft", failed=lambda _: self._revise()
+        )
+
+    def _restore(self, study: Study | None) -> None:
+        if study and not self._unlaunched:
+            self.load(study)
+            self.notify("This design was not launched last time, and was kept. N starts afresh.")
+        else:
+            self._revise()
 
     def load(self, study: Study) -> None:
         self.draft = self.form.draft = Draft(study)
         self._edited()
+
+    def edit_setting(self, name: str) -> None:
+        self._editors().settings(name)
+
+    def lost_by_quitting(self) -> str:
+        if self._launch_wanted:
+            return "The study has not been launched yet: its corpus is still being read. Quitting drops the launch."
+        lost = self._unlaunched and self.db.read_only
+        return "The database is read-only, so the edited design cannot be kept. w in Design saves it to a file." * lost
+
+    def _keep(self, unlaunched: bool = True) -> None:
+        self._unlaunched = unlaunched
+        study = self.draft.study().model_copy(update={"preset": self.draft.chosen_preset}) if unlaunched else None
+        self.background.load(lambda: keep_draft(self.db, study), lambda _: None, slot="draft")
+
+    def action_start_afresh(self) -> None:
+        def answered(agreed: bool | None) -> None:
+            if agreed:
+                self.load(Study(data=self.source) if self.source else Study())
+                self._keep(unlaunched=False)
+
+        self.app.push_screen(Confirm("Drop every edit to this design?", "Start afresh"), answered)
 
     def on_resize(self, event: events.Resize) -> None:
         self.set_class(event.size.width >= _THREE_COLUMNS, "-roomy")
@@ -127,6 +160,7 @@ class DesignPane(Pane):
         if self.draft.trainable:
             kept = self.draft.keep_listed()
             self.notify("Kept. Now drag the next order." if kept else "This order is kept already.", timeout=3)
+            self._keep()
             self._revise()
 
     def action_details(self) -> None:
@@ -179,9 +213,11 @@ class DesignPane(Pane):
 
     def on_order_list_reordered(self, message: OrderList.Reordered) -> None:
         self.draft.arrange(message.order)
+        self._keep()
         self._revise()
 
     def on_study_form_edited(self) -> None:
+        self._keep()
         self._revise()
 
     def on_row_chosen(self, message: Row.Chosen) -> None:
@@ -205,6 +241,10 @@ class DesignPane(Pane):
         return Editors(self.app, self.draft, self._edited)
 
     def _edited(self) -> None:
+        self._keep()
+        self._refill()
+
+    def _refill(self) -> None:
         self.form.fill_fields()
         if isinstance(self._contents, design.Contents):
             self.order_list.show(self._contents.languages, self.draft.listed)
@@ -229,9 +269,9 @@ class DesignPane(Pane):
         self._contents, self.launch_box.preview, self._preset_known = None, None, False
         self.order_list.show_placeholder("Reading the corpus…")
         self.refresh_bindings()
-        self.background.load(lambda: design.read_default_preset(source), self._preset_found, slot="preset")
+        self.background.load(lambda: design.read_default_preset(source), self._preset_found, slot="preset", slow=True)
         self.background.load(
-            lambda: design.read_contents(source, reading), self._read, slot="corpus", failed=self._read
+            lambda: design.read_contents(source, reading), self._read, slot="corpus", failed=self._read, slow=True
         )
 
     def _announce(self) -> None:
@@ -244,7 +284,7 @@ class DesignPane(Pane):
         self._preset_known = True
         if preset != self.draft.default_preset:
             self.draft.default_preset = preset
-            self._edited()
+            self._refill()
         if self._launch_wanted:
             self.action_launch()
 
@@ -274,7 +314,7 @@ class DesignPane(Pane):
                 self._plan, self.launch_box.preview = plan, found
                 self._show()
 
-        self.background.load(work, lambda planned: show(*planned), failed=show)
+        self.background.load(work, lambda planned: show(*planned), failed=show, slow=True)
 
     def _refused(self, verb: str) -> bool:
         if fault := next(iter(self.form.faults.values()), ""):
@@ -283,6 +323,7 @@ class DesignPane(Pane):
 
     def _launched(self, study_id: int) -> None:
         self._launching = False
+        self._keep(unlaunched=False)
         self._show()
         self.post_message(StudyLaunched(study_id))
 

@@ -6,7 +6,7 @@ from textual.theme import Theme
 from framing.data.wording import counted
 from framing.engine.services.design import Preview
 from framing.tui.colours import language_colour
-from framing.tui.text import disk_size, duration, one_line, plain
+from framing.tui.text import disk_size, duration, one_line
 
 _WIDEST_TITLE = 36
 
@@ -26,10 +26,6 @@ def forecast_lines(preview: Preview, theme: Theme) -> list[Text]:
     if cost.disk_bytes > cost.free_disk_bytes:
         lines.append(Text(f"! Only {disk_size(cost.free_disk_bytes)} of disk are free.", theme.error or ""))
     return lines
-
-
-def warning_lines(preview: Preview, theme: Theme) -> list[Text]:
-    return [plain(f"! {warning}", theme.warning or "") for warning in preview.warnings]
 
 
 def run_lines(preview: Preview, theme: Theme) -> list[Text]:

@@ -1,16 +1,16 @@
 """Every setting's value in force, by group."""
 
 from rich.text import Text
-from textual.widgets import OptionList
 from textual.widgets.option_list import Option
 
 from framing.engine.services.draft import Draft
 from framing.engine.study.settings import SETTING_GROUPS, Settings
 from framing.tui.styles import stylesheet
 from framing.tui.text import one_line
+from framing.tui.widgets.options import Options
 
 
-class SettingsList(OptionList):
+class SettingsList(Options):
     """An option's id is its setting's name."""
 
     DEFAULT_CSS = stylesheet(__file__)

@@ -7,7 +7,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal
-from textual.widgets import Button, OptionList, Static
+from textual.widgets import Button, Static
 
 from framing.data.errors import InputError
 from framing.engine.services.draft import Draft
@@ -17,6 +17,7 @@ from framing.tui.design.checklists import Checklist, described
 from framing.tui.styles import stylesheet
 from framing.tui.text import one_line, plain
 from framing.tui.widgets.dialogs import Dialog, Prompt
+from framing.tui.widgets.options import Options
 
 _WITHOUT = (
     "A system is a preset, settings, orders and arms, under a name. Add the present one, change "
@@ -43,7 +44,7 @@ class SystemsDialog(Dialog[None]):
     def __init__(self, draft: Draft) -> None:
         super().__init__("Systems and fusions")
         self._draft = draft
-        self._list, self._note = OptionList(compact=True), Static(classes="hint")
+        self._list, self._note = Options(compact=True), Static(classes="hint")
 
     def body(self) -> ComposeResult:
         yield self._list

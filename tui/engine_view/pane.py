@@ -20,6 +20,7 @@ from framing.engine.store.database import Database
 from framing.engine.store.records import StudyRecord
 from framing.tui import study_control
 from framing.tui.actions import action
+from framing.tui.advice import in_keys
 from framing.tui.engine_view.checkup import Checkup
 from framing.tui.engine_view.log_view import LogView
 from framing.tui.messages import StudyLaunched, WorkerChosen
@@ -86,7 +87,9 @@ class EnginePane(Pane):
 
     def _present(self, state: EngineOverview) -> None:
         before, self._state = self._state, state
-        self.query_one("#trouble", Remark).say(state.status.trouble and f"{state.status.trouble} Or press X.")
+        self.query_one("#trouble", Remark).say(
+            state.status.trouble and f"{in_keys(state.status.trouble)} X ends the engine."
+        )
         self.query_one("#idle", Remark).say("" if state.queue else "Nothing is queued. Press 1 to design a study.")
         self._workers.display = bool(state.status.workers)
         self._workers.present(state.status.workers, state.stage_names)
@@ -130,7 +133,7 @@ class EnginePane(Pane):
             self.query_one("#disk", Remark).say(Text.assemble(("Disk  ", "bold"), sizes))
 
         self._disk_due = time.monotonic() + _DISK_SECONDS
-        self.background.load(lambda: storage.disk_use(self.db), present, slot="disk")
+        self.background.load(lambda: storage.disk_use(self.db), present, slot="disk", slow=True)
 
     @property
     def _study(self) -> StudyRecord | None:
@@ -200,7 +203,7 @@ class EnginePane(Pane):
             return [f"{time.strftime('%d %b %H:%M', time.localtime(n.created))}  {n.text}" for n in newest_first]
 
         def present(lines: list[str]) -> None:
-            text = plain("\n".join(lines) or "The engine announces here when a study ends or fails.")
+            text = plain(in_keys("\n".join(lines)) or "The engine announces here when a study ends or fails.")
             self.app.push_screen(TextDialog(counted(len(lines), "notice"), text))
 
         self.background.load(read, present, slot="notices")

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 
-from framing.data.wording import counted
+from framing.data.wording import counted, some
 from framing.engine.services import annotations
 from framing.engine.services.history import RunLine, StudyLine, find_study
+from framing.engine.services.history_outline import Entry
 from framing.engine.store.records import RunRecord
 from framing.tui.pane import Pane
 from framing.tui.widgets.dialogs import Confirm, Prompt
@@ -20,11 +21,11 @@ def _edit(pane: Pane, prompt: Prompt, store: Callable[[str], object]) -> None:
 
 def rename(pane: Pane, line: StudyLine | RunLine) -> None:
     if isinstance(line, RunLine):
-        prompt, entry = Prompt(f"Name of run {line.run.id}", line.run.name), (line.run.study, line.run.id)
-        _edit(pane, prompt, lambda name: annotations.rename(pane.db, entry, name))
+        entry = Entry(line.run.study, tuple(run.id for run in line.runs))
+        prompt = Prompt(f"Name of {'runs' if len(entry.runs) > 1 else 'run'} {some(entry.runs, 5)}", line.run.name)
     else:
-        prompt = Prompt(f"Name of study {line.study.id}", line.study.name)
-        _edit(pane, prompt, lambda name: annotations.rename(pane.db, (line.study.id, None), name))
+        entry, prompt = Entry(line.study.id), Prompt(f"Name of study {line.study.id}", line.study.name)
+    _edit(pane, prompt, lambda name: annotations.rename(pane.db, entry, name))
 
 
 def annotate(pane: Pane, run: RunRecord) -> None:

@@ -9,6 +9,7 @@ from textual.app import ComposeResult
 from framing.data.errors import InputError
 from framing.data.wording import counted
 from framing.engine.store.database import Database
+from framing.tui.advice import in_keys
 from framing.tui.pane import Pane
 from framing.tui.widgets.border import set_subtitle
 from framing.tui.widgets.dialogs import Choose, Dialog, Prompt
@@ -49,12 +50,14 @@ class ProgressDialog(Dialog[None]):
             self._progress = f"{phase} {done:,}/{total:,}" if total else phase
 
         def end(report: str, failed: bool = False) -> None:
-            self._report = report
+            self._report = report = in_keys(report)
             if self not in pane.app.screen_stack:
                 pane.app.notify(report, severity="error" if failed else "information", timeout=20)
 
         pane.app.push_screen(self)
-        pane.background.load(lambda: work(progress), end, slot=f"job {id(self)}", failed=lambda e: end(str(e), True))
+        pane.background.load(
+            lambda: work(progress), end, slot=f"job {id(self)}", failed=lambda e: end(str(e), True), slow=True
+        )
 
     def _tell(self) -> None:
         self._line.say(self._report or self._progress)

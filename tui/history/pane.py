@@ -8,12 +8,15 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import Input
 
-from framing.data.wording import counted
-from framing.engine.services import history, run_details, sides
+from framing.data.wording import counted, some
+from framing.engine.services import run_details, sides
 from framing.engine.services.history import RunLine, StudyLine
+from framing.engine.services.history_outline import Entry, matching_runs
 from framing.engine.store.database import Database
+from framing.engine.store.records import RunRecord
 from framing.tui import messages, study_control
 from framing.tui.actions import action
+from framing.tui.advice import in_keys
 from framing.tui.history import changes, model_jobs
 from framing.tui.history.run_list import RunList
 from framing.tui.pane import Pane
@@ -25,16 +28,17 @@ from framing.tui.widgets.remark import Remark
 
 _MOST_OVERLAID = 12
 _WRITES = {"rename", "tag", "annotate", "pin", "fuse", "resume", "resume_with", "delete", "add_seeds"}
-_OF_A_RUN = {"choose_baseline", "annotate", "mistakes", "export_model"}
 _FINISHED = {"mistakes", "export_model"}
 
 
 class HistoryPane(Pane):
     DEFAULT_CSS = stylesheet(__file__)
     HOME = "RunList"
-    HELP = """Enter unfolds a study, and opens a run's plots, table and settings. An action takes the marked runs, or
-    else the line under the cursor. Val F1 is the final weights' on the validation split, as a mean over the run's
-    languages. The filter takes words, or FIELD:TEXT with name, study, arm, order, status, tag, model or note."""
+    HELP = """A line is a configuration, as mean ±SD over its finished seeds; enter unfolds the seeds, and opens a
+    run. Scores are means over the languages trained, and ★ is a study's best by validation. Δ shuffled is on the test
+    split, paired by seed. Settings in which the lines differ get columns. An action takes the marked runs, or else
+    the cursor's line. The filter takes words; FIELD:TEXT with name, study, arm, order, status, tag, model or note; and
+    comparisons of validation, test, difference, seed or any setting, such as learning_rate>1e-5."""
     BINDINGS: ClassVar = [
         Binding("down", "home", show=False),
         action("slash", "filter", "Filter", "Filter as you type."),
@@ -65,7 +69,9 @@ class HistoryPane(Pane):
     def __init__(self, db: Database, source: str | None = None) -> None:
         super().__init__(db, source)
         self.runs = RunList(db, self.background)
-        self._filter = Input(placeholder="Filter: words, or tag:best arm:ordered status:failed", compact=True)
+        self._filter = Input(
+            placeholder="Filter: words, or arm:ordered tag:best test>80 learning_rate>1e-5", compact=True
+        )
         self._filter.cursor_blink = False
         self._about = Remark("about", "hint")
         self._applicable: object = None
@@ -93,7 +99,7 @@ class HistoryPane(Pane):
     def on_grid_moved(self) -> None:
         self._about.say(one_line(self._description()))
         line = self.runs.line
-        applicable = type(line), isinstance(line, RunLine) and line.run.finished is None, min(2, len(self.runs.marked))
+        applicable = type(line), self._run and self._run.finished is None, min(2, len(self.runs.marked))
         if applicable != self._applicable:
             self._applicable = applicable
             self.refresh_bindings()
@@ -102,22 +108,36 @@ class HistoryPane(Pane):
         set_subtitle(self.runs, f"{counted(len(self.runs.marked), 'run')} marked" if self.runs.marked else "")
         self.on_grid_moved()
 
+    @property
+    def _run(self) -> RunRecord | None:
+        """The cursor's, if its line is one run."""
+        return line.run if isinstance(line := self.runs.line, RunLine) and len(line.runs) == 1 else None
+
     def _description(self) -> str:
         match self.runs.line:
-            case RunLine(run, _, pruned, drift):
+            case RunLine(runs, pruned, drift) if entry := self.runs.entry:
+                collapsed = (standing := self.runs.figures.standings.get(entry)) and standing.collapsed
                 parts = [
-                    run.error,
+                    *dict.fromkeys(in_keys(run.error) for run in runs),
+                    f"! {counted(collapsed, 'run')} predicted a constant" if collapsed else "",
                     drift,
-                    run.notes,
-                    "weights pruned" * pruned,
-                    run.name,
-                    ", ".join(run.tags),
-                    run.model,
+                    *(run.notes for run in runs),
+                    f"{'runs' if len(runs) > 1 else 'run'} {some(entry.runs, 5)}: {runs[0].name}",
+                    *(
+                        f"{name}={values[entry]}"
+                        for name, values in self.runs.figures.settings.items()
+                        if entry in values
+                    ),
+                    ", ".join(dict.fromkeys(tag for run in runs for tag in run.tags)),
+                    "weights pruned" * (pruned == len(runs)),
+                    runs[0].model,
                 ]
             case StudyLine(study, counts):
                 states = ", ".join(f"{number:,} {status}" for status, number in counts.items() if number)
                 launched = time.strftime("%Y-%m-%d %H:%M", time.localtime(study.created))
                 parts = [states, launched, f"preset {study.preset}", study.source, study.notice]
+            case _ if self.runs.fault:
+                parts = [self.runs.fault]
             case _ if self.runs.entries:
                 parts = ["…"]
             case _ if self.runs.search.text:
@@ -134,33 +154,35 @@ class HistoryPane(Pane):
             return False
         if action in ("diff", "fuse"):
             return len(marked) > 1
-        finished = isinstance(line, RunLine) and line.run.finished is not None
+        if action == "choose_baseline":
+            return isinstance(line, RunLine)
+        finished = self._run is not None and self._run.finished is not None
         if action == "label":
             return finished or bool(marked)
-        return finished if action in _FINISHED else isinstance(line, RunLine) or action not in _OF_A_RUN
+        return finished if action in _FINISHED else self._run is not None or action != "annotate"
 
     def _with_runs(self, then: Callable[[list[int]], object]) -> None:
-        """The marked runs; else the cursor's run, or those listed under its study."""
+        """The marked runs; else those of the cursor's line, or those listed under its study."""
         marked, entry, search = list(self.runs.marked), self.runs.entry, self.runs.search
         if marked:
             then(marked)
-        elif entry and entry[1] is not None:
-            then([entry[1]])
+        elif entry and entry.runs:
+            then(list(entry.runs))
         elif entry:
-            self.background.perform(lambda: history.matching_runs(self.db, search, entry[0]), then)
+            self.background.perform(lambda: matching_runs(self.db, search, entry.study), then)
 
     def _with_run(self, then: Callable[[RunLine], object]) -> None:
         if isinstance(line := self.runs.line, RunLine):
             then(line)
 
     def on_grid_chosen(self) -> None:
-        if isinstance(line := self.runs.line, RunLine):
-            self.post_message(messages.PlotsRequested((line.run.id,)))
+        if (entry := self.runs.entry) and len(entry.runs) == 1:
+            self.post_message(messages.PlotsRequested(entry.runs))
         else:
             self.runs.action_unfold()
 
     def action_filter(self) -> None:
-        self._filter.focus()
+        self.screen.set_focus(self._filter)
 
     def action_plot(self) -> None:
         self._with_runs(lambda run_ids: self.post_message(messages.PlotsRequested(tuple(self._few(run_ids)))))
@@ -172,7 +194,7 @@ class HistoryPane(Pane):
 
     def action_tables(self) -> None:
         if entry := self.runs.entry:
-            self.post_message(messages.TablesRequested(entry[0], tuple(self.runs.marked)))
+            self.post_message(messages.TablesRequested(entry.study, tuple(self.runs.marked)))
 
     def action_versus(self) -> None:
         def find(run_ids: list[int], first: str) -> tuple[str, str]:
@@ -194,7 +216,7 @@ class HistoryPane(Pane):
 
     def action_add_seeds(self) -> None:
         if entry := self.runs.entry:
-            study_control.ask_to_add_seeds(self, entry[0])
+            study_control.ask_to_add_seeds(self, entry.study)
 
     def action_diff(self) -> None:
         from framing.tui.history.diff import DiffScreen
@@ -202,17 +224,17 @@ class HistoryPane(Pane):
         self.app.push_screen(DiffScreen(self.db, self._few(list(self.runs.marked))))
 
     def action_clone(self) -> None:
-        def clone(entry: history.Entry) -> messages.CloneRequested:
+        def clone(entry: Entry) -> messages.CloneRequested:
             from framing.engine.services.cloning import as_study
 
-            return messages.CloneRequested(as_study(self.db, entry))
+            return messages.CloneRequested(as_study(self.db, entry.study, max(entry.runs, default=None)))
 
         if entry := self.runs.entry:
             self.background.perform(lambda: clone(entry), self.post_message)
 
     def action_choose_baseline(self) -> None:
         if entry := self.runs.entry:
-            self.post_message(messages.BaselineChosen(None if entry[1] == self.runs.baseline else entry[1]))
+            self.post_message(messages.BaselineChosen(None if self.runs.baseline in entry.runs else entry.runs[0]))
 
     def action_mistakes(self) -> None:
         self._with_run(lambda line: self.post_message(messages.MistakesRequested(line.run.id)))
@@ -235,15 +257,15 @@ class HistoryPane(Pane):
 
     def action_delete(self) -> None:
         if entry := self.runs.entry:
-            changes.delete(self, entry[0], self.runs.action_unmark)
+            changes.delete(self, entry.study, self.runs.action_unmark)
 
     def action_resume(self) -> None:
         if entry := self.runs.entry:
-            study_control.resume(self, entry[0])
+            study_control.resume(self, entry.study)
 
     def action_resume_with(self) -> None:
         if entry := self.runs.entry:
-            study_control.resume_with_changes(self, entry[0])
+            study_control.resume_with_changes(self, entry.study)
 
     def action_label(self) -> None:
         self._with_runs(lambda ids: model_jobs.label_file(self, ids))

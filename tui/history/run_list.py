@@ -1,60 +1,53 @@
-"""Studies that unfold into runs. It holds the ids of all lines, and the content of those near the screen."""
+"""Studies that unfold into configurations, and those into seeds.
 
-import time
+It holds the ids of all lines, and the content of those near the screen.
+"""
+
 from dataclasses import replace
-from typing import Any, ClassVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from rich.text import Text
+from textual.binding import Binding
 from textual.message import Message
 
-from framing.data.wording import points
+from framing.data.errors import InputError
 from framing.engine.services import history
-from framing.engine.services.history import Entry, Query, RunLine, StudyLine
+from framing.engine.services.history import RunLine, StudyLine
+from framing.engine.services.history_outline import Entry, Key, matching_runs, outline
+from framing.engine.services.history_query import Query
 from framing.engine.store.database import Database
-from framing.engine.store.history import Sort
-from framing.engine.store.records import Status
 from framing.tui.actions import action
 from framing.tui.background import Background
-from framing.tui.text import one_line, status_text
+from framing.tui.history import cells
 from framing.tui.widgets.dialogs import Choose
-from framing.tui.widgets.grid import Grid, GridColumn
+from framing.tui.widgets.grid import Grid
+
+if TYPE_CHECKING:
+    from framing.engine.services.standings import Standings
 
 _RUNS_WHILE_TYPING = 200
 """The rest of a filter's matches are read when the list is entered or scrolled."""
-_MOST_URGENT: tuple[Status, ...] = ("running", "queued", "failed", "interrupted", "stopped", "done")
-_SORTS: dict[Sort, str] = {
+_SORTS = {
     "newest": "Newest study",
-    "score": "Validation F1, best first",
-    "name": "Name",
-    "arm": "Arm",
-    "order": "Order",
-    "seed": "Seed",
-    "status": "Status",
-    "model": "Model",
+    "validation": "Validation score, best first",
+    "test": "Test score, best first (choosing by it flatters the best)",
+    "difference": "Difference from shuffled on the test split",
+    **{field: field.capitalize() for field in ("name", "arm", "order", "status")},
 }
-_COLUMNS: dict[str, tuple[GridColumn, int]] = {
-    "newest": (GridColumn("Id", 7), 0),
-    "name": (GridColumn("Name", 12), 0),
-    "seed": (GridColumn("Seed", 4, True), 0),
-    "status": (GridColumn("Status", 13), 0),
-    "score": (GridColumn("Val F1", 6, True), 0),
-    "tags": (GridColumn("Tags", 6), 70),
-    "arm": (GridColumn("Arm", 20), 110),
-    "model": (GridColumn("Model", 38), 150),
-    "notes": (GridColumn("Notes", 30), 190),
-}
-"""Each with the least width of the list at which it is shown."""
 Lines = dict[Entry, StudyLine | RunLine | None]
 """None for one that has been deleted."""
 
 
 class RunList(Grid):
     BINDINGS: ClassVar = [
-        action("space", "mark", "Mark", "Mark the run, or all of the study's, for the actions that take several."),
+        action("space", "mark", "Mark", "Mark the line's runs, for the actions that take several."),
         action("u", "unmark", "Unmark", "Clear the marks."),
         action("s", "choose_sort", "Sort", "Choose what to sort by. The same again reverses it."),
-        action("right", "unfold(True)", "Unfold", "Show the study's runs.", footer=False),
-        action("left", "unfold(False)", "Fold", "Hide the study's runs.", footer=False),
+        action("right", "unfold(True)", "Unfold", "Show the study's lines, or the line's seeds.", footer=False),
+        action("left", "unfold(False)", "Fold", "Hide them.", footer=False),
+        action("right_square_bracket", "slide(1)", "More columns", "Show further columns. [ goes back.", footer=False),
+        Binding("left_square_bracket", "slide(-1)", show=False),
     ]
 
     class Refreshed(Message):
@@ -67,9 +60,13 @@ class RunList(Grid):
         self.entries: list[Entry] = []
         self.marked: dict[int, None] = {}
         self.baseline: int | None = None
-        self._flipped: frozenset[int] = frozenset()
+        self._flipped: frozenset[Key] = frozenset()
+        self.figures = cells.Figures()
+        self.fault = ""
+        """What is wrong with the filter."""
         self._lines: Lines = {}
         self._whole = True
+        self._scored: set[int] = set()
         self._keys: list[str] = []
         self._loaded: Query | None = None
 
@@ -86,33 +83,82 @@ class RunList(Grid):
         self._whole = self.has_focus
         self.reload()
 
+    @cached_property
+    def _known(self) -> "Standings":
+        """Its imports are heavy, so only a background thread asks for it."""
+        from framing.engine.services.standings import Standings
+
+        return Standings(self._db)
+
     def reload(self) -> None:
         search, flipped, most = self.search, self._flipped, None if self._whole else _RUNS_WHILE_TYPING
         top, height = self.scroll_offset.y if search == self._loaded else 0, self.app.size.height
+        named = {*self.marked, *filter(None, [self.baseline])}
 
-        def read() -> tuple[list[Entry], Lines]:
-            entries = history.outline(self._db, search, flipped, most)
-            return entries, self._content(entries[top : top + height])
+        def read() -> tuple[list[Entry], Lines, set[int]]:
+            known = self._known if search.comparisons or search.sort != "newest" else None
+            entries = outline(self._db, search, flipped, most, known)
+            return entries, self._content(entries[top : top + height]), named - history.surviving(self._db, named)
 
-        self._background.load(read, lambda found: self._present(search, *found))
+        def refused(error: InputError) -> None:
+            self.fault = str(error)
+            self._present(search, [], {}, set())
+            self._touch()
+
+        self.fault = ""
+        self._background.load(read, lambda found: self._present(search, *found), failed=refused)
+
+    def _read_figures(self) -> None:
+        """The scores of the studies near the screen, and the settings of all lines."""
+        entries, top, height = self.entries, self.scroll_offset.y, self.app.size.height
+        self._scored = studies = {entry.study for entry in entries[max(0, top - height) : top + 2 * height]}
+
+        def read() -> cells.Figures:
+            standings = self._known.of([entry for entry in entries if entry.study in studies])
+            scored = {e: s.validation.value for e, s in standings.items() if s.validation and not e.is_seed}
+            by_study = [[entry for entry in scored if entry.study == study] for study in studies]
+            best = frozenset(max(own, key=scored.__getitem__) for own in by_study if len(own) > 1)
+            return cells.Figures(standings, self._known.differing(entries), best)
+
+        def take(figures: cells.Figures) -> None:
+            if figures != self.figures:
+                self.figures = figures
+                self.on_resize()
+                self.post_message(self.Refreshed())
+
+        if any(entry.runs for entry in entries):
+            self._background.load(read, take, slot="figures", slow=True)
 
     def _content(self, entries: list[Entry]) -> Lines:
         return {**dict.fromkeys(entries), **history.page(self._db, entries)}
 
-    def _present(self, search: Query, entries: list[Entry], lines: Lines) -> None:
+    def _present(self, search: Query, entries: list[Entry], lines: Lines, deleted: set[int]) -> None:
         same = (search, entries) == (self._loaded, self.entries) and lines.items() <= self._lines.items()
         self._lines = lines
         self.call_after_refresh(self._read_ahead)
-        if same:
-            return
-        held = self.entry if search == self._loaded else None
-        wanted = [entry for entry in (held, held and (held[0], None)) if entry and entry in entries]
-        row, moved = entries.index(wanted[0]) if wanted else self.cursor if held else 0, search != self._loaded
-        self.entries, self._loaded = entries, search
-        self.on_resize()
-        if row != self.cursor or moved:
-            self.move_to(row)
-        self.post_message(self.Refreshed())
+        if deleted or not same:
+            self.marked = {run: None for run in self.marked if run not in deleted}
+            self.baseline = None if self.baseline in deleted else self.baseline
+            row, moved = self._row_in(entries) if search == self._loaded else 0, search != self._loaded
+            self.entries, self._loaded = entries, search
+            self.on_resize()
+            if row != self.cursor or moved:
+                self.move_to(row)
+            self.post_message(self.Refreshed())
+        self._read_figures()
+
+    def _row_in(self, entries: list[Entry]) -> int:
+        """That of the cursor's line, or else of the one that it was folded into."""
+        rows = {entry.key: row for row, entry in enumerate(entries)}
+        held = (entry.key for entry in (*filter(None, [self.entry]), *self._above()))
+        return next((rows[key] for key in held if key in rows), self.cursor)
+
+    def _above(self) -> list[Entry]:
+        """The lines that the cursor's lies within, nearest first."""
+        if not (entry := self.entry) or not entry.runs:
+            return []
+        earlier = (other for other in self.entries[self.cursor :: -1] if not other.is_seed)
+        return [next(earlier), Entry(entry.study)] if entry.is_seed else [Entry(entry.study)]
 
     def on_focus(self) -> None:
         self._read_whole()
@@ -120,6 +166,8 @@ class RunList(Grid):
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
         self.call_after_refresh(self._read_ahead)
+        if any(entry.study not in self._scored for entry in self.entries[int(new_value) :][: self.size.height]):
+            self._read_figures()
         if new_value:
             self._read_whole()
 
@@ -151,76 +199,55 @@ class RunList(Grid):
         self.post_message(self.Refreshed())
 
     def on_resize(self) -> None:
-        width = self.size.width
-        shown = {key: column for key, (column, least) in _COLUMNS.items() if width >= least}
+        shown, gap = cells.columns(self.size.width, self.figures)
         if column := shown.get(self.search.sort):
-            title = column.title + "▾▴"[self.search.reverse]
+            title = column.title.rstrip() + "▾▴"[self.search.reverse]
             shown[self.search.sort] = column._replace(title=title, width=max(column.width, len(title)))
-        spare = max(0, width - 1 - sum(column.width + self.GAP for column in shown.values()))
-        for key, more in (("name", spare - max(0, spare - 20) // 3), ("tags", max(0, spare - 20) // 3)):
-            if key in shown:
-                shown[key] = shown[key]._replace(width=shown[key].width + more)
         self._keys = list(shown)
-        self.show(list(shown.values()), len(self.entries), self._cells_of)
+        self.show(list(shown.values()), len(self.entries), self._cells_of, gap=gap)
 
     def _cells_of(self, row: int) -> list[Text]:
-        if (line := self._lines.get(self.entries[row])) is None:
+        entry, theme = self.entries[row], self.app.current_theme
+        if (line := self._lines.get(entry)) is None:
             self._read_ahead()
             return [Text("  …", "dim")]
-        cells = self._study_cells(line, row) if isinstance(line, StudyLine) else self._run_cells(line)
-        return [cells.get(key) or Text() for key in self._keys]
+        if isinstance(line, StudyLine):
+            found = cells.study_cells(line, self._is_unfolded(row), theme)
+        else:
+            marks = sum(run in self.marked for run in entry.runs)
+            mark = "●" if marks == len(entry.runs) else "○" if marks else " "
+            fold = " " if len(entry.runs) == 1 else "▾" if self._is_unfolded(row) else "▸"
+            sign = Text.assemble((mark, theme.accent or ""), (fold, "dim"), " ")
+            found = cells.run_cells(entry, line, sign, self.baseline in entry.runs, self.figures, theme)
+        return [found.get(key) or Text() for key in self._keys]
 
     def _is_unfolded(self, row: int) -> bool:
-        return row + 1 < len(self.entries) and self.entries[row + 1][1] is not None
-
-    def _study_cells(self, line: StudyLine, row: int) -> dict[str, Text]:
-        study, counts = line
-        launched = time.strftime("  %d %b", time.localtime(study.created))
-        status: Status = next((status for status in _MOST_URGENT if counts[status]), _MOST_URGENT[-1])
-        return {
-            "newest": Text(f"{'▾' if self._is_unfolded(row) else '▸'} {study.id}", "bold"),
-            "name": Text.assemble(one_line(study.name, "bold"), (launched, "dim")),
-            "status": status_text(status, self.app.current_theme, f"{counts['done']}/{counts.total()}"),
-        }
-
-    def _run_cells(self, line: RunLine) -> dict[str, Text]:
-        run, theme = line.run, self.app.current_theme
-        flags = ["base"] * (run.id == self.baseline) + ["pin"] * run.pinned + ["note"] * bool(run.notes)
-        return {
-            "newest": Text.assemble((" ●" if run.id in self.marked else "  ", theme.accent or ""), str(run.id)),
-            "name": Text.assemble(*((f"{flag} ", theme.accent or "") for flag in flags), one_line(run.name)),
-            "seed": Text(str(run.seed)),
-            "status": status_text(run.status, theme),
-            "score": Text("" if line.score is None else points(line.score, 1)),
-            "tags": one_line(",".join(run.tags)),
-            "arm": one_line(run.arm),
-            "model": one_line(run.model.rstrip("/").rpartition("/")[2], "dim"),
-            "notes": one_line(run.notes, "dim"),
-        }
+        entry, following = self.entries[row], self.entries[row + 1 : row + 2]
+        return not entry.is_seed and any(other.is_seed if entry.runs else other.runs for other in following)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action in ("mark", "unfold", "choose_sort"):
             return bool(self.entries)
-        return bool(self.marked) if action == "unmark" else action != "slide"
+        return bool(self.marked) if action == "unmark" else super().check_action(action, parameters)
 
     def action_unfold(self, unfold: bool | None = None) -> None:
-        """None is whichever the study is not."""
-        if not self.entry:
+        """None is whichever the line is not. Folding a folded line folds the one that it lies within."""
+        if not (entry := self.entry):
             return
-        study, run = self.entry
-        if unfold is None or unfold != (run is not None or self._is_unfolded(self.cursor)):
-            self._flipped ^= {study}
-            self.reload()
+        unfolded = self._is_unfolded(self.cursor)
+        if unfold is False and not unfolded:
+            self._flipped ^= {line.key for line in self._above()[:1]}
+        elif unfold != unfolded and len(entry.runs) != 1:
+            self._flipped ^= {entry.key}
+        self.reload()
 
     def action_mark(self) -> None:
-        if not self.entry:
-            return
-        (study, run), search = self.entry, self.search
-        if run is None:
-            self._background.perform(lambda: history.matching_runs(self._db, search, study), self._toggle_marks)
-        else:
-            self._toggle_marks([run])
+        entry, search = self.entry, self.search
+        if entry and entry.runs:
+            self._toggle_marks(list(entry.runs))
             self.action_move(1)
+        elif entry:
+            self._background.perform(lambda: matching_runs(self._db, search, entry.study), self._toggle_marks)
 
     def _toggle_marks(self, runs: list[int]) -> None:
         if set(runs) <= self.marked.keys():
@@ -235,11 +262,14 @@ class RunList(Grid):
         self._touch()
 
     def action_choose_sort(self) -> None:
-        self.app.push_screen(Choose("Sort by", _SORTS, self.search.sort), self._sort_by)
+        self.app.push_screen(Choose("Sort by", self._sorts(), self.search.sort), self._sort_by)
+
+    def _sorts(self) -> dict[str, str]:
+        return _SORTS | {name: name for name in self.figures.settings}
 
     def on_grid_header_clicked(self, message: Grid.HeaderClicked) -> None:
-        self._sort_by(next((sort for sort in _SORTS if self._keys[message.column :][:1] == [sort]), None))
+        self._sort_by(next((sort for sort in self._sorts() if self._keys[message.column :][:1] == [sort]), None))
 
-    def _sort_by(self, sort: Sort | None) -> None:
+    def _sort_by(self, sort: str | None) -> None:
         if sort:
             self.ask(sort=sort, reverse=sort == self.search.sort and not self.search.reverse)

@@ -25,7 +25,7 @@ class Details(Vertical):
         yield self._view
 
     def switch(self, name: str) -> None:
-        self._shown, self.display = name, name != "Plots"
+        self._shown, self.display = name, name in ("Table", "Settings")
         if self._subject:
             self.show(*self._subject)
 
@@ -42,6 +42,7 @@ class Details(Vertical):
                 lambda: self._build(name, ids, baseline),
                 self._view.show,
                 failed=lambda error: self._view.show_message(str(error)),
+                slow=True,
             )
 
     def _build(self, name: str, run_ids: list[int], baseline: int | None) -> Table:

@@ -1,12 +1,12 @@
-"""The legend, which also reads out each line's value at the cursor."""
+"""The overlay's legend, which reads out each line's kept value, or that at the cursor."""
 
 from collections.abc import Collection
 
 from rich.text import Text
 
 from framing.data.wording import points
-from framing.engine.results.figures.curves import Curve
-from framing.tui.live.plot_options import LegendEntry
+from framing.engine.results.figures.curves import Course, Point
+from framing.tui.live.picture import LegendEntry
 from framing.tui.text import one_line
 from framing.tui.widgets.curve_shapes import reading
 from framing.tui.widgets.grid import Grid, GridColumn
@@ -36,7 +36,7 @@ class Legend(Grid):
 
     def on_resize(self) -> None:
         spare = self.size.width - _NARROW - 1
-        spread = spare >= 5 and any(points[0].spread for entry in self.entries for points in entry.f1)
+        spread = spare >= 5 and any(points[0].spread for entry in self.entries for points in entry.f1.curve)
         columns = [GridColumn("", 7), GridColumn("F1", 4 + 5 * spread, True), GridColumn("loss", 5, True)]
         if (spare := spare - 5 * spread - self.GAP) >= 6:
             columns.append(GridColumn("", spare))
@@ -46,7 +46,7 @@ class Legend(Grid):
     def _row(self, entry: LegendEntry, spread: bool) -> list[Text]:
         off = entry.key in self._hidden
         sign = "○" if off else " " if not entry.drawn and entry.key == "mean" else "╌" if entry.dotted else "●"
-        style = "dim" if off else ""
+        style = "dim" if off or (self._x is None and not entry.loss.now) else ""
         return [
             Text(f"{sign} {entry.label}", "dim" if off else entry.colour if entry.drawn else ""),
             Text(self._f1(entry.f1, spread), style),
@@ -54,13 +54,16 @@ class Legend(Grid):
             one_line(entry.name, "dim"),
         ]
 
-    def _f1(self, curve: Curve, spread: bool) -> str:
-        if (point := reading(curve, self._x)) is None:
+    def _point(self, course: Course) -> Point | None:
+        return course.last_known if self._x is None else reading(course.curve, self._x)
+
+    def _f1(self, course: Course, spread: bool) -> str:
+        if (point := self._point(course)) is None:
             return ""
         return points(point.y, 1).replace("100.0", "100") + (f"±{points(point.spread, 1):<4}" if spread else "")
 
-    def _loss(self, curve: Curve) -> str:
-        if (point := reading(curve, self._x)) is None:
+    def _loss(self, course: Course) -> str:
+        if (point := self._point(course)) is None:
             return ""
         wordings = (f"{point.y:.3f}", f"{point.y:.1f}", f"{point.y:.0e}")
         return next((wording for wording in wordings if len(wording) <= 5), wordings[-1])

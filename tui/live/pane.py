@@ -13,7 +13,9 @@ from framing.engine.store.database import Database
 from framing.engine.store.records import ACTIVE, HALTED
 from framing.tui import study_control
 from framing.tui.actions import action
+from framing.tui.advice import reworded
 from framing.tui.live.details import Details
+from framing.tui.live.overview import StudyOverview
 from framing.tui.live.plots import Plots
 from framing.tui.messages import RunShown
 from framing.tui.pane import Pane
@@ -30,16 +32,18 @@ _EMPTY = "Nothing has been launched yet.\nPress 1 to design a study: its curves 
 
 class LivePane(Pane):
     DEFAULT_CSS = stylesheet(__file__)
-    HELP = """Scores here are on the validation split, after every epoch; Table has the test scores. Dotted upright
-    lines part the stages. The dashed line, base, is the shuffled run of the same settings, seed and languages, as a
-    mean over the languages that are on. A stage marked cap ended at max_epochs. To overlay other runs, mark them in
-    History."""
+    HELP = """Scores here are on the validation split; Table has the test scores. Each language has a strip, tinted
+    where it was trained. After each stage the run goes back to its best epoch, ●, and the grey epochs after that are
+    rolled back. kept is the score of the weights kept so far, and vs own their change since the language's own stage.
+    shuffled is the kept score of the shuffled run with the same settings and seed: a dashed line in tall strips, and
+    base in the overlay. One run's Δ is no verdict: Compare has that. To overlay other runs, mark them in History."""
     BINDINGS: ClassVar = [
         action("s", "stop", "Stop", "Stop the study or this run. It can be resumed."),
         action("r", "resume", "Resume", "Continue the study's stopped, interrupted and failed runs."),
         action("S", "resume_with", "Resume with", "Resume on another device, or with other workers.", footer=False),
         action("E", "show_error", "Error", "Read the whole of this run's error."),
-        action("t", "next_view", "Table", "Go round the plots, the run's test scores and its settings."),
+        action("t", "next_view", "Table", "Go round the plots, the run's test scores, its settings and the study."),
+        action("A", "show_study", "Study", "Show all of the study: its progress and the orders so far."),
         action("n", "step(1)", "Next run", "Show the study's next run."),
         action("p", "step(-1)", "Previous run", "Show the study's run before this one.", footer=False),
         action("w", "follow", "Follow", "Follow the training again; then each worker in turn."),
@@ -55,7 +59,8 @@ class LivePane(Pane):
         self._kept: int | None = None
         self._applicable: object = None
         self.plots, self._details, self._workers = Plots(), Details(db), WorkerList()
-        self._views = Switcher(["Plots", "Table", "Settings"])
+        self._views = Switcher(["Plots", "Table", "Settings", "Study"])
+        self.overview = StudyOverview(db)
         self._time_left = TimeLeft(db, self.background, self._describe)
         self.add_class("-empty")
 
@@ -67,6 +72,7 @@ class LivePane(Pane):
         yield Remark("trouble")
         yield self.plots
         yield self._details
+        yield self.overview
         yield self._workers
         yield Remark("state")
         yield Remark("notice", "hint")
@@ -112,8 +118,10 @@ class LivePane(Pane):
             if plotted != before:
                 self.plots.show(plotted)
             self._details.show(plotted, self.request.baseline)
+            if self.overview.display:
+                self.overview.show(plotted.study.id)
             self.plots.stages.present(plotted.own, {worker.stage for worker in state.status.workers if worker.stage})
-            if plotted.run.status in ACTIVE:
+            if state.status.state != "idle":
                 self._time_left.update([plotted.study.id])
             if before is None or before.study.id != plotted.study.id:
                 self.post_message(RunShown(plotted.study.id))
@@ -121,6 +129,7 @@ class LivePane(Pane):
                 self.action_home()
         else:
             self.plots.clear()
+            self._views.action_switch(0)
         self._describe()
         if (applicable := (plotted and plotted.run.status, state.status.state)) != self._applicable:
             self._applicable = applicable
@@ -128,14 +137,17 @@ class LivePane(Pane):
 
     def _describe(self) -> None:
         if not (plotted := self.plotted):
+            for name in ("title", "state", "trouble", "notice"):
+                self.query_one(f"#{name}", Remark).say("")
             return
+        self.overview.show_time_left(self._time_left.wording(plotted.study.id))
         run, theme = plotted.run, self.app.current_theme
         title = Text.assemble((f"Run {run.id} ", "dim"), one_line(run.name, "bold"), (f" seed {run.seed}", "dim"))
         state = [status_text(run.status, theme), *map(Text, self._next_steps(plotted))]
         state.append(one_line(f"study {plotted.study.id}: {plotted.study.name}", "dim"))
         self.query_one("#title", Remark).say(title)
         self.query_one("#state", Remark).say(Text(" · ").join(state))
-        self.query_one("#trouble", Remark).say(one_line(self._trouble(plotted)))
+        self.query_one("#trouble", Remark).say(one_line(reworded(self, self._trouble(plotted))))
         self.query_one("#notice", Remark).say(" ".join([*plotted.remarks, plotted.study.notice]).strip())
 
     def _next_steps(self, plotted: PlottedRuns) -> list[str]:
@@ -190,9 +202,15 @@ class LivePane(Pane):
     def action_next_view(self) -> None:
         self._views.step(1)
 
+    def action_show_study(self) -> None:
+        self._views.action_switch(0 if self.overview.display else self._views.names.index("Study"))
+
     def on_switcher_switched(self, message: Switcher.Switched) -> None:
         self.plots.display = message.name == "Plots"
         self._details.switch(message.name)
+        self.overview.display = message.name == "Study"
+        if self.overview.display and self.plotted:
+            self.overview.show(self.plotted.study.id)
         if self.display:
             self.action_home()
 

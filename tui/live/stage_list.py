@@ -21,7 +21,7 @@ class StageList(Grid, can_focus=False):
         if (trace, training) == self._shown:
             return
         self._shown = trace, training
-        columns = [GridColumn("", 9), GridColumn("", 9)]
+        columns = [GridColumn("", min(9, max((len(s.label) for s in trace.stages), default=1))), GridColumn("", 16)]
 
         def cells(row: int) -> list[Text]:
             stage, dark = trace.stages[row], self.app.current_theme.dark
@@ -35,9 +35,9 @@ class StageList(Grid, can_focus=False):
 def _state(stage: StageRecord, epochs: tuple[EpochRecord, ...], training: bool) -> Text:
     last = epochs[-1].epoch if epochs else 0
     if stage.finished is not None:
-        return Text("▶ again" if training else f"✓ {stage.epochs} cap" if stage.hit_cap else f"✓ {stage.epochs} ep")
+        return Text("▶ again" if training else f"✓ kept {stage.best_epoch} of {stage.epochs}")
     if training:
-        return Text(f"▶ ep {last + 1}", "bold")
+        return Text(f"▶ epoch {last + 1}", "bold")
     if any(record.train_loss is None for record in epochs):
         return Text("diverged", "bold")
-    return Text(f"■ ep {last}" if last else "waiting", "dim")
+    return Text(f"■ epoch {last}" if last else "waiting", "dim")

@@ -1,18 +1,15 @@
 """Drawing a chart as lines of text. plotext draws the curves; the axes are ours, so that each x has a known column."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import groupby
 from typing import NamedTuple
 
-from rich.segment import Segment
-from rich.style import Style
 from textual.color import Color
 from textual.strip import Strip
 
 from framing.engine.results.figures.curves import Curve, Point
+from framing.tui.widgets.canvas import Canvas
 from framing.tui.widgets.curve_shapes import clipped, thinned
 from framing.tui.widgets.strokes import Stroke, marks
 
@@ -26,12 +23,16 @@ class Line(NamedTuple):
     colour: str
     curve: Curve
     dotted: bool = False
+    rolled_back: Curve = ()
 
 
 class StageMark(NamedTuple):
     start: float
     label: str
     colour: str
+    end: float = 0
+    kept: float | None = None
+    training: bool = False
 
 
 class Ink(NamedTuple):
@@ -39,6 +40,7 @@ class Ink(NamedTuple):
     background: str
     error: str
     braille: bool
+    faint: str = "#596173"
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ class Chart:
     margin: int = _LABEL_WIDTH
     """Columns on the right for the lines' labels."""
     empty: str = "Nothing to plot yet."
+    names_stages: bool = True
 
 
 class Drawing(NamedTuple):
@@ -70,47 +73,14 @@ class Drawing(NamedTuple):
         return start + (end - start) * (column - GUTTER + 0.5) / self.columns
 
 
-@lru_cache(maxsize=256)
-def _style(colour: str) -> Style:
-    return Style(color=colour or None)
-
-
-class _Canvas:
-    def __init__(self, width: int, height: int) -> None:
-        self.cells = [[(" ", "")] * width for _ in range(height)]
-
-    def write(self, row: int, column: int, text: str, colour: str) -> None:
-        if 0 <= row < len(self.cells):
-            for place, character in enumerate(text, column):
-                if 0 <= place < len(self.cells[row]):
-                    self.cells[row][place] = character, colour
-
-    def is_free(self, row: int, column: int, length: int) -> bool:
-        cells = self.cells[row][max(0, column) : column + length]
-        return all(character == " " for character, _ in cells)
-
-    def has_room(self, row: int, column: int, length: int) -> bool:
-        """For a word, which may follow a line and cover a dashed one, but not touch another word."""
-        before, *covered = (character for character, _ in self.cells[row][column - 1 : column + length + 1])
-        return not before.isalnum() and set(covered) <= set(" ╌-┊")
-
-    def strips(self) -> list[Strip]:
-        return [
-            Strip(
-                Segment("".join(character for character, _ in cells), _style(colour))
-                for colour, cells in groupby(row, lambda cell: cell[1])
-            )
-            for row in self.cells
-        ]
-
-
 def draw(chart: Chart, width: int, height: int, ink: Ink) -> Drawing:
-    canvas = _Canvas(width, height)
-    rows = range(1 if chart.stages else 0, height - 1)
+    canvas = Canvas(width, height)
+    rows = range(1 if chart.stages and chart.names_stages else 0, height - 1)
     frame = Drawing([], chart.x_range, width - GUTTER - chart.margin, rows)
-    lines = [line._replace(curve=_in_view(line.curve, chart, frame.columns)) for line in chart.lines]
+    lines = [in_view(line, chart.x_range, frame.columns, chart.log) for line in chart.lines]
     scale: Callable[[float], float] = math.log10 if chart.log else float
-    ys = [scale(y) for line in lines for points in line.curve for point in points for y in _band(point, chart.log)]
+    drawn = (point for line in lines for points in (*line.curve, *line.rolled_back) for point in points)
+    ys = [scale(y) for point in drawn for y in _band(point, chart.log)]
     if frame.columns < 4 or len(rows) < 2 or not (ys or chart.diverged):
         message = "Too small to plot." if ys else chart.empty
         canvas.write(height // 2, max(0, (width - len(message)) // 2), message, ink.muted)
@@ -126,8 +96,10 @@ def draw(chart: Chart, width: int, height: int, ink: Ink) -> Drawing:
 
     _x_axis(canvas, frame, chart.whole_x, ink)
     _y_axis(canvas, chart, rows, (10**low, 10**high) if chart.log else (low, high), row_of, ink)
-    _stages(canvas, chart, frame, ink)
-    for mark in marks(list(_strokes(lines, chart.log, ink)), chart.x_range, (low, high), frame.columns, len(rows)):
+    part_stages(canvas, chart.stages, frame, ink)
+    if chart.names_stages:
+        name_stages(canvas, chart.stages, frame, ink)
+    for mark in marks(list(strokes_of(lines, chart.log, ink)), chart.x_range, (low, high), frame.columns, len(rows)):
         canvas.write(rows.start + mark.row, GUTTER + mark.column, mark.characters, mark.colour)
     for column in (frame.column_of(x) for x in chart.diverged if chart.x_range[0] <= x <= chart.x_range[1]):
         for row in rows:
@@ -147,23 +119,28 @@ def _band(point: Point, log: bool) -> tuple[float, float]:
     return point.y if log and low <= 0 else low, point.y + point.spread
 
 
-def _in_view(curve: Curve, chart: Chart, columns: int) -> Curve:
-    drawable = (tuple(point for point in points if point.y > 0) if chart.log else points for points in curve)
-    return tuple(filter(None, (thinned(clipped(points, *chart.x_range), max(1, columns)) for points in drawable)))
+def in_view(line: Line, x_range: tuple[float, float], columns: int, log: bool = False) -> Line:
+    def part(curve: Curve) -> Curve:
+        drawable = (tuple(point for point in points if point.y > 0) if log else points for points in curve)
+        return tuple(filter(None, (thinned(clipped(points, *x_range), max(1, columns)) for points in drawable)))
+
+    return line._replace(curve=part(line.curve), rolled_back=part(line.rolled_back))
 
 
-def _strokes(lines: list[Line], log: bool, ink: Ink) -> Iterator[Stroke]:
-    """The spreads first, then the dashed lines, so that the others lie over them."""
+def strokes_of(lines: list[Line], log: bool, ink: Ink) -> Iterator[Stroke]:
+    """The spreads first, then what was rolled back, then the lines: each lies over those before it."""
 
     def stroke(points: tuple[Point, ...], ys: Iterable[float], marker: str, colour: Color) -> Stroke:
         return Stroke(tuple(point.x for point in points), tuple(map(math.log10, ys) if log else ys), marker, colour.rgb)
 
-    parts = [(line, points) for line in sorted(lines, key=lambda line: not line.dotted) for points in line.curve]
+    parts = [(line, points) for line in lines for points in line.curve]
     for line, points in parts:
         if any(point.spread for point in points):
             faint = Color.parse(line.colour).blend(Color.parse(ink.background), 0.62)
             for edge in zip(*(_band(point, log) for point in points), strict=True):
                 yield stroke(points, edge, "braille" if ink.braille else "'", faint)
+    for points in (points for line in lines for points in line.rolled_back):
+        yield stroke(points, (point.y for point in points), "braille" if ink.braille else ".", Color.parse(ink.faint))
     for line, points in parts:
         marker = ("╌" if line.dotted else "braille") if ink.braille else ("-" if line.dotted else "*")
         yield stroke(points, (point.y for point in points), marker, Color.parse(line.colour))
@@ -193,7 +170,7 @@ def _short(value: float) -> str:
     return f"{value:.4g}"
 
 
-def _x_axis(canvas: _Canvas, frame: Drawing, whole: bool, ink: Ink) -> None:
+def _x_axis(canvas: Canvas, frame: Drawing, whole: bool, ink: Ink) -> None:
     for x in _ticks(*frame.x_range, max(2, frame.columns // 8)):
         column = frame.column_of(x) - len(label := _short(x)) // 2
         if not (whole and x % 1) and canvas.is_free(frame.rows.stop, column - 1, len(label) + 2):
@@ -201,7 +178,7 @@ def _x_axis(canvas: _Canvas, frame: Drawing, whole: bool, ink: Ink) -> None:
 
 
 def _y_axis(
-    canvas: _Canvas, chart: Chart, rows: range, limits: tuple[float, float], row_of: Callable[[float], int], ink: Ink
+    canvas: Canvas, chart: Chart, rows: range, limits: tuple[float, float], row_of: Callable[[float], int], ink: Ink
 ) -> None:
     low, high = (limit * chart.y_factor for limit in limits)
     ticks = _ticks(low, high, max(4, len(rows) // 2))
@@ -216,37 +193,39 @@ def _y_axis(
         canvas.write(row_of(y / chart.y_factor), 0, f"{label:>{GUTTER - 1}}┤", ink.muted)
 
 
-def _stages(canvas: _Canvas, chart: Chart, frame: Drawing, ink: Ink) -> None:
-    start, end = chart.x_range
-    faint = Color.parse(ink.muted).blend(Color.parse(ink.background), 0.45).hex
-    shown = [s for s in chart.stages if s.start <= start][-1:] + [s for s in chart.stages if start < s.start < end]
+def part_stages(canvas: Canvas, stages: Sequence[StageMark], frame: Drawing, ink: Ink) -> None:
+    """Unless they are so many that the lines would fill the plot."""
+    starts = [frame.column_of(s.start) for s in stages if frame.x_range[0] < s.start < frame.x_range[1]]
+    for column in starts if 4 * len(starts) < frame.columns else ():
+        for row in frame.rows:
+            canvas.write(row, column, "┊", ink.faint)
+
+
+def name_stages(canvas: Canvas, stages: Sequence[StageMark], frame: Drawing, ink: Ink) -> None:
+    """In the top row: a bar up to the kept epoch, and then those that were rolled back."""
+    low, high = frame.x_range
+    shown = [stage for stage in stages if stage.start < high and max(stage.start, stage.end) >= low]
     for stage, following in zip(shown, [*shown[1:], None], strict=False):
-        column = frame.column_of(max(start, stage.start))
-        if stage.start > start:
-            for row in range(frame.rows.stop):
-                canvas.write(row, column, "┊", faint)
-            column += 1
-        room = (frame.column_of(following.start) if following else len(canvas.cells[0])) - column
-        if len(stage.label) <= room:  # part of a code could be taken for another language's
-            canvas.write(0, column, stage.label, stage.colour)
+        xs = stage.start, stage.kept or stage.end, stage.end
+        start, kept, end = (frame.column_of(min(max(x, low), high)) for x in xs)
+        canvas.write(0, start, "┄" * (end - start + 1), ink.muted)
+        canvas.write(0, start, "━" * (kept - start + 1), stage.colour)
+        stop = frame.column_of(following.start) if following else GUTTER + frame.columns + 1
+        named = len(stage.label) < stop - start  # part of a code could be taken for another language's
+        if stage.kept and low <= stage.kept <= high:
+            dot = max(min(kept, stop - 1), start + len(stage.label) * named)
+            canvas.write(0, dot, "●", stage.colour)
+            end = max(end, dot)
+        canvas.write(0, start, stage.label * named, stage.colour)
+        if stage.training:
+            canvas.write(0, max(end + 1, start + len(stage.label) * named), "▶", stage.colour)
 
 
-def _labels(canvas: _Canvas, lines: list[Line], frame: Drawing, row_of: Callable[[float], int]) -> None:
-    """Each beside its line's last point. Those that end together are stacked, in the order of their values."""
-    ends: dict[int, list[tuple[float, Line]]] = {}
-    for line in (line for line in lines if line.curve):
-        ends.setdefault(frame.column_of(line.curve[-1][-1].x) + 1, []).append((line.curve[-1][-1].y, line))
-    for column, ending in ends.items():
-        stack: list[tuple[int, list[Line]]] = []
-        for y, line in sorted(ending, key=lambda end: -end[0]):
-            crowded = stack and (row_of(y) <= stack[-1][0] or len(ending) > len(frame.rows))
-            if crowded and sum(len(other.label) + 1 for other in stack[-1][1]) + len(line.label) <= _LABEL_WIDTH:
-                stack[-1][1].append(line)
-            else:
-                stack.append((max(row_of(y), stack[-1][0] + 1) if stack else row_of(y), [line]))
-        for place, (row, sharing) in enumerate(stack):
-            row, start = max(min(row, frame.rows.stop - len(stack) + place), frame.rows.start + place), column
-            for line in sharing if row in frame.rows else ():
-                if canvas.has_room(row, start, len(line.label)):
-                    canvas.write(row, start, line.label, line.colour)
-                start += len(line.label) + 1
+def _labels(canvas: Canvas, lines: list[Line], frame: Drawing, row_of: Callable[[float], int]) -> None:
+    """Each in the row in which its line ends, or nowhere. The lines on top come first."""
+    for line in (line for line in reversed(lines) if line.curve):
+        last = max((points[-1] for points in (*line.curve, *line.rolled_back)), key=lambda point: point.x)
+        row, start = row_of(last.y), frame.column_of(last.x) + 1
+        places = range(start, min(start + 3 * _LABEL_WIDTH, len(canvas.cells[0]) - len(line.label) + 1))
+        for column in [column for column in places if canvas.has_room(row, column, len(line.label))][:1]:
+            canvas.write(row, column, line.label, line.colour)

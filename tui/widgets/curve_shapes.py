@@ -39,10 +39,8 @@ def thinned(points: Segment, columns: int) -> Segment:
     return tuple(points[place] for place in sorted(kept))
 
 
-def reading(line: Curve, x: float | None) -> Point | None:
-    """The measured point nearest to `x`, or the latest. None where the curve does not reach."""
-    if x is None:
-        return line[-1][-1] if line else None
+def reading(line: Curve, x: float) -> Point | None:
+    """The measured point nearest to `x`. None where the curve does not reach."""
     for points in line:
         if points[0].x <= x <= points[-1].x:
             after = bisect_left(points, x, key=lambda point: point.x)

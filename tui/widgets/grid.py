@@ -14,6 +14,7 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
+from framing.tui.colours import few_colours
 from framing.tui.styles import stylesheet
 
 
@@ -24,10 +25,12 @@ class GridColumn(NamedTuple):
     right: bool = False
     colour: str = ""
     """The title's."""
+    pinned: bool = False
+    """It stays while the others scroll, as the first does."""
 
 
 class Grid(ScrollView, can_focus=True):
-    """The header and the first column stay. Sideways it moves by whole columns, and never shows part of a number."""
+    """The header and pinned columns stay. Sideways it moves by whole columns, and never shows part of a number."""
 
     DEFAULT_CSS = stylesheet(__file__)
     ALLOW_SELECT = False
@@ -68,7 +71,7 @@ class Grid(ScrollView, can_focus=True):
         self.cursor = 0
         self.count = 0
         self.shift = 0
-        """How many columns after the first have been scrolled past."""
+        """How many columns have been scrolled past."""
         self.columns: Sequence[GridColumn] = ()
         self._cells: Callable[[int], Sequence[Text]] = lambda _: ()
         self._rules: list[int] = []
@@ -85,7 +88,10 @@ class Grid(ScrollView, can_focus=True):
         rules: Collection[int] = (),
         gap: int = GAP,
     ) -> None:
-        """`cells(row)` is called as rows come into view. A line is drawn above each row in `rules`."""
+        """`cells(row)` is called as rows come into view. One cell alone takes the whole row.
+
+        A line is drawn above each row in `rules`.
+        """
         self.columns, self.count, self._cells, self._gap = columns, count, cells, gap
         self._rules = sorted(row for row in rules if 0 < row < count)
         self._header_height = max((len(column.title.splitlines()) for column in columns), default=0)
@@ -104,7 +110,14 @@ class Grid(ScrollView, can_focus=True):
 
     @property
     def overflows(self) -> bool:
-        return self.shift > 0 or self._in_view(0)[-1:] != [(len(self.columns) - 1, c.width) for c in self.columns[-1:]]
+        return self.shift > 0 or not self._reaches_end(0)
+
+    def _reaches_end(self, shift: int) -> bool:
+        shown = dict(self._in_view(shift))
+        return all(shown.get(place) == self.columns[place].width for place in self._scrolling()[-1:])
+
+    def _scrolling(self) -> list[int]:
+        return [place for place, column in enumerate(self.columns) if place and not column.pinned]
 
     def redraw(self) -> None:
         self._laid_out = (-1, [])
@@ -132,6 +145,8 @@ class Grid(ScrollView, can_focus=True):
         self.move_to(share * self.count)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if action in ("move", "page", "jump", "choose"):
+            return self.count > 0
         return action != "slide" or self.overflows  # else the arrows are the pane's
 
     def action_slide(self, direction: int) -> None:
@@ -179,16 +194,32 @@ class Grid(ScrollView, can_focus=True):
             strip = self._join(
                 [Text(own[y - self._header_height], c.colour) for own, c in zip(titles, self.columns, strict=True)]
             )
+            if y == self._header_height - 1:
+                strip = self._with_arrows(strip.adjust_cell_length(width, Style()))
         elif (row := self._row_at(y + self.scroll_offset.y)) is None:
             return Strip([Segment("─" * width, self.get_component_rich_style("grid--rule"))], width)
         elif row >= self.count:
             return Strip.blank(width, base)
         else:
             style = self.get_component_rich_style("grid--cursor") if row == self.cursor else base
-            if row == self.cursor and self.app.no_color:
-                style += Style(reverse=self.has_focus, underline=not self.has_focus)
+            if row == self.cursor and self.can_focus and few_colours(self):
+                style += Style(reverse=self.has_focus and self.app.no_color, underline=not self.has_focus)
             strip = self._strip_of(row)
         return strip.adjust_cell_length(width, Style()).apply_style(style)
+
+    def _with_arrows(self, header: Strip) -> Strip:
+        """Where columns are out of view. Each stands in the gap beside a title."""
+        shown, x, arrows = dict(self._laid_out[1]), 0, {}
+        for place, width in shown.items():
+            if self.shift and place == self._scrolling()[self.shift]:
+                arrows[x] = "◀"
+            x += width + self._gap
+        if any(place not in shown for place in self._scrolling()[self.shift :]):
+            arrows[header.cell_length - 1] = "▶"
+        for x, arrow in arrows.items():
+            sign = Strip([Segment(arrow, Style(color=self.app.current_theme.accent))])
+            header = Strip.join([header.crop(0, x), sign, header.crop(x + 1)])
+        return header
 
     def _strip_of(self, row: int) -> Strip:
         if row not in self._strips:
@@ -199,7 +230,8 @@ class Grid(ScrollView, can_focus=True):
 
     def _join(self, cells: Sequence[Text]) -> Strip:
         console, segments = self.app.console, list[Segment]()
-        for place, width in self._laid_out[1]:
+        is_heading = len(cells) == 1 < len(self.columns) and not self.columns[0].right
+        for place, width in [(0, max(1, self._laid_out[0] - self._gap))] if is_heading else self._laid_out[1]:
             cell = cells[place] if place < len(cells) else Text()
             if (spare := width - cell.cell_len) < 0:
                 cell, spare = cell.copy(), 0
@@ -215,9 +247,8 @@ class Grid(ScrollView, can_focus=True):
 
     def _layout(self) -> list[tuple[int, int]]:
         if self._laid_out[0] != (width := self.scrollable_content_region.width):
-            last = [(len(self.columns) - 1, column.width) for column in self.columns[-1:]]
-            self.shift = min(self.shift, max(0, len(self.columns) - 2))
-            while self.shift and self._in_view(self.shift - 1)[-1:] == last:
+            self.shift = min(self.shift, max(0, len(self._scrolling()) - 1))
+            while self.shift and self._reaches_end(self.shift - 1):
                 self.shift -= 1
             self._laid_out = width, self._in_view(self.shift)
             self._strips.clear()
@@ -225,14 +256,15 @@ class Grid(ScrollView, can_focus=True):
 
     def _in_view(self, shift: int) -> list[tuple[int, int]]:
         """The places and widths of the columns that fit."""
-        shown, room = [], self.scrollable_content_region.width - 1
-        for place in (*range(min(1, len(self.columns))), *range(1 + shift, len(self.columns))):
+        shown, room = [], self.scrollable_content_region.width - 2
+        scrolling = self._scrolling()
+        for place in (*sorted(set(range(len(self.columns))) - set(scrolling)), *scrolling[shift:]):
             column = self.columns[place]
             if column.width > room and (column.right or room < min(column.width, 6)):
                 break
             shown.append((place, min(column.width, room)))
             room -= column.width + self._gap
-        return shown
+        return sorted(shown)
 
     def _line_of(self, row: int) -> int:
         return self._header_height + row + sum(rule <= row for rule in self._rules)

@@ -13,6 +13,7 @@ from textual.widgets import Input, OptionList
 
 from framing.tui.actions import Offer
 from framing.tui.widgets.dialogs import Dialog
+from framing.tui.widgets.options import Options
 
 
 class Palette(Dialog[Offer]):
@@ -24,7 +25,7 @@ class Palette(Dialog[Offer]):
         super().__init__("Commands")
         self.add_class("-large")
         self._offers = self._found = offers
-        self._list = OptionList(compact=True)
+        self._list = Options(compact=True)
         self._list.can_focus = False
         self._query: str | None = None
 

@@ -12,8 +12,21 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from framing.tui.background import Background
-from framing.tui.colours import muted_colour
+from framing.tui.colours import faint_colour, muted_colour
 from framing.tui.widgets.chart import Chart, Drawing, Ink, draw
+
+
+def ink_of(widget: Widget) -> Ink:
+    theme, braille = widget.app.current_theme, getattr(widget.app, "braille", True)
+    return Ink(
+        muted_colour(theme.dark), theme.background or "black", theme.error or "red", braille, faint_colour(theme.dark)
+    )
+
+
+def with_cursor(strip: Strip, column: int, colour: str | None) -> Strip:
+    if strip.text[column : column + 1] not in (" ", "┊", "╌"):
+        return strip
+    return Strip.join([strip.crop(0, column), Strip([Segment("│", Style(color=colour))]), strip.crop(column + 1)])
 
 
 class Plot(Widget):
@@ -51,12 +64,10 @@ class Plot(Widget):
         self._draw()
 
     def _draw(self) -> None:
-        theme, chart, size = self.app.current_theme, self.chart, self.size
-        braille = getattr(self.app, "braille", True)
-        ink = Ink(muted_colour(theme.dark), theme.background or "black", theme.error or "red", braille)
+        chart, size, ink = self.chart, self.size, ink_of(self)
         if chart and size and (chart, size, ink) != self._drawn:
             self._drawn = chart, size, ink
-            self._background.load(lambda: draw(chart, *size, ink), self._present)
+            self._background.load(lambda: draw(chart, *size, ink), self._present, slow=True)
 
     def _present(self, drawing: Drawing) -> None:
         before, self._drawing = self._drawing, drawing
@@ -87,9 +98,5 @@ class Plot(Widget):
             return Strip.blank(self._width, self._base)
         strip, x = drawing.strips[y], self.cursor
         if x is not None and drawing.columns and y in drawing.rows and drawing.x_range[0] <= x <= drawing.x_range[1]:
-            column = drawing.column_of(x)
-            under = strip.crop(column, column + 1)
-            if under.text in (" ", "┊"):
-                under = Strip([Segment("│", Style(color=self.app.current_theme.accent))])
-            strip = Strip.join([strip.crop(0, column), under, strip.crop(column + 1)])
+            strip = with_cursor(strip, drawing.column_of(x), self.app.current_theme.accent)
         return strip.adjust_cell_length(self._width, Style()).apply_style(self._base)

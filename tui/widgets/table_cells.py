@@ -9,7 +9,7 @@ from rich.text import Text
 from framing.data.languages import FAMILY_OF
 from framing.engine.results.figures.curves import Point
 from framing.engine.results.table import Figure, Table
-from framing.tui.colours import heat_colour, language_colour, series_colour
+from framing.tui.colours import heat_colour, language_colour, muted_colour, series_colour
 from framing.tui.text import one_line
 from framing.tui.widgets.chart import Chart, Line
 from framing.tui.widgets.grid import Grid, GridColumn
@@ -17,6 +17,8 @@ from framing.tui.widgets.grid import Grid, GridColumn
 _MEASURED_ROWS = 200
 _NARROWEST_TEXT = 26
 _MOST_LINES = 4
+_MEANS = ("mean", "others")
+"""They stay in view, with their spreads."""
 _SHADES = "░▒▓█"
 
 
@@ -28,17 +30,22 @@ class TableCells:
         self._heat = table.heat_levels() if table.heat else {}
         heated = (table.rows[row - 1][table.columns[column].key] for row, column in self._heat)
         self._largest = max((abs(value) for value in heated if isinstance(value, int | float)), default=0) or 1
-        count = len(table.rows)
+        count, self._shown = len(table.rows), table.columns[table.headings :]
         measured = {*range(0, count, max(1, count // _MEASURED_ROWS)), *range(count)[-1:]}
         self._spread_widths = [
             max((len(column.text(table.rows[row]).partition(" ± ")[2]) for row in measured), default=0)
             if column.spread
             else 0
-            for column in table.columns
+            for column in self._shown
         ]
         self.columns = self._fitted([self.row(row) for row in measured], room) if count else []
+        minor = [p for p, column in enumerate(self._shown) if self._spread_widths[p] and column.key not in _MEANS]
+        self.hides_spreads = len(minor) > 2 and sum(column.width + 1 for column in self.columns) > room
+        if self.hides_spreads:
+            self._spread_widths = [width * (p not in minor) for p, width in enumerate(self._spread_widths)]
+            self.columns = self._fitted([self.row(row) for row in measured], room)
         self.gap = Grid.GAP if sum(column.width + Grid.GAP for column in self.columns) <= room else 1
-        self._lines = self._wrapped() if count <= _MEASURED_ROWS else None
+        self._lines = self._wrapped() if count <= _MEASURED_ROWS or table.headings else None
         self.count = count if self._lines is None else len(self._lines)
         starts = {row: line for line, (row, _) in reversed(list(enumerate(self._lines or ())))}
         self.rules = {starts.get(row, row) for row in table.rules}
@@ -51,7 +58,7 @@ class TableCells:
 
     def _fitted(self, sample: list[list[Text]], room: int) -> list[GridColumn]:
         """Where the table is wider than `room`, titles fold and long texts give way. Numbers never do."""
-        columns = self.table.columns
+        columns = self._shown
         widths = [max(1, *(row[place].cell_len for row in sample)) for place in range(len(columns))]
         titles = [one_line(column.title).plain for column in columns]
 
@@ -72,23 +79,32 @@ class TableCells:
             width, code = max(width, _longest_line(title)), title.rstrip("*")
             inset = " " * min(spread and spread + 2, width - _longest_line(title))  # over the mean, not its spread
             colour = language_colour(code, self._dark) if code in FAMILY_OF else ""
-            fitted.append(GridColumn(title.replace("\n", f"{inset}\n") + inset, width, column.kind != "text", colour))
+            title = title.replace("\n", f"{inset}\n") + inset
+            pinned = column.key in _MEANS and widths[0] + width < 0.7 * room
+            fitted.append(GridColumn(title, width, column.kind != "text", colour, pinned))
         return fitted
 
     def _wrapped(self) -> list[tuple[int, list[Text]]]:
-        lines = []
-        for row in range(len(self.table.rows)):
-            parts = [_wrap(cell, column.width) for cell, column in zip(self.row(row), self.columns, strict=True)]
+        """A section's heading is a line of one cell."""
+        lines, before = [], ""
+        for row, fields in enumerate(self.table.rows):
+            heading = " · ".join(column.text(fields) for column in self.table.columns[: self.table.headings])
+            if heading != before:
+                lines.append((row, [Text(before := heading, "bold")]))
+            cells = enumerate(zip(self.row(row), self.columns, strict=True))
+            parts = [_wrap(cell, column.width, _MOST_LINES if place else 2) for place, (cell, column) in cells]
             lines += [(row, list(cells)) for cells in zip_longest(*parts, fillvalue=Text())]
         return lines
 
     def row(self, place: int) -> list[Text]:
         row, cells = self.table.rows[place], []
-        for index, column in enumerate(self.table.columns):
+        for index, (column, width) in enumerate(
+            zip(self._shown, self._spread_widths, strict=True), self.table.headings
+        ):
             cell = Text(column.text(row))
-            if self._spread_widths[index] and " ± " in cell.plain:
+            if column.spread and " ± " in cell.plain:
                 mean, _, spread = cell.plain.partition(" ± ")
-                cell = Text.assemble(mean, (f" ±{spread:<{self._spread_widths[index]}}", "dim"))
+                cell = Text.assemble(mean, (f" ±{spread:<{width}}" if width else "", "dim"))
             if (level := self._heat.get((place + 1, index))) is not None:
                 value = row[column.key]
                 if self._shades:
@@ -104,10 +120,12 @@ class TableCells:
         return cells
 
 
-def _wrap(cell: Text, width: int) -> list[Text]:
+def _wrap(cell: Text, width: int, most_lines: int) -> list[Text]:
     if cell.cell_len <= width:
         return [cell]
-    parts = textwrap.wrap(cell.plain, width, subsequent_indent=" ", max_lines=_MOST_LINES, placeholder="…")
+    parts = textwrap.wrap(cell.plain, width, subsequent_indent=" ")
+    if len(parts) > most_lines:
+        parts[most_lines - 1 :] = [f"{parts[most_lines - 1][: width - 1]}…"]
     return [Text(part, cell.style) for part in parts]
 
 
@@ -121,11 +139,17 @@ def _folded(title: str, width: int) -> str:
 
 
 def figure_chart(figure: Figure, dark: bool) -> Chart:
+    """With a dashed line at zero."""
     lines = []
     for place, series in enumerate(figure.series):
-        points = tuple(Point(x, y) for x, y in zip(series.x, series.y, strict=True) if math.isfinite(x + y))
+        spreads = series.spread if len(series.spread) == len(series.x) and not place else [0.0] * len(series.x)
+        points = tuple(
+            Point(*point) for point in zip(series.x, series.y, spreads, strict=True) if math.isfinite(sum(point))
+        )
         if points:
             lines.append(Line(one_line(series.name).plain[:24], series_colour(place, dark), (points,)))
     xs = [point.x for line in lines for point in line.curve[0]] or [0]
-    margin = 1 + max((len(line.label) for line in lines), default=0)
-    return Chart(tuple(lines), (min(xs), max(*xs, min(xs) + 1)), margin=margin, whole_x=True)
+    x_range = min(xs), max(*xs, min(xs) + 1)
+    zero = Line("", muted_colour(dark), (tuple(Point(x, 0) for x in x_range),), dotted=True)
+    margin = 1 + sum(len(line.label) + 1 for line in lines[:2])
+    return Chart((zero, *reversed(lines)), x_range, margin=margin, whole_x=True)

@@ -11,12 +11,15 @@ from textual.containers import Vertical, VerticalScroll
 from framing.engine.results.table import Table
 from framing.engine.store.database import Database
 from framing.tui.actions import action
+from framing.tui.advice import reworded
 from framing.tui.background import Background
+from framing.tui.colours import few_colours
 from framing.tui.styles import stylesheet
 from framing.tui.text import one_line, plain
 from framing.tui.widgets.dialogs import TextDialog
 from framing.tui.widgets.exporting import copy_table, export_table
 from framing.tui.widgets.grid import Grid
+from framing.tui.widgets.intervals import IntervalPlot
 from framing.tui.widgets.plot import Plot
 from framing.tui.widgets.remark import Remark
 from framing.tui.widgets.table_cells import TableCells, figure_chart
@@ -41,11 +44,12 @@ class TableView(Vertical):
         self._cells: TableCells | None = None
         self._figure, self._cut, self._notes = Plot("figure"), Remark("cut"), Remark()
         self._notes_box = VerticalScroll(self._notes, id="notes", can_focus=False)
-        self._figure.display = False
+        self._intervals = IntervalPlot()
+        self._figure.display = self._intervals.display = False
         self._background = Background(self, db)
 
     def compose(self) -> ComposeResult:
-        yield from (self.grid, self._cut, self._figure, self._notes_box)
+        yield from (self._intervals, self.grid, self._cut, self._figure, self._notes_box)
 
     def on_mount(self) -> None:
         self.watch(self.app, "theme", self._fill, init=False)
@@ -61,7 +65,7 @@ class TableView(Vertical):
             self.grid.scroll_to(0, 0, animate=False, immediate=True)
         self.table = table
         self.border_title = one_line(table.title)
-        self._notes.say("\n".join(table.notes))
+        self._notes.say(reworded(self, "\n".join(table.notes)))
         self._notes_box.display = bool(table.notes)
         self.set_class(not table.rows, "-message")
         self._fill()
@@ -70,9 +74,9 @@ class TableView(Vertical):
     def show_message(self, message: str) -> None:
         self.table = self._cells = None
         self.border_title = self.border_subtitle = None
-        self._figure.display = False
+        self._figure.display = self._intervals.display = False
         self._cut.say("")
-        self._notes.say(message)
+        self._notes.say(reworded(self, message))
         self._notes_box.display = True
         self.add_class("-message")
         self.grid.show((), 0, lambda _: ())
@@ -83,7 +87,7 @@ class TableView(Vertical):
         if (table := self.table) is None or not self.size.width:
             return
         dark = self.app.current_theme.dark
-        self._cells = cells = TableCells(table, self.size.width - 1, dark, shades=self.app.no_color)
+        self._cells = cells = TableCells(table, self.size.width - 1, dark, shades=few_colours(self))
         self.grid.show(cells.columns, cells.count, cells.line, cells.rules, cells.gap)
         self._figure.display = table.figure is not None
         if table.figure:
@@ -95,18 +99,28 @@ class TableView(Vertical):
     def _share_out_rows(self, cells: TableCells) -> None:
         """The notes get what the rows leave, and at least a quarter."""
         table, (width, height) = cells.table, self.size
+        if table.intervals:
+            self._intervals.styles.height = taken = min(len(table.intervals) + 2, max(4, height // 2))
+            height -= taken
         too_wide = sum(column.width + cells.gap for column in self.grid.columns) > width
         rows = max(1, self.grid.virtual_size.height)
         room = max(height // 4, height - rows - _LEAST_FIGURE_ROWS * self._figure.display, 2)
         notes = sum(len(textwrap.wrap(note, max(1, width - 3))) for note in table.notes)
         self.grid.styles.max_height, self._notes_box.styles.max_height = rows, room
-        hints = ["←→ more columns"] * too_wide + ["N all notes"] * (notes >= room)
+        hints = (
+            ["←→ more columns"] * too_wide
+            + ["enter shows ± SD"] * cells.hides_spreads
+            + ["N all notes"] * (notes >= room)
+        )
         self.border_subtitle = " · ".join([f"{len(table.rows):,} rows"] * (rows > height - min(notes, room)) + hints)
 
     def on_grid_moved(self) -> None:
         """Spell out the texts of the cursor's row that had to be cut."""
         if self._cells and self.grid.count:
-            cells = zip(self._cells.line(self.grid.cursor), self.grid.columns, strict=True)
+            table, row = self._cells.table, self._cells.row_of(self.grid.cursor)
+            self._intervals.show(table.intervals, sum(other.get("low") is not None for other in table.rows[:row]))
+            line = self._cells.line(self.grid.cursor)
+            cells = zip(line, self.grid.columns, strict=True) if len(line) == len(self.grid.columns) else ()
             self._cut.say(" · ".join(cell.plain.strip() for cell, column in cells if cell.cell_len > column.width))
         else:
             self._cut.say("")
@@ -115,8 +129,8 @@ class TableView(Vertical):
         if self._cells and message.row < self._cells.count:
             row = self._cells.row_of(message.row)
             fields = RichTable.grid(padding=(0, 2))
-            for column, cell in zip(self._cells.table.columns, self._cells.row(row), strict=True):
-                fields.add_row(one_line(column.title, "bold"), Text(cell.plain.strip()))
+            for column in self._cells.table.columns:
+                fields.add_row(one_line(column.title, "bold"), Text(column.text(self._cells.table.rows[row]).strip()))
             self.app.push_screen(TextDialog(f"Row {row + 1:,}", fields))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -126,7 +140,7 @@ class TableView(Vertical):
 
     def action_read_notes(self) -> None:
         if self.table:
-            self.app.push_screen(TextDialog("Notes", plain("\n\n".join(self.table.notes))))
+            self.app.push_screen(TextDialog("Notes", plain(reworded(self, "\n\n".join(self.table.notes)))))
 
     def action_export(self) -> None:
         if table := self.table:

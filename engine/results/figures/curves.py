@@ -36,6 +36,8 @@ class Span(NamedTuple):
     epochs: tuple[float, ...]
     """Where each of its epochs ended."""
     diverged: bool
+    kept: float | None = None
+    """Where the epoch ended whose weights it passes on, or would so far. None for a mean over seeds."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,18 @@ class Trace:
     @property
     def languages(self) -> set[str]:
         return {record.language for records in self.epochs for record in records}
+
+    def on_own_languages(self) -> "Trace":
+        """Each stage with the records of the languages that it trains on."""
+        pairs = zip(self.stages, self.epochs, strict=True)
+        own = (tuple(r for r in records if r.language in stage.step.languages) or records for stage, records in pairs)
+        return Trace(self.run, self.stages, tuple(own))
+
+    def kept_epoch(self, place: int) -> int | None:
+        """The epoch whose weights that stage passes on, or would so far."""
+        if (stage := self.stages[place]).finished is not None:
+            return stage.best_epoch
+        return max((record.epoch for record in self.epochs[place] if record.kept in (True, None)), default=None)
 
 
 def read_traces(db: Database, runs: Sequence[RunRecord]) -> list[Trace]:
@@ -63,22 +77,55 @@ def spans(seeds: Sequence[Trace], axis: Axis) -> list[Span]:
     stretched to the stage's mean length, and is read at as many places as the stage has epochs on average.
     """
     found, start = [], 0.0
-    for stage, records in zip(seeds[0].stages, zip(*(seed.epochs for seed in seeds), strict=True), strict=True):
-        if not all(records):
+    for position, stage in enumerate(seeds[0].stages):
+        if not all(records := [seed.epochs[position] for seed in seeds]):
             break
         ends = [list({record.epoch: getattr(record, axis) for record in own}.values()) for own in records]
         epochs = tuple(start + statistics.fmean(place) for place in zip(*_aligned(ends, from_zero=True), strict=True))
         diverged = any(not _finite(record.train_loss) for own in records for record in own)
-        found.append(Span(stage.label, start, epochs[-1], epochs, diverged))
+        kept = seeds[0].kept_epoch(position) if len(seeds) == 1 else None
+        found.append(Span(stage.label, start, epochs[-1], epochs, diverged, epochs[kept - 1] if kept else None))
         start = epochs[-1]
     return found
 
 
-def curve(seeds: Sequence[Trace], measure: Measure, languages: Collection[str], axis: Axis) -> Curve:
+class Course(NamedTuple):
+    """One measure along a run."""
+
+    curve: Curve = ()
+    kept: tuple[Point | None, ...] = ()
+    """For each of the stages."""
+    stages: tuple[Span, ...] = ()
+
+    @property
+    def now(self) -> Point | None:
+        """That of the weights which the run has kept so far."""
+        return self.kept[-1] if self.kept else None
+
+    @property
+    def last_known(self) -> Point | None:
+        """Of an earlier stage's weights, if the later ones were not validated on this."""
+        return next(filter(None, reversed(self.kept)), None)
+
+    def parted(self) -> tuple[Curve, Curve]:
+        """The epochs that led to kept weights, and those rolled back. A stage starts from what the last one kept."""
+        led, rolled_back = [], []
+        for span, before in zip(self.stages, (None, *self.kept), strict=False):
+            last = span.kept or span.end
+            for points in self.curve:
+                own = [point for point in points if span.start < point.x <= span.end]
+                start = [before._replace(x=span.start)] if before and own and points[0].x <= span.start else []
+                led.append((*start, *(point for point in own if point.x <= last)))
+                if own and own[-1].x > last:
+                    rolled_back.append(tuple(point for point in own if point.x >= last))
+        return tuple(filter(None, led)), tuple(rolled_back)
+
+
+def curve(seeds: Sequence[Trace], measure: Measure, languages: Collection[str], stages: Sequence[Span]) -> Curve:
     """The mean over those of `languages` that each epoch validated; then the mean and spread over the seeds."""
     segments: list[list[Point]] = []
     previous: object = None
-    for place, span in enumerate(spans(seeds, axis)):
+    for place, span in enumerate(stages):
         values = [_epoch_means(seed.epochs[place], measure, languages) for seed in seeds]
         validated = {record.language for record in seeds[0].epochs[place] if record.language in languages}
         subject = (seeds[0].stages[place].step.kind, None if measure == "train_loss" else validated)
@@ -91,6 +138,23 @@ def curve(seeds: Sequence[Trace], measure: Measure, languages: Collection[str], 
             segments[-1].append(Point(x, statistics.fmean(ys), _deviation(ys)))
             previous = subject
     return tuple(map(tuple, segments))
+
+
+def kept_points(
+    seeds: Sequence[Trace], measure: Measure, languages: Collection[str], stages: Sequence[Span]
+) -> list[Point | None]:
+    """For each stage that has begun, what its kept weights measured. None unless that was all of `languages`."""
+    found: list[Point | None] = []
+    for place, span in enumerate(stages):
+        ys = []
+        for seed in seeds:
+            epoch = seed.kept_epoch(place)
+            rows = [row for row in seed.epochs[place] if row.epoch == epoch]
+            whole = measure == "train_loss" or {row.language for row in rows} >= set(languages)
+            ys += _epoch_means(rows, measure, languages) if rows and whole else [math.nan]
+        measured = all(map(math.isfinite, ys))
+        found.append(Point(span.kept or span.end, statistics.fmean(ys), _deviation(ys)) if measured else None)
+    return found
 
 
 def _finite(value: float | None) -> bool:

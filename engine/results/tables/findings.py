@@ -6,7 +6,7 @@ from framing.engine.results.caveats import flags
 from framing.engine.results.selection import Selection
 from framing.engine.results.statistics.contrasts import Contrast
 from framing.engine.results.statistics.significance import ALPHA, Finding, corrected, look_penalty
-from framing.engine.results.table import Column
+from framing.engine.results.table import Column, Interval, Table
 from framing.engine.results.tables.layout import SEEDS, Row
 from framing.engine.store.pairing import earlier_look
 from framing.engine.study.definition import FEWEST_SEEDS
@@ -43,6 +43,16 @@ def concluded(selection: Selection, findings: Sequence[Finding]) -> list[Finding
 def finding_row(selection: Selection, finding: Finding) -> Row:
     fields = {name: getattr(finding, name) for name in (*_FIELDS, "seed_variance", "document_variance")}
     return fields | {"looks": looks(selection)}
+
+
+def with_intervals(table: Table) -> Table:
+    """Each is named by the columns before its verdict."""
+    names = [column.key for column in table.columns[: table.columns.index(FINDING_COLUMNS[0])]]
+    for row in table.rows:
+        if len(ends := [v for key in ("low", "estimate", "high") if isinstance(v := row.get(key), float)]) == 3:
+            name, conclusive = " ".join(str(row[key]) for key in names), row["verdict"] in ("better", "worse")
+            table.intervals.append(Interval(name, ends[0], ends[1], ends[2], conclusive))
+    return table
 
 
 def finding_notes(selection: Selection, findings: Sequence[Finding]) -> list[str]:

@@ -64,6 +64,7 @@ def assemble(
     filled = [(setup, rows) for setup, rows in sections if rows]
     named = len({setup for setup, _ in filled}) > 1
     table = Table(name, title, [Column("setup", "Setup"), *columns] if named else columns, [])
+    table.headings = int(named)
     for setup, rows in filled:
         if table.rows:
             table.rules.add(len(table.rows))

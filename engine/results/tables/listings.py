@@ -74,7 +74,7 @@ def epochs(selection: Selection) -> Table:
             rows += [
                 {
                     **run_fields(run),
-                    **record._asdict(),
+                    **{key: value for key, value in record._asdict().items() if key != "kept"},
                     "stage": place,
                     "trains_on": stage.label,
                     "examples": before + record.examples,

@@ -152,7 +152,9 @@ def position(selection: Selection) -> Table:
         for name, grid in overall.items():
             points = sorted((int(key.split("_")[1]), y) for key, y in over_seeds(grid).items() if key != "mean")
             label = f"{cohort.name}: {name}" if len(cohorts) > 1 else name
-            series.append(Series(label, [float(x) for x, _ in points], [100 * y for _, y in points]))
+            spreads = (summary(grid).get(f"position_{x}_sd") for x, _ in points)
+            sds = tuple(100 * sd for sd in spreads if isinstance(sd, float))
+            series.append(Series(label, [float(x) for x, _ in points], [100 * y for _, y in points], sds))
     places = range(1, 1 + max((len(cohort.languages) for cohort in cohorts), default=0))
     columns = [
         Column("name", "Order"),

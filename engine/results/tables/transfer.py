@@ -112,7 +112,9 @@ def forgetting(selection: Selection) -> Table:
         STAR_NOTE.replace("the run did not train", "the model has not trained"),
         *apart(selection.loader, cohorts),
     ]
-    return assemble("forgetting", f"Test {selection.metric_title} after each stage", columns, sections, notes)
+    table = assemble("forgetting", f"Test {selection.metric_title} after each stage", columns, sections, notes)
+    table.headings += 1
+    return table
 
 
 def _ordered_runs(selection: Selection) -> list[RunRecord]:

@@ -16,7 +16,15 @@ from framing.engine.results.statistics.contrasts import contrasts, winner_agains
 from framing.engine.results.statistics.power import seeds_to_add
 from framing.engine.results.statistics.significance import ALPHA, Finding, judge, look_penalty
 from framing.engine.results.table import Column, Table
-from framing.engine.results.tables.findings import FINDING_COLUMNS, concluded, finding_notes, finding_row, looks, margin
+from framing.engine.results.tables.findings import (
+    FINDING_COLUMNS,
+    concluded,
+    finding_notes,
+    finding_row,
+    looks,
+    margin,
+    with_intervals,
+)
 from framing.engine.results.tables.layout import Row, assemble, finished_orders
 from framing.engine.scoring.metrics import Scores
 from framing.engine.study.definition import FEWEST_SEEDS
@@ -83,7 +91,8 @@ def verdict(selection: Selection) -> Table:
     notes += [_levels(selection, part, named=len(parts) > 1) for part in parts]
     notes += [_SWEPT] if selection.swept_keys else apart(selection.loader, [part.cohort for part in parts])
     title = f"Does order matter? Contrasts in test {selection.metric_title}"
-    return assemble("verdict", title, [Column("name", "Contrast"), *FINDING_COLUMNS], sections, filter(None, notes))
+    table = assemble("verdict", title, [Column("name", "Contrast"), *FINDING_COLUMNS], sections, filter(None, notes))
+    return with_intervals(table)
 
 
 def next_step(selection: Selection, findings: Sequence[Finding]) -> tuple[str, int | None]:

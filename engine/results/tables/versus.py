@@ -8,7 +8,13 @@ from framing.engine.results.selection import Selection
 from framing.engine.results.statistics.sides import Side, forgetting_contrasts, forgetting_measure, score_contrasts
 from framing.engine.results.statistics.significance import judge
 from framing.engine.results.table import Column, Table
-from framing.engine.results.tables.findings import FINDING_COLUMNS, concluded, finding_notes, finding_row
+from framing.engine.results.tables.findings import (
+    FINDING_COLUMNS,
+    concluded,
+    finding_notes,
+    finding_row,
+    with_intervals,
+)
 from framing.engine.results.tables.layout import assemble
 from framing.engine.store.records import RunRecord
 
@@ -53,7 +59,7 @@ def versus(selection: Selection) -> Table:
     if not scores:
         selection.remark("The languages that these runs train on have no test documents.")
     title = f"A against B: test {selection.metric_title}"
-    return assemble("versus", title, [Column("name", "A − B"), *FINDING_COLUMNS], sections, notes)
+    return with_intervals(assemble("versus", title, [Column("name", "A − B"), *FINDING_COLUMNS], sections, notes))
 
 
 def _sides(selection: Selection) -> tuple[Side, Side]:

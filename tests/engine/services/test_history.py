@@ -4,7 +4,10 @@ import pytest
 from framing.data.errors import InputError
 from framing.engine.services import annotations, cloning, history, run_details
 from framing.engine.services.draft import Draft
-from framing.engine.services.history import Query
+from framing.engine.services.history_outline import Entry, outline
+from framing.engine.services.history_query import Query
+from framing.engine.services.standings import Standings
+from framing.engine.services.tables import build_table
 from framing.engine.store import history as stored
 from framing.engine.store import pairing, reads
 from framing.engine.study.arms import ARMS
@@ -26,19 +29,50 @@ def two(db):
 
 
 def listed(db, *arguments):
-    return [run for _, run in history.outline(db, Query(*arguments)) if run]
+    return [run for entry in outline(db, Query(*arguments)) for run in entry.runs]
 
 
-def test_only_the_newest_study_starts_unfolded(two):
-    assert history.outline(two, Query()) == [(2, None), (2, 5), (2, 6), (1, None)]
-    assert history.outline(two, Query(), {1, 2}) == [(2, None), (1, None), (1, 1), (1, 2), (1, 3), (1, 4)]
-    assert history.outline(two, Query("ordered"), {1}) == [(2, None), (2, 6), (1, None)]
+def test_only_the_newest_study_starts_unfolded_and_seeds_are_folded(two):
+    assert outline(two, Query()) == [Entry(2), Entry(2, (5,)), Entry(2, (6,)), Entry(1)]
+    flipped = {Entry(1).key, Entry(2).key, Entry(1, (2, 4)).key}
+    seeds = Entry(1, (2,), True), Entry(1, (4,), True)
+    assert outline(two, Query(), flipped) == [Entry(2), Entry(1), Entry(1, (1, 3)), Entry(1, (2, 4)), *seeds]
+    assert outline(two, Query("ordered"), {Entry(1).key}) == [Entry(2), Entry(2, (6,)), Entry(1)]
+
+
+def test_lines_have_the_tables_figures_and_the_settings_that_differ(db):
+    plant(db, seeds=3, sweep={"learning_rate": [1e-5, 3e-5]})
+    lines, known = outline(db, Query())[1:], Standings(db)
+    rows = {(row["runs"], row["measure"]): row for row in build_table(db, "compare").rows}
+    for line, standing in known.of(lines).items():
+        runs = ",".join(map(str, line.runs))
+        for mean, measure in ((standing.test, "score"), (standing.difference, "difference")):
+            row = rows.get((runs, measure))
+            assert mean == (row and pytest.approx((row["mean"], row["mean_sd"], 3)))
+    [(name, values)] = known.differing(lines).items()
+    assert (name, sorted(values.values())) == ("learning_rate", ["1e-05", "1e-05", "3e-05", "3e-05"])
+    for field in ("validation", "test"):
+        ranked = sorted(lines, key=lambda line: -getattr(known.of([line])[line], field).value)
+        assert outline(db, Query(sort=field))[1:] == ranked
+        cut = 100 * getattr(known.of(ranked)[ranked[1]], field).value - 1e-6
+        assert outline(db, Query(f"{field}>{cut}", field))[1:] == ranked[:2]
+
+
+@pytest.mark.parametrize(("text", "cause"), [("learnin_rate>1", "learning_rate"), ("test>high", "needs a number")])
+def test_a_comparison_that_cannot_be_made_says_why(two, text, cause):
+    with pytest.raises(InputError, match=cause):
+        listed(two, text)
 
 
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("GRÖSSE", [1, 2, 3, 4]),
+        ("GRÖSSE", [1, 3, 2, 4]),
+        ("batch_size<16", [5, 6]),
+        ("batch_size >= 1.6e1 arm:ordered", [2, 4]),
+        ("model=encoder", [5, 6]),
+        ("seed!=0", [3, 4]),
+        ("ordered batch_size>", [6, 2, 4]),
         ("arm:shuffled", [5, 1, 3]),
         ("order:de,fr", [6]),
         ("interrupted", [6]),
@@ -68,8 +102,7 @@ def test_the_score_is_the_best_epochs_mean_and_sorts_with_the_unscored_last(two)
     assert scores[2] == pytest.approx(np.mean([e.val_f1 for e in epochs if e.epoch == last.best_epoch]))
     assert scores[6] is None
     for reverse in (False, True):
-        found = listed(two, "", "score", reverse)
-        assert [run for run in found if run < 5] == sorted(range(1, 5), key=scores.get, reverse=not reverse)
+        found = listed(two, "", "validation", reverse)
         assert found.index(5) < found.index(6)
 
 
@@ -79,16 +112,16 @@ def test_a_run_whose_last_stage_validated_one_language_has_no_score(db):
 
 
 def test_a_page_passes_over_what_has_been_deleted(two):
-    lines = history.page(two, [(2, None), (2, 6), (9, None), (9, 99)])
-    assert list(lines) == [(2, None), (2, 6)]
-    assert lines[2, None].counts == {"done": 1, "interrupted": 1}
+    lines = history.page(two, [Entry(2), Entry(2, (6,)), Entry(9), Entry(9, (99,))])
+    assert list(lines) == [Entry(2), Entry(2, (6,))]
+    assert lines[Entry(2)].counts == {"done": 1, "interrupted": 1}
 
 
 def test_renaming_and_tagging(two):
-    annotations.rename(two, (1, None), " a\nstudy ")
-    annotations.rename(two, (1, 2), "a run")
+    annotations.rename(two, Entry(1), " a\nstudy ")
+    annotations.rename(two, Entry(1, (2,)), "a run")
     with pytest.raises(InputError, match="empty"):
-        annotations.rename(two, (1, 2), " ")
+        annotations.rename(two, Entry(1, (2,)), " ")
     annotations.retag(two, [1], "own, old")
     annotations.retag(two, [2], "old")
     annotations.retag(two, [1, 2], "new,,new")
@@ -133,9 +166,9 @@ def test_a_clone_of_any_run_trains_the_same_stages(settings, db):
     systems = [{"name": "plain"}, {"name": "replayed", "settings": {"replay": 0.5}}]
     plant(db, orders=["de,en,fr", "fr,de"], arms=list(ARMS), systems=systems, settings=settings)
     for run in reads.runs(db):
-        draft = Draft(cloning.as_study(db, (run.study, run.id)))
+        draft = Draft(cloning.as_study(db, run.study, run.id))
         draft.trainable = CORPUS.training_languages
         clone = planted.make_plan(CORPUS, **draft.study().model_dump())
         paths = {(planned.arm, *(stage.key for stage in planned.path)) for planned in clone.runs}
         assert (run.arm, *(stage.key for stage in reads.paths(db, [run.id])[run.id])) in paths, run.name
-    assert [system.name for system in cloning.as_study(db, (1, None)).systems] == ["plain", "replayed"]
+    assert [system.name for system in cloning.as_study(db, 1, None).systems] == ["plain", "replayed"]

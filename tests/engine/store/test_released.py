@@ -69,7 +69,7 @@ def test_launching_its_studies_again_trains_nothing(stored):
     tiny.write_rows(Path("frames.tsv"), tiny.invent_rows(multi_label=True, train=9, test=3))
     tiny.write_rows(Path("topics.tsv"), tiny.invent_rows(train=9, test=3))
     for study_id in (1, 2):
-        again = control.launch(db, plan_study(as_study(db, (study_id, None))))
+        again = control.launch(db, plan_study(as_study(db, study_id, None)))
         assert set(reads.status_counts(db, again)) == {"done"}
         assert _pairings(db, again) == _pairings(db, study_id)
 
@@ -140,7 +140,7 @@ def test_a_setting_from_a_later_version_asks_for_an_upgrade(change, first_format
     db = Database(first_format)
     db.execute(change)
     uses = [lambda: build_table(db, "provenance", 1), lambda: control.resume(db, 3), lambda: storage.pin(db, [1])]
-    for use in [lambda: as_study(db, (1, None))] if "definition" in change else uses:
+    for use in [lambda: as_study(db, 1, None)] if "definition" in change else uses:
         with pytest.raises(InputError, match=r"^[^\n]* Upgrade framing-tui[^\n]*$"):
             use()
     assert not reads.active_counts(db)

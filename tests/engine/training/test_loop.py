@@ -29,6 +29,7 @@ def test_stops_after_patience_and_passes_on_the_chosen_epoch(restore_best, db, t
 
     assert (stage.epochs, len(own), stage.hit_cap) == (best + 3, best + 3, False)
     assert stage.best_epoch == (best if restore_best else stage.epochs)
+    assert max(epoch.epoch for epoch in own if epoch.kept) == stage.best_epoch
     assert stage.examples == own[-1].examples == 21 * stage.epochs
     gold, probabilities = validation_of(db, run, "fr")
     assert log_loss(gold, probabilities) == pytest.approx(own[stage.best_epoch - 1].val_loss, abs=1e-5)

@@ -1,6 +1,8 @@
 import csv
 import io
 import json
+import os
+import re
 import sys
 
 import pytest
@@ -12,7 +14,7 @@ from framing.engine.store import reads
 from framing.engine.store.database import Database
 from framing.engine.workers import launcher
 from framing.tui.cli import main
-from tests.support import command, tiny
+from tests.support import command, planted, tiny
 from tests.support.cards import CUDA_13, install_torch
 
 HOSTILE = '[bold \x1b[31m =cmd() "\\input'
@@ -201,3 +203,16 @@ def test_at_a_terminal_it_asks_before_the_cpu_stands_in_for_a_card(
 def test_flags_without_effect_are_named(trained, call):
     assert "--baseline has no effect" in call(trained[0], "table", "verdict", "--baseline", 1).err
     assert "--metric" in call(trained[0], "table", "compare", "--metric=accuracy", "--metric=macro_f1").err
+
+
+def test_a_latin_1_terminal_loses_nothing(db):
+    planted.plant(db, planted.make_plan(planted.invented_corpus(labels=("é", "日本")), seeds=2))
+    latin = {"env": {**os.environ, "PYTHONIOENCODING": "latin-1"}, "encoding": "latin-1"}
+    text, whole = command.run(db, "table", "compare", **latin)[0], command.run(db, "table", "compare")[0]
+    assert re.findall(r"-?[\d.]+", text) == re.findall(r"-?[\d.]+", whole.replace("−", "-"))
+    assert "\\u65e5\\u672c" in command.run(db, "table", "labels", **latin)[0]
+    assert "日本" in command.run(db, "table", "labels", "--format", "csv", **latin)[0].encode("latin-1").decode()
+
+
+def test_help_shows_no_python_type(db):
+    assert "<" not in command.run(db, "predict", "--help")[0]

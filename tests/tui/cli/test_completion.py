@@ -23,7 +23,7 @@ echo "${COMPREPLY[*]}"
         ("run --order w", "williams"),
         ("run --arms shuffled,shuffled-s", "shuffled,shuffled-shards"),
         ("resume --set work", "workers"),
-        ("table ver", "verdict"),
+        ("table ver", "verdict versus"),
         ("table compare --format te", "text tex"),
         ("table compare --metric ma", "macro_f1"),
         ("predict 1 --format s", "semeval"),

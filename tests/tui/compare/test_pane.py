@@ -61,16 +61,19 @@ async def test_export_asks_before_it_overwrites_and_copy_fills_the_clipboard(db,
         assert pilot.app.clipboard == render(table(pilot), "md")
 
 
-async def test_a_narrow_screen_reaches_every_column_and_cuts_no_number(db):
+async def test_a_narrow_screen_keeps_the_name_and_mean_reaches_every_column_and_cuts_no_number(db):
     sample_studies.finished(db)
     async with dashboard(db, "compare", (80, 24)) as pilot:
-        wanted = render(table(pilot), "text", width=0).split("\n")[4].replace("± ", "±").split()
-        seen = set()
+        name, mean, _, spread, *others = render(table(pilot), "text", width=0).split("\n")[4].split()
+        seen, arrows = set(), []
         for _ in table(pilot).columns:
-            seen |= set(screen_text(pilot.app).split("\n")[4].strip("│").split())
+            header, row = screen_text(pilot.app).split("\n")[3:5]
+            assert row.strip("│").split()[:3] == [name, mean, f"±{spread}"]
+            seen |= set(row.strip("│").split()[3:])
+            arrows.append(("◀" in header, "▶" in header))
             await press(pilot, "right")
-        assert wanted[0] == "shuffled"
-        assert seen == set(wanted)
+        assert seen == {word for before, word in zip(["", *others], others, strict=False) if "±" not in (before, word)}
+        assert (arrows[0], arrows[-1]) == ((False, True), (True, False))
 
 
 async def test_versus_power_and_added_seeds_are_a_key_away(db, monkeypatch):

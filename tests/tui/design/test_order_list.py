@@ -1,5 +1,6 @@
 from textual import events
 
+from framing.data.languages import FAMILY_OF
 from tests.tui.design.desk import design, planned
 from tests.tui.driving import press, screen_text
 
@@ -63,3 +64,33 @@ async def test_keys_reorder_and_the_forecast_follows(db):
         text = screen_text(pilot.app)
         assert "3 runs, 5 stages" in text
         assert text.index("Left out") < text.index("German") < text.index("Test only") < text.index("Spanish")
+
+
+async def test_a_dialog_in_mid_drag_leaves_the_list_and_the_study_in_the_same_order(db):
+    async with design(db) as (pilot, pane):
+        await mouse(pilot, events.MouseDown, 0)
+        await mouse(pilot, events.MouseMove, 2)
+        await press(pilot, "question_mark")
+        await mouse(pilot, events.MouseUp, 2)
+        await press(pilot, "escape")
+        assert (pane.order_list.order, pane.draft.listed) == (["fr", "de", "en"], ("fr", "de", "en"))
+        await mouse(pilot, events.MouseDown, 0)
+        await mouse(pilot, events.MouseMove, 2)
+        await pilot.app.run_action("help")
+        await press(pilot, "escape")
+        assert (pane.order_list.order, pane.draft.listed) == (["fr", "de", "en"], ("fr", "de", "en"))
+        assert "◀" not in screen_text(pilot.app)
+
+
+async def test_a_drop_above_a_scrolled_list_lands_where_it_is_shown(db, desk):
+    codes = list(FAMILY_OF)[:30]
+    rows = (f"{code},text {code} {n},{n % 2}\n" for code in codes for n in range(12))
+    (desk / "many.csv").write_text("language,text,label\n" + "".join(rows))
+    async with design(db, "many.csv") as (pilot, pane):
+        pane.order_list.scroll_end(animate=False, immediate=True)
+        await mouse(pilot, events.MouseDown, 3)
+        await mouse(pilot, events.MouseMove, -1)
+        shown = tuple(pane.order_list.order)
+        await mouse(pilot, events.MouseUp, -1)
+        await planned(pilot)
+        assert pane.draft.listed == shown != pane.draft.trainable

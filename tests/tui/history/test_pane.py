@@ -1,8 +1,9 @@
 import csv
+import re
 
 import pytest
 
-from framing.engine.services import cloning, control
+from framing.engine.services import cloning, control, storage
 from framing.engine.services.tables import build_table
 from framing.engine.store import reads
 from framing.tui.history import run_list
@@ -12,7 +13,11 @@ from tests.tui.driving import dashboard, press, screen_text, settle, type_in, un
 
 
 def listed(pilot):
-    return pilot.app.panes["history"].runs.entries
+    return [(entry.study, *entry.runs) if entry.runs else (entry.study, None) for entry in run_list_of(pilot).entries]
+
+
+def run_list_of(pilot):
+    return pilot.app.panes["history"].runs
 
 
 async def test_unfolding_filtering_sorting_and_opening(db):
@@ -41,8 +46,8 @@ async def test_far_lines_are_read_when_they_come_into_view(db):
     planted.plant(db, sample_studies.make_plan(("en", "fr", "de", "it", "pl"), orders=["all"], seeds=3), stages=0)
     async with dashboard(db, "history") as pilot:
         await press(pilot, "end")
-        await until(pilot, lambda: pilot.app.panes["history"].runs.line is not None)
-        assert pilot.app.panes["history"].runs.line.run.id == 363
+        await until(pilot, lambda: run_list_of(pilot).line is not None)
+        assert [run.id for run in run_list_of(pilot).line.runs] == [121, 242, 363]
         assert "ordered pl,it,de,fr,en" in screen_text(pilot.app)
 
 
@@ -92,7 +97,7 @@ async def test_a_run_goes_to_design_and_its_mistakes_to_data(db, monkeypatch):
         await press(pilot, "end", "m")
         await until(pilot, "Text test-")
         await press(pilot, "4", "c")
-        assert (pilot.app.tab, loaded) == ("design", [cloning.as_study(db, (1, 3))])
+        assert (pilot.app.tab, loaded) == ("design", [cloning.as_study(db, 1, 3)])
 
 
 async def test_pinning_a_pruned_run_and_deleting_a_study_ask_first(db):
@@ -139,26 +144,53 @@ async def test_a_name_longer_than_its_field_stays_readable(db):
 
 async def test_the_matches_beyond_the_first_are_read_once_the_list_is_entered(db, monkeypatch):
     monkeypatch.setattr(run_list, "_RUNS_WHILE_TYPING", 2)
-    sample_studies.finished(db)
+    for _ in range(2):
+        sample_studies.finished(db, seeds=2)
     async with dashboard(db, "history") as pilot:
         await press(pilot, "slash")
         pilot.app.focused.value = "arm:ord"
         await settle(pilot)
-        assert listed(pilot) == [(1, None), (1, 2), (1, 3)]
+        assert listed(pilot) == [(2, None), (2, 8, 11), (2, 9, 12)]
         await press(pilot, "enter")
-        assert [run for _, run in listed(pilot)] == [None, 2, 3, 5, 6, 8, 9]
+        assert listed(pilot)[3:] == [(1, None), (1, 2, 5), (1, 3, 6)]
 
 
-async def test_a_long_list_scrolls_to_its_end_and_back_under_a_filter(db):
+async def test_seeds_unfold_and_a_long_list_scrolls_to_its_end_and_back_under_a_filter(db):
     sample_studies.finished(db, seeds=12)
     async with dashboard(db, "history", size=(80, 12)) as pilot:
-        await press(pilot, "end")
-        assert "  36 " in screen_text(pilot.app) and "  …" not in screen_text(pilot.app)
+        await press(pilot, "end", "right", "end")
+        assert "seed 11, run 36" in screen_text(pilot.app) and "  …" not in screen_text(pilot.app)
+        await press(pilot, "left")
+        assert (len(listed(pilot)), run_list_of(pilot).cursor) == (4, 3)
         await press(pilot, "slash")
         await type_in(pilot, "arm:shuffled")
         assert "▾ 1 " in screen_text(pilot.app) and "ordered" not in screen_text(pilot.app)
-        await press(pilot, "end")
-        assert "  34 " in screen_text(pilot.app)
+
+
+async def test_scores_and_differing_settings_are_shown_sorted_and_filtered(db):
+    sample_studies.finished(db, orders=["en,fr"], seeds=2, sweep={"learning_rate": [1e-5, 3e-5]})
+    first = build_table(db, "compare").rows[0]
+    async with dashboard(db, "history") as pilot:
+        assert f"{100 * first['mean']:.1f} ±{100 * first['mean_sd']:.1f}" in screen_text(pilot.app)
+        await press(pilot, "s", "end", "enter", "s", "enter")
+        rates = [re.search(r" (\de-05) +│", line) for line in screen_text(pilot.app).replace("▕", "").split("\n")]
+        assert [found[1] for found in rates if found] == ["3e-05", "3e-05", "1e-05", "1e-05"]
+        await press(pilot, "slash")
+        await type_in(pilot, "learning_rate>1e-5")
+        assert len(listed(pilot)) == 3
+        await press(pilot, "slash")
+        await type_in(pilot, "learning>1e-5")
+        assert "Did you mean" in screen_text(pilot.app)
+
+
+async def test_marks_go_with_runs_that_are_deleted_elsewhere(db):
+    for _ in range(2):
+        sample_studies.finished(db, seeds=1)
+    async with dashboard(db, "history") as pilot:
+        await press(pilot, "space", "end", "space")
+        storage.delete_study(db, 2)
+        await until(pilot, "3 runs marked")
+        assert list(run_list_of(pilot).marked) == [1, 2, 3]
 
 
 async def test_exporting_a_pruned_run_says_that_it_is_rebuilt(db, tmp_path):
@@ -183,4 +215,4 @@ async def test_two_marked_sides_are_tested_with_all_their_seeds(db):
     async with dashboard(db, "history") as pilot:
         await press(pilot, "down", "down", "space", "space", "v")
         expected = build_table(db, "versus", a="order=en,fr,de,it,pl,ru", b="order=ru,pl,it,de,fr,en")
-        assert (pilot.app.tab, pilot.app.panes["compare"].view.table) == ("compare", expected)
+        assert (pilot.app.tab, pilot.app.panes["compare"].view.table.rows) == ("compare", expected.rows)

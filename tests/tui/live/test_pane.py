@@ -1,5 +1,10 @@
+import re
+from statistics import fmean
+
 import pytest
 
+from framing.engine.services import storage
+from framing.engine.services.tables import build_table
 from framing.engine.store import contents, queue, reads
 from framing.engine.store.records import CPU_FALLBACK
 from framing.tui.messages import PlotsRequested, StudyLaunched
@@ -9,7 +14,23 @@ from tests.tui.driving import dashboard, press, screen_text, type_in, until
 
 
 def lines(pilot, plot="f1"):
-    return {line.label: line.curve for line in getattr(pilot.app.panes["live"].plots, plot).chart.lines}
+    """Each line's points, kept or rolled back."""
+    drawn = getattr(pilot.app.panes["live"].plots, plot).chart.lines
+    return {
+        line.label: [sorted({p.x: p for part in (*line.curve, *line.rolled_back) for p in part}.values())]
+        for line in drawn
+    }
+
+
+def figures(pilot):
+    """What stands beside each strip."""
+    rows = (re.fullmatch(r"│(\w+) .*?((?: +[-−+(]?\d+\.\d\)?)+) *│", row) for row in screen_text(pilot.app).split("\n"))
+    return {row[1]: [float(n.strip("()").replace("−", "-")) for n in row[2].split()] for row in rows if row}
+
+
+def kept_scores(db, stage, epoch=None):
+    records = reads.epochs(db, [stage.key])[stage.key]
+    return {record.language: 100 * record.val_f1 for record in records if record.epoch == (epoch or stage.best_epoch)}
 
 
 def shown(pilot):
@@ -24,7 +45,9 @@ async def test_a_working_engine_opens_live_where_curves_grow_and_its_death_shows
             await until(pilot, " left")
             for words in ("epoch 3 training", "60%", "patience 1/3", "running", sample_studies.NOTICE):
                 assert words in screen_text(pilot.app)
-            assert set(lines(pilot)) == {*sample_studies.LANGUAGES, "base"}
+            assert list(figures(pilot)) == ["mean", "de", "en", "fr", "it", "pl", "ru"]
+            await press(pilot, "o")
+            assert list(lines(pilot))[-2:] == ["fr", "base"]
             assert len(lines(pilot)["en"][0]) == 10
 
             sample_studies.add_epochs(db, plan, 3, val_f1=0.987)
@@ -99,11 +122,69 @@ async def test_a_launch_is_followed_and_masked_language_model_loss_is_plotted(db
         assert len(lines(pilot, "loss")["train"][0]) == 4
 
 
+@pytest.mark.parametrize(("epochs", "kept"), [(2, 2), (5, 3)])
+async def test_the_figures_are_the_kept_epochs(db, epochs, kept):
+    plan = sample_studies.half_finished(db)
+    sample_studies.add_epochs(db, plan, epochs)
+    [shuffled], (german, english, french, *_) = reads.paths(db, [1, 2]).values()
+    now, baseline = kept_scores(db, french, kept), kept_scores(db, shuffled)
+    own = {"de": kept_scores(db, german)["de"], "en": kept_scores(db, english)["en"]}
+    assert shuffled.best_epoch < shuffled.epochs
+    now["mean"], baseline["mean"] = fmean(now.values()), fmean(baseline.values())
+    with sample_studies.engine_at_work(db, plan):
+        async with dashboard(db, size=(80, 24)) as pilot:
+            for name, score in now.items():
+                change = [score - own[name]] if name in own else []
+                expected = [score, *change, baseline[name], score - baseline[name]]
+                assert figures(pilot)[name] == pytest.approx(expected, abs=0.0501)
+            gap = now["mean"] - baseline["mean"]
+            for words in (
+                "Training fr, stage 3 of 6",
+                f"Mean {abs(gap):.1f} {'above' if gap > 0 else 'below'} shuffled",
+            ):
+                assert words in screen_text(pilot.app)
+            await press(pilot, "o")
+            assert f"en     {now['en']:.1f}" in screen_text(pilot.app)
+
+
+async def test_with_watch_current_an_old_figure_is_never_set_against_shuffled(db):
+    planted.plant(db, sample_studies.make_plan(("en", "fr"), settings={"watch": "current"}))
+    async with dashboard(db, "live", (80, 24)) as pilot:
+        assert {name: len(own) for name, own in figures(pilot).items()} == {"mean": 1, "en": 2, "fr": 3}
+        assert "watch=current" in screen_text(pilot.app)
+
+
+async def test_a_deleted_study_leaves_nothing_behind(db):
+    sample_studies.finished(db, seeds=1)
+    async with dashboard(db, "live") as pilot:
+        await press(pilot, "t")
+        storage.delete_study(db, 1)
+        await until(pilot, "Nothing has been launched")
+        assert "two orders" not in screen_text(pilot.app) and "model-written" not in screen_text(pilot.app)
+
+
+async def test_the_study_view_ranks_the_orders_and_shows_a_searchs_rounds(db):
+    plan = sample_studies.make_plan(("en", "fr", "de"), orders=["search"], seeds=3)
+    planted.plant(db, plan, stages=lambda stage: stage.step.label != "de" or stage.parent is not None)
+    async with dashboard(db, "live", (100, 30)) as pilot:
+        await press(pilot, "A")
+        for words in ("4 orders so far", "▶ round 1: 4/6", "round 2: 2", "confirming the winner: 6"):
+            assert words in screen_text(pilot.app)
+        orders = pilot.app.panes["live"].overview.shown.orders
+        found = {row["order"]: row["validation"] for row in build_table(db, "search").rows if row["validation"]}
+        assert {order.name: order.validation.value for order in orders} == pytest.approx(found)
+        await press(pilot, "enter")
+        assert ",".join(pilot.app.panes["live"].plotted.run.order) == max(found, key=found.get)
+
+
 async def test_the_cursor_reads_out_the_stored_epoch(db):
     sample_studies.finished(db, seeds=1)
     stage = reads.paths(db, [2])[2][1]
     async with dashboard(db, "live", (80, 24)) as pilot:
-        await press(pilot, *["right"] * 7, "left")
+        await press(pilot, *["right"] * 8)
+        assert "fr, epoch 4, rolled back" in screen_text(pilot.app)
+        assert figures(pilot)["de"][0] == pytest.approx(kept_scores(db, stage, 4)["de"], abs=0.0501)
+        await press(pilot, "o", "left", "left")
         assert "fr, epoch 2" in screen_text(pilot.app)
         for record in (record for record in reads.epochs(db, [stage.key])[stage.key] if record.epoch == 2):
             assert f"{record.language}     {100 * record.val_f1:.1f}  {record.val_loss:.3f}" in screen_text(pilot.app)
@@ -114,6 +195,7 @@ async def test_the_cursor_reads_out_the_stored_epoch(db):
 async def test_ways_of_looking(db):
     sample_studies.finished(db)
     async with dashboard(db, "live") as pilot:
+        await press(pilot, "o")
         plots, raw = pilot.app.panes["live"].plots, lines(pilot)
         end = plots.f1.chart.x_range[1]
         await press(pilot, "plus")

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -31,9 +33,9 @@ def test_a_low_plot_still_has_two_ticks():
 
 def test_stages_and_lines_are_named_without_colour_and_ascii_has_no_braille():
     lines = tuple(Line(name, "#ffffff", ((Point(0, y), Point(10, 1 - y)),)) for name, y in (("pl", 0), ("ru", 1)))
-    chart = Chart(lines, (0, 10), (StageMark(0, "en", "#ffffff"), StageMark(5, "fr", "#ffffff")))
+    chart = Chart(lines, (0, 10), (StageMark(0, "en", "#ffffff", 5, 3), StageMark(5, "fr", "#ffffff", 10)))
     text = rows(chart, ink=INK._replace(braille=False))
-    assert text[0].split() == ["en", "┊fr"]
+    assert re.fullmatch(" +en━+●┄+fr━+ +", text[0])
     assert ("*pl" in text[1], "*ru" in text[-2]) == (True, True)
     assert not dots("".join(text))
 

@@ -32,5 +32,5 @@ def test_clipping_ends_the_line_on_the_windows_edges():
 
 def test_a_reading_is_a_measured_point_or_nothing():
     line = ((Point(1, 0.1), Point(5, 0.5)), (Point(9, 0.9),))
-    found = [curve_shapes.reading(line, x) for x in (None, 0, 2, 4, 7, 9)]
-    assert [point and point.y for point in found] == [0.9, None, 0.1, 0.5, None, 0.9]
+    found = [curve_shapes.reading(line, x) for x in (0, 2, 4, 7, 9)]
+    assert [point and point.y for point in found] == [None, 0.1, 0.5, None, 0.9]

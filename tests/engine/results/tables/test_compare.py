@@ -124,7 +124,7 @@ def test_collapsed_and_capped_runs_are_flagged(db):
     for name in ("compare", "verdict"):
         collapsed, capped = build_table(db, name).notes[:2]
         assert collapsed.startswith("1 run collapsed") and "2 (ordered en,fr,de, seed 0)" in collapsed
-        assert capped.startswith("1 run hit the epoch cap") and "undertrained: 1." in capped
+        assert capped.startswith("1 run reached max_epochs") and "undertrained: 1." in capped
 
 
 def test_many_orders_are_ranked_by_validation_and_cut_to_the_ends(db):

@@ -1,0 +1,85 @@
+"""One validation and one test figure a run, for lists. Each is a mean over the languages that the run trains on."""
+
+from collections.abc import Iterable, Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+from framing.data.errors import InputError
+from framing.engine.results.loader import ResultLoader
+from framing.engine.scoring.metrics import METRICS
+from framing.engine.store import pairing, reads
+from framing.engine.store.database import Database
+from framing.engine.store.records import RunRecord
+from framing.engine.study.partition import Role
+from framing.engine.study.settings import Metric
+
+_ROLES: tuple[Role, ...] = ("validation", "test")
+
+
+class RunScore(NamedTuple):
+    validation: float | None
+    test: float | None
+    validation_gain: float | None
+    test_gain: float | None
+    """Over the shuffled run that it pairs with."""
+    collapsed: bool
+
+
+class _Scored(NamedTuple):
+    run: RunRecord
+    pair: tuple[str, int, frozenset[str]]
+    metric: Metric
+    means: dict[tuple[Role, Metric], float]
+    collapsed: bool
+
+
+class RunScores:
+    """Results never change, so it reads each finished run once."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._known: dict[int, _Scored | None] = {}
+        self._shuffled: dict[tuple[str, int, frozenset[str]], _Scored] = {}
+
+    def of(self, run_ids: Sequence[int]) -> dict[int, RunScore]:
+        """By each run's headline metric, for those that have results."""
+        self._read(reads.finished_ids(self._db, (run for run in run_ids if run not in self._known)))
+        found = [scored for run in run_ids if (scored := self._known.get(run))]
+        lacking = {scored.run.setup for scored in found if scored.pair not in self._shuffled}
+        self._read(pairing.finished_shuffled(self._db, lacking))
+        return {scored.run.id: self._score(scored) for scored in found}
+
+    def _score(self, scored: _Scored) -> RunScore:
+        keys: list[tuple[Role, Metric]] = [("validation", scored.metric), ("test", scored.metric)]
+        baseline = self._shuffled.get(scored.pair) if scored.run.arm != "shuffled" else None
+        gains = {key: scored.means[key] - baseline.means[key] for key in keys if baseline and key in scored.means}
+        validation, test = keys
+        own = scored.means
+        return RunScore(own.get(validation), own.get(test), gains.get(validation), gains.get(test), scored.collapsed)
+
+    def _read(self, run_ids: Iterable[int]) -> None:
+        if not (runs := reads.existing_runs(self._db, [run for run in run_ids if run not in self._known])):
+            return
+        with ResultLoader(self._db, runs) as loader:
+            for run in runs:  # all are announced to the cache before one is read
+                if run.id not in loader.members:
+                    loader.outcome(run)
+            for run in runs:
+                self._known[run.id] = scored = _scored(loader, run)
+                if scored and run.arm == "shuffled":
+                    self._shuffled[scored.pair] = scored
+
+
+def _scored(loader: ResultLoader, run: RunRecord) -> _Scored | None:
+    means: dict[tuple[Role, Metric], float] = {}
+    try:
+        outcome = loader.outcome(run)
+        for role in _ROLES:
+            for metric in METRICS:
+                scores = outcome.scores(role, metric)
+                if own := [scores[language] for language in outcome.languages if language in scores]:
+                    means[role, metric] = fmean(own)
+    except InputError:
+        return None
+    pair = loader.pairing(run), run.seed, frozenset(run.languages)
+    return _Scored(run, pair, loader.setup(run).settings.headline, means, outcome.collapsed)
