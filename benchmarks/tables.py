@@ -4,6 +4,8 @@ The study is planted: all 720 orders with five seeds, at the sizes of BERTastic'
 """
 
 import argparse
+import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -16,6 +18,7 @@ from tests.support import planted
 from tests.tui.sample_studies import LANGUAGES
 
 TARGET_SECONDS = 2
+_PEAK = "print(*(line for line in open('/proc/self/status') if line.startswith('VmHWM')))"
 _LISTINGS = ("scores", "epochs", "predictions", "provenance")
 
 
@@ -35,6 +38,14 @@ def seconds(db: Database, name: str) -> float:
     return time.perf_counter() - began
 
 
+def command_cost(db: Database, *arguments: object) -> tuple[float, float]:
+    """The installed command's seconds, and its peak memory in MB."""
+    began, script = time.perf_counter(), f"from framing.tui.cli import main\ntry: main()\nfinally: {_PEAK}"
+    words = [sys.executable, "-c", script, "--db", str(db.path), *map(str, arguments)]
+    done = subprocess.run(words, capture_output=True, text=True, check=True)
+    return time.perf_counter() - began, int(done.stdout.split()[-2]) / 1000
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--db", type=Path, help="keep the planted study here, for the next time")
@@ -45,6 +56,12 @@ def main() -> None:
         for name in (name for name in TABLES if name not in _LISTINGS):
             first, again = seconds(db, name), seconds(db, name)
             print(f"| {name} | {first:.2f} s | {again:.2f} s{' **missed**' * (again >= TARGET_SECONDS)} |", flush=True)
+        print("\n| Command | Score cache | Time | Peak memory | Target |\n| --- | --- | --- | --- | --- |")
+        for words, file, target in ((["table", "epochs"], "e.csv", "< 300 MB"), (["report"], "r.html", "< 60 s")):
+            score_cache.clear(db)
+            for state in ("empty", "filled"):
+                took, peak = command_cost(db, *words, "-o", Path(folder, file))
+                print(f"| {' '.join(words)} | {state} | {took:.0f} s | {peak:.0f} MB | {target} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from framing.data.parsing.checks import training_warnings
 from framing.data.parsing.columns import find_column, name_key
 from framing.data.parsing.labels import Labelling, read_labels
 from framing.data.parsing.raw_table import RawTable, Reading, cell_text
-from framing.data.parsing.records import check_text, read_records
+from framing.data.parsing.records import Record, SourceRow, check_text, read_records
 from framing.data.parsing.report import Report
 from framing.data.readers import read_source
 from framing.data.splits import validation_indices
@@ -30,7 +30,7 @@ def load_corpus(source: str, options: ReadOptions = _DEFAULTS) -> Corpus:
     if len(reading.tables) == 1:
         # A lone file is all there is to train on, even if it is named test.csv.
         reading.tables[0].split = None
-    corpus = _assemble(reading, options, report, labelled=True)
+    corpus, _ = _assemble(reading, options, report, labelled=True)
     if not corpus.training_languages:
         raise InputError(
             f"{source} has no labelled training documents. "
@@ -50,10 +50,17 @@ def load_corpus(source: str, options: ReadOptions = _DEFAULTS) -> Corpus:
 def load_as_given(source: str, options: ReadOptions = _DEFAULTS, *, labelled: bool) -> Corpus:
     """A corpus with only the splits that it names. Unless `labelled`, documents need no labels."""
     report = Report(source)
-    return _assemble(read_source(source, options, report), options, report, labelled=labelled)
+    return _assemble(read_source(source, options, report), options, report, labelled=labelled)[0]
 
 
-def _assemble(reading: Reading, options: ReadOptions, report: Report, *, labelled: bool) -> Corpus:
+def load_to_label(source: str, options: ReadOptions) -> tuple[Corpus, dict[tuple[str, str], SourceRow]]:
+    """With each document's row, by its language and id, in the source's order."""
+    report = Report(source)
+    corpus, records = _assemble(read_source(source, options, report), options, report, labelled=False)
+    return corpus, {(record.language, record.id): record.row for record in records}
+
+
+def _assemble(reading: Reading, options: ReadOptions, report: Report, *, labelled: bool) -> tuple[Corpus, list[Record]]:
     source = report.source
     limits.check_size(source, rows=sum(len(table.rows) for table in reading.tables))
     label_report = report if labelled else Report(source)
@@ -75,7 +82,7 @@ def _assemble(reading: Reading, options: ReadOptions, report: Report, *, labelle
         Document(record.language, record.id, record.split, record.text, labels, record.group)
         for record, labels in zip(records, labelling.of_records, strict=True)
     )
-    return Corpus(
+    corpus = Corpus(
         name=source if source.startswith("hf:") or source == DEMO else Path(source).expanduser().absolute().name,
         task=labelling.task,
         labels=labelling.labels,
@@ -84,6 +91,7 @@ def _assemble(reading: Reading, options: ReadOptions, report: Report, *, labelle
         notice=reading.notice,
         warnings=tuple(report.warnings),
     )
+    return corpus, records
 
 
 def _with_held_out_split(corpus: Corpus, share: float, report: Report) -> Corpus:

@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from framing.data import limits
 from framing.data.corpus import SPLITS, Split
@@ -22,6 +23,17 @@ RawLabels = str | tuple[str, ...] | None
 _UNPAIRED_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
+class SourceRow(NamedTuple):
+    table: RawTable
+    columns: Columns
+    cells: Sequence[object]
+
+    def others(self) -> list[tuple[str, object]]:
+        """Its cells by their columns' names, less the text."""
+        named = enumerate(zip(self.table.columns, self.cells, strict=False))
+        return [(name, cell) for place, (name, cell) in named if place != self.columns.text]
+
+
 @dataclass(slots=True)
 class Record:
     place: str
@@ -31,6 +43,7 @@ class Record:
     text: str
     labels: RawLabels
     group: str | None
+    row: SourceRow
 
 
 def read_records(
@@ -110,7 +123,8 @@ def _records_of(
         labels = _raw_labels(table, row, columns.labels, place, label_report)
         _check_characters("".join((id_, group, *(labels or ()))), place, report)
         id_ = id_.partition(".")[0] if float_ids else id_
-        yield Record(place, language or UNDETERMINED, id_, split or "train", text, labels, group or None)
+        source = SourceRow(table, columns, row)
+        yield Record(place, language or UNDETERMINED, id_, split or "train", text, labels, group or None, source)
 
 
 def check_text(text: str, place: str, report: Report) -> None:

@@ -24,6 +24,7 @@ class FinishedModel:
 class Label:
     requests: list[tuple[FinishedModel, list[Text]]]
     device: str
+    threads: int = 0
 
 
 @dataclass(frozen=True)
@@ -32,3 +33,4 @@ class Export:
     target: Path
     facts: dict[str, Any]
     """Added to the model's configuration."""
+    threads: int = 0

@@ -17,7 +17,10 @@ def precisions(stages: Iterable[StageRecord]) -> list[str]:
 def drift_notes(run_id: int, last: StageRecord) -> list[str]:
     """Where the run's final weights, or those that it was trained from, are not the ones that were scored."""
     notes = []
-    if last.inherited_drift:
+    if (drift := last.inherited_drift) and drift.merged:
+        how = f": {drift}" * bool(drift.documents)
+        notes.append(f"Run {run_id} descends from another database's weights that are not the ones scored here{how}.")
+    elif last.inherited_drift:
         notes.append(
             f"Run {run_id} was trained from rebuilt weights that are not the ones first scored: {last.inherited_drift}."
         )

@@ -1,15 +1,34 @@
 """The one shape that every result takes, whether it goes to the screen or to a file."""
 
+import json
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from framing.data.errors import InputError
 from framing.data.wording import points, printable, signed_points
+from framing.engine.results.long_rows import LongRows
 
 Cell = str | int | float | None
 Kind = Literal["text", "integer", "number", "score", "difference", "percent", "share", "p", "mark"]
 """How a column is shown. A score, a difference, a percent (signed) and a share are fractions, shown times 100."""
 _UNGROUPED = ("run", "study", "seed")
+MOST_CELLS = 30_000_000
+
+
+class JsonText(str):
+    """A cell that holds a list. CSV has it as this text, and JSON as the list."""
+
+
+@lru_cache(4096)
+def json_list(items: tuple[str, ...]) -> JsonText:
+    return JsonText(json.dumps(items, ensure_ascii=False))
+
+
+def plain_value(cell: Cell) -> Cell | list[str]:
+    return json.loads(cell) if isinstance(cell, JsonText) else cell
 
 
 class Column(NamedTuple):
@@ -46,7 +65,7 @@ class Series(NamedTuple):
     x: list[float]
     y: list[float]
     spread: tuple[float, ...] = ()
-    """The standard deviations over seeds."""
+    """Half of each point's 95% interval."""
 
 
 class Figure(NamedTuple):
@@ -68,7 +87,7 @@ class Table:
     name: str
     title: str
     columns: list[Column]
-    rows: list[dict[str, Cell]]
+    rows: Sequence[dict[str, Cell]]
     notes: list[str] = field(default_factory=list)
     """What a reader must know: caveats, flags, and which runs to add where some are missing."""
     rules: set[int] = field(default_factory=set)
@@ -78,6 +97,8 @@ class Table:
     figure: Figure | None = None
     warnings: list[str] = field(default_factory=list)
     """About how it was asked for, and so no part of an export."""
+    metric: str = ""
+    """The title of the one that its scores are in."""
     intervals: list[Interval] = field(default_factory=list)
     headings: int = 0
     """How many of the first columns name a section. A screen may write those once, above it."""
@@ -86,10 +107,17 @@ class Table:
     def fields(self) -> list[str]:
         """The keys in CSV and JSON: each column with its spread, then what rows hold beyond the columns."""
         keys = dict.fromkeys(key for column in self.columns for key in (column.key, column.spread) if key)
-        for row in self.rows:
+        for row in [dict.fromkeys(self.rows.fields)] if isinstance(self.rows, LongRows) else self.rows:
             if not row.keys() <= keys.keys():
                 keys.update(dict.fromkeys(row))
         return list(keys)
+
+    def check_fits_in_memory(self) -> None:
+        if (cells := len(self.rows) * len(self.fields)) > MOST_CELLS:
+            raise InputError(
+                f"The table {self.name} has {cells:,} cells, and this form holds {MOST_CELLS:,}. "
+                "Select fewer runs, or write it as CSV or JSON, which have no limit."
+            )
 
     def heat_levels(self) -> dict[tuple[int, int], float]:
         """From 0 to 1 for each cell of the heat map, by its row (the header is 0) and column."""

@@ -10,6 +10,11 @@ from framing.engine.store import history, reads, retention
 from framing.engine.store.database import Database
 from framing.engine.store.records import ACTIVE, RunRecord, Status, StudyRecord
 
+RUN_FIELDS = (
+    *("id", "study", "name", "arm", "order", "seed", "status", "pid", "system", "model", "error", "pinned"),
+    *("tags", "pruned", "drift"),
+)
+
 
 class StudyLine(NamedTuple):
     study: StudyRecord
@@ -52,9 +57,8 @@ def listed_runs(db: Database, study_id: int | None) -> list[dict[str, Any]]:
     """One study's runs or all, with the fields of `runs --json`."""
     found = reads.runs(db) if study_id is None else study_runs(db, study_id)
     pruned, drifts = set(retention.pruned_runs(db, found)), _drifts(db, found)
-    names = ("id", "study", "name", "arm", "order", "seed", "status", "pid", "system", "model", "error", "pinned")
     return [
-        {name: getattr(run, name) for name in names}
+        {name: getattr(run, name, None) for name in RUN_FIELDS}
         | {"order": ",".join(run.order), "tags": list(run.tags), "pruned": run.id in pruned}
         | {"drift": drifts.get(run.id, "")}
         for run in found

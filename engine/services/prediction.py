@@ -7,14 +7,14 @@ from pathlib import Path
 from framing.data.corpus import Corpus, Document
 from framing.data.errors import AmbiguousColumn, InputError
 from framing.data.options import ReadOptions
-from framing.data.sources import load_as_given
+from framing.data.sources import load_to_label
 from framing.data.wording import quote
 from framing.engine.hub.models import OnProgress, revision_of
 from framing.engine.jobs.inference import Export, FinishedModel, Label
 from framing.engine.planning.extra_data import emptied_by_cleaning, supplied_translations
 from framing.engine.planning.placement import place
 from framing.engine.results.formats.files import write_text
-from framing.engine.results.formats.submissions import Labelled, last_split, render_labelled
+from framing.engine.results.formats.submissions import Labelled, SourceRows, last_split, render_labelled
 from framing.engine.results.fused import fuse_probabilities
 from framing.engine.results.loader import threshold_of
 from framing.engine.results.stage_notes import model_notes
@@ -47,7 +47,7 @@ def predict(
 ) -> Labelled:
     """`settings` say how to read and translate `source`, and on which device. `split` may also be all or last."""
     given = make_settings(settings)
-    allowed = [*ReadOptions.model_fields, *_TRANSLATION_SETTINGS, "device", "piece_tokens"]
+    allowed = [*ReadOptions.model_fields, *_TRANSLATION_SETTINGS, "device", "threads", "piece_tokens"]
     if fixed := sorted(settings.keys() - set(allowed)):
         raise InputError(f"{fixed[0]} is fixed by the run. Labelling can set {', '.join(allowed)}.")
     runs = models_of(db, reads.runs_by_id(db, run_ids))
@@ -61,11 +61,11 @@ def predict(
     mapping = next((m.settings.coarse_labels for m in models if m.settings.coarse_labels), {})
     if coarse and not mapping:
         raise InputError("--coarse needs a run with the setting coarse_labels.")
-    corpus = _read(source, given, _columns_of(models, settings))
+    corpus, rows = _read(source, given, _columns_of(models, settings))
     documents = _chosen(list(corpus.documents), split, source)
     requests = [(model, _texts(documents, model)) for model in models]
     with weights_at_hand(db, runs, progress) as rebuilt:
-        arrays = run_inference(Label(requests, _device(models[0].settings)), progress)
+        arrays = run_inference(Label(requests, _device(models[0].settings), given.threads), progress)
     labels, probabilities = fuse_probabilities(
         [
             (c.trained_labels, array, m.settings.coarse_labels)
@@ -79,7 +79,8 @@ def predict(
     predicted = [tuple(label for label, marked in zip(labels, row, strict=True) if marked) for row in marks]
     emptied = {warning for model in models for warning in emptied_by_cleaning(documents, model.settings)}
     notes = [*rebuilt, *_model_notes(db, runs)]
-    return Labelled(corpora[0].task, labels, documents, probabilities, predicted, [*notes, *corpus.warnings, *emptied])
+    warnings = [*notes, *corpus.warnings, *emptied]
+    return Labelled(corpora[0].task, labels, documents, probabilities, predicted, warnings, rows)
 
 
 def export_model(db: Database, run_id: int, folder: Path, progress: OnProgress = lambda *_: None) -> list[str]:
@@ -132,21 +133,21 @@ def _columns_of(models: Sequence[FinishedModel], given: Mapping[str, str]) -> di
     return {name: column for name, column in agreed.items() if column.lower() not in ("", "none")}
 
 
-def _read(source: str, given: Settings, inherited: dict[str, str]) -> Corpus:
+def _read(source: str, given: Settings, inherited: dict[str, str]) -> tuple[Corpus, SourceRows]:
     """A column that the source lacks is looked for by its usual names."""
     try:
-        return load_as_given(source, given.model_copy(update=inherited), labelled=False)
+        return load_to_label(source, given.model_copy(update=inherited))
     except AmbiguousColumn as error:
         if (lacking := error.setting) not in inherited:
             raise
-    corpus = _read(source, given, {name: column for name, column in inherited.items() if name != lacking})
+    corpus, rows = _read(source, given, {name: column for name, column in inherited.items() if name != lacking})
     if lacking != "text_column":
-        return corpus
+        return corpus, rows
     warning = (
         f"The run was trained on the column {quote(inherited[lacking])}, which {source} lacks. "
         "Its texts are taken from the column with a usual name. Choose another with --set text_column=NAME."
     )
-    return replace(corpus, warnings=(*corpus.warnings, warning))
+    return replace(corpus, warnings=(*corpus.warnings, warning)), rows
 
 
 def _chosen(documents: list[Document], split: str, source: str) -> list[Document]:

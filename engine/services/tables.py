@@ -50,7 +50,7 @@ def build_table(
     if not all(0 < size <= 100 for size in effect):
         raise InputError("An effect is a size in points, above 0 and up to 100, such as 2.")
     studies = [study] if isinstance(study, int) else list(dict.fromkeys(study or ()))
-    runs = _selected_runs(db, studies, run_ids)
+    runs = selected_runs(db, studies, run_ids)
     warnings = ["--study has no effect beside --run."] if studies and run_ids is not None else []
     options = TableOptions(metric, baseline, effect=tuple(effect))
     if name == "compare" and baseline is not None and all(run.id != baseline for run in runs):
@@ -67,11 +67,12 @@ def build_table(
         table = TABLES[name].build(selection)
         table.notes = list(dict.fromkeys([*table.notes, *(selection.notes if runs else ["No run is selected."])]))
     unread = [*selection.unread_options, *(flag for flag, side in (("a", a), ("b", b)) if side and name != "versus")]
+    table.metric = selection.metric_title
     table.warnings = warnings + [f"--{flag} has no effect on the table {name}. {_INSTEAD[flag]}" for flag in unread]
     return table
 
 
-def _selected_runs(db: Database, studies: Sequence[int], run_ids: Iterable[int] | None) -> list[RunRecord]:
+def selected_runs(db: Database, studies: Sequence[int], run_ids: Iterable[int] | None) -> list[RunRecord]:
     if run_ids is not None:
         return reads.runs_by_id(db, sorted(set(run_ids)))
     found = [reads.study(db, study_id) for study_id in sorted(studies)] or [reads.study(db)]

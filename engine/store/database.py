@@ -111,11 +111,7 @@ class Database:
         self._local.__dict__.clear()
 
     def _connect(self) -> sqlite3.Connection:
-        uri = self.path.as_uri()
-        if self.read_only:
-            # In WAL mode, no log beside it means that nobody is writing, and a reader could not make one.
-            at_rest = not is_networked(file_system_of(self.path)) and not Path(f"{self.path}-wal").exists()
-            uri += "?mode=ro&immutable=1" if at_rest else "?mode=ro"
+        uri = read_only_uri(self.path) if self.read_only else self.path.as_uri()
         connection = sqlite3.connect(uri, uri=True, timeout=_BUSY_SECONDS, isolation_level=None)
         connection.execute("PRAGMA foreign_keys = ON")
         return connection
@@ -179,6 +175,12 @@ class Database:
                 if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                     raise
                 time.sleep(0.02)
+
+
+def read_only_uri(path: Path) -> str:
+    """In WAL mode, no log beside it means that nobody is writing, and a reader could not make one."""
+    at_rest = not is_networked(file_system_of(path)) and not Path(f"{path}-wal").exists()
+    return path.as_uri() + ("?mode=ro&immutable=1" if at_rest else "?mode=ro")
 
 
 def _writable(path: Path) -> bool:

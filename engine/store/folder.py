@@ -18,6 +18,11 @@ class Folder:
         return self.root / "engine.log"
 
     @property
+    def corpora(self) -> Path:
+        """Those that were given as DataFrames."""
+        return self.root / "corpora"
+
+    @property
     def draft(self) -> Path:
         return self.root / "draft.toml"
 

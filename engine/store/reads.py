@@ -150,6 +150,11 @@ def epochs(db: Database, keys: Iterable[str]) -> dict[str, list[EpochRecord]]:
     return found
 
 
+def epoch_counts(db: Database, keys: Iterable[str]) -> dict[str, int]:
+    """Their rows in `epochs`."""
+    return dict(db.execute(f"SELECT stage, count(*) FROM epochs WHERE stage {IN_LIST} GROUP BY 1", [as_list(keys)]))
+
+
 def scored(db: Database, keys: Iterable[str]) -> set[tuple[str, str]]:
     """The (stage, scope) pairs that have all their predictions."""
     return set(db.execute(f"SELECT stage, scope FROM scored WHERE stage {IN_LIST}", [as_list(keys)]))

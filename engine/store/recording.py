@@ -58,7 +58,10 @@ def add_result(db: Database, stage: str, result: StageResult) -> None:
         return
     parents = reads.stages(db, db.column("SELECT parent FROM stages WHERE key = ?", [stage])).values()
     drifts = [
-        drift for parent in parents for drift in (parent.drift, parent.inherited_drift) if drift and drift.documents
+        drift
+        for parent in parents
+        for drift in (parent.drift, parent.inherited_drift)
+        if drift and (drift.documents or drift.merged)
     ]
     fields = {
         **result._asdict(),

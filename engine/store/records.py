@@ -94,6 +94,8 @@ class Drift:
     largest: float = 0.0
     changed: int = 0
     documents: int = 0
+    merged: bool = False
+    """The other weights are another database's, and not a rebuild's."""
 
     def __str__(self) -> str:
         return (

@@ -4,6 +4,7 @@ import json
 import os
 import sys
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -23,6 +24,15 @@ DataOption = Annotated[
     str | None, typer.Option("--data", metavar="SOURCE", help="A file, a folder, hf:NAME, or demo (the default).")
 ]
 StudyOption = Annotated[int | None, typer.Option("--study", metavar="ID", help="The study. Default: the newest.")]
+StudiesOption = Annotated[
+    list[int] | None, typer.Option("--study", metavar="ID", help="The study. Default: the newest. Repeatable.")
+]
+RunsOption = Annotated[
+    list[int] | None, typer.Option("--run", metavar="ID", help="These runs, in place of a study. Repeatable.")
+]
+MetricOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="micro_f1, macro_f1 or accuracy.", autocompletion=completion.metrics)
+]
 SetOption = Annotated[
     list[str] | None,
     typer.Option(
@@ -58,10 +68,10 @@ def show(text: str) -> None:
     print(printable(text, keep="\n"))
 
 
-def show_file(text: str) -> None:
+def show_file(parts: Iterable[str]) -> None:
     """The content of a file, which is UTF-8 wherever it goes."""
     sys.stdout.flush()
-    sys.stdout.buffer.write(text.encode())
+    sys.stdout.buffer.writelines(map(str.encode, parts))
     sys.stdout.flush()
 
 

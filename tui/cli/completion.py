@@ -38,6 +38,12 @@ def tables() -> list[str]:
     return list(TABLES)
 
 
+def figures() -> list[str]:
+    from framing.engine.services.figures import FIGURES
+
+    return list(FIGURES)
+
+
 def metrics() -> list[str]:
     from framing.engine.scoring.metrics import METRICS
 

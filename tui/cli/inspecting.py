@@ -10,8 +10,11 @@ from framing.tui.cli import completion
 from framing.tui.cli.common import (
     DatabaseOption,
     JsonOption,
+    MetricOption,
     OutputOption,
+    RunsOption,
     SetOption,
+    StudiesOption,
     open_database,
     say,
     show,
@@ -62,17 +65,10 @@ def table(
             metavar="NAME", help="Such as compare or verdict. None lists them.", autocompletion=completion.tables
         ),
     ] = None,
-    study: Annotated[
-        list[int] | None, typer.Option("--study", metavar="ID", help="The study. Default: the newest. Repeatable.")
-    ] = None,
-    run_ids: Annotated[
-        list[int] | None, typer.Option("--run", metavar="ID", help="These runs, in place of a study. Repeatable.")
-    ] = None,
+    study: StudiesOption = None,
+    run_ids: RunsOption = None,
     baseline: Annotated[int | None, typer.Option(metavar="RUN", help="Compare with this run, not shuffled.")] = None,
-    metric: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="micro_f1, macro_f1 or accuracy.", autocompletion=completion.metrics),
-    ] = None,
+    metric: MetricOption = None,
     a: Annotated[str | None, typer.Option("--a", metavar="WORDS", help=_SIDE_HELP)] = None,
     b: Annotated[str | None, typer.Option("--b", metavar="WORDS", help="For versus: the other side.")] = None,
     effect: Annotated[
@@ -83,7 +79,7 @@ def table(
         typer.Option(
             "--format",
             metavar="FORMAT",
-            help="text, csv, json, md or tex. Default: as -o ends.",
+            help="text, csv, json, md, tex or tex-fragment. Default: as -o ends.",
             autocompletion=completion.table_formats,
         ),
     ] = None,
@@ -92,7 +88,7 @@ def table(
 ) -> None:
     """Print or export a table of results."""
     from framing.engine.results.tables.registry import TABLES
-    from framing.engine.services.exporting import FORMATS, render, write_table
+    from framing.engine.services.exporting import FORMATS, render, rendered_parts, write_table
     from framing.engine.services.tables import build_table
 
     if name is None:
@@ -108,12 +104,13 @@ def table(
     for warning in built.warnings:
         say(f"Warning: {warning}")
     if output:
-        write_table(built, form, output)
+        for warning in write_table(built, form, output):
+            say(f"Warning: {warning}")
         say(f"Wrote {output}.")
     elif form == "text":
         print(render(built, form), end="")
     else:
-        show_file(render(built, form))
+        show_file(rendered_parts(built, form))
     for note in built.notes if form in ("csv", "json") else []:
         say(note)
 

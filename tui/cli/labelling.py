@@ -65,7 +65,7 @@ def predict(
     if output:
         say(f"Wrote {', '.join(map(str, prediction.write_labelled(labelled, form, output)))}.")
         return
-    show_file(prediction.labelled_text(labelled, form))
+    show_file([prediction.labelled_text(labelled, form)])
 
 
 @commands.command()

@@ -202,7 +202,7 @@ def _follow(db: "Database", study_id: int, last_notice: int, detach: bool, as_js
         raise typer.Exit(130) from None
     runs, table = study_runs(db, study_id), build_table(db, "compare", study_id)
     if as_json:
-        show_json({"study": study_id, "runs": listed_runs(db, study_id), "compare": table.rows})
+        show_json({"study": study_id, "runs": listed_runs(db, study_id), "compare": list(table.rows)})
     elif any(run.finished for run in runs):
         answers = [table if name == "compare" else build_table(db, name, study_id) for name in answering(db, study_id)]
         print("\n".join(render(answer, "text") for answer in answers), end="")

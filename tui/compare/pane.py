@@ -40,6 +40,8 @@ class ComparePane(Pane):
         action("p,left_square_bracket", "step(-1)", "Previous table", "Show the table before.", footer=False),
         action("t", "choose_table", "Tables", "Choose among the tables, each with what it answers."),
         action("s", "choose_study", "Study", "Choose the study."),
+        action("g", "figure", "Figure", "Draw a figure for a paper, as PDF, SVG or PNG."),
+        action("r", "report", "Report", "Write one page with the verdict, figures, tables and methods."),
         action("b", "choose_baseline", "Baseline", "Take compare's differences from any run."),
         action("m", "choose_metric", "Metric", "Score by micro-F1, macro-F1 or accuracy."),
         action("v", "choose_sides", "Versus", "Test any two sides against each other."),
@@ -81,8 +83,10 @@ class ComparePane(Pane):
         )
 
     def _present(self, answer: BuiltTable) -> None:
-        self._last, self._has_results = answer, True
+        is_first, self._last, self._has_results = self._last is None, answer, True
         self.view.show(answer.table)
+        if is_first:
+            self.refresh_bindings()
         parts = [f"Study {answer.study.id}: {answer.study.name}"]
         if answer.runs:
             parts = [f"{counted(len(answer.runs), 'run')} chosen in History"]
@@ -101,9 +105,21 @@ class ComparePane(Pane):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "add_seeds":
             return self._has_results and not self.db.read_only
-        if action == "choose_baseline":
+        if action in ("choose_baseline", "figure", "report"):
             return self._last is not None
         return self._has_results or action == "home"
+
+    def action_figure(self) -> None:
+        from framing.tui.compare.publishing import ask_for_figure
+
+        if self._last:
+            ask_for_figure(self, self._last)
+
+    def action_report(self) -> None:
+        from framing.tui.compare.publishing import ask_for_report
+
+        if self._last:
+            ask_for_report(self, self._last)
 
     def action_add_seeds(self) -> None:
         study_id = self.request.study

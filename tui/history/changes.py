@@ -1,6 +1,7 @@
 """The dialogs through which History changes the database."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 from framing.data.wording import counted, some
 from framing.engine.services import annotations
@@ -8,7 +9,7 @@ from framing.engine.services.history import RunLine, StudyLine, find_study
 from framing.engine.services.history_outline import Entry
 from framing.engine.store.records import RunRecord
 from framing.tui.pane import Pane
-from framing.tui.widgets.dialogs import Confirm, Prompt
+from framing.tui.widgets.dialogs import Confirm, Prompt, TextDialog
 
 
 def _edit(pane: Pane, prompt: Prompt, store: Callable[[str], object]) -> None:
@@ -110,3 +111,18 @@ def delete(pane: Pane, study_id: int, then: Callable[[], object]) -> None:
         pane.app.push_screen(Confirm(question, "Delete"), answered)
 
     pane.background.perform(lambda: find_study(pane.db, study_id), ask)
+
+
+def merge(pane: Pane) -> None:
+    from framing.tui.design.file_picker import FilePicker
+
+    def work(path: str) -> str:
+        from framing.engine.services import merging
+
+        return "\n\n".join(merging.merge(pane.db, Path(path)))
+
+    def chosen(path: str | None) -> None:
+        if path:
+            pane.background.perform(lambda: work(path), lambda text: pane.app.push_screen(TextDialog("Merged", text)))
+
+    pane.app.push_screen(FilePicker("The database to merge in", endings=(".db", ".sqlite")), chosen)

@@ -63,6 +63,7 @@ class HistoryPane(Pane):
         action("R", "resume", "Resume", "Continue the study's stopped, interrupted and failed runs."),
         action("S", "resume_with", "Resume with", "Resume on another device, or with other workers.", footer=False),
         action("plus", "add_seeds", "Add seeds", "Train the study with more seeds.", footer=False),
+        action("M", "merge", "Merge", "Bring in the studies of another runs.db.", footer=False),
         action("D", "delete", "Delete", "Delete the study, and what no other study needs."),
     ]
 
@@ -150,6 +151,8 @@ class HistoryPane(Pane):
         line, marked = self.runs.line, self.runs.marked
         if action in ("home", "filter"):
             return True
+        if action == "merge":
+            return not self.db.read_only
         if line is None or (action in _WRITES and self.db.read_only):
             return False
         if action in ("diff", "fuse"):
@@ -254,6 +257,9 @@ class HistoryPane(Pane):
 
     def action_fuse(self) -> None:
         changes.fuse(self, list(self.runs.marked), self.runs.action_unmark)
+
+    def action_merge(self) -> None:
+        changes.merge(self)
 
     def action_delete(self) -> None:
         if entry := self.runs.entry:

@@ -11,7 +11,7 @@ from framing.tui.background import Background
 from framing.tui.widgets.dialogs import Choose, Confirm, Prompt
 
 _MOST_COPIED_BYTES = 74_000  # tmux and xterm silently drop an OSC 52 sequence over 100,000 characters
-_COPY_FORMATS = {"csv": "CSV", "md": "Markdown", "tex": "LaTeX", "json": "JSON", "text": "Plain text"}
+_COPY_FORMATS = {"csv": "CSV", "md": "Markdown", "tex-fragment": "LaTeX", "json": "JSON", "text": "Plain text"}
 
 
 def ask_for_path(owner: Widget, background: Background, prompt: Prompt, then: Callable[[Path], None]) -> None:
@@ -47,19 +47,26 @@ def _examined(typed: str) -> tuple[Path, bool]:
 def export_table(owner: Widget, background: Background, name: str, build: Callable[[], Table]) -> None:
     """The file's ending chooses the format. `build` is called off the UI thread."""
 
-    def write(path: Path) -> Path:
+    def write(path: Path, format_: str) -> None:
         from framing.engine.services.exporting import FORMATS, write_table
 
-        if (format_ := path.suffix.lower().lstrip(".").replace("txt", "text")) not in FORMATS:
+        if format_ not in FORMATS:
             raise InputError(f"The ending of {path.name} names no format. Use .csv, .json, .md, .tex or .txt.")
         write_table(build(), format_, path)
-        return path
 
-    def start(path: Path) -> None:
-        background.perform(lambda: write(path), lambda _: owner.notify(f"Wrote {path}", markup=False))
+    def start(path: Path, format_: str | None) -> None:
+        if format_ is not None:
+            background.perform(lambda: write(path, format_), lambda _: owner.notify(f"Wrote {path}", markup=False))
+
+    def choose(path: Path) -> None:
+        if (ending := path.suffix.lower().lstrip(".").replace("txt", "text")) == "tex":
+            kinds = {"tex-fragment": "A table for a paper to \\input", "tex": "A whole document"}
+            owner.app.push_screen(Choose("LaTeX", kinds), lambda format_: start(path, format_))
+        else:
+            start(path, ending)
 
     hint = "The ending chooses the format: .csv, .json, .md, .tex or .txt."
-    ask_for_path(owner, background, Prompt("Export to", f"{name}.csv", hint), start)
+    ask_for_path(owner, background, Prompt("Export to", f"{name}.csv", hint), choose)
 
 
 def copy_table(owner: Widget, background: Background, build: Callable[[], Table]) -> None:
@@ -68,8 +75,8 @@ def copy_table(owner: Widget, background: Background, build: Callable[[], Table]
     def text(format_: str) -> str:
         from framing.engine.services.exporting import render
 
-        rendered = render(build(), format_, width=0)
-        if len(rendered.encode()) > _MOST_COPIED_BYTES:
+        too_long = len((table := build()).rows) > _MOST_COPIED_BYTES // 10
+        if too_long or len((rendered := render(table, format_, width=0)).encode()) > _MOST_COPIED_BYTES:
             raise InputError("This table is too large for a terminal's clipboard. Export it to a file with e.")
         return rendered
 

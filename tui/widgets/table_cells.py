@@ -6,6 +6,7 @@ from itertools import zip_longest
 
 from rich.text import Text
 
+from framing.data.errors import InputError
 from framing.data.languages import FAMILY_OF
 from framing.engine.results.figures.curves import Point
 from framing.engine.results.table import Figure, Table
@@ -31,7 +32,7 @@ class TableCells:
         heated = (table.rows[row - 1][table.columns[column].key] for row, column in self._heat)
         self._largest = max((abs(value) for value in heated if isinstance(value, int | float)), default=0) or 1
         count, self._shown = len(table.rows), table.columns[table.headings :]
-        measured = {*range(0, count, max(1, count // _MEASURED_ROWS)), *range(count)[-1:]}
+        measured = {*range(0, count, max(1, count // (_MEASURED_ROWS if count < 5000 else 20))), *range(count)[-1:]}
         self._spread_widths = [
             max((len(column.text(table.rows[row]).partition(" ± ")[2]) for row in measured), default=0)
             if column.spread
@@ -97,7 +98,10 @@ class TableCells:
         return lines
 
     def row(self, place: int) -> list[Text]:
-        row, cells = self.table.rows[place], []
+        try:
+            row, cells = self.table.rows[place], []
+        except InputError:  # a long listing is read as it comes into view, and its study may be gone
+            return [Text() for _ in self._shown]
         for index, (column, width) in enumerate(
             zip(self._shown, self._spread_widths, strict=True), self.table.headings
         ):

@@ -25,6 +25,7 @@ from framing.tui.widgets.remark import Remark
 from framing.tui.widgets.table_cells import TableCells, figure_chart
 
 _LEAST_FIGURE_ROWS = 8
+_MOST_COMPARED_ROWS = 5000
 
 
 class TableView(Vertical):
@@ -58,7 +59,7 @@ class TableView(Vertical):
         self._fill()
 
     def show(self, table: Table) -> None:
-        if table == self.table:
+        if table is self.table or (len(table.rows) < _MOST_COMPARED_ROWS and table == self.table):
             return
         if self.table is None or table.name != self.table.name:
             self.grid.cursor = self.grid.shift = 0
@@ -118,7 +119,9 @@ class TableView(Vertical):
         """Spell out the texts of the cursor's row that had to be cut."""
         if self._cells and self.grid.count:
             table, row = self._cells.table, self._cells.row_of(self.grid.cursor)
-            self._intervals.show(table.intervals, sum(other.get("low") is not None for other in table.rows[:row]))
+            self._intervals.show(
+                table.intervals, sum("low" in other for other in table.rows[: row * bool(table.intervals)])
+            )
             line = self._cells.line(self.grid.cursor)
             cells = zip(line, self.grid.columns, strict=True) if len(line) == len(self.grid.columns) else ()
             self._cut.say(" · ".join(cell.plain.strip() for cell, column in cells if cell.cell_len > column.width))

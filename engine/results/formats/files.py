@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from framing.data.errors import InputError
@@ -12,17 +13,22 @@ _OPEN_FILE = re.compile(r"/dev/(stdout|stderr|fd/\d+)|/proc/[^/]+/fd/\d+")
 
 
 def write_text(text: str, path: Path | str) -> None:
+    write_bytes([text.encode()], path)
+
+
+def write_bytes(parts: Iterable[bytes], path: Path | str) -> None:
     """A file is replaced whole or not at all. A device, a pipe or an open file such as /dev/stdout is written to."""
     try:
         given = Path(path).expanduser().absolute()
         if _OPEN_FILE.fullmatch(str(given)) or (given.exists() and not given.is_file()):
             with given.open("ab") as stream:
-                stream.write(text.encode())
+                stream.writelines(parts)
             return
         target = given.resolve()
         _check_replaceable(target)
         with replacing(target) as unfinished:
-            unfinished.write_bytes(text.encode())
+            with unfinished.open("wb") as file:
+                file.writelines(parts)
             if target.exists():
                 shutil.copymode(target, unfinished)
     except (OSError, RuntimeError, ValueError) as error:

@@ -5,9 +5,12 @@ import io
 import json
 import math
 import re
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import islice
 
 from framing.data.wording import printable
-from framing.engine.results.table import Cell, Table
+from framing.engine.results.table import Cell, Table, plain_value
 
 _FORMULA = re.compile(r"\t|\s*[=+\-@＝＋－＠]")
 _NUMBERS = re.compile(r"[+-]?\d+(\.\d+)?(,[+-]?\d+(\.\d+)?)*", re.ASCII)
@@ -22,21 +25,25 @@ def csv_cell(value: Cell) -> Cell:
     return f"'{text}" if _FORMULA.match(text) and not _NUMBERS.fullmatch(text) else text
 
 
-def as_csv(table: Table) -> str:
-    out, fields = io.StringIO(), table.fields
-    writer = csv.writer(out, lineterminator="\n")
+def as_csv(table: Table) -> Iterator[str]:
+    out, fields, rows = io.StringIO(), table.fields, iter(table.rows)
+    writer, cell = csv.writer(out, lineterminator="\n"), lru_cache(4096)(csv_cell)
     writer.writerow(map(csv_cell, fields))
-    writer.writerows([csv_cell(row.get(key)) for key in fields] for row in table.rows)
-    return out.getvalue()
+    while out.tell():
+        yield out.getvalue()
+        out.truncate(out.seek(0))
+        for row in islice(rows, 1000):
+            writer.writerow([cell(value) if isinstance(value, str) else value for value in map(row.get, fields)])
 
 
-def as_json(table: Table) -> str:
-    def finite(value: Cell) -> Cell:
-        return None if isinstance(value, float) and not math.isfinite(value) else value
+def as_json(table: Table) -> Iterator[str]:
+    def finite(value: Cell) -> object:
+        return None if isinstance(value, float) and not math.isfinite(value) else plain_value(value)
 
     fields = table.fields
-    rows = ",\n".join(json.dumps({key: finite(row.get(key)) for key in fields}) for row in table.rows)
-    return f"[\n{rows}\n]\n" if rows else "[]\n"
+    for place, row in enumerate(table.rows):
+        yield (",\n" if place else "[\n") + json.dumps({key: finite(row.get(key)) for key in fields})
+    yield "\n]\n" if table.rows else "[]\n"
 
 
 def as_markdown(table: Table) -> str:

@@ -1,15 +1,19 @@
 """Newly labelled texts as CSV, or as a submission to a shared task."""
 
+import json
 from collections import Counter
 from dataclasses import dataclass, field
 
 from framing.data.corpus import SPLITS, Document, Task
 from framing.data.errors import InputError
+from framing.data.parsing.raw_table import cell_text
+from framing.data.parsing.records import SourceRow
 from framing.engine.results.formats.plain import as_csv
-from framing.engine.results.table import Cell, Column, Table
+from framing.engine.results.table import Cell, Column, JsonText, Table, json_list
 from framing.engine.scoring.decisions import Floats
 
 FORMATS = ("csv", "semeval", "exist")
+SourceRows = dict[tuple[str, str], SourceRow]
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,8 @@ class Labelled:
     probabilities: Floats
     predicted: list[tuple[str, ...]]
     warnings: list[str] = field(default_factory=list)
+    rows: SourceRows = field(default_factory=dict)
+    """As they stood in the source, by language and id."""
 
 
 def last_split(documents: list[Document]) -> str:
@@ -30,7 +36,7 @@ def last_split(documents: list[Document]) -> str:
 def render_labelled(labelled: Labelled, format: str) -> dict[str, str]:
     """The text of each file: one for each language in a SemEval submission, else one under an empty name."""
     if format == "csv":
-        return {"": as_csv(_as_table(labelled))}
+        return {"": "".join(as_csv(labelled_table(labelled)))}
     split = last_split(labelled.documents)
     pairs = [(d, labels) for d, labels in zip(labelled.documents, labelled.predicted, strict=True) if d.split == split]
     for text in {text for document, labels in pairs for text in (document.id, *labels) if not text.isprintable()}:
@@ -48,14 +54,30 @@ def render_labelled(labelled: Labelled, format: str) -> dict[str, str]:
     return {"": "".join(f"EXIST2021\t{document.id}\t{label}\n" for document, (label,) in pairs)}
 
 
-def _as_table(labelled: Labelled) -> Table:
-    keys = ["language", "id", "predicted", *(f"p_{label}" for label in labelled.labels), "text"]
-    rows: list[dict[str, Cell]] = [
-        dict(zip(keys, (document.language, document.id, ",".join(labels), *row, document.text), strict=True))
-        for document, labels, row in zip(
-            labelled.documents, labelled.predicted, labelled.probabilities.tolist(), strict=True
-        )
-    ]
+def labelled_table(labelled: Labelled) -> Table:
+    """The source's other columns follow ours. One named as ours gets `input_` before it, unless it repeats ours."""
+    keys = ["language", "id", "predicted", *(f"p_{label}" for label in labelled.labels), "text", "predicted_labels"]
+    rows: list[dict[str, Cell]] = []
+    for document, labels, values in zip(
+        labelled.documents, labelled.predicted, labelled.probabilities.tolist(), strict=True
+    ):
+        ours = (document.language, document.id, ",".join(labels), *values, document.text, json_list(labels))
+        rows.append(row := dict(zip(keys, ours, strict=True)))
+        source = labelled.rows.get(document[:2])
+        for name, cell in source.others() if source else ():
+            while name in row:
+                name = f"input_{name}"
+            row[name] = _as_cell(cell)
+    for key in ("language", "id"):
+        if all(str(row.get(f"input_{key}", row[key])) == row[key] for row in rows):
+            for row in rows:
+                row.pop(f"input_{key}", None)
     if len({document.id for document in labelled.documents}) == len(rows):  # then ids are likely in the file's order
         rows.sort(key=lambda row: (len(str(row["id"])), str(row["id"])))
     return Table("labelled", "Predictions", [Column(key, key) for key in keys], rows)
+
+
+def _as_cell(cell: object) -> Cell:
+    if isinstance(cell, list | dict):
+        return JsonText(json.dumps(cell, ensure_ascii=False, default=str))
+    return cell if isinstance(cell, str) else cell_text(cell)

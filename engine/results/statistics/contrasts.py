@@ -68,6 +68,21 @@ def contrasts(cohort: Cohort, orders: Sequence[Configuration]) -> Iterator[Contr
             yield Contrast(key, title, dict(zip(cells, weights.tolist(), strict=True)))
 
 
+def positions_against_shuffled(cohort: Cohort, orders: Sequence[Configuration]) -> Iterator[Contrast]:
+    """For each position, the difference from shuffled: as a plain mean, and adjusted for language."""
+    shuffled, model = cohort.find("shuffled"), PositionModel([order.order for order in orders], cohort.tested)
+    for position in range(model.positions if shuffled else 0):
+        there = [orders[index].order[position] == language for index, language in model.cells]
+        plain = [is_there / sum(there) for is_there in there] if any(there) else None
+        for title, shares in (("mean", plain), ("adjusted for language", model.adjusted(position))):
+            weights: dict[tuple[Configuration, str], float] = defaultdict(float)
+            for (index, language), share in zip(model.cells, () if shares is None else shares, strict=False):
+                if shuffled and share:
+                    weights[orders[index], language] += share
+                    weights[shuffled, language] -= share
+            yield Contrast(f"position_{position + 1}", title, dict(weights))
+
+
 def winner_against_shuffled(cohort: Cohort) -> Contrast:
     """`cohort` holds a search's confirming runs alone."""
     winners, shuffled = cohort.of_arm("ordered"), cohort.find("shuffled")

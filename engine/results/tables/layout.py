@@ -63,12 +63,13 @@ def assemble(
     """
     filled = [(setup, rows) for setup, rows in sections if rows]
     named = len({setup for setup, _ in filled}) > 1
-    table = Table(name, title, [Column("setup", "Setup"), *columns] if named else columns, [])
+    listed: list[Row] = []
+    table = Table(name, title, [Column("setup", "Setup"), *columns] if named else columns, listed)
     table.headings = int(named)
     for setup, rows in filled:
         if table.rows:
             table.rules.add(len(table.rows))
-        table.rows += [{"setup": setup, **row} for row in rows] if named else rows
+        listed += [{"setup": setup, **row} for row in rows] if named else rows
     spreads = [column.spread for column in columns if column.spread]
     has_spread = any(row.get(key) is not None for row in table.rows for key in spreads)
     if table.rows:

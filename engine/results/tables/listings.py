@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from itertools import compress
 
-from framing.data.errors import InputError
+from framing.engine.results.long_rows import LongRows
 from framing.engine.results.outcomes import Outcome
 from framing.engine.results.selection import Selection
-from framing.engine.results.table import Column, Table
+from framing.engine.results.table import Column, Table, json_list
 from framing.engine.results.tables.layout import Row
 from framing.engine.scoring.decisions import Marks
 from framing.engine.scoring.metrics import METRICS
@@ -14,9 +14,6 @@ from framing.engine.store import reads
 from framing.engine.store.records import RunRecord
 from framing.engine.study.partition import Role
 from framing.engine.study.settings import Metric
-
-MOST_PREDICTIONS = 2_000_000
-"""More rows than this would take several gigabytes of memory."""
 
 _RUN = [
     Column("run", "Run", "integer"),
@@ -65,27 +62,27 @@ def _by_language(outcome: Outcome, role: Role, metric: Metric) -> dict[str, floa
 
 
 def epochs(selection: Selection) -> Table:
-    paths = selection.loader.paths
-    records = reads.epochs(selection.loader.db, {stage.key for run in selection.runs for stage in paths[run.id]})
-    rows: list[Row] = []
-    for run in selection.runs:
-        before = 0
-        for place, stage in enumerate(paths[run.id], 1):
-            rows += [
-                {
-                    **run_fields(run),
-                    **{key: value for key, value in record._asdict().items() if key != "kept"},
-                    "stage": place,
-                    "trains_on": stage.label,
-                    "examples": before + record.examples,
-                    "stage_examples": record.examples,
-                    "best": None if stage.best_epoch is None else int(record.epoch == stage.best_epoch),
-                    "study": run.study,
-                    "name": run.name,
-                }
-                for record in records[stage.key]
-            ]
+    db, paths, runs = selection.loader.db, selection.loader.paths, selection.runs
+    stages = {stage.key: stage for run in runs for stage in paths[run.id]}
+    growing = reads.epochs(db, (key for key, stage in stages.items() if stage.finished is None))
+    counts = reads.epoch_counts(db, stages) | {key: len(records) for key, records in growing.items()}
+
+    def rows_of(place: int) -> list[Row]:
+        run, before, rows = runs[place], 0, list[Row]()
+        records = growing | reads.epochs(db, (stage.key for stage in paths[run.id] if stage.key not in growing))
+        for number, stage in enumerate(paths[run.id], 1):
+            shared: Row = run_fields(run) | {"stage": number, "trains_on": stage.label}
+            for epoch, language, examples, seconds, train_loss, val_loss, val_f1, _ in records[stage.key]:
+                own: Row = {"epoch": epoch, "examples": before + examples, "train_loss": train_loss}
+                own |= {"language": language, "val_loss": val_loss, "val_f1": val_f1, "seconds": seconds}
+                best = None if stage.best_epoch is None else int(epoch == stage.best_epoch)
+                own |= {"stage_examples": examples, "best": best, "study": run.study, "name": run.name}
+                rows.append(shared | own)
             before += stage.examples or 0
+        return rows
+
+    sizes = [sum(counts.get(stage.key, 0) for stage in paths[run.id]) for run in runs]
+    rows = LongRows(["seconds", "stage_examples", "best", "study", "name"], sizes, rows_of)
     columns = [
         *_RUN,
         Column("stage", "Stage", "integer"),
@@ -102,19 +99,17 @@ def epochs(selection: Selection) -> Table:
 
 def predictions(selection: Selection) -> Table:
     outcomes = [(run, selection.loader.outcome(run)) for run in selection.finished]
-    size = sum(len(outcome.eval_set.splits[role].documents) for _, outcome in outcomes for role in outcome.roles)
-    if size > MOST_PREDICTIONS:
-        raise InputError(
-            f"These {len(outcomes):,} runs have {size:,} predictions, and a table holds {MOST_PREDICTIONS:,}. "
-            "Select fewer runs at a time."
-        )
-    rows: list[Row] = []
-    for run, outcome in outcomes:
-        for role in outcome.roles:
-            shared = run_fields(run) | {"split": role}
-            rows += [shared | row for row in document_rows(outcome, role)]
+    parts = [(run, outcome, role) for run, outcome in outcomes for role in outcome.roles]
+
+    def rows_of(place: int) -> list[Row]:
+        run, outcome, role = parts[place]
+        shared = run_fields(run) | {"split": role}
+        return [shared | row for row in document_rows(outcome, role)]
+
+    sizes = [len(outcome.eval_set.splits[role].documents) for _, outcome, role in parts]
     labels = list(dict.fromkeys(label for _, outcome in outcomes for label in outcome.eval_set.labels))
     columns = [*_RUN, LANGUAGE, _SPLIT, Column("id", "Id"), *DECISION, *probability_columns(labels)]
+    rows = LongRows(["gold_labels", "predicted_labels"], sizes, rows_of)
     return Table("predictions", "Predictions of each run", columns, rows)
 
 
@@ -125,11 +120,13 @@ def probability_columns(labels: Sequence[str]) -> list[Column]:
 def document_rows(outcome: Outcome, role: Role) -> Iterator[Row]:
     split, labels = outcome.eval_set.splits[role], outcome.eval_set.labels
     keys = [column.key for column in probability_columns(labels)]
-    gold, predicted = _joined(split.gold, labels), _joined(outcome.predicted(role), labels)
+    gold, predicted = _named(split.gold, labels), _named(outcome.predicted(role), labels)
     for row, (document, values) in enumerate(zip(split.documents, outcome.probabilities(role).tolist(), strict=True)):
-        named: Row = {"language": document.language, "id": document.id, "gold": gold[row], "predicted": predicted[row]}
-        yield named | dict(zip(keys, values, strict=True))
+        named: Row = {"language": document.language, "id": document.id}
+        named |= {"gold": ",".join(gold[row]), "predicted": ",".join(predicted[row])}
+        lists: Row = {"gold_labels": json_list(gold[row]), "predicted_labels": json_list(predicted[row])}
+        yield named | dict(zip(keys, values, strict=True)) | lists
 
 
-def _joined(marks: Marks, labels: Sequence[str]) -> list[str]:
-    return [",".join(compress(labels, row)) for row in marks.tolist()]
+def _named(marks: Marks, labels: Sequence[str]) -> list[tuple[str, ...]]:
+    return [tuple(compress(labels, row)) for row in marks.tolist()]

@@ -21,8 +21,9 @@ from framing.engine.results.statistics.by_seed import (
     summary,
     with_means,
 )
-from framing.engine.results.statistics.contrasts import INSEPARABLE, ending_on
+from framing.engine.results.statistics.contrasts import INSEPARABLE, ending_on, positions_against_shuffled
 from framing.engine.results.statistics.positions import PositionModel
+from framing.engine.results.statistics.significance import judge
 from framing.engine.results.table import Column, Figure, Series, Table
 from framing.engine.results.tables.layout import (
     SEEDS,
@@ -36,6 +37,7 @@ from framing.engine.results.tables.layout import (
     score_row,
 )
 from framing.engine.results.tables.ranking import MOST_ORDERS
+from framing.engine.study.definition import FEWEST_SEEDS
 
 _TARGET = "shuffled-then-target"
 
@@ -148,13 +150,15 @@ def position(selection: Selection) -> Table:
             selection.remark(f"The {len(by_order):,} orders are too many to list. The means are over all of them.")
         else:
             sections.append((cohort.name, [difference_row(name, grid) for name, grid in by_order.items()]))
-        sections.append((cohort.name, [difference_row(name, grid) for name, grid in (overall | floor).items()]))
+        ends = _position_intervals(selection, cohort) if overall else {}
+        rows = [difference_row(name, grid) | ends.get(name, {}) for name, grid in (overall | floor).items()]
+        sections.append((cohort.name, rows))
         for name, grid in overall.items():
             points = sorted((int(key.split("_")[1]), y) for key, y in over_seeds(grid).items() if key != "mean")
             label = f"{cohort.name}: {name}" if len(cohorts) > 1 else name
-            spreads = (summary(grid).get(f"position_{x}_sd") for x, _ in points)
-            sds = tuple(100 * sd for sd in spreads if isinstance(sd, float))
-            series.append(Series(label, [float(x) for x, _ in points], [100 * y for _, y in points], sds))
+            tops = ((ends.get(name, {}).get(f"position_{x}_high"), y) for x, y in points)
+            reach = tuple(100 * (top - y) for top, y in tops if isinstance(top, float))
+            series.append(Series(label, [float(x) for x, _ in points], [100 * y for _, y in points], reach))
     places = range(1, 1 + max((len(cohort.languages) for cohort in cohorts), default=0))
     columns = [
         Column("name", "Order"),
@@ -200,6 +204,16 @@ def _position_grids(
         selection.remark(f"The adjusted row is withheld: {INSEPARABLE}")
     floor = renamed(gain(constant_for(shuffled, selection.metric)), {"mean": "mean"})
     return by_order, overall, {"constant prediction": floor}
+
+
+def _position_intervals(selection: Selection, cohort: Cohort) -> dict[str, Row]:
+    """The verdict's, uncorrected, for the rows over all orders."""
+    stated = list(positions_against_shuffled(cohort, finished_orders(selection, cohort)[0]))
+    ends: dict[str, Row] = {}
+    for finding in judge([c for c in stated if len(c.seeds) >= FEWEST_SEEDS], selection.metric):
+        key = finding.contrast.key
+        ends.setdefault(finding.contrast.title, {}).update({f"{key}_low": finding.low, f"{key}_high": finding.high})
+    return ends
 
 
 def _adjusted(model: PositionModel, gains: Sequence[BySeed]) -> BySeed:

@@ -27,7 +27,7 @@ def run_inference(request: Label | Export, progress: Callable[[str, int, int], N
                 stdout=log,
                 stderr=log,
                 pass_fds=[theirs.fileno()],
-                env=worker_environment(usable_cores()),
+                env=worker_environment(request.threads or usable_cores()),
             )
         try:
             progress("starting", 0, 0)

@@ -1,3 +1,5 @@
+import csv
+
 import numpy as np
 import pytest
 import transformers
@@ -164,3 +166,13 @@ def test_an_exist_submission_keeps_its_ids_and_can_be_coarse(db, tmp_path, tiny_
         [path] = prediction.write_labelled(labelled, "exist", tmp_path / "submission.tsv")
         lines = [f"EXIST2021\t{id_}\t{rename(by_id[id_])}\n" for id_ in ("000049", "000050", "000051")]
         assert path.read_bytes() == "".join(lines).encode()
+
+
+def test_the_files_other_columns_are_kept(db, tmp_path, tiny_model, single_label_file):
+    runs = train(db, tiny_study(single_label_file, tiny_model, arms="shuffled", settings={"max_epochs": 1}))
+    (tmp_path / "new.csv").write_text("post_id,language,text,url,predicted\n007,French,sport0 fr1,a/b,=mine\n")
+    labelled = predict(db, runs, tmp_path / "new.csv", {"threads": "1"})
+    [row] = csv.DictReader(prediction.labelled_text(labelled, "csv").splitlines())
+    assert list(row)[:3] == ["language", "id", "predicted"] and row["predicted_labels"] == f'["{row["predicted"]}"]'
+    kept = {"post_id": "007", "input_language": "French", "url": "a/b", "input_predicted": "'=mine"}
+    assert list(row.items())[-4:] == list(kept.items())

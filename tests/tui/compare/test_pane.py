@@ -48,7 +48,7 @@ async def test_export_asks_before_it_overwrites_and_copy_fills_the_clipboard(db,
         await type_in(pilot, str(target))
         await press(pilot, "enter")
         assert target.read_text() == "mine"
-        for path, answers, form in ((target, ["y"], "csv"), (tmp_path / "new.tex", [], "tex")):
+        for path, answers, form in ((target, ["y"], "csv"), (tmp_path / "new.tex", ["enter"], "tex-fragment")):
             await press(pilot, "e")
             await type_in(pilot, str(path))
             await press(pilot, *answers)

@@ -34,7 +34,7 @@ def planted(tmp_path_factory):
 def test_a_flag_acts_or_a_warning_says_that_it_does_not(planted, name):
     usual = any_table(planted, name, 1)
     assert usual.warnings == [] and says(usual, "collapsed to a constant")
-    for flag, value in {"baseline": 2, "metric": "accuracy", "effect": [7], "a": "arm=shuffled"}.items():
+    for flag, value in {"baseline": 2, "metric": "accuracy", "effect": [7], "a": "order=en,fr,de"}.items():
         table = any_table(planted, name, 1, **{flag: value})
         warned = any(f"--{flag} has no effect" in warning for warning in table.warnings)
         assert warned == (table.rows == usual.rows) or not usual.rows, flag

@@ -9,7 +9,6 @@ from sklearn.metrics import accuracy_score, f1_score, precision_recall_fscore_su
 
 from framing.data.errors import InputError
 from framing.engine.results.loader import threshold_of
-from framing.engine.results.tables import listings
 from framing.engine.results.tables.registry import TABLES
 from framing.engine.services.exporting import FORMATS, render
 from framing.engine.services.mistakes import mistakes
@@ -172,9 +171,10 @@ def test_bad_requests_are_refused_with_a_mend(db, monkeypatch):
     with pytest.raises(InputError, match="no run 9"):
         build_table(db, "compare", baseline=9)
     assert says(build_table(db, "compare", run_ids=[]), "No run is selected")
-    monkeypatch.setattr(listings, "MOST_PREDICTIONS", 200)
+    monkeypatch.setattr("framing.engine.results.table.MOST_CELLS", 2000)
+    assert render(build_table(db, "predictions"), "csv").count("\n") > 200
     with pytest.raises(InputError, match="Select fewer runs"):
-        build_table(db, "predictions")
+        render(build_table(db, "predictions"), "text")
 
 
 def test_importing_the_tables_loads_no_heavy_library():

@@ -1,0 +1,163 @@
+"""framing-tui from Python. It loads no torch: training and labelling run in processes of their own.
+
+`db` is the database: by default $FRAMING_DB, or ./runs.db. Bad input raises `InputError`, with the message that the
+command would print. What a command warns of comes as a `UserWarning`.
+"""
+
+import operator
+import os
+import sqlite3
+import tempfile
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from framing.data.errors import InputError
+from framing.engine.results.formats.submissions import labelled_table
+from framing.engine.services import data_frames, design, figures, history, prediction, status, tables, waiting
+from framing.engine.services.study_files import load_study
+from framing.engine.store.database import Database
+from framing.engine.study.definition import Study
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+__all__ = ["InputError", "figure", "predict", "run", "runs", "table"]
+
+_Path = str | os.PathLike[str]
+_Ids = int | Iterable[int] | None
+
+
+def run(
+    data: _Path | pd.DataFrame | None = None,
+    *,
+    study_file: _Path | None = None,
+    preset: str | None = None,
+    model: _Path | None = None,
+    name: str | None = None,
+    order: str | Sequence[str] | None = None,
+    arms: str | Sequence[str] | None = None,
+    seeds: int | None = None,
+    first_seed: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    sweep: Mapping[str, Sequence[Any]] | None = None,
+    detach: bool = False,
+    db: _Path | None = None,
+) -> int:
+    """Train a study as `framing-tui run` does, wait for it unless `detach`, and return its id.
+
+    `order` is one, such as "en,fr,de" or "williams", or a list of them. Interrupting the wait stops no training.
+    """
+    with _opened(db) as database:
+        source = data_frames.as_file(data, database.folder.corpora) if isinstance(data, pd.DataFrame) else data
+        given = {**({"model": model} if model else {}), **(settings or {})}
+        values = {key: os.fspath(value) if isinstance(value, os.PathLike) else value for key, value in given.items()}
+        fields = {"data": source and os.fspath(source), "preset": preset, "name": name, "orders": order, "arms": arms}
+        study = load_study(Path(study_file)) if study_file else Study()
+        plan = design.make_plan(study.overridden(values, sweep, seeds=seeds, first_seed=first_seed, **fields))
+        _warn(design.preview_of(database, plan).warnings)
+        last_notice, study_id = status.newest_notice_id(database), design.launch(database, plan, agreed=True)
+        if not detach:
+            for _ in waiting.follow_study(database, study_id, last_notice):
+                pass
+            halted = [one for one in history.study_runs(database, study_id) if one.status != "done"]
+            _warn(dict.fromkeys(f"Study {study_id} has {one.status} runs. {one.error}".strip() for one in halted))
+        return study_id
+
+
+def runs(*, study: _Ids = None, db: _Path | None = None) -> pd.DataFrame:
+    """The runs of these studies, or all, with the fields of `framing-tui runs --json`."""
+    with _opened(db) as database:
+        studies: list[int | None] = [*sorted(set(_ids(study)))] or [None]
+        listed = [one for study_id in studies for one in history.listed_runs(database, study_id)]
+        return pd.DataFrame(listed, columns=list(history.RUN_FIELDS))
+
+
+def table(
+    name: str,
+    *,
+    study: _Ids = None,
+    run: _Ids = None,
+    baseline: int | None = None,
+    metric: str | None = None,
+    a: str | None = None,
+    b: str | None = None,
+    effect: Sequence[float] = (),
+    db: _Path | None = None,
+) -> pd.DataFrame:
+    """A table of `framing-tui table`, with the CSV's fields. Its caveats are in `attrs["notes"]`."""
+    with _opened(db) as database:
+        options: dict[str, Any] = {"metric": metric, "a": a, "b": b, "effect": effect}
+        chosen = None if run is None else _ids(run)
+        built = tables.build_table(
+            database, name, _ids(study), run_ids=chosen, baseline=next(iter(_ids(baseline)), None), **options
+        )
+        _warn(built.warnings)
+        return data_frames.as_frame(built)
+
+
+def figure(
+    name: str, *, study: _Ids = None, run: _Ids = None, metric: str | None = None, db: _Path | None = None
+) -> "Figure":
+    """A figure of `framing-tui figure`, to change further or to save with `savefig`."""
+    with _opened(db) as database:
+        built = figures.figure_table(database, name, _ids(study), None if run is None else _ids(run), metric)
+        drawn, warned = figures.draw_figure(name, built)
+        _warn(warned)
+        return drawn
+
+
+def predict(
+    run: int | Iterable[int],
+    data: _Path | pd.DataFrame,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    coarse: bool = False,
+    db: _Path | None = None,
+) -> pd.DataFrame:
+    """Label texts with a run, or with several fused.
+
+    A file gives the fields of `framing-tui predict`. A DataFrame comes back with its own index and columns, followed
+    by `predicted`, each `p_LABEL` and `predicted_labels`.
+    """
+    with _opened(db) as database, tempfile.TemporaryDirectory() as folder:
+        if not _ids(run):
+            raise InputError("Name a run to label with. `framing-tui runs` lists them.")
+        source = data_frames.as_file(data, Path(folder)) if isinstance(data, pd.DataFrame) else data
+        labelled = prediction.predict(
+            database, _ids(run), os.fspath(source), settings or {}, lambda *_: None, coarse=coarse
+        )
+        _warn(labelled.warnings)
+        if isinstance(data, pd.DataFrame):
+            return data_frames.beside(data, labelled)
+        return data_frames.as_frame(labelled_table(labelled))
+
+
+@contextmanager
+def _opened(path: _Path | None) -> Iterator[Database]:
+    try:
+        with closing(Database(Path(path or os.environ.get("FRAMING_DB") or "runs.db"))) as database:
+            yield database
+    except sqlite3.DatabaseError as error:
+        raise InputError(f"The database failed: {error}. `framing-tui doctor` checks it and its disk.") from None
+
+
+def _ids(given: Any) -> list[int]:
+    """They may be numpy's, from a DataFrame."""
+    try:
+        return (
+            []
+            if given is None
+            else [operator.index(one) for one in (given if isinstance(given, Iterable) else [given])]
+        )
+    except TypeError:
+        raise InputError(f"{given!r} is no id. Give a whole number, or a list of them.") from None
+
+
+def _warn(messages: Iterable[str]) -> None:
+    for message in messages:
+        warnings.warn(message, stacklevel=3)
