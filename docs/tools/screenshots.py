@@ -1,6 +1,7 @@
 """Makes the README's pictures from a real run of the demo: python -m docs.tools.screenshots [DATABASE]
 
-Given a database whose newest study has finished, it shows that and trains nothing. It needs librsvg's rsvg-convert.
+Given a database whose newest study has finished, it shows that and trains nothing. The README's are of the worked
+example's corpus. It needs librsvg's rsvg-convert.
 """
 
 import asyncio
@@ -11,6 +12,7 @@ from pathlib import Path
 
 from textual import constants
 
+from framing.engine.services.figures import write_figure
 from framing.engine.store import reads
 from framing.engine.store.database import Database
 from framing.tui.app import Dashboard
@@ -38,6 +40,7 @@ def main() -> None:
             subprocess.run([sys.executable, "-m", "framing.tui.cli", "--db", str(db.path), "run"], check=True)
         for pane in ("design", "live"):
             asyncio.run(photograph(db, pane))
+        write_figure(db, "curves", PICTURES / "curves.png")
 
 
 if __name__ == "__main__":
