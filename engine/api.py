@@ -10,7 +10,8 @@ import sqlite3
 import tempfile
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -52,7 +53,7 @@ def run(
 
     `order` is one, such as "en,fr,de" or "williams", or a list of them. Interrupting the wait stops no training.
     """
-    with _opened(db) as database:
+    with _opened(db, may_be_new=True) as database:
         source = data_frames.as_file(data, database.folder.corpora) if isinstance(data, pd.DataFrame) else data
         given = {**({"model": model} if model else {}), **(settings or {})}
         values = {key: os.fspath(value) if isinstance(value, os.PathLike) else value for key, value in given.items()}
@@ -86,12 +87,15 @@ def table(
     metric: str | None = None,
     a: str | None = None,
     b: str | None = None,
-    effect: Sequence[float] = (),
+    effect: float | Sequence[float] = (),
     db: _Path | None = None,
 ) -> pd.DataFrame:
     """A table of `framing-tui table`, with the CSV's fields. Its caveats are in `attrs["notes"]`."""
     with _opened(db) as database:
-        options: dict[str, Any] = {"metric": metric, "a": a, "b": b, "effect": effect}
+        sizes = list(effect) if isinstance(effect, Iterable) else [effect]
+        if not all(isinstance(size, Real) for size in sizes) or not all(isinstance(s, str | None) for s in (a, b)):
+            raise InputError('effect takes numbers of points, and a and b take words such as "arm=ordered".')
+        options: dict[str, Any] = {"metric": metric, "a": a, "b": b, "effect": sizes}
         chosen = None if run is None else _ids(run)
         built = tables.build_table(
             database, name, _ids(study), run_ids=chosen, baseline=next(iter(_ids(baseline)), None), **options
@@ -107,7 +111,7 @@ def figure(
     with _opened(db) as database:
         built = figures.figure_table(database, name, _ids(study), None if run is None else _ids(run), metric)
         drawn, warned = figures.draw_figure(name, built)
-        _warn(warned)
+        _warn([*warned, *figures.caveats_of(built)])
         return drawn
 
 
@@ -138,24 +142,25 @@ def predict(
 
 
 @contextmanager
-def _opened(path: _Path | None) -> Iterator[Database]:
+def _opened(given: _Path | None, may_be_new: bool = False) -> Iterator[Database]:
+    path = Path(given or os.environ.get("FRAMING_DB") or "runs.db")
+    if not (may_be_new or path.expanduser().exists()):
+        raise InputError(f"There is no database {path}. Check its path, or train a study first.")
     try:
-        with closing(Database(Path(path or os.environ.get("FRAMING_DB") or "runs.db"))) as database:
+        with closing(Database(path)) as database:
             yield database
     except sqlite3.DatabaseError as error:
         raise InputError(f"The database failed: {error}. `framing-tui doctor` checks it and its disk.") from None
 
 
 def _ids(given: Any) -> list[int]:
-    """They may be numpy's, from a DataFrame."""
-    try:
-        return (
-            []
-            if given is None
-            else [operator.index(one) for one in (given if isinstance(given, Iterable) else [given])]
-        )
-    except TypeError:
-        raise InputError(f"{given!r} is no id. Give a whole number, or a list of them.") from None
+    """They may be numpy's, from a DataFrame. An empty list is no way to say all, since a filter may have left it."""
+    if given is None:
+        return []
+    with suppress(TypeError):
+        if ids := [operator.index(one) for one in (given if isinstance(given, Iterable) else [given])]:
+            return ids
+    raise InputError(f"{given!r} is no id. Give a whole number, or a list of one or more.")
 
 
 def _warn(messages: Iterable[str]) -> None:

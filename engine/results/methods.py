@@ -6,9 +6,10 @@ from framing.data.corpus import Corpus
 from framing.data.wording import counted, some
 from framing.engine.results.selection import Selection
 from framing.engine.results.stage_notes import precisions
+from framing.engine.results.table import Table
+from framing.engine.store import contents
 from framing.engine.store.records import RunRecord
-from framing.engine.study.definition import FEWEST_SEEDS
-from framing.engine.study.settings import FineTuning, Operation, Settings, SharedTraining, assignment_line
+from framing.engine.study.settings import Operation, Settings, assignment_line
 
 REFERENCES = {
     "Mahmoud and Nakov, 2023": "Tarek Mahmoud and Preslav Nakov. 2023. BERTastic at SemEval-2023 Task 3: Fine-Tuning "
@@ -26,33 +27,25 @@ REFERENCES = {
     "Paszke et al., 2019": "Adam Paszke et al. 2019. PyTorch: An Imperative Style, High-Performance Deep Learning "
     "Library. In Advances in Neural Information Processing Systems 32.",
 }
-_IN_WORDS = {
-    *FineTuning.model_fields,
-    *SharedTraining.model_fields,
+_NOT_LISTED = {
     *Operation.model_fields,
-    *(
-        "model",
-        "english_model",
-        "languages",
-        "validation_share",
-        "stratify",
-        "threshold_on",
-        "score_training",
-        "headline",
-    ),
+    *("model", "english_model", "languages", "validation_share", "stratify", "threshold_on"),
+    *("score_training", "headline"),
 }
 
 
-def methods(selection: Selection) -> list[str]:
+def methods(selection: Selection, verdict: Table, sweep: Table) -> list[str]:
     """A paragraph for each system, and one on the comparison and the machines. Only finished runs count."""
     runs = [run for run in selection.finished if run.id not in selection.loader.members]
-    systems: dict[tuple[str, str, str], list[RunRecord]] = {}
+    swept = {study.id: list(contents.definition(selection.loader.db, study).sweep) for study in selection.studies}
+    systems: dict[object, list[RunRecord]] = {}
     for run in runs:
         setup = selection.loader.setup(run)
-        described = str(setup.settings.model_dump(exclude={*selection.swept_keys, "languages"}))
-        systems.setdefault((run.system, setup.corpus, described), []).append(run)
-    paragraphs = [_system(selection, own, named=len(systems) > 1) for own in systems.values()]
-    return [*paragraphs, " ".join([*_comparison(selection, runs), _machines(selection, runs)])] if runs else []
+        described = setup.settings.model_dump_json(exclude={*swept[run.study], "languages"})
+        systems.setdefault((run.system, setup.corpus, described, *swept[run.study]), []).append(run)
+    paragraphs = [_system(selection, own, swept[own[0].study], len(systems) > 1) for own in systems.values()]
+    closing = [*_comparison(selection, runs), *_tests(selection, verdict, sweep), _machines(selection, runs)]
+    return [*paragraphs, " ".join(filter(None, closing))] if runs else []
 
 
 def cited(paragraphs: Iterable[str]) -> list[str]:
@@ -65,24 +58,24 @@ def _listed(values: Iterable[object]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def _system(selection: Selection, runs: Sequence[RunRecord], named: bool) -> str:
+def _system(selection: Selection, runs: Sequence[RunRecord], swept: list[str], named: bool) -> str:
     setups = [selection.loader.setup(run) for run in {run.setup: run for run in runs}.values()]
     settings, corpus = setups[0].settings, selection.loader.corpus(runs[0])
-    models = _listed(f"{setup.settings.model} (revision {setup.revision.rpartition('@')[2][:19]})" for setup in setups)
-    swept = {key: _listed(selection.swept(run)[key] for run in runs) for key in selection.swept_keys}
-    values = settings.model_dump() | {key: f"each of {tried}" for key, tried in swept.items()}
-    others = settings.model_dump(mode="json", exclude_defaults=True, exclude={*_IN_WORDS, *swept})
-    name = runs[0].system or f"the arms {_listed(run.arm for run in runs)}"
+    models = _listed(f"{setup.settings.model} (revision {setup.revision.rpartition('@')[2][:24]})" for setup in setups)
+    trains = any(run.arm != "untrained" for run in runs)
+    training, in_words = _training(settings, swept) if trains else ("", set())
+    others = settings.model_dump(mode="json", exclude_defaults=True, exclude={*_NOT_LISTED, *in_words, *swept})
+    name = runs[0].system or _listed(run.arm for run in runs)
+    name += f" in study {_listed(run.study for run in runs)}" * (len(selection.studies) > 1)
+    split = "" if "threshold_on" in swept else f" on the {settings.threshold_on} split"
+    tried = "; ".join(f"{key} over {_listed(selection.swept(run)[key] for run in runs)}" for key in swept)
     sentences = [
-        f"{f'For {name}, we' if named else 'We'} fine-tuned {models} on {_data(corpus, runs, settings)}",
-        _training(settings, values),
-        f"One decision threshold was tuned for micro-F1 on the {settings.threshold_on} split."
-        * (corpus.task == "multi-label"),
-        f"Further settings were {assignment_line(others)}." * bool(others),
-        f"We swept {'; '.join(f'{key} over {tried}' for key, tried in swept.items())}, and chose each arm's values by "
-        "validation score."
-        if swept
-        else "",
+        f"{f'For {name}, we' if named else 'We'} {'fine-tuned' if trains else 'put an untrained head on'} {models}.",
+        _data(corpus, runs, settings),
+        training,
+        f"One decision threshold was tuned for micro-F1{split}." * (corpus.task == "multi-label"),
+        f"Further settings were {assignment_line(others)}." * bool(others and trains),
+        f"We swept {tried}." * bool(swept),
     ]
     return " ".join(filter(None, sentences))
 
@@ -92,81 +85,108 @@ def _data(corpus: Corpus, runs: Sequence[RunRecord], settings: Settings) -> str:
     sizes = [sum(corpus.counts[code].get(split, 0) for code in languages) for split in ("train", corpus.scored_split)]
     how = "by iterative stratification (Sechidis et al., 2011)" if settings.stratify else "at random"
     with_dev = [code for code in languages if corpus.scored_split == "test" and "dev" in corpus.counts[code]]
-    held_out = f"{settings.validation_share:.0%} of each language's training documents, drawn for each seed {how}"
+    held_out = f"{100 * settings.validation_share:g}% of each language's training documents, drawn for each seed {how}"
     validation = "the corpus's dev split" if with_dev else held_out
     validation += f" in {some(with_dev, 12)}, and elsewhere {held_out}" * (0 < len(with_dev) < len(languages))
     return (
-        f"{corpus.name} ({corpus.task}, {len(corpus.labels)} labels), with {sizes[0]:,} training and {sizes[1]:,} test "
-        f"documents in {some(languages, 12)}. We validated on {validation}."
+        f"The corpus was {corpus.name} ({corpus.task}, {len(corpus.labels)} labels), with {sizes[0]:,} documents in "
+        f"its training split and {sizes[1]:,} test documents in {some(languages, 12)}. We validated on {validation}."
         + " Its dev split served as the test set."
         * (corpus.scored_split == "dev")
     )
 
 
-def _training(settings: Settings, values: dict[str, object]) -> str:
-    optimiser = "Adam" if settings.optimizer == "adam" else "AdamW (Loshchilov and Hutter, 2019)"
-    layers = {"all": "all layers", 0: "the head alone"}.get(
-        values["trainable_layers"], "the top {trainable_layers} layers and the head"
-    )
+def _training(settings: Settings, swept: list[str]) -> tuple[str, set[str]]:
+    """With the settings that it states. A phrase that hangs on a swept one is left out."""
+    s, stated = settings, set[str]()
+
+    def phrase(text: str, *keys: str) -> str:
+        if set(keys) & set(swept):
+            return ""
+        stated.update(keys)
+        return text
+
+    top = f"the top {s.trainable_layers} layers and the head"
+    layers = phrase({"all": "all layers", 0: "the head alone"}.get(s.trainable_layers, top), "trainable_layers")
+    optimiser = phrase("Adam" if s.optimizer == "adam" else "AdamW (Loshchilov and Hutter, 2019)", "optimizer")
+    rate = "a constant learning rate of {}" if s.schedule == "constant" else "a learning rate falling linearly from {}"
     details = [
-        "a {schedule} learning rate of {learning_rate}",
-        "a rate of {head_learning_rate} for the head" * (values["head_learning_rate"] != "same"),
-        "{warmup_steps} warm-up steps" * bool(values["warmup_steps"]),
-        "weight decay {weight_decay}" * (settings.optimizer != "adam"),
-        "epsilon {adam_epsilon}" * (values["adam_epsilon"] != 1e-8),
-        "gradients clipped to a norm of {clip_norm}" * bool(values["clip_norm"]),
-        "batches of {batch_size}",
-        "at most {max_length} tokens a text",
+        phrase(rate.format(s.learning_rate), "schedule", "learning_rate"),
+        phrase(
+            f"a rate of {s.head_learning_rate} for the head" * (s.head_learning_rate != "same"), "head_learning_rate"
+        ),
+        phrase(f"{s.warmup_steps} warm-up steps" * bool(s.warmup_steps), "warmup_steps"),
+        phrase(f"weight decay {s.weight_decay}" * (s.optimizer != "adam"), "weight_decay", "optimizer"),
+        phrase(f"gradients clipped to a norm of {s.clip_norm}" * bool(s.clip_norm), "clip_norm"),
+        phrase(f"batches of {s.batch_size}", "batch_size"),
+        phrase(f"at most {s.max_length} tokens a text", "max_length"),
     ]
-    stopping = "It ran for {max_epochs} epochs."
-    if values["patience"]:
-        kept = "best" if settings.restore_best else "last"
-        stopping = (
-            "It ended after {patience} epochs without a better validation {stop_on} on its own languages, or after "
-            f"{{max_epochs}} epochs, and passed on its {kept} epoch's weights."
-        )
-    text = f"Each stage trained {layers} with a fresh {optimiser}, using {_listed(filter(None, details))}. {stopping}"
-    return text.format(**values)
+    early = (
+        f" It ended after {s.patience} epochs without a better validation {s.stop_on} on its own languages, or after "
+        f"{s.max_epochs} epochs, and passed on its {'best' if s.restore_best else 'last'} epoch's weights."
+    )
+    keys = "patience", "max_epochs", *(("stop_on", "restore_best") if s.patience else ())
+    stopping = phrase(early if s.patience else f" It ran for {s.max_epochs} epochs.", *keys)
+    opening = f"Each stage trained {layers or 'the model'} with a fresh {optimiser or 'optimiser'}"
+    return f"{opening}, using {_listed(filter(None, details))}.{stopping}", stated
 
 
 def _comparison(selection: Selection, runs: Sequence[RunRecord]) -> list[str]:
     orders, seeds = {run.order for run in runs if run.arm == "ordered"}, sorted({run.seed for run in runs})
     others = _listed(run.arm for run in runs if run.arm != "ordered")
-    sentences = [
+    fused = selection.loader.members
+    fusions = (
+        f"{run.name} ({_listed(m.name for m in fused[run.id])})" for run in selection.finished if run.id in fused
+    )
+    return [
         f"Following Mahmoud and Nakov (2023), we trained one language at a time in {counted(len(orders), 'order')}"
         + (f", and compared with these arms: {others}." if others else ".")
         if orders
         else f"The arms were: {others}.",
-        "The recipe follows Schütz et al. (2021)."
-        * any(study.preset.startswith("exist") for study in selection.studies),
-        f"We used {counted(len(seeds), 'seed')} ({some(seeds, 10)}), and report test {selection.metric_title}, with "
-        "languages weighted equally.",
-        *(
-            f"The order was selected by successive halving on the validation scores of seeds {search.selecting[0]} to "
-            f"{search.selecting[-1]}, and tested on later seeds alone."
-            for search in selection.searches
-        ),
+        f"We fused runs by the mean of their probabilities: {names}." if (names := _listed(fusions)) else "",
+        "The recipe follows Schütz et al. (2021)." * any(s.preset.startswith("exist") for s in selection.studies),
+        f"Runs had {counted(len(seeds), 'seed')} in all ({some(seeds, 10)}). We report test {selection.metric_title}, "
+        "with languages weighted equally.",
     ]
-    if orders and others and len(seeds) >= FEWEST_SEEDS:
+
+
+def _tests(selection: Selection, verdict: Table, sweep: Table) -> list[str]:
+    """As the tables made them."""
+    sentences = [
+        f"The order {','.join(search.winner)} was selected by successive halving on the validation scores of seeds "
+        f"{search.selecting[0]} to {search.selecting[-1]}, and tested on later seeds alone."
+        if search.winner
+        else "The search for an order has not ended."
+        for search in selection.searches
+    ]
+    chosen = (
+        f"{assignment_line({key: row[key] for key in selection.swept_keys})} for {row['system'] or ''} {row['arm']}"
+        for row in sweep.rows
+        if row["chosen"]
+    )
+    if values := "; ".join(" ".join(text.split()) for text in chosen):
+        sentences.append(f"By validation score we chose {values}.")
+    tested = [row["seeds"] for row in (*verdict.rows, *sweep.rows) if row.get("corrected_p") is not None]
+    if tested:
         sentences.append(
-            "Differences are paired by seed. Their 95% t-intervals add the variance over seeds to a jackknife "
-            "variance over test documents, and p-values are corrected over the contrasts (Holm, 1979)."
+            f"Differences are paired over {_listed(tested)} seeds. Their 95% t-intervals add the variance over seeds "
+            "to a jackknife variance over test documents, and p-values are corrected over the contrasts (Holm, 1979)."
         )
-    if (looks := max(study.looks for study in selection.studies)) > 1:
+    if tested and (looks := max(study.looks for study in selection.studies)) > 1:
         sentences.append(f"Seeds were added after a verdict had been seen, and p-values allow for {looks} looks.")
-    return list(filter(None, sentences))
+    return sentences
 
 
 def _machines(selection: Selection, runs: Sequence[RunRecord]) -> str:
     stages = {stage.key: stage for run in runs for stage in selection.loader.paths[run.id]}.values()
-    minutes = sum(stage.seconds or 0 for stage in stages) / 60
+    used, minutes = _listed(precisions(stages)), sum(stage.seconds or 0 for stage in stages) / 60
     devices, torch, transformers = (
         _listed(stage.environment[key] for stage in stages if key in stage.environment)
         for key in ("device", "torch", "transformers")
     )
     return (
-        f"The {counted(len(runs), 'run')} shared {counted(len(stages), 'stage')}, whose training and validation took "
-        f"{f'{minutes / 60:.1f} hours' if minutes >= 90 else f'{minutes:.1f} minutes'} on {devices}, in "
-        f"{_listed(precisions(stages))}, with PyTorch {torch} (Paszke et al., 2019) and Transformers {transformers} "
+        f"The {counted(len(runs), 'run')} shared {counted(len(stages), 'stage')}, whose training and scoring took "
+        f"{f'{minutes / 60:.1f} hours' if minutes >= 90 else f'{minutes:.1f} minutes'} on {devices}, "
+        f"{f'in {used}, ' * bool(used)}with PyTorch {torch} (Paszke et al., 2019) and Transformers {transformers} "
         "(Wolf et al., 2020)."
     )

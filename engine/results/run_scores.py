@@ -23,6 +23,8 @@ class RunScore(NamedTuple):
     test_gain: float | None
     """Over the shuffled run that it pairs with."""
     collapsed: bool
+    scale: tuple[Metric, frozenset[str]]
+    """Only scores of one metric over the same languages can be ranked."""
 
 
 class _Scored(NamedTuple):
@@ -54,8 +56,8 @@ class RunScores:
         baseline = self._shuffled.get(scored.pair) if scored.run.arm != "shuffled" else None
         gains = {key: scored.means[key] - baseline.means[key] for key in keys if baseline and key in scored.means}
         validation, test = keys
-        own = scored.means
-        return RunScore(own.get(validation), own.get(test), gains.get(validation), gains.get(test), scored.collapsed)
+        figures = scored.means.get(validation), scored.means.get(test), gains.get(validation), gains.get(test)
+        return RunScore(*figures, scored.collapsed, (scored.metric, scored.pair[2]))
 
     def _read(self, run_ids: Iterable[int]) -> None:
         if not (runs := reads.existing_runs(self._db, [run for run in run_ids if run not in self._known])):

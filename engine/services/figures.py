@@ -86,4 +86,9 @@ def write_figure(
     table = figure_table(db, name, studies, run_ids, metric)
     figure, warnings = draw_figure(name, table)
     write_bytes([figure.as_bytes(format)], path)
-    return warnings + [note.removeprefix("WARNING: ") for note in table.notes if is_caveat(note)]
+    return warnings + caveats_of(table)
+
+
+def caveats_of(table: Table) -> list[str]:
+    """A figure has no room for them, so whoever draws one is told."""
+    return [note.removeprefix("WARNING: ") for note in table.notes if is_caveat(note)]

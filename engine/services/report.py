@@ -48,7 +48,7 @@ def write_report(db: Database, path: Path, studies: Sequence[int] = (), metric: 
             continue
         figures.append((caption[0].upper() + caption[1:], base64.b64encode(figure.as_bytes("svg")).decode()))
         warnings += lacks
-    verdict, paragraphs = tables["verdict"], methods(selection)
+    verdict, paragraphs = tables["verdict"], methods(selection, tables["verdict"], tables["sweep"])
     notes = (note for table in tables.values() if table.rows for note in table.notes if is_caveat(note))
     caveats = without_advice([*notes, *(study.notice for study in selection.studies), _SCOPE])
     corpora = {selection.loader.setup(run).corpus: selection.loader.corpus(run) for run in selection.finished}

@@ -1,6 +1,6 @@
 """How History's lines scored, and the settings in which they differ."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -25,6 +25,7 @@ class Standing(NamedTuple):
     """On the test split, from shuffled, paired by seed."""
     validation_difference: Mean | None = None
     collapsed: int = 0
+    scale: object = None
 
 
 class Standings:
@@ -55,6 +56,15 @@ class Standings:
         return {name: {line: as_typed(own[name]) for line, own in settings.items()} for name in names}
 
 
+def best_lines(standings: Mapping[Entry, Standing]) -> frozenset[Entry]:
+    """By validation, among a study's lines of one metric and the same languages."""
+    rivals: dict[object, dict[Entry, float]] = {}
+    for line, standing in standings.items():
+        if standing.validation and not line.is_seed:
+            rivals.setdefault((line.study, standing.scale), {})[line] = standing.validation.value
+    return frozenset(max(own, key=own.__getitem__) for own in rivals.values() if len(own) > 1)
+
+
 def _standing(scores: list[RunScore]) -> Standing:
     return Standing(
         _mean(score.validation for score in scores),
@@ -62,6 +72,7 @@ def _standing(scores: list[RunScore]) -> Standing:
         _mean(score.test_gain for score in scores),
         _mean(score.validation_gain for score in scores),
         sum(score.collapsed for score in scores),
+        scores[0].scale if scores else None,
     )
 
 

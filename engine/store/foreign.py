@@ -16,6 +16,7 @@ _DIGEST = re.compile(r"[0-9a-f]{24}")
 _REVISION = re.compile(r"sha256:\w+|[\w-][\w.-]*(/[\w-][\w.-]*)?@\w+|\w+", re.ASCII)
 _FAULTS = {
     "its rows do not fit together": "SELECT 1 FROM pragma_foreign_key_check",
+    "a fusion precedes its member": "SELECT 1 FROM fusions WHERE member >= run",
     "a stage's parent is missing": "SELECT 1 FROM stages WHERE parent NOT IN (SELECT key FROM stages)",
     "predictions are cut": "SELECT 1 FROM predictions WHERE labels < 1 OR length(probabilities) % (4 * labels)",
     "a run has no known status": "SELECT 1 FROM runs WHERE status NOT IN"

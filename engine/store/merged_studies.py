@@ -22,8 +22,9 @@ class MergedStudy(NamedTuple):
 
 def merge_studies(db: Database, other: Database) -> list[MergedStudy]:
     """A study is known again by when and how it was launched, whatever it has been renamed to."""
-    for table in ("snapshots", "setups"):
-        insert(db, table, other.rows(f"SELECT * FROM {table}"))
+    checked = "SELECT corpus FROM setups UNION SELECT supplement FROM setups"
+    insert(db, "snapshots", other.rows(f"SELECT * FROM snapshots WHERE key IN ({checked})"))
+    insert(db, "setups", other.rows("SELECT * FROM setups"))
     known = {_identity(db, study): study for study in reads.studies(db)}
     studies = reads.studies(other)[::-1]
     ids = {study.id: _take_study(db, other, study, known.get(_identity(other, study))) for study in studies}

@@ -15,6 +15,7 @@ from tests.support import planted, tiny
 PAGE = Path(__file__).parents[2] / "docs" / "python.md"
 
 
+@pytest.mark.slow
 def test_the_manuals_examples_run_and_load_no_torch(db, tmp_path, tiny_model, single_label_file):
     frame = pd.read_csv(single_label_file, sep="\t")
     frame[frame.language != "de"].to_csv(tmp_path / "corpus.csv", index=False)
@@ -59,6 +60,9 @@ def test_labels_with_commas_are_unambiguous(db):
         (lambda db: api.table("verdikt", db=db), "Did you mean verdict"),
         (lambda db: api.figure("verdict", db=db), "holds no study"),
         (lambda db: api.runs(study="one", db=db), "is no id"),
+        (lambda db: api.table("compare", study=[], db=db), "is no id"),
+        (lambda db: api.table("versus", a=1, b=2, db=db), "take words"),
+        (lambda db: api.runs(db=db.with_name("typo.db")), "no database"),
         (lambda db: api.predict(7, "demo", db=db), "no run 7"),
         (lambda db: api.run(pd.DataFrame({"text": ["a"]}), db=db), "no column of labels"),
         (lambda db: api.run(settings={"batch_sise": 1}, db=db), "batch_size"),
@@ -67,3 +71,9 @@ def test_labels_with_commas_are_unambiguous(db):
 def test_bad_input_raises_the_one_exception(db, call, cause):
     with pytest.raises(api.InputError, match=cause):
         call(db.path)
+
+
+def test_a_figure_warns_of_its_tables_caveats(db):
+    planted.plant(db, planted.make_plan(planted.invented_corpus(parallel=True)))
+    with pytest.warns(UserWarning, match="No verdict is possible"):
+        api.figure("verdict", db=db.path)

@@ -114,11 +114,10 @@ class RunList(Grid):
         self._scored = studies = {entry.study for entry in entries[max(0, top - height) : top + 2 * height]}
 
         def read() -> cells.Figures:
+            from framing.engine.services.standings import best_lines
+
             standings = self._known.of([entry for entry in entries if entry.study in studies])
-            scored = {e: s.validation.value for e, s in standings.items() if s.validation and not e.is_seed}
-            by_study = [[entry for entry in scored if entry.study == study] for study in studies]
-            best = frozenset(max(own, key=scored.__getitem__) for own in by_study if len(own) > 1)
-            return cells.Figures(standings, self._known.differing(entries), best)
+            return cells.Figures(standings, self._known.differing(entries), best_lines(standings))
 
         def take(figures: cells.Figures) -> None:
             if figures != self.figures:

@@ -37,10 +37,11 @@ class LinkDriver(LinuxDriver):
 
     @property
     def congested(self) -> bool:
-        if self._writer_thread and self._writer_thread._queue.qsize():
-            return True
-        recent = (size for sent, size in self._unanswered.copy() if time.monotonic() - sent < _PATIENCE_SECONDS)
-        return sum(recent) > _MOST_UNANSWERED_BYTES
+        with suppress(IndexError):  # an answer that was lost must not hold back every later frame
+            while time.monotonic() - self._unanswered[0][0] > _PATIENCE_SECONDS:
+                self._unanswered.popleft()
+        unwritten = self._writer_thread and self._writer_thread._queue.qsize()
+        return bool(unwritten) or sum(size for _, size in self._unanswered.copy()) > _MOST_UNANSWERED_BYTES
 
     def write_frame(self, frame: str) -> None:
         (self._ask if self._answers else self.write)(frame)

@@ -1,11 +1,13 @@
 """The view of a whole study. It is read only while it is looked at."""
 
+import time
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Vertical
+from textual.timer import Timer
 
 from framing.data.wording import counted, points, signed_points
 from framing.engine.results.figures.curves import Point
@@ -24,6 +26,9 @@ if TYPE_CHECKING:
     from framing.engine.services.overview import Contender, Overview, Round
     from framing.engine.services.standings import Standings
 
+_REST_FACTOR = 25
+_LONGEST_REST_SECONDS = 10.0
+
 
 class StudyOverview(Vertical):
     def __init__(self, db: Database) -> None:
@@ -31,7 +36,8 @@ class StudyOverview(Vertical):
         self.display = False
         self._db, self._background = db, Background(self, db)
         self.shown: Overview | None = None
-        self._study = 0
+        self._study, self._rest = 0, _LONGEST_REST_SECONDS
+        self._renewal: Timer | None = None
         self._time_left = ""
         self._progress, self.plot, self._orders = Remark("progress"), Plot("orders", "box"), Grid(classes="box")
 
@@ -48,16 +54,23 @@ class StudyOverview(Vertical):
         return Standings(self._db)
 
     def show(self, study_id: int) -> None:
-        def read() -> "Overview":
-            from framing.engine.services.overview import overview
-
-            return overview(self._db, study_id, self._known)
-
+        """A working engine commits every second, so a large study is read again only after a rest."""
         if study_id != self._study:
             self._study, self.shown = study_id, None
             self._progress.say("Reading the study…")
-        elif self._background.busy():  # or a working engine would never let a reading finish
-            return
+            self._read()
+        elif self._renewal is None:
+            self._renewal = self.set_timer(self._rest, self._read)
+
+    def _read(self) -> None:
+        def read() -> "Overview":
+            from framing.engine.services.overview import overview
+
+            began, found = time.thread_time(), overview(self._db, study_id, self._known)
+            self._rest = min(_LONGEST_REST_SECONDS, max(0.1, _REST_FACTOR * (time.thread_time() - began)))
+            return found
+
+        study_id, self._renewal = self._study, None
         self._background.load(read, self._present, slow=True)
 
     def show_time_left(self, wording: str) -> None:

@@ -147,7 +147,8 @@ class _Painter:
 
     def losses(self) -> list[LegendEntry]:
         own = self._smoothed(self._plotted.subjects[0].own_loss(self.spans[0]))
-        return [self._train_loss(), LegendEntry("valid", "validation", "", self._foreground, Course(), own)]
+        training = self._train_loss()._replace(colour=series_colour(7, self._dark))
+        return [training, LegendEntry("valid", "validation", "", self._foreground, Course(), own)]
 
     def entries(self) -> list[LegendEntry]:
         by_language, dark = self._options.by_language, self._dark

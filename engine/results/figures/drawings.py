@@ -93,9 +93,9 @@ def forgetting(figure: Figure, table: Table) -> str:
     axes = figure.subplots()
     axes.axvline(0, color="black", linewidth=0.6)
     axes.set_xlabel(f"Forgetting in test {table.metric} (points)")
-    figure.set_figheight(dot_plot(axes, series) + legend(figure, list(series)))
-    orders = label(next(iter(rows.values()))["order"], 40, 1)
-    orders = f"The {orders} orders" if orders.startswith("mean of") else f"The order {orders}"
+    figure.set_figheight(dot_plot(axes, series, order=keys) + legend(figure, list(series)))
+    orders = " and ".join(dict.fromkeys(label(row["order"], 30, 1) for row in rows.values()))
+    orders = f"The {orders} orders" if orders.startswith("mean of") else f"Order: {orders}"
     return f"A language's best earlier score less its final one. {orders}. {deviation_note(list(rows.values()))}"
 
 

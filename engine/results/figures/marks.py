@@ -45,9 +45,10 @@ def deviation_note(rows: Sequence[Row]) -> str:
     return "One seed, so no bars." if seeds == [1] else f"Bars: ± 1 standard deviation over {counts} seeds."
 
 
-def dot_plot(axes: Axes, series: Mapping[str, Mapping[str, Dot]], width: int = 24) -> float:
+def dot_plot(axes: Axes, series: Mapping[str, Mapping[str, Dot]], width: int = 24, order: Sequence[str] = ()) -> float:
     """A line for each name, with a dot of each series. Returns the inches that it needs."""
     names = list(dict.fromkeys(name for dots in series.values() for name in dots))
+    names = [name for name in order if name in names] or names
     for place, dots in enumerate(series.values()):
         ink, shift = INKS[place % len(INKS)], 0.7 * ((place + 0.5) / len(series) - 0.5)
         for name, dot in dots.items():

@@ -25,6 +25,8 @@ def panels(columns: Sequence[Column], widths: Sequence[int], room: int) -> list[
     """Column indices in groups that each fit `room`, every group led by the columns that name the row."""
     names = [index for index, column in enumerate(columns) if column.key == "name"]
     lead = list(range(names[0] + 1 if names and names[0] < 3 else min(1, len(columns))))
+    if any(column.key == "chosen" for column in columns):  # a sweep's rows are named by their values
+        lead = list(range([column.kind for column in columns].index("score")))
     groups = [lead.copy()]
     for index in range(len(lead), len(columns)):
         if room and len(groups[-1]) > len(lead) and sum(widths[i] + 2 for i in groups[-1]) + widths[index] > room:

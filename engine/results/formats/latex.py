@@ -7,7 +7,7 @@ from dataclasses import replace
 from framing.data.wording import points, printable
 from framing.engine.results.advice import without_advice
 from framing.engine.results.formats.cells import column_widths, page_cells, panels
-from framing.engine.results.table import Cell, Table
+from framing.engine.results.table import Table
 
 _PAGE_CHARACTERS = 165
 _WRAPPED_CHARACTERS = 48
@@ -72,7 +72,11 @@ def as_latex_fragment(table: Table) -> str:
         escaped[row + 1][column] = f"\\textbf{{{mean}}}{''.join(spread)}"
     groups = panels(table.columns, [min(w, _WRAPPED_CHARACTERS) for w in widths], _FLOAT_CHARACTERS)
     title, step = table.title + "." * (table.title[-1:] != "?"), max(5, _FLOAT_ROWS // len(groups))
-    caption = [title, *without_advice(table.notes), *["The best of each column is in bold."] * bool(best)]
+    caption = [
+        title,
+        *without_advice(table.notes),
+        *["In each column, the best of the comparable rows is in bold."] * bool(best),
+    ]
     lines = []
     for start in range(0, max(1, len(table.rows)), step):
         part = replace(table, rules={rule - start for rule in table.rules if rule > start})
@@ -88,13 +92,15 @@ def as_latex_fragment(table: Table) -> str:
 
 
 def _best_cells(table: Table) -> list[tuple[int, int]]:
-    """Among the rows of one task, as they are rounded."""
-    rivals: dict[tuple[Cell, int], dict[int, float]] = {}
+    """Among the rows of one task, as they are rounded. Means compete only where they are over the same languages."""
+    rivals: dict[tuple[object, int], dict[int, float]] = {}
     for place, row in enumerate(table.rows if table.name in _RIVALS else ()):
         for index, column in enumerate(table.columns):
-            is_score = column.kind_in(row) == "score" and column.key not in ("low", "high")
+            is_score = column.kind_in(row) == "score" and column.key not in ("low", "high", "others")
+            is_language = column.key == column.title.rstrip("*")
             if is_score and isinstance(value := row.get(column.key), float):
-                rivals.setdefault((row.get("task"), index), {})[place] = float(points(value, 2))
+                group = row.get("task"), is_language or (row.get("setup"), row.get("zero_shot"))
+                rivals.setdefault((group, index), {})[place] = float(points(value, 2))
     tops = {key: max(own.values()) for key, own in rivals.items() if len(own) > 1}
     return [(place, key[1]) for key, top in tops.items() for place, value in rivals[key].items() if value == top]
 

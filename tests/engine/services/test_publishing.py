@@ -10,11 +10,14 @@ from dataclasses import replace
 import pytest
 
 from framing.engine.results.advice import without_advice
+from framing.engine.results.methods import methods
+from framing.engine.results.selection import Selection, TableOptions
 from framing.engine.results.tables.registry import TABLES
 from framing.engine.services.exporting import render, write_table
 from framing.engine.services.figures import write_figure
 from framing.engine.services.report import write_report
 from framing.engine.services.tables import build_table
+from framing.engine.store import reads
 from tests.support import command, planted
 from tests.support.command import tiny_flags
 
@@ -37,7 +40,7 @@ def test_the_report_is_one_page_of_text_that_says_what_ran(odd, tmp_path):
     assert page.count("<img ") == 7
     text = html.unescape(page)
     sentences = [row["sentence"] for row in build_table(odd, "verdict").rows]
-    facts = ["batches of 4", "3 seeds (0, 1, 2)", "60 training and 48 test", "PyTorch 2.13.0", "Sture Holm", "Mahmoud"]
+    facts = ["batches of 4", "paired over 3 seeds", "split and 48 test", "PyTorch 2.13.0", "Sture Holm", "Mahmoud"]
     for words in (" ".join(ODD), *sentences, *facts, "undertrained", "Model-written."):
         assert words in text
 
@@ -96,3 +99,33 @@ def test_text_under_another_kind_of_name_is_warned_of(db, tmp_path, ending, inst
     planted.plant(db, planted.make_plan(planted.invented_corpus()))
     [warning] = write_table(build_table(db, "compare"), "text", tmp_path / f"x.{ending}")
     assert "plain text" in warning and instead in warning
+
+
+@pytest.mark.parametrize(
+    ("studies", "said", "unsaid"),
+    [
+        (
+            [{"sweep": {"optimizer": ["adam", "adamw"], "patience": [0, 3]}, "settings": {"max_epochs": 7}}],
+            ["optimizer over adam and adamw", "max_epochs=7", "we chose optimizer="],
+            ["fresh Adam", "It ended", "It ran"],
+        ),
+        (
+            [{"seeds": 2}, {"seeds": 2, "first_seed": 2, "settings": {"learning_rate": 3e-5}}],
+            ["in study 1, we", "in study 2, we"],
+            ["Holm"],
+        ),
+        ([{"orders": ["search"], "seeds": 3}], ["has not ended"], ["was selected"]),
+        ([{"arms": "untrained", "settings": {"validation_share": 0.125}}], ["untrained head", "12.5%"], ["Each stage"]),
+    ],
+)
+def test_the_methods_claim_only_what_ran(db, studies, said, unsaid):
+    ids = [planted.plant(db, planted.make_plan(planted.invented_corpus(), **fields)) for fields in studies]
+    tables = (build_table(db, name, ids) for name in ("verdict", "sweep"))
+    text = " ".join(methods(Selection(db, reads.runs(db), TableOptions()), *tables))
+    assert [words for words in (*said, *unsaid) if words in text] == said, text
+
+
+def test_means_over_other_languages_do_not_compete_for_bold(db):
+    planted.plant(db, planted.make_plan(planted.invented_corpus(), orders=["en,fr", "fr,de"]))
+    table = build_table(db, "compare")
+    assert render(replace(table, columns=table.columns[:2]), "tex-fragment").count("textbf") == 2
