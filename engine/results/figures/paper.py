@@ -1,6 +1,7 @@
 """A figure that fits a column of an ACL paper: its size, its fonts and its inks."""
 
 import io
+import re
 import textwrap
 import threading
 import warnings
@@ -54,7 +55,9 @@ class PaperFigure(Figure):
 
 def label(text: object, width: int = 24, lines: int = 2) -> str:
     """Users' text, folded to fit."""
-    parts = textwrap.wrap(printable(str(text)).replace(",", ",\t"), width, expand_tabs=False, replace_whitespace=False)
+    parts = textwrap.wrap(
+        re.sub("[,=_]", "\\g<0>\t", printable(str(text))), width, expand_tabs=False, replace_whitespace=False
+    )
     return "\n".join(parts[:lines]).replace("\t", "") + "…" * (len(parts) > lines)
 
 

@@ -77,3 +77,7 @@ def test_what_cannot_be_drawn_says_why_and_writes_nothing(study, tmp_path, name,
     with pytest.raises(InputError, match=cause):
         write_figure(study, name, tmp_path / file)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_folded_label_keeps_its_number_whole():
+    assert paper.label("head_learning_rate=0.001 en", 22) == "head_learning_rate=\n0.001 en"
