@@ -96,6 +96,7 @@ def test_what_it_trained_gives_the_same_tables_and_is_not_trained_again(versions
     assert_same(folder, tmp_path / "today")
     for arguments, old in zip((*listings, *tables), before, strict=True):
         new = json.loads(today(folder, *arguments))
+        new = [row for row in new if row["name"] != "zero-shot transfer"] if arguments[1] == "transfer" else new
         for was, now in zip(*([old, new] if isinstance(old, list) else [[old], [new]]), strict=True):
             assert was.keys() <= now.keys(), arguments
             if arguments in tables and was.get("contrast") != "orders":  # whose released test was wrong

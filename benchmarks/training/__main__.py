@@ -109,6 +109,15 @@ class Benchmark:
         sizes = self.measure("our_weights", self.study(workloads.XLM_R, self.data))
         share, ours, whole = sizes["stage"] / sizes["whole"], sizes["stage"] / 1e6, sizes["whole"] / 1e6
         yield "XLM-R: a stage's weights", f"{ours:.0f} MB", f"{whole:.0f} MB", f"{share:.0%} (≤ 45%)", share <= 0.45
+        adapted = self.measure("our_weights", self.study(workloads.XLM_R, self.data, lora_rank=8))["stage"]
+        share = adapted / sizes["whole"]
+        yield (
+            "the same with lora_rank=8",
+            f"{adapted / 1e6:.1f} MB",
+            f"{whole:.0f} MB",
+            f"{share:.1%} (< 2%)",
+            share < 0.02,
+        )
 
     def growth(self) -> Iterator[Row]:
         corpora = [workloads.multiplied(self.data, times, self.scratch / f"{times}.csv") for times in (1, 10)]

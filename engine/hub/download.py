@@ -1,15 +1,15 @@
 """Fetching a model at the revision that a study was planned with."""
 
 import io
-from contextlib import suppress
+import json
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import model_info, snapshot_download
+from huggingface_hub import model_info, snapshot_download, try_to_load_from_cache
 from huggingface_hub.utils.tqdm import tqdm
 
 from framing.data.errors import InputError
-from framing.engine.hub.models import MODEL_FILES, OnProgress, cannot_download, is_local, revision_of
+from framing.engine.hub.models import MODEL_FILES, OnProgress, cannot_download, hub_name, is_local, revision_of
 
 
 def fetch(model: str, revision: str, progress: OnProgress) -> str:
@@ -20,19 +20,28 @@ def fetch(model: str, revision: str, progress: OnProgress) -> str:
         return str(Path(model).expanduser())
     options: dict[str, Any] = {"revision": revision.rpartition("@")[2], "allow_patterns": MODEL_FILES}
     options["ignore_patterns"] = ["*/*"]
-    with suppress(OSError):
-        cached = Path(snapshot_download(model, local_files_only=True, **options))
-        if (cached / "model.safetensors").exists() and (cached / "tokenizer.json").exists():
-            return str(cached)
+    model = hub_name(model)[0]
+    config = try_to_load_from_cache(model, "config.json", revision=options["revision"])
+    cached = Path(config).parent if isinstance(config, str) and _has_weights(Path(config).parent) else None
+    if cached and (cached / "tokenizer.json").exists():
+        return str(cached)
     progress(f"downloading {_short(model)}", 0, 0)
     try:
         folder = Path(snapshot_download(model, tqdm_class=_reporting_bar(model, progress), **options))
     except Exception as error:  # the client raises its own, its HTTP library's and the system's errors
+        if cached:  # a tokenizer of another form may be whole, and loading it says if it is not
+            return str(cached)
         raise cannot_download(model, error) from None
     if any(folder.glob("*.safetensors")):
         return str(folder)
     _refuse_if_main_has_moved(model, options["revision"])
     return model
+
+
+def _has_weights(folder: Path) -> bool:
+    if not (index := folder / "model.safetensors.index.json").exists():
+        return (folder / "model.safetensors").exists()
+    return all((folder / shard).exists() for shard in json.loads(index.read_bytes())["weight_map"].values())
 
 
 def _refuse_if_main_has_moved(model: str, commit: str) -> None:

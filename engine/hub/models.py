@@ -24,6 +24,12 @@ def is_local(model: str) -> bool:
     return Path(model).expanduser().is_dir()
 
 
+def hub_name(model: str) -> tuple[str, str | None]:
+    """Of `name` or `name@revision`: a branch, a tag or a commit."""
+    name, _, revision = model.partition("@")
+    return name, revision or None
+
+
 def local_files(model: str) -> list[Path]:
     return sorted({path for pattern in MODEL_FILES for path in Path(model).expanduser().glob(pattern)})
 
@@ -32,7 +38,7 @@ def revision_of(model: str) -> str:
     """A folder's content hash, or the Hub commit in the cache. The Hub is asked only for a model not yet cached."""
     config = _config_path(model)
     if not is_local(model):
-        return f"{model}@{config.parent.name}"
+        return f"{hub_name(model)[0]}@{config.parent.name}"
     files = local_files(model)
     if not any(path.suffix == ".safetensors" for path in files):
         raise InputError(
@@ -75,13 +81,24 @@ def model_file(model: str, name: str) -> Path:
 
     lock_by_thread()
     try:
-        cached = try_to_load_from_cache(model, name)
-        return Path(cached if isinstance(cached, str) else hf_hub_download(model, name))
+        repository, revision = hub_name(model)
+        cached = try_to_load_from_cache(repository, name, revision=revision)
+        return Path(cached if isinstance(cached, str) else hf_hub_download(repository, name, revision=revision))
     except Exception as error:  # the client raises its own, its HTTP library's and the system's errors
         raise cannot_download(model, error) from None
 
 
 def cannot_download(model: str, error: Exception) -> InputError:
+    from huggingface_hub.errors import GatedRepoError, RevisionNotFoundError
+
+    name, revision = hub_name(model)
+    for reason in (error, error.__cause__):
+        if isinstance(reason, GatedRepoError):
+            return InputError(f"{name} is gated. Accept its terms on its Hugging Face page, and run `hf auth login`.")
+        if isinstance(reason, RevisionNotFoundError) and revision:
+            return InputError(
+                f"{name} has no revision {revision}. After the @, give a branch, a tag or a whole commit."
+            )
     cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
     return InputError(
         f"The model {model} is no local folder and cannot be downloaded ({cause}). "

@@ -136,6 +136,8 @@ def _expected_workers(setup: Setup) -> int:
 
 def _weight_bytes(plan: Plan, setup: Setup) -> int:
     settings, shape = setup.settings, Shape.of(setup.settings)
+    if settings.lora_rank and not settings.mlm_epochs:
+        return 4 * shape.adapted(settings.lora_rank)
     rows = shape.words
     if not settings.mlm_epochs:
         words = {word for document in plan.corpora[setup.corpus].documents for word in document.text.split()}

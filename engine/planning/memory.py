@@ -30,6 +30,10 @@ class Shape(NamedTuple):
             length_limit(config, settings.max_length),
         )
 
+    def adapted(self, rank: int) -> int:
+        """The head, and adapters on each trained layer's four square and two oblong matrices."""
+        return self.width**2 + 18 * self.trained_layers * rank * self.width
+
     def parameters(self, layers: int, words: int) -> int:
         return (12 * layers + 1) * self.width**2 + words * self.width
 
@@ -39,6 +43,7 @@ def training_bytes(settings: Settings) -> int:
     shape = Shape.of(settings)
     words = shape.words if settings.mlm_epochs else min(shape.words, _USUAL_WORDS)
     trained = shape.parameters(shape.trained_layers, words if shape.trained_layers == shape.layers else 0)
+    trained = shape.adapted(settings.lora_rank) if settings.lora_rank and not settings.mlm_epochs else trained
     tokens = min(settings.batch_size * shape.tokens, settings.piece_tokens or 16384)
     activations = _BYTES_AN_ACTIVATION * tokens * shape.width * shape.trained_layers
     return settings.workers * (_CONTEXT_BYTES + 4 * shape.parameters(shape.layers, words) + 16 * trained + activations)

@@ -63,6 +63,8 @@ def _check(corpus: Corpus, settings: Settings, warnings: list[str]) -> None:
             raise InputError(f"coarse_labels leaves out {', '.join(sorted(unmapped))}. Map them, or add *:COARSE.")
     if config_of(settings.model).get("is_encoder_decoder"):
         raise InputError(f"{settings.model} is a sequence-to-sequence model. Choose an encoder, such as XLM-R or BERT.")
+    if config_of(settings.model).get("model_type") == "xmod":
+        raise InputError(f"{settings.model} is X-MOD, which needs an adapter chosen for each text. Choose XLM-R.")
     if settings.cluster:
         check_cluster(settings)
     if settings.mlm_data and not settings.mlm_epochs:

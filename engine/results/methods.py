@@ -20,6 +20,8 @@ REFERENCES = {
     "Stratification of Multi-label Data. In Proceedings of ECML PKDD 2011, pages 145–158.",
     "Loshchilov and Hutter, 2019": "Ilya Loshchilov and Frank Hutter. 2019. Decoupled Weight Decay Regularization. "
     "In Proceedings of ICLR 2019.",
+    "Hu et al., 2022": "Edward Hu et al. 2022. LoRA: Low-Rank Adaptation of Large Language Models. In Proceedings of "
+    "ICLR 2022.",
     "Holm, 1979": "Sture Holm. 1979. A Simple Sequentially Rejective Multiple Test Procedure. Scandinavian Journal of "
     "Statistics, 6(2):65–70.",
     "Wolf et al., 2020": "Thomas Wolf et al. 2020. Transformers: State-of-the-Art Natural Language Processing. In "
@@ -108,6 +110,9 @@ def _training(settings: Settings, swept: list[str]) -> tuple[str, set[str]]:
 
     top = f"the top {s.trainable_layers} layers and the head"
     layers = phrase({"all": "all layers", 0: "the head alone"}.get(s.trainable_layers, top), "trainable_layers")
+    if s.lora_rank or "lora_rank" in swept:
+        layers = phrase(f"LoRA adapters of rank {s.lora_rank} (Hu et al., 2022) and the head", "lora_rank")
+        stated.discard("trainable_layers")
     optimiser = phrase("Adam" if s.optimizer == "adam" else "AdamW (Loshchilov and Hutter, 2019)", "optimizer")
     rate = "a constant learning rate of {}" if s.schedule == "constant" else "a learning rate falling linearly from {}"
     details = [

@@ -127,6 +127,7 @@ class Table:
             if column.key in self.heat
             for place, row in enumerate(self.rows, 1)
             if isinstance(value := row.get(column.key), int | float) and math.isfinite(value)
+            if column.kind_in(row) == column.kind
         }
         low, high = min(values.values(), default=0), max(values.values(), default=0)
         return {cell: (value - low) / (high - low) if high > low else 0.5 for cell, value in values.items()}

@@ -3,7 +3,7 @@
 from framing.data.errors import InputError
 from framing.engine.store import contents, reads
 from framing.engine.store.database import Database
-from framing.engine.study.arms import ARMS, FUSION
+from framing.engine.study.arms import ARMS, BY_ORDER, FUSION
 from framing.engine.study.definition import Study
 
 
@@ -18,7 +18,7 @@ def as_study(db: Database, study_id: int, run_id: int | None) -> Study:
         raise InputError(f"Run {run.id} is a fusion, which trains nothing. Clone its study, or a run that it fuses.")
     system = next(system for system in whole.resolved_systems(record.preset) if system.name == run.system)
     order = run.order if set(run.order) == set(run.languages) else run.languages
-    has_baseline = run.arm in ("ordered", "shuffled-shards", "shuffled-then-target")
+    has_baseline = run.arm in (*BY_ORDER, "shuffled-then-target")
     settings, first = dict(system.settings), reads.paths(db, [run.id])[run.id][0].step
     stored = contents.setup_of(db, run).settings
     settings |= stored.model_dump(mode="json", include=set(whole.sweep))

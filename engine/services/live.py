@@ -110,6 +110,8 @@ def _plotted_runs(db: Database, request: LiveRequest, runs: list[RunRecord]) -> 
     remarks += drift_notes(run.id, traces[0].stages[-1]) if traces[0].stages else []
     if capped := [stage.label for stage in traces[0].stages if stage.hit_cap]:
         remarks.append(f"Ended by max_epochs, not by early stopping: {some(capped)}.")
+    if len(traces[0].stages) > 1 and history.averages_with_parent(db, run):
+        remarks.append("With parent_average, these figures are from before a stage's averaging. Table's are after it.")
     subjects: dict[int, Subject] = {}
     for trace in traces:
         seeds = pairing.finished_seeds(db, trace.run) if request.over_seeds else []

@@ -89,6 +89,10 @@ def validation_scores(db: Database, ids: Iterable[int]) -> dict[int, float | Non
     return dict(db.execute(f"SELECT id, {_SCORE} FROM runs WHERE id {IN_LIST}", [as_list(ids)]).fetchall())
 
 
+def averages_with_parent(db: Database, run: RunRecord) -> bool:
+    return bool(db.value("SELECT json_extract(settings, '$.parent_average') FROM setups WHERE id = ?", [run.setup]))
+
+
 def stage_counts(db: Database, study_id: int) -> tuple[int, int]:
     """Those that are trained, and all."""
     own = "SELECT stage FROM runs JOIN run_stages ON run = id WHERE study = ?"

@@ -45,6 +45,15 @@ def _ordered(orders: Sequence[Order], settings: Settings) -> Routes:
         yield Route(order, in_usual_order(order), tuple(steps))
 
 
+def _cumulative(orders: Sequence[Order], settings: Settings) -> Routes:
+    for order in orders:
+        steps = (
+            Step("fine-tune", in_usual_order(order[: place + 1]), adds=language if place else "")
+            for place, language in enumerate(order)
+        )
+        yield Route(order, in_usual_order(order), tuple(steps))
+
+
 def _single(orders: Sequence[Order], settings: Settings) -> Routes:
     for language in study_languages(orders):
         yield Route((language,), (language,), (Step("fine-tune", (language,)),))
@@ -85,11 +94,16 @@ ARMS: dict[str, Arm] = {
     "ordered": Arm("a stage a language, in order", _ordered),
     "shuffled-then-target": Arm("shuffled, then one language; a run a language", _shuffled_then_target),
     "shuffled-shards": Arm("stages as large as ordered's, each a mix of languages", _shuffled_shards),
+    "cumulative": Arm(
+        "a stage for the first language, the first two mixed, and so on: an upper reference", _cumulative
+    ),
     "single": Arm("one language; a run a language", _single),
     "untrained": Arm("a random head, with its threshold tuned", _untrained),
     "english-only": Arm("english_model on the English documents", _english_only, _with_english_model),
     "translated": Arm("english_model on everything translated into English", _shuffled, _in_english),
 }
 DEFAULT_ARMS = ("shuffled", "ordered")
+BY_ORDER = ("ordered", "shuffled-shards", "cumulative")
+"""The arms that have a run for each order."""
 FUSION = "fusion"
 """The arm of a run that trains nothing and sums other runs' probabilities."""

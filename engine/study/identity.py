@@ -13,8 +13,10 @@ from framing.data.corpus import Corpus
 from framing.engine.study.hashing import digest
 from framing.engine.study.settings import (
     PATH_SETTINGS,
+    AgainstForgetting,
     FineTuning,
     Inputs,
+    Losses,
     MaskedLanguageModel,
     Operation,
     Scoring,
@@ -29,6 +31,8 @@ TRAINING_VERSION = 1
 WEIGHT_GROUPS: dict[type[BaseModel], Callable[[Sequence[Step]], bool]] = {
     SharedTraining: lambda path: True,
     FineTuning: lambda path: path[-1].kind != "mlm",
+    Losses: lambda path: path[-1].kind == "fine-tune",
+    AgainstForgetting: lambda path: sum(step.kind == "fine-tune" for step in path) > 1,
     MaskedLanguageModel: lambda path: path[-1].kind == "mlm",
 }
 """The groups of settings that decide weights, each with whether it affects the stage that a path of steps ends in."""

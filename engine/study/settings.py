@@ -88,6 +88,27 @@ class FineTuning(_Group):
     optimizer: Literal["adamw", "adam"] = Field("adamw", description="adam applies no weight decay.")
     warmup_steps: int = Field(0, ge=0, description="Steps over which the rate rises from zero, in each stage.")
     schedule: Literal["constant", "linear"] = Field("constant", description="linear falls to zero at max_epochs.")
+    lora_rank: int = Field(
+        0, ge=0, le=1024, description="Train adapters of this rank in place of the layers; 0 is off."
+    )
+
+
+class Losses(_Group):
+    """Decide the weights of a fine-tuning stage that trains."""
+
+    class_weights: Literal["none", "balanced"] = Field("none", description="balanced weighs rare labels more.")
+
+
+class AgainstForgetting(_Group):
+    """Decide the weights of a run's second and later fine-tuning stages."""
+
+    stage_rate_decay: float = Field(
+        1, gt=0, le=1, description="Each stage trains at this share of the last one's rate."
+    )
+    parent_average: float = Field(
+        0, ge=0, lt=1, description="The share of its parent's weights that a stage passes on."
+    )
+    distillation: float = Field(0, ge=0, description="The weight of a loss against the parent's predictions.")
 
 
 class MaskedLanguageModel(_Group):
@@ -102,7 +123,9 @@ class MaskedLanguageModel(_Group):
 class Inputs(_Group):
     """Choose the model and the rows. Keys hold the model's revision and the rows themselves."""
 
-    model: str = Field("FacebookAI/xlm-roberta-base", min_length=1, description="A Hugging Face name or a folder.")
+    model: str = Field(
+        "FacebookAI/xlm-roberta-base", min_length=1, description="A Hugging Face name, name@revision, or a folder."
+    )
     english_model: str = Field(
         "google-bert/bert-base-uncased", min_length=1, description="The model of english-only and translated."
     )
@@ -169,7 +192,9 @@ class Operation(_Group):
         return value
 
 
-class Settings(Operation, Scoring, MaskedLanguageModel, SharedTraining, FineTuning, Inputs, ReadOptions):
+class Settings(
+    Operation, Scoring, MaskedLanguageModel, SharedTraining, AgainstForgetting, Losses, FineTuning, Inputs, ReadOptions
+):
     @property
     def reading(self) -> ReadOptions:
         return ReadOptions.model_validate(self.of(ReadOptions))
@@ -182,6 +207,8 @@ class Settings(Operation, Scoring, MaskedLanguageModel, SharedTraining, FineTuni
 SETTING_GROUPS: dict[str, type[BaseModel]] = {
     "Model and rows": Inputs,
     "Fine-tuning": FineTuning,
+    "Losses": Losses,
+    "Against forgetting": AgainstForgetting,
     "All training": SharedTraining,
     "Masked-language-model training": MaskedLanguageModel,
     "Scoring": Scoring,
@@ -211,6 +238,8 @@ def make_settings(*layers: Mapping[str, Any]) -> Settings:
         raise InputError(f"Setting {key} cannot be {values.get(key)!r}: {reason or faults[0]['msg']}.") from None
     if settings.threshold_on == "train" and not settings.score_training:
         raise InputError("threshold_on=train needs score_training=true. Change one of them.")
+    if settings.lora_rank and settings.trainable_layers == 0:
+        raise InputError("lora_rank needs layers to adapt, and trainable_layers is 0. Change one of them.")
     return settings
 
 

@@ -13,19 +13,23 @@ class Step(NamedTuple):
     """The languages of earlier stages, where replay or a shard's place depends on them."""
     shard_of: str = ""
     """Train on a mix of `languages` as large as this language's own stage would be."""
+    adds: str = ""
+    """The one of `languages` that the stage before did not train on."""
 
     @property
     def label(self) -> str:
         """It is hashed as well as shown, so the labels of released steps never change."""
         if self.kind != "fine-tune":
             return self.kind
+        if self.adds:
+            return f"+{self.adds}"
         if self.shard_of:
             return f"shard {len(self.earlier) + 1}"
         return self.languages[0] if len(self.languages) == 1 else "shuffled"
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Step":
-        return cls(fields["kind"], tuple(fields["languages"]), tuple(fields["earlier"]), fields["shard_of"])
+        return cls(**fields | {name: tuple(fields[name]) for name in ("languages", "earlier")})
 
 
 class Route(NamedTuple):

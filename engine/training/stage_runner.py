@@ -27,10 +27,10 @@ from framing.engine.training.held_weights import HOST, HeldWeights
 from framing.engine.training.loop import Diverged, Loop, Objective
 from framing.engine.training.models import loading
 from framing.engine.training.models.classifier import Classifier
-from framing.engine.training.objectives.classification import ClassificationObjective, gold_of
-from framing.engine.training.objectives.losses import cross_entropy
+from framing.engine.training.objectives.classification import ClassificationObjective
 from framing.engine.training.objectives.masked_lm import MaskedLMObjective
 from framing.engine.training.optimiser import LoopConfig, Optimiser
+from framing.engine.training.remedies import Remedies
 from framing.engine.training.replay import Replay
 from framing.engine.training.runtime import (
     Runtime,
@@ -121,26 +121,28 @@ class StageRunner:
             return self._fine_tune(classifier, work, replay)
 
     def _fine_tune(self, classifier: Classifier, work: _Work, replay: Replay) -> _Outcome:
-        job, stage, rows, runtime = work.job, work.job.stage, work.stage_data.rows, work.runtime
+        job, stage, runtime = work.job, work.job.stage, work.runtime
         training = work.stage_data.training_rows(stage.step)
         parent = None if stage.parent == stage.base else stage.parent
         classifier.load(self.weights[parent] if parent else None, job.setup.seed, training)
         config, position, loop = LoopConfig.for_fine_tuning(job.settings), Position(), None
+        remedies = runtime.within_memory(lambda: Remedies(classifier, stage, job.settings))
         if stage.step.kind == "fine-tune":
-            loss = cross_entropy(gold_of(rows, training).to(runtime.device), rows.corpus.task)
-            objective = ClassificationObjective(classifier, loss, work.stage_data, stage.step, job.settings, runtime)
+            loss, settings = remedies.loss(work.stage_data, runtime), remedies.with_decayed_rates()
+            objective = ClassificationObjective(classifier, loss, work.stage_data, stage.step, settings, runtime)
             loop = self._loop(objective, config, work)
             position = loop.run(stage.best_epoch, replay.before_step)
-        started = time.monotonic()
+        started, undo_average = time.monotonic(), runtime.within_memory(remedies.average_with_parent)
         self.weights[stage.key] = runtime.within_memory(lambda: classifier.weights(self.weights.place(runtime.device)))
         try:
             scores = _evaluator(classifier, work).score(
                 job.setup,
-                loop.kept_outputs if loop else {},
+                loop.kept_outputs if loop and not remedies.averages else {},
                 lambda: classifier.load(self.weights[stage.key], job.setup.seed),
             )
         except Stopped:
             if loop:
+                undo_average()
                 loop.save_checkpoint()
             raise
         position.seconds += time.monotonic() - started
@@ -175,7 +177,7 @@ class StageRunner:
     def _warm_classifier(self, work: _Work) -> Classifier:
         job, settings, rows, runtime = work.job, work.job.settings, work.stage_data.rows, work.runtime
         shaping = [settings.trainable_layers, settings.max_length, settings.frozen_cache_gb, settings.piece_tokens]
-        head = [rows.corpus.task, rows.corpus.trained_labels]
+        head = [rows.corpus.task, rows.corpus.trained_labels, settings.lora_rank]
         key = digest(job.setup.revision, job.stage.base, rows.fingerprint, head, shaping, runtime.precision)
         if self._classifier is None or self._classifier[0] != key:
             self._classifier = None

@@ -14,7 +14,7 @@ def plain_probabilities(model, tokenizer, texts, multi_label):
     return (logits.sigmoid() if multi_label else logits.softmax(-1)).numpy()
 
 
-def plain_training(model, tokenizer, batches, settings):
+def plain_training(model, tokenizer, batches, settings, loss_of=None):
     """`batches` holds (texts, labels) pairs, one for each step. Returns each step's loss."""
     groups = [
         {
@@ -33,7 +33,8 @@ def plain_training(model, tokenizer, batches, settings):
     losses = []
     for texts, labels in batches:
         optimiser.zero_grad()
-        loss = model.train()(**padded_batch(tokenizer, texts), labels=labels).loss
+        output = model.train()(**padded_batch(tokenizer, texts), labels=labels)
+        loss = loss_of(output.logits, texts, labels) if loss_of else output.loss
         loss.backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), settings.clip_norm)
         optimiser.step()

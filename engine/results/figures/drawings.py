@@ -100,7 +100,7 @@ def forgetting(figure: Figure, table: Table) -> str:
 
 
 def transfer(figure: Figure, table: Table) -> str:
-    named = _by("setup", table.rows).items()
+    named = _by("setup", (row for row in table.rows if row["measure"] == "score")).items()
     rows = {f"{setup} {row['order'] or 'none'}".strip(): row for setup, own in named for row in own}
     axes = heat_map(figure, rows, _languages(table, "others"), f"Test {table.metric} (%)")
     axes.set(xlabel="Tested on", ylabel="Trained on")

@@ -40,6 +40,7 @@ from framing.engine.results.tables.pooled import (
     pooled_scores,
 )
 from framing.engine.results.tables.ranking import readable
+from framing.engine.study.arms import BY_ORDER
 
 
 def compare(selection: Selection) -> Table:
@@ -120,7 +121,7 @@ class _Comparison:
                 rows.append(self.row(configuration))
                 if baseline and configuration is not baseline:
                     rows += self._against(baseline, rows[-1], self._grid(configuration), configuration)
-            if arm in ("ordered", "shuffled-shards") and len(cohort.of_arm(arm)) > 1:
+            if arm in BY_ORDER and len(cohort.of_arm(arm)) > 1:
                 rows += self._mean_of_orders(cohort, arm, baseline)
         return rows
 
@@ -179,7 +180,7 @@ class _Comparison:
     def _baseline(self, cohort: Cohort) -> Configuration | None:
         if not self.chosen:
             shuffled = cohort.find("shuffled")
-            if not shuffled and any(cohort.of_arm(a) for a in ("ordered", "shuffled-then-target", "shuffled-shards")):
+            if not shuffled and any(cohort.of_arm(a) for a in (*BY_ORDER, "shuffled-then-target")):
                 self.warnings.append(add_arms("the differences from the baseline", "shuffled"))
             return shuffled
         fitting = next((c for c in self.chosen if c.outcome.eval_set.test_set == cohort.eval_set.test_set), None)

@@ -28,6 +28,7 @@ from framing.engine.results.tables.layout import (
     identity,
     ordered_cohorts,
 )
+from framing.engine.study.arms import BY_ORDER
 from framing.engine.study.partition import Role
 
 MOST_ORDERS = 12
@@ -52,7 +53,7 @@ def ranked(selection: Selection, cohort: Cohort, arm: str = "ordered") -> tuple[
 
 def readable(selection: Selection, cohort: Cohort) -> list[Configuration]:
     """Its configurations; of very many orders, only those at the two ends of the ranking."""
-    arms = [arm for arm in ("ordered", "shuffled-shards") if len(cohort.of_arm(arm)) > MOST_ORDERS]
+    arms = [arm for arm in BY_ORDER if len(cohort.of_arm(arm)) > MOST_ORDERS]
     if not arms:
         return list(cohort.configurations.values())
     ends = ranked(selection, cohort, arms[0])[0]

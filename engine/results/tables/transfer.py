@@ -7,7 +7,7 @@ from framing.engine.results.advice import add_arms
 from framing.engine.results.caveats import apart, collapsed_stage_notes
 from framing.engine.results.cohorts import Cohort, Configuration
 from framing.engine.results.selection import Selection
-from framing.engine.results.statistics.by_seed import BySeed, average, only, scores_of, with_means
+from framing.engine.results.statistics.by_seed import BySeed, average, minus, only, renamed, scores_of, with_means
 from framing.engine.results.table import Column, Table
 from framing.engine.results.tables.layout import (
     SEEDS,
@@ -25,6 +25,10 @@ from framing.engine.results.tables.ranking import readable
 from framing.engine.store.records import RunRecord
 from framing.engine.study.orders import Order
 
+_ZERO_SHOT_NOTE = (
+    "Zero-shot transfer is a language's mean score over the stages before its own, less the untrained model's, as a "
+    "mean over the orders. Its Others is the mean over languages."
+)
 _ByStage = dict[int, list[dict[str, float]]]
 """By seed, stage and language."""
 
@@ -60,6 +64,9 @@ def transfer(selection: Selection) -> Table:
             grid = with_means(scores_of(model, selection.metric), others=others)
             rows.append(score_row(model.name, grid, arm=model.arm, order=",".join(model.order)))
         sections.append((cohorts[0].name, rows))
+        if untrained and (gains := _zero_shot_transfer(selection, cohorts, untrained[0])):
+            sections.append((cohorts[0].name, [difference_row("zero-shot transfer", gains, arm="ordered", order="")]))
+            selection.remark(_ZERO_SHOT_NOTE)
     if not sections:
         selection.remark(add_arms("this table", "single", "untrained"))
     trained, never = language_columns([cohort for cohorts in by_pairing.values() for cohort in cohorts])
@@ -74,6 +81,22 @@ def transfer(selection: Selection) -> Table:
     table = assemble("transfer", title, columns, sections, notes)
     table.heat = tuple(column.key for column in languages)
     return table
+
+
+def _zero_shot_transfer(selection: Selection, cohorts: list[Cohort], untrained: Configuration) -> BySeed:
+    grids = []
+    for cohort in (cohort for cohort in cohorts if cohort.of_arm("ordered")):
+        orders, seeds = finished_orders(selection, cohort)
+        for order in orders:
+            paths = {seed: selection.loader.stages(order.runs[seed]) for seed in seeds}
+            for place in range(1, len(order.order)):
+                earlier = [
+                    {seed: path[n].scores("test", selection.metric) for seed, path in paths.items()}
+                    for n in range(place)
+                ]
+                grids.append(renamed(average(earlier), {order.order[place]: order.order[place]}))
+    gains = minus(average(grids), scores_of(untrained, selection.metric))
+    return with_means(gains, others=next(iter(gains.values()), ()))
 
 
 def forgetting(selection: Selection) -> Table:

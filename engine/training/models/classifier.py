@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from framing.engine.study.hashing import derive_seed
+from framing.engine.training.models.lora import first_adapters
 from framing.engine.training.models.tokens import Integers, Tokens, on_device
 from framing.engine.training.models.word_table import Weights
 from framing.engine.training.runtime import Runtime
@@ -93,7 +94,8 @@ class Classifier:
         """As transformers initialises new layers, but from a stream of our own."""
         generator = torch.Generator().manual_seed(derive_seed(seed, "head"))
         spread = getattr(self.model.config, "initializer_range", 0.02)
-        return {
+        adapters = first_adapters(self._own, torch.Generator().manual_seed(derive_seed(seed, "adapters")))
+        return adapters | {
             name: torch.randn(value.shape, generator=generator) * spread
             if value.dim() > 1
             else torch.full(value.shape, 0.0 if name.endswith("bias") else 1.0)

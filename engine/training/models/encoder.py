@@ -7,6 +7,7 @@ from torch import Tensor
 
 from framing.engine.training.models.attention import attend
 from framing.engine.training.models.dropout import drop
+from framing.engine.training.models.lora import AdaptedLinear
 from framing.engine.training.models.packing import Packing
 
 
@@ -43,6 +44,8 @@ def run_last_layer(layer: Any, hidden: Tensor, packing: Packing) -> Tensor:
     score, so the softmax cancels it.
     """
     attention = layer.attention.self
+    if isinstance(attention.key, AdaptedLinear):  # an adapter's dropout needs the keys and values to be formed
+        return run_layer(layer, hidden, packing).index_select(0, packing.first_tokens)
     shape = (attention.num_attention_heads, attention.attention_head_size)
     first = hidden.index_select(0, packing.first_tokens)
     query = attention.query(first).unflatten(-1, shape) * shape[1] ** -0.5

@@ -13,7 +13,7 @@ from framing.engine.jobs.messages import Progress
 from framing.engine.store.folder import Folder
 from framing.engine.study.rows import Text
 from framing.engine.study.settings import Settings
-from framing.engine.training.models import encoder, pretrained
+from framing.engine.training.models import encoder, lora, pretrained
 from framing.engine.training.models.classifier import Classifier
 from framing.engine.training.models.freezing import freeze
 from framing.engine.training.models.packed_classifier import PackedClassifier
@@ -51,6 +51,7 @@ def apply_weights(model: Any, weights: Weights) -> None:
         if IDS in weights:
             table = model.get_input_embeddings().weight
             table.copy_(full_table(table, weights))
+    lora.merge_adapters(model, weights)
 
 
 def build_classifier(
@@ -63,4 +64,7 @@ def build_classifier(
     limit = length_limit(model.config.to_dict(), settings.max_length)
     tokens = Tokens.of(texts, pretrained.load_tokenizer(source), limit, runtime.reporter)
     kind = PackedClassifier if encoder.is_known(model.config) else Classifier
-    return kind(model, fresh, tokens, freeze(model, settings.trainable_layers), runtime.device)
+    frozen = freeze(model, settings.trainable_layers)
+    if settings.lora_rank:
+        lora.adapt(model, settings.lora_rank, fresh)
+    return kind(model, fresh, tokens, frozen, runtime.device)

@@ -63,7 +63,8 @@ OTHER_VALUES = {
     **{"restore_best": False, "trainable_layers": 1, "optimizer": "adam", "warmup_steps": 1, "schedule": "linear"},
     **{"mlm_epochs": 2, "mlm_learning_rate": 1, "mlm_batch_size": 1, "mlm_probability": 0.5},
     **{"validation_share": 0.5, "stratify": False, "replay": 0.5, "cleaning": "all", "scoring_cleaning": "all"},
-    **{"translate_to": "de", "augment": "en,fr"},
+    **{"translate_to": "de", "augment": "en,fr", "lora_rank": 4, "class_weights": "balanced"},
+    **{"stage_rate_decay": 0.5, "parent_average": 0.5, "distillation": 1},
 }
 
 
@@ -82,6 +83,12 @@ def test_whatever_decides_the_weights_changes_the_key_and_the_recipe():
     found += [last(settings={name: value}) for name, value in OTHER_VALUES.items()]
     keys, recipes = zip(*found, strict=True)
     assert len(set(keys)) == len(set(recipes)) == len(found)
+
+
+@pytest.mark.parametrize("name", ["stage_rate_decay", "parent_average", "distillation"])
+def test_a_remedy_for_forgetting_shares_the_baseline_and_the_first_stage(name):
+    swept = plan(orders=["en,fr"], arms="shuffled,ordered,cumulative", sweep={name: [0.3, 0.6]})
+    assert Counter(stage.stream for stage in swept.stages.values()) == {"shuffled": 1, "en": 1, "en/fr": 2, "en/+fr": 2}
 
 
 def test_operation_test_data_and_other_languages_change_no_key():

@@ -8,6 +8,7 @@ from framing.engine.services.tables import build_table
 from framing.engine.store.database import Database
 from framing.engine.study.orders import paper
 from tests.engine.results.reference import row, rows, says, score_of
+from tests.support import planted
 from tests.support.planted import invented_corpus, make_plan, plant, plausible
 
 LANGUAGES = ("en", "fr", "de", "it", "pl", "ru")
@@ -122,7 +123,7 @@ def test_transfer_is_the_same_from_single_runs_and_from_first_stages(db):
     table, score = build_table(db, "transfer", 1), score_of(db, 1)
     assert row(table, order="fr")["de"] == score["single", "fr", 0, "de"]
     assert row(table, arm="untrained")["es"] == score["untrained", "", 0, "es"]
-    assert table.heat == ("en", "fr", "de", "es") and build_table(db, "transfer", 2).rows == table.rows
+    assert table.heat == ("en", "fr", "de", "es") and build_table(db, "transfer", 2).rows == table.rows[:-1]
 
 
 def test_forgetting_and_transfer_follow_their_definitions(db):
@@ -143,3 +144,13 @@ def test_forgetting_and_transfer_follow_their_definitions(db):
         assert forward[language] == pytest.approx(after[own][language] - score["single", language, 0, language])
     assert "de" not in forgetting and "en" not in forward
     assert forgetting["mean"] == pytest.approx((forgetting["en"] + forgetting["fr"]) / 2)
+
+
+def test_zero_shot_transfer_is_the_mean_before_a_languages_stage_less_untrained(db):
+    plan = planted.make_plan(planted.invented_corpus(), orders=["en,fr,de"], arms="ordered,untrained")
+    planted.plant(db, plan)
+    untrained, *_, found = build_table(db, "transfer").rows
+    first, second = build_table(db, "forgetting").rows[:2]
+    expected = [first["fr"] - untrained["fr"], (first["de"] + second["de"]) / 2 - untrained["de"]]
+    assert [found["fr"], found["de"], found["others"]] == pytest.approx([*expected, sum(expected) / 2])
+    assert "en" not in found
