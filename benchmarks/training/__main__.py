@@ -92,6 +92,22 @@ class Benchmark:
         full, half = (self.measure("our_step", study.overridden({"precision": p}))["seconds"] for p in ("fp32", "bf16"))
         yield "that step, from fp32 to bf16", f"{full:.1f} → {half:.1f} s", "", f"{full / half:.2f}×", True
 
+    def windows(self) -> Iterator[Row]:
+        """Texts of over 512 tokens, so four windows are four times the tokens."""
+        data = workloads.long_texts(self.data, self.scratch / "long.csv")
+        study = self.study(workloads.MINILM, data, max_length=128, checkpoint_seconds=3600)
+        one, four = (
+            self.measure("our_step", study.overridden({"long_texts": t}))["seconds"] for t in ("head", "windows")
+        )
+        both = f"{one:.2f} → {four:.2f} s"
+        yield (
+            "MiniLM, a step: from one window of 128 tokens to four",
+            both,
+            "",
+            f"{four / one:.2f}× (≤ 4×)",
+            four <= 4 * one,
+        )
+
     def writes(self) -> Iterator[Row]:
         languages = ",".join(load_corpus(self.data).training_languages[:5])
         data = workloads.first_documents(self.data, 20, self.scratch / "few.csv")
@@ -144,7 +160,7 @@ def _pooled(rounds: Sequence[dict[str, float]]) -> tuple[dict[str, float], str]:
 
 def main() -> None:
     gpus = visible_gpus()
-    usual = ["epoch", "frozen", "step", "disk", "growth", "writes", *(["paper"] if gpus else [])]
+    usual = ["epoch", "frozen", "step", "disk", "growth", "writes", "windows", *(["paper"] if gpus else [])]
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("work", nargs="*", default=usual, help=f"{', '.join(usual)}; bf16 on a CPU that has it")
     parser.add_argument("--data", default="demo", help="a corpus in the paper's six languages")

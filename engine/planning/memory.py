@@ -23,7 +23,7 @@ class Shape(NamedTuple):
         layers = int(config.get("num_hidden_layers") or config.get("n_layers") or 12)
         trained = settings.trainable_layers
         return cls(
-            int(config.get("hidden_size") or config.get("dim") or 768),
+            int(config.get("hidden_size") or config.get("dim") or config.get("emb_dim") or 768),
             layers,
             int(config.get("vocab_size") or 0),
             layers if settings.mlm_epochs or trained == "all" else min(layers, trained),
@@ -36,6 +36,14 @@ class Shape(NamedTuple):
 
     def parameters(self, layers: int, words: int) -> int:
         return (12 * layers + 1) * self.width**2 + words * self.width
+
+
+def trained_parameters(settings: Settings) -> int:
+    """In fine-tuning, for an encoder of the usual proportions."""
+    shape = Shape.of(settings.model_copy(update={"mlm_epochs": 0}))
+    if settings.lora_rank:
+        return shape.adapted(settings.lora_rank)
+    return shape.parameters(shape.trained_layers, shape.words if settings.trainable_layers == "all" else 0)
 
 
 def training_bytes(settings: Settings) -> int:

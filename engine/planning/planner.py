@@ -5,9 +5,10 @@ from pathlib import Path
 from framing.data.corpus import DEMO, Corpus
 from framing.data.errors import InputError
 from framing.data.sources import load_corpus
-from framing.engine.hub.models import config_of, revision_of
+from framing.engine.hub.models import revision_of
 from framing.engine.planning.cluster import check_cluster
 from framing.engine.planning.devices import visible_gpus
+from framing.engine.planning.encoders import suited_to_model
 from framing.engine.planning.extra_data import read_supplement
 from framing.engine.planning.paths import anchored, with_models_anchored
 from framing.engine.study.definition import Study
@@ -33,8 +34,8 @@ def plan_study(study: Study) -> Plan:
         return corpora[key]
 
     def gather(settings: Settings) -> Ingredients:
-        settings = with_models_anchored(settings, Path.cwd())
         corpus = read_corpus(settings)
+        settings = suited_to_model(with_models_anchored(settings, Path.cwd()))
         _check(corpus, settings, warnings)
         return Ingredients(settings, corpus, read_supplement(corpus, settings, warnings), revision_of(settings.model))
 
@@ -61,10 +62,6 @@ def _check(corpus: Corpus, settings: Settings, warnings: list[str]) -> None:
             )
         if "*" not in settings.coarse_labels and (unmapped := set(corpus.labels) - settings.coarse_labels.keys()):
             raise InputError(f"coarse_labels leaves out {', '.join(sorted(unmapped))}. Map them, or add *:COARSE.")
-    if config_of(settings.model).get("is_encoder_decoder"):
-        raise InputError(f"{settings.model} is a sequence-to-sequence model. Choose an encoder, such as XLM-R or BERT.")
-    if config_of(settings.model).get("model_type") == "xmod":
-        raise InputError(f"{settings.model} is X-MOD, which needs an adapter chosen for each text. Choose XLM-R.")
     if settings.cluster:
         check_cluster(settings)
     if settings.mlm_data and not settings.mlm_epochs:

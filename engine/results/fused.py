@@ -79,7 +79,7 @@ class FusedOutcome(Outcome):
                     "These runs share no validation or training documents, so their fusion has nothing to tune its "
                     "threshold on. Fuse runs with the same seed and validation_share."
                 )
-            self.threshold_on = usable[0]
+            self.threshold_on, self.per_label = usable[0], all(member.outcome.per_label for member in members)
 
     @property
     def validates_on_fewer(self) -> bool:

@@ -70,12 +70,14 @@ def _system(selection: Selection, runs: Sequence[RunRecord], swept: list[str], n
     name = runs[0].system or _listed(run.arm for run in runs)
     name += f" in study {_listed(run.study for run in runs)}" * (len(selection.studies) > 1)
     split = "" if "threshold_on" in swept else f" on the {settings.threshold_on} split"
+    shared = settings.thresholds == "shared" and "thresholds" not in swept
+    threshold = "One decision threshold for all labels was" if shared else "Decision thresholds were"
     tried = "; ".join(f"{key} over {_listed(selection.swept(run)[key] for run in runs)}" for key in swept)
     sentences = [
         f"{f'For {name}, we' if named else 'We'} {'fine-tuned' if trains else 'put an untrained head on'} {models}.",
         _data(corpus, runs, settings),
         training,
-        f"One decision threshold was tuned for micro-F1{split}." * (corpus.task == "multi-label"),
+        f"{threshold} tuned for F1{split}." * (corpus.task == "multi-label"),
         f"Further settings were {assignment_line(others)}." * bool(others and trains),
         f"We swept {tried}." * bool(swept),
     ]
@@ -124,7 +126,7 @@ def _training(settings: Settings, swept: list[str]) -> tuple[str, set[str]]:
         phrase(f"weight decay {s.weight_decay}" * (s.optimizer != "adam"), "weight_decay", "optimizer"),
         phrase(f"gradients clipped to a norm of {s.clip_norm}" * bool(s.clip_norm), "clip_norm"),
         phrase(f"batches of {s.batch_size}", "batch_size"),
-        phrase(f"at most {s.max_length} tokens a text", "max_length"),
+        phrase(f"at most {s.max_length} tokens a {'window' if s.long_texts == 'windows' else 'text'}", "max_length"),
     ]
     early = (
         f" It ended after {s.patience} epochs without a better validation {s.stop_on} on its own languages, or after "

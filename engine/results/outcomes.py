@@ -9,7 +9,7 @@ import numpy as np
 
 from framing.data.errors import InputError
 from framing.engine.results.derived import Derived, DerivedStore
-from framing.engine.scoring.decisions import Floats, Marks, decide, tune_threshold
+from framing.engine.scoring.decisions import Floats, Marks, decide, tune_label_thresholds, tune_threshold
 from framing.engine.scoring.gold import EvalSet, coarsening
 from framing.engine.scoring.metrics import Counts, score_counts
 from framing.engine.store import contents
@@ -27,6 +27,7 @@ class Outcome(ABC):
         self.roles = tuple(roles)
         """The splits that it has predictions for."""
         self.threshold_on: Role = "validation"
+        self.per_label = False
         self._derived: dict[Role, Derived] = {}
 
     @abstractmethod
@@ -45,6 +46,16 @@ class Outcome(ABC):
         cells = np.ix_(split.rows(self.languages), np.flatnonzero(self.eval_set.predictable))
         return tune_threshold(self.probabilities(self.threshold_on)[cells], split.gold[cells])
 
+    @cached_property
+    def label_thresholds(self) -> dict[str, float]:
+        """Empty unless each label has its own."""
+        if not self.per_label or (shared := self._tuned_threshold) is None:
+            return {}
+        split = self.eval_set.splits[self.threshold_on]
+        rows = split.rows(self.languages)
+        tuned = tune_label_thresholds(self.probabilities(self.threshold_on)[rows], split.gold[rows], shared)
+        return dict(zip(self.eval_set.labels, tuned.tolist(), strict=True))
+
     def predicted(self, role: Role) -> Marks:
         return self.derived(role).predicted
 
@@ -55,7 +66,8 @@ class Outcome(ABC):
 
     def _derive(self, role: Role) -> Derived:
         threshold = self._tuned_threshold
-        marks = decide(self.probabilities(role), self.eval_set.task, threshold) & self.eval_set.predictable
+        cuts = np.array(list(self.label_thresholds.values())) if self.label_thresholds else threshold
+        marks = decide(self.probabilities(role), self.eval_set.task, cuts) & self.eval_set.predictable
         return Derived.of(marks, self.eval_set.splits[role], threshold, self.eval_set.absent)
 
     def counts(self, role: Role) -> Counts:
@@ -92,7 +104,7 @@ class StageOutcome(Outcome):
         super().__init__(
             eval_set, languages, (r for r in eval_set.splits if r != "train" or setup.settings.score_training)
         )
-        self.threshold_on = setup.settings.threshold_on
+        self.threshold_on, self.per_label = setup.settings.threshold_on, setup.settings.thresholds == "per-label"
         self._store, self._db, self._stage, self._blocks = store, store.db, stage.key, setup.blocks
         self._key = f"{stage.key} {stage.finished} {setup.id} {','.join(sorted(languages))}"
         store.announce(self._key)

@@ -12,6 +12,7 @@ Marks = NDArray[np.bool_]
 Floats = NDArray[np.floating[Any]]
 
 DEFAULT_THRESHOLD = 0.5
+_FEWEST_POSITIVES = 5
 
 
 def gold_matrix(label_tuples: Iterable[Iterable[str] | None], labels: Sequence[str]) -> Marks:
@@ -21,13 +22,13 @@ def gold_matrix(label_tuples: Iterable[Iterable[str] | None], labels: Sequence[s
     return np.array(marks, dtype=bool).reshape(len(carried), len(labels))
 
 
-def decide(probabilities: Floats, task: Task, threshold: float | None = None) -> Marks:
+def decide(probabilities: Floats, task: Task, threshold: float | Floats | None = None) -> Marks:
     """The most probable class, the first on a tie; or each label whose probability reaches the threshold."""
     if task == "single-label":
         chosen: Marks = np.arange(probabilities.shape[1]) == probabilities.argmax(axis=1)[:, None]
         return chosen
     # In float64, since a threshold between two neighbouring float32 values would round onto one of them.
-    return probabilities >= np.float64(DEFAULT_THRESHOLD if threshold is None else threshold)
+    return probabilities >= np.asarray(DEFAULT_THRESHOLD if threshold is None else threshold, np.float64)
 
 
 def tune_threshold(probabilities: Floats, gold: Marks) -> float:
@@ -49,3 +50,11 @@ def tune_threshold(probabilities: Floats, gold: Marks) -> float:
     halfway = (upper + lower) / 2
     cuts = np.where(halfway > lower, halfway, upper)
     return float(cuts[np.abs(cuts - DEFAULT_THRESHOLD).argmin()])
+
+
+def tune_label_thresholds(probabilities: Floats, gold: Marks, shared: float) -> Floats:
+    """For each label's own best F1. One with few positives keeps the shared threshold."""
+    columns = zip(probabilities.T, gold.T, strict=True)
+    return np.array(
+        [tune_threshold(own, marks) if marks.sum() >= _FEWEST_POSITIVES else shared for own, marks in columns]
+    )

@@ -46,6 +46,18 @@ class Preview(NamedTuple):
     """The first of them."""
 
 
+class ModelUse(NamedTuple):
+    """Of a study with several systems, the largest of each."""
+
+    trained_parameters: int
+    cut_share: float | None
+
+    @property
+    def cut_notes(self) -> tuple[str, ...]:
+        advice = "To read more of them, use --set long_texts=windows, or raise max_length or max_windows."
+        return (f"{self.cut_share:.0%} of the texts are cut. {advice}",) if (self.cut_share or 0) >= 0.005 else ()
+
+
 def read_contents(source: str, reading: dict[str, str]) -> Contents:
     from framing.data.sources import load_corpus
     from framing.engine.study.settings import make_settings
@@ -76,7 +88,22 @@ def make_plan(study: Study) -> "Plan":
 
 def look_ahead(db: Database, study: Study) -> tuple["Plan", Preview]:
     plan = make_plan(study)
-    return plan, preview_of(db, plan)
+    return plan, whole_preview(db, plan)
+
+
+def whole_preview(db: Database, plan: "Plan") -> Preview:
+    """It may have to fetch the tokenizer, and count tokens."""
+    preview = preview_of(db, plan)
+    return preview._replace(warnings=(*preview.warnings, *model_use(plan).cut_notes))
+
+
+def model_use(plan: "Plan") -> ModelUse:
+    from framing.engine.planning.cut_texts import cut_share
+    from framing.engine.planning.memory import trained_parameters
+
+    setups = {run.setup.recipe: run.setup for run in plan.runs}.values()
+    shares = [share for s in setups if (share := cut_share(plan.corpora[s.corpus], s.settings)) is not None]
+    return ModelUse(max(trained_parameters(setup.settings) for setup in setups), max(shares, default=None))
 
 
 def preview_of(db: Database, plan: "Plan") -> Preview:

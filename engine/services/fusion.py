@@ -39,3 +39,11 @@ def fused_threshold(db: Database, runs: Sequence[RunRecord]) -> float | None:
     if all(loader.corpus(member).task == "single-label" for member in members):
         return None
     return loader.fused(members).threshold
+
+
+def label_thresholds(db: Database, models: Sequence[RunRecord]) -> dict[str, float]:
+    """Of one trained run, or of several fused. Empty unless each label has its own."""
+    loader = ResultLoader(db, models)
+    if not all(loader.setup(model).settings.thresholds == "per-label" for model in models):
+        return {}
+    return (loader.fused(models) if len(models) > 1 else loader.outcome(models[0])).label_thresholds

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from framing.data.corpus import Corpus, Document
 from framing.data.errors import AmbiguousColumn, InputError
 from framing.data.options import ReadOptions
@@ -20,7 +22,7 @@ from framing.engine.results.loader import threshold_of
 from framing.engine.results.stage_notes import model_notes
 from framing.engine.scoring.decisions import decide
 from framing.engine.scoring.gold import coarsening
-from framing.engine.services.fusion import fused_threshold, models_of
+from framing.engine.services.fusion import fused_threshold, label_thresholds, models_of
 from framing.engine.services.rebuilding import weights_at_hand
 from framing.engine.store import contents, reads
 from framing.engine.store.database import Database
@@ -72,7 +74,8 @@ def predict(
             for c, array, m in zip(corpora, arrays, models, strict=True)
         ]
     )
-    marks = decide(probabilities, corpora[0].task, threshold)
+    own = label_thresholds(db, runs)
+    marks = decide(probabilities, corpora[0].task, np.array([own[label] for label in labels]) if own else threshold)
     if coarse and not set(labels) <= set(mapping.values()):  # a fusion may have made them coarse already
         labels, merge = coarsening(labels, mapping)
         probabilities, marks = probabilities @ merge, marks @ merge > 0
@@ -100,13 +103,16 @@ def export_model(db: Database, run_id: int, folder: Path, progress: OnProgress =
         drifts = _model_notes(db, [run])
         facts = {
             "threshold": threshold_of(db, run),
+            **({"label_thresholds": own} if (own := label_thresholds(db, [run])) else {}),
             "text_cleaning": scoring_cleaning(model.settings),
             "text_translated_to": model.settings.translate_to or None,
             **({"drift": " ".join(drifts)} if drifts else {}),
         }
         progress("building the whole model", 0, 0)
         run_inference(Export(model, folder, facts), lambda *_: None)
-    return [*rebuilt, *drifts]
+    long_texts = model.settings.long_texts
+    cut = f"The run read long texts by {long_texts}, and a standard model reads their start, so its labels may differ."
+    return [*rebuilt, *drifts, *[cut] * (long_texts != "head")]
 
 
 def _model_notes(db: Database, runs: Sequence[RunRecord]) -> list[str]:

@@ -88,6 +88,13 @@ class FineTuning(_Group):
     optimizer: Literal["adamw", "adam"] = Field("adamw", description="adam applies no weight decay.")
     warmup_steps: int = Field(0, ge=0, description="Steps over which the rate rises from zero, in each stage.")
     schedule: Literal["constant", "linear"] = Field("constant", description="linear falls to zero at max_epochs.")
+    long_texts: Literal["head", "head-tail", "windows"] = Field(
+        "head", description="What is read of a text beyond max_length: its start, both ends, or several windows."
+    )
+    max_windows: int = Field(4, ge=1, le=64, description="The most windows of a text, with long_texts=windows.")
+    freezing: Literal["by-name", "by-depth"] = Field(
+        "by-name", description="How the frozen part is found. A launch takes by-depth where by-name would train more."
+    )
     lora_rank: int = Field(
         0, ge=0, le=1024, description="Train adapters of this rank in place of the layers; 0 is off."
     )
@@ -97,6 +104,7 @@ class Losses(_Group):
     """Decide the weights of a fine-tuning stage that trains."""
 
     class_weights: Literal["none", "balanced"] = Field("none", description="balanced weighs rare labels more.")
+    contrastive_weight: float = Field(0, ge=0, description="The weight of a loss that parts texts by their labels.")
 
 
 class AgainstForgetting(_Group):
@@ -157,6 +165,9 @@ class Scoring(_Group):
 
     threshold_on: Literal["train", "validation"] = Field(
         "validation", description="The split on which a multi-label threshold is tuned for micro-F1."
+    )
+    thresholds: Literal["shared", "per-label"] = Field(
+        "shared", description="per-label gives each label with five positives or more the threshold of its best F1."
     )
     score_training: bool = Field(True, description="Score the training split after every stage too; false is faster.")
     headline: Metric = Field("micro_f1", description="The score that tables and the verdict show.")

@@ -28,6 +28,7 @@ from framing.engine.training.loop import Diverged, Loop, Objective
 from framing.engine.training.models import loading
 from framing.engine.training.models.classifier import Classifier
 from framing.engine.training.objectives.classification import ClassificationObjective
+from framing.engine.training.objectives.contrastive import ContrastiveObjective
 from framing.engine.training.objectives.masked_lm import MaskedLMObjective
 from framing.engine.training.optimiser import LoopConfig, Optimiser
 from framing.engine.training.remedies import Remedies
@@ -129,7 +130,8 @@ class StageRunner:
         remedies = runtime.within_memory(lambda: Remedies(classifier, stage, job.settings))
         if stage.step.kind == "fine-tune":
             loss, settings = remedies.loss(work.stage_data, runtime), remedies.with_decayed_rates()
-            objective = ClassificationObjective(classifier, loss, work.stage_data, stage.step, settings, runtime)
+            kind = ContrastiveObjective if settings.contrastive_weight else ClassificationObjective
+            objective = kind(classifier, loss, work.stage_data, stage.step, settings, runtime)
             loop = self._loop(objective, config, work)
             position = loop.run(stage.best_epoch, replay.before_step)
         started, undo_average = time.monotonic(), runtime.within_memory(remedies.average_with_parent)
@@ -177,7 +179,8 @@ class StageRunner:
     def _warm_classifier(self, work: _Work) -> Classifier:
         job, settings, rows, runtime = work.job, work.job.settings, work.stage_data.rows, work.runtime
         shaping = [settings.trainable_layers, settings.max_length, settings.frozen_cache_gb, settings.piece_tokens]
-        head = [rows.corpus.task, rows.corpus.trained_labels, settings.lora_rank]
+        head = [rows.corpus.task, rows.corpus.trained_labels]
+        shaping += [settings.lora_rank, settings.long_texts, settings.max_windows, settings.freezing]
         key = digest(job.setup.revision, job.stage.base, rows.fingerprint, head, shaping, runtime.precision)
         if self._classifier is None or self._classifier[0] != key:
             self._classifier = None

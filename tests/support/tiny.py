@@ -25,6 +25,41 @@ FAST = {
 }
 
 
+_ENDS = {"bos_token_id": 0, "eos_token_id": 2}
+_OWN_SHAPES = {
+    "xlm": lambda width, dropout: {"dropout": dropout, "attention_dropout": dropout, "pad_index": 1},
+    "modernbert": lambda width, _: {
+        "intermediate_size": 2 * width,
+        "cls_token_id": 0,
+        "sep_token_id": 2,
+        "classifier_pooling": "mean",
+        **_ENDS,
+    },
+    "eurobert": lambda width, _: {
+        "intermediate_size": 2 * width,
+        "num_key_value_heads": 2,
+        "mask_token_id": 4,
+        **_ENDS,
+    },
+    "rembert": lambda width, _: {
+        "intermediate_size": 2 * width,
+        "input_embedding_size": 16,
+        "output_embedding_size": 16,
+        **_ENDS,
+    },
+    "deberta-v2": lambda width, _: {
+        "intermediate_size": 2 * width,
+        "pooler_hidden_size": width,
+        "relative_attention": True,
+        "norm_rel_ebd": "layer_norm",
+        "pos_att_type": ["p2c", "c2p"],
+        "share_att_key": True,
+        "position_buckets": 16,
+        "position_biased_input": False,
+    },
+}
+
+
 def build_tokenizer(first_tokens=("<s>", "<pad>", "</s>", "<unk>", "<mask>")):
     from tokenizers import Tokenizer, models, pre_tokenizers, processors
     from transformers import PreTrainedTokenizerFast
@@ -59,6 +94,8 @@ def build_model(folder, family="xlm-roberta", *, dropout=0.1, lm_head=True, laye
             "attention_dropout": dropout,
             "seq_classif_dropout": dropout,
         }
+    elif family in _OWN_SHAPES:
+        shape |= _OWN_SHAPES[family](width, dropout)
     else:
         shape |= {
             "intermediate_size": 2 * width,

@@ -83,11 +83,13 @@ def run(
     for warning in warnings:
         say(f"Warning: {warning}")
     (show if dry_run and not as_json else say)(_describe(plan, cost))
-    for note in watching_note(cost.watching_share) if dry_run and not as_json else []:
-        show(note)
     if dry_run:
+        use = design.model_use(plan)
         if as_json:
-            show_json({**asdict(cost), "preset": plan.study.preset, "warnings": warnings})
+            show_json({**asdict(cost), "preset": plan.study.preset, "warnings": warnings, **use._asdict()})
+        else:
+            trained = f"About {use.trained_parameters / 1e6:,.1f} million parameters train."
+            show("\n".join([trained, *use.cut_notes, *watching_note(cost.watching_share)]))
         return
     last_notice = status.newest_notice_id(database)
     try:

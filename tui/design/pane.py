@@ -141,7 +141,7 @@ class DesignPane(Pane):
     def _renew_forecast(self) -> None:
         self._renewal = None
         if (plan := self._plan) is not None and not isinstance(plan, InputError):
-            self._forecast(lambda: (plan, design.preview_of(self.db, plan)))
+            self._forecast(lambda: (plan, design.whole_preview(self.db, plan)))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "resolve" or (isinstance(self._contents, AmbiguousColumn) and bool(self._contents.choices))

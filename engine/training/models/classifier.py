@@ -1,6 +1,6 @@
 """A sequence classifier over tokenised rows, through transformers' own forward pass."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -66,13 +66,48 @@ class Classifier:
             for module in self._frozen:
                 module.eval()
 
-    def logits(self, rows: Integers) -> Tensor:
-        """For rows that come longest first."""
+    def pieces(self, texts: Integers, most_tokens: int) -> Iterator[Integers]:
+        return self.tokens.by_text.pieces(texts, most_tokens, padded=self.pads)
+
+    def logits(self, texts: Integers) -> Tensor:
+        return self.outputs(texts)[0]
+
+    def outputs(self, texts: Integers) -> tuple[Tensor, Tensor]:
+        """For texts that come longest first, their logits and first-token vectors. Over windows, the maximum."""
+        if (firsts := self.tokens.first_windows) is None:
+            return self._through_head(texts)
+        rows, counts = self.tokens.rows_of(texts), np.diff(firsts)[texts]
+        order = np.argsort(-self.tokens.lengths[rows], kind="stable")
+        windows = (np.cumsum(counts) - counts)[:, None] + np.minimum(np.arange(counts.max()), counts[:, None] - 1)
+        vectors = self._vectors(rows[order])[on_device(np.argsort(order)[windows], self.device)].amax(1)
+        return self._head(vectors), vectors
+
+    def _inputs(self, rows: Integers) -> dict[str, Tensor]:
         ids = self.tokens.ids[self.tokens.places(rows)]
         padded = self.tokens.padded(rows, ids, self.model.config.pad_token_id or 0)
         mask = self.tokens.padded(rows, np.ones_like(ids), 0)
-        output = self.model(input_ids=on_device(padded, self.device), attention_mask=on_device(mask, self.device))
-        logits: Tensor = output.logits
+        return {"input_ids": on_device(padded, self.device), "attention_mask": on_device(mask, self.device)}
+
+    def _through_head(self, rows: Integers) -> tuple[Tensor, Tensor]:
+        vectors = []
+        with self.model.base_model.register_forward_hook(lambda _, __, output: vectors.append(output[0][:, 0])):
+            return self.model(**self._inputs(rows)).logits, vectors[0]
+
+    def _vectors(self, rows: Integers) -> Tensor:
+        vectors: Tensor = self.model.base_model(**self._inputs(rows))[0][:, 0]
+        return vectors
+
+    def _head(self, vectors: Tensor) -> Tensor:
+        """Heads differ, so the model is run on one token a text, and the encoder's output is replaced."""
+
+        def replace(encoder: Any, _: object, output: Any) -> None:
+            output["last_hidden_state"] = vectors[:, None]
+            if output.get("pooler_output") is not None:
+                output["pooler_output"] = encoder.pooler(vectors[:, None])
+
+        ids = torch.full((len(vectors), 1), int(self.tokens.ids[0]), device=self.device)
+        with self.model.base_model.register_forward_hook(replace):
+            logits: Tensor = self.model(input_ids=ids, attention_mask=torch.ones_like(ids)).logits
         return logits
 
     def predict(self, rows: Sequence[int], runtime: Runtime, advance: Callable[[int], None]) -> Tensor:
@@ -83,7 +118,7 @@ class Classifier:
         def in_pieces() -> Tensor:
             logits = torch.empty(len(chosen), self.model.config.num_labels, device=self.device)
             with torch.no_grad(), runtime.autocast():
-                for piece in self.tokens.pieces(chosen, runtime.piece_tokens, padded=self.pads):
+                for piece in self.pieces(chosen, runtime.piece_tokens):
                     logits[on_device(piece, self.device)] = self.logits(chosen[piece]).float()
                     advance(len(piece))
             return logits.cpu()

@@ -16,6 +16,7 @@ from framing.engine.study.settings import Settings
 from framing.engine.training.models import encoder, lora, pretrained
 from framing.engine.training.models.classifier import Classifier
 from framing.engine.training.models.freezing import freeze
+from framing.engine.training.models.long_texts import cut_for
 from framing.engine.training.models.packed_classifier import PackedClassifier
 from framing.engine.training.models.tokens import Tokens
 from framing.engine.training.models.word_table import IDS, Weights, full_table
@@ -62,9 +63,10 @@ def build_classifier(
     model, fresh = load_for_classification(source, corpus)
     apply_weights(model, base)
     limit = length_limit(model.config.to_dict(), settings.max_length)
-    tokens = Tokens.of(texts, pretrained.load_tokenizer(source), limit, runtime.reporter)
+    tokenizer = pretrained.load_tokenizer(source)
+    tokens = Tokens.of(texts, tokenizer, limit, runtime.reporter, cut_for(settings, tokenizer, limit))
     kind = PackedClassifier if encoder.is_known(model.config) else Classifier
-    frozen = freeze(model, settings.trainable_layers)
+    frozen = freeze(model, settings.trainable_layers, by_depth=settings.freezing == "by-depth")
     if settings.lora_rank:
         lora.adapt(model, settings.lora_rank, fresh)
     return kind(model, fresh, tokens, frozen, runtime.device)

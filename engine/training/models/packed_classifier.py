@@ -39,7 +39,8 @@ class PackedClassifier(Classifier):
     def load(self, weights: Weights | None, seed: int, training_rows: Sequence[int] = ()) -> None:
         super().load(weights, seed)
         if self._trains_words:
-            self._words.load(weights or {}, self.tokens.ids[self.tokens.places(np.array(training_rows, np.int64))])
+            rows = self.tokens.rows_of(np.array(training_rows, np.int64))
+            self._words.load(weights or {}, self.tokens.ids[self.tokens.places(rows)])
 
     def weights(self, device: torch.device | str = "cpu") -> Weights:
         words = self._words.weights() if self._trains_words else {}
@@ -53,13 +54,19 @@ class PackedClassifier(Classifier):
         super().set_training(training)
         self._words.train(training and self._trains_words)
 
-    def logits(self, rows: Integers) -> Tensor:
+    def _through_head(self, rows: Integers) -> tuple[Tensor, Tensor]:
+        return self._head(vectors := self._vectors(rows)), vectors
+
+    def _vectors(self, rows: Integers) -> Tensor:
         packing = Packing(self.tokens.lengths[rows], self.device)
         if self._cache is None:
             hidden = self._run(self._embed(rows), packing, 0, self._depth)
         else:
             hidden = self._cache.index_select(0, self._cache_places(rows))
-        first_tokens = self._run(hidden, packing, self._depth, len(self._layers))[:, None]
+        return self._run(hidden, packing, self._depth, len(self._layers))
+
+    def _head(self, vectors: Tensor) -> Tensor:
+        first_tokens = vectors[:, None]
         if self.model.config.model_type == "bert":
             first_tokens = self.model.dropout(self.model.base_model.pooler(first_tokens))
         logits: Tensor = self.model.classifier(first_tokens)
@@ -109,7 +116,7 @@ class PackedClassifier(Classifier):
     def _fill(self, cache: Tensor, pools: Sequence[range], runtime: Runtime) -> None:
         done = 0
         with torch.no_grad(), runtime.autocast():
-            for pool in (np.array(pool) for pool in pools):
+            for pool in (self.tokens.rows_of(np.array(pool)) for pool in pools):
                 for piece in self.tokens.pieces(pool, runtime.frozen_piece_tokens, padded=False):
                     rows = pool[piece]
                     runtime.reporter.progress(Progress("running the frozen layers", done, len(self.tokens.lengths)))

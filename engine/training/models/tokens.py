@@ -1,6 +1,6 @@
 """Texts tokenised once, and batches of them without padding."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -14,6 +14,8 @@ from framing.engine.jobs.messages import Progress
 from framing.engine.jobs.reporter import Reporter
 
 Integers = NDArray[np.int64]
+Cut = Callable[[list[int]], list[list[int]]]
+"""From the ids of a text that is too long, to its rows."""
 _CHUNK = 512
 
 
@@ -29,18 +31,40 @@ class Tokens:
 
     ids: Integers
     lengths: Integers
+    first_windows: Integers | None = None
+    """Where a text is several rows, its windows: each text's first row, and then the number of rows."""
 
     @classmethod
-    def of(cls, texts: Sequence[str], tokenizer: Any, max_length: int, reporter: Reporter) -> "Tokens":
+    def of(
+        cls, texts: Sequence[str], tokenizer: Any, max_length: int, reporter: Reporter, cut: Cut | None = None
+    ) -> "Tokens":
+        """Without `cut`, a text is its start."""
         ids = [np.zeros(0, np.int64)]
         lengths: list[int] = []
+        firsts = [0]
         for start in range(0, len(texts), _CHUNK):
             reporter.progress(Progress("tokenising", start, len(texts)))
-            rows = tokenizer(list(texts[start : start + _CHUNK]), truncation=True, max_length=max_length)["input_ids"]
-            rows = [row or [tokenizer.unk_token_id or 0] for row in rows]
-            ids.append(np.fromiter(chain.from_iterable(rows), np.int64))
-            lengths += map(len, rows)
-        return cls(np.concatenate(ids), np.array(lengths, np.int64))
+            options = {"verbose": False} if cut else {"truncation": True, "max_length": max_length}
+            for whole in tokenizer(list(texts[start : start + _CHUNK]), **options)["input_ids"]:
+                whole = whole or [tokenizer.unk_token_id or 0]
+                rows = cut(whole) if cut and len(whole) > max_length else [whole]
+                ids.append(np.fromiter(chain.from_iterable(rows), np.int64))
+                lengths += map(len, rows)
+                firsts.append(len(lengths))
+        windows = np.array(firsts, np.int64) if len(lengths) > len(texts) else None
+        return cls(np.concatenate(ids), np.array(lengths, np.int64), windows)
+
+    def rows_of(self, texts: Integers) -> Integers:
+        if self.first_windows is None:
+            return texts
+        return Tokens(self.ids, np.diff(self.first_windows)).places(texts)
+
+    @cached_property
+    def by_text(self) -> "Tokens":
+        """With each text's windows as one row, for dividing texts into pieces."""
+        if self.first_windows is None:
+            return self
+        return Tokens(self.ids, np.add.reduceat(self.lengths, self.first_windows[:-1]))
 
     @cached_property
     def starts(self) -> Integers:

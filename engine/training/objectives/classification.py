@@ -52,7 +52,7 @@ class ClassificationObjective:
     def losses(self, examples: Integers) -> Iterator[Tensor]:
         classifier, runtime, rows = self._classifier, self._runtime, self._rows[examples]
         classifier.set_training(True)
-        for piece in classifier.tokens.pieces(rows, runtime.piece_tokens, padded=classifier.pads):
+        for piece in classifier.pieces(rows, runtime.piece_tokens):
             with runtime.autocast():
                 logits = classifier.logits(rows[piece])
             yield self._loss(logits.float(), on_device(examples[piece], runtime.device)) / len(examples)

@@ -3,6 +3,7 @@ import csv
 import numpy as np
 import pytest
 import transformers
+from sklearn.metrics import f1_score, precision_recall_curve
 
 from framing.data.errors import InputError
 from framing.engine.jobs.reporter import Reporter
@@ -176,3 +177,15 @@ def test_the_files_other_columns_are_kept(db, tmp_path, tiny_model, single_label
     assert list(row)[:3] == ["language", "id", "predicted"] and row["predicted_labels"] == f'["{row["predicted"]}"]'
     kept = {"post_id": "007", "input_language": "French", "url": "a/b", "input_predicted": "'=mine"}
     assert list(row.items())[-4:] == list(kept.items())
+
+
+def test_per_label_thresholds_are_each_labels_best_and_label_new_texts_alike(db, tiny_model, multi_label_file):
+    settings = {"thresholds": "per-label", "max_epochs": 1}
+    runs = train(db, tiny_study(multi_label_file, tiny_model, settings=settings, arms="shuffled"))
+    rows = [row for row in build_table(db, "predictions").rows if row["split"] == "validation"]
+    for label in tiny.LABELS:
+        gold, predicted = ([label in row[key] for row in rows] for key in ("gold", "predicted"))
+        precision, recall, _ = precision_recall_curve(gold, [row[f"p_{label}"] for row in rows])
+        assert f1_score(gold, predicted) == pytest.approx(max(2 * precision * recall / (precision + recall + 1e-12)))
+    assert_as_stored(db, runs[0].id, predict(db, runs, multi_label_file, split="test"))
+    assert isinstance(build_table(db, "scores").rows[0]["threshold"], float)

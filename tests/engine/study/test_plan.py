@@ -64,7 +64,8 @@ OTHER_VALUES = {
     **{"mlm_epochs": 2, "mlm_learning_rate": 1, "mlm_batch_size": 1, "mlm_probability": 0.5},
     **{"validation_share": 0.5, "stratify": False, "replay": 0.5, "cleaning": "all", "scoring_cleaning": "all"},
     **{"translate_to": "de", "augment": "en,fr", "lora_rank": 4, "class_weights": "balanced"},
-    **{"stage_rate_decay": 0.5, "parent_average": 0.5, "distillation": 1},
+    **{"stage_rate_decay": 0.5, "parent_average": 0.5, "distillation": 1, "contrastive_weight": 1},
+    **{"long_texts": "windows", "max_windows": 2, "freezing": "by-depth"},
 }
 
 

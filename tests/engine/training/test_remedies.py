@@ -121,6 +121,7 @@ def test_three_stages_predict_as_a_plain_loop_does(family, multi_label, arm, cha
 @pytest.mark.parametrize("phase", ["training", "scoring every language"])
 def test_a_stop_changes_nothing(phase, db, tmp_path, tiny_model, multi_label_file):
     settings = {**FIXED, **FORGETTING, "lora_rank": 2, "class_weights": "balanced", "max_epochs": 2}
+    settings |= {"contrastive_weight": 0.1, "long_texts": "windows", "max_length": 10}
     study, calm = (
         tiny_study(multi_label_file, tiny_model, settings=settings, orders=["en,fr"], arms="ordered"),
         Database(tmp_path / "calm.db"),
