@@ -29,7 +29,8 @@ class Step(NamedTuple):
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Step":
-        return cls(**fields | {name: tuple(fields[name]) for name in ("languages", "earlier")})
+        languages, earlier = tuple(fields["languages"]), tuple(fields["earlier"])
+        return cls(fields["kind"], languages, earlier, fields["shard_of"], fields.get("adds", ""))
 
 
 class Route(NamedTuple):

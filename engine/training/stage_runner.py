@@ -180,8 +180,8 @@ class StageRunner:
         job, settings, rows, runtime = work.job, work.job.settings, work.stage_data.rows, work.runtime
         shaping = [settings.trainable_layers, settings.max_length, settings.frozen_cache_gb, settings.piece_tokens]
         head = [rows.corpus.task, rows.corpus.trained_labels]
-        shaping += [settings.lora_rank, settings.long_texts, settings.max_windows, settings.freezing]
-        key = digest(job.setup.revision, job.stage.base, rows.fingerprint, head, shaping, runtime.precision)
+        methods = [settings.lora_rank, settings.long_texts, settings.max_windows, settings.freezing]
+        key = digest(job.setup.revision, job.stage.base, rows.fingerprint, head, shaping, methods, runtime.precision)
         if self._classifier is None or self._classifier[0] != key:
             self._classifier = None
             release_memory()
