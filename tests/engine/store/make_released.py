@@ -27,7 +27,7 @@ def contents_of(db):
     found = {"runs": [{name: getattr(run, name) for name in RUN_FIELDS} for run in reads.runs(db)]}
     for study in reads.studies(db):
         for name in ("scores", "epochs", "predictions"):
-            found[f"{name} of study {study.id}"] = build_table(db, name, study.id).rows
+            found[f"{name} of study {study.id}"] = list(build_table(db, name, study.id).rows)
     return json.loads(json.dumps(found))
 
 

@@ -6,6 +6,8 @@ import signal
 import time
 from contextlib import suppress
 
+import pytest
+
 from framing.engine.planning.planner import plan_study
 from framing.engine.services import control
 from framing.engine.store import engine_lock, reads, retention
@@ -15,6 +17,7 @@ from tests.support.engine import outcome, tiny_study, train, wait_for, wait_unti
 KILLS = int(os.environ.get("FRAMING_KILLS", "3"))
 
 
+@pytest.mark.slow
 def test_a_study_killed_again_and_again_equals_an_undisturbed_one(db, tmp_path, tiny_model, multi_label_file):
     # With a checkpoint after every step, most kills land while one is being written.
     settings = {"checkpoint_seconds": 0, "max_epochs": 6, "learning_rate": 0.02, "replay": 0.2, "precision": "auto"}

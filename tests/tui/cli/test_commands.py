@@ -112,6 +112,7 @@ def test_a_dry_run_counts_what_is_reused_and_queues_nothing(trained, call, tiny_
     assert trained[0].value("SELECT count(*) FROM studies") == 1
 
 
+@pytest.mark.slow
 def test_pruned_weights_are_rebuilt_by_pin_and_then_predict(trained, call, tmp_path):
     db, new = (
         trained[0],

@@ -24,7 +24,7 @@ echo "${COMPREPLY[*]}"
         ("run --arms shuffled,shuffled-s", "shuffled,shuffled-shards"),
         ("resume --set work", "workers"),
         ("table ver", "verdict versus"),
-        ("table compare --format te", "text tex"),
+        ("table compare --format te", "text tex tex-fragment"),
         ("table compare --metric ma", "macro_f1"),
         ("predict 1 --format s", "semeval"),
     ],

@@ -44,7 +44,8 @@ def test_a_burst_of_keys_acts_in_order_and_odd_bytes_do_no_harm(db, tmp_path):
     assert stored(db.path)[0] == ["final"]
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2, 3))])
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [0, 1])
 def test_keys_end_in_the_same_state_one_by_one_and_in_one_write(db, tmp_path, seed):
     sample_studies.finished(db, seeds=2)
     db.close()

@@ -123,7 +123,7 @@ def test_transfer_is_the_same_from_single_runs_and_from_first_stages(db):
     table, score = build_table(db, "transfer", 1), score_of(db, 1)
     assert row(table, order="fr")["de"] == score["single", "fr", 0, "de"]
     assert row(table, arm="untrained")["es"] == score["untrained", "", 0, "es"]
-    assert table.heat == ("en", "fr", "de", "es") and build_table(db, "transfer", 2).rows == table.rows[:-1]
+    assert table.heat == ("en", "fr", "de", "es") and build_table(db, "transfer", 2).rows[:-1] == table.rows
 
 
 def test_forgetting_and_transfer_follow_their_definitions(db):
