@@ -1,13 +1,16 @@
 """The one shape that every reader produces."""
 
+import copy
 import hashlib
 import json
 import zlib
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
+
+from framing.data.varieties import named
 
 Task = Literal["multi-label", "single-label"]
 Split = Literal["train", "dev", "test"]
@@ -23,6 +26,18 @@ def in_usual_order(languages: Iterable[str]) -> tuple[str, ...]:
     present = set(languages)
     known = [language for language in _FRAMING_TASK_LANGUAGES if language in present]
     return (*known, *sorted(present.difference(known)))
+
+
+def in_shown_order(labels: Iterable[str]) -> list[str]:
+    """Numbers in their own order. A model's outputs stay sorted as text, since that order is hashed."""
+    listed = list(labels)
+    numbers = all(label.removeprefix("-").replace(".", "", 1).isdecimal() for label in listed)
+    return sorted(listed, key=float) if numbers else listed
+
+
+def comparable(text: str) -> str:
+    """Texts that are equal in this form count as the same text."""
+    return " ".join(text.casefold().split())
 
 
 def _hash(content: object) -> str:
@@ -53,6 +68,10 @@ class Corpus:
     notice: str = ""
     """What must be said wherever this corpus's results are shown."""
     warnings: tuple[str, ...] = ()
+    varieties: dict[str, str] = field(default_factory=dict, compare=False)
+    """What the source said of a language, where that is more than its name: zh-TW for zh."""
+    own_test_split: bool = False
+    """The tool held out the scored split, for want of one in the source."""
 
     def __post_init__(self) -> None:
         ordered = sorted(self.documents, key=lambda document: (document.language, len(document.id), document.id))
@@ -76,6 +95,37 @@ class Corpus:
     @cached_property
     def languages(self) -> tuple[str, ...]:
         return in_usual_order(document.language for document in self.documents)
+
+    def warning_of(self, warnings: tuple[str, ...]) -> "Corpus":
+        """Unlike `replace`, this keeps what has been worked out about the documents."""
+        warned = copy.copy(self)
+        object.__setattr__(warned, "warnings", warnings)
+        return warned
+
+    def variety(self, language: str) -> str:
+        return self.varieties.get(language, language)
+
+    def language_named(self, text: str) -> str:
+        return named(text, {language: self.variety(language) for language in self.languages})
+
+    @cached_property
+    def originals(self) -> list[int]:
+        """For each document, the index of the first that has the same text."""
+        first: dict[str, int] = {}
+        return [first.setdefault(comparable(document.text), index) for index, document in enumerate(self.documents)]
+
+    @cached_property
+    def copies_to_split(self) -> int:
+        """How many documents repeat another's text, where the tool makes a split and no group ties the two."""
+        own_dev = self.scored_split == "test" and all("dev" in self.counts[name] for name in self.training_languages)
+        splits = {"train", self.scored_split} if self.own_test_split else set() if own_dev else {"train"}
+        first: dict[int, Document] = {}
+        return sum(
+            (earlier := first.setdefault(original, document)) is not document
+            and (document.group is None or document.group != earlier.group)
+            for document, original in zip(self.documents, self.originals, strict=True)
+            if document.split in splits and document.labels is not None
+        )
 
     @cached_property
     def counts(self) -> dict[str, dict[str, int]]:
@@ -115,4 +165,5 @@ class Corpus:
             for language, id_, split, text, labels, group in fields.pop("documents")
         )
         labels, warnings = tuple(fields.pop("labels")), tuple(fields.pop("warnings"))
+        fields.setdefault("own_test_split", any("are held out as" in warning for warning in warnings))
         return cls(documents=documents, labels=labels, warnings=warnings, **fields)

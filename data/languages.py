@@ -1,9 +1,13 @@
 """Language codes, names and families."""
 
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from framing.data.errors import InputError
 from framing.data.wording import quote
+
+if TYPE_CHECKING:
+    from langcodes import Language
 
 UNDETERMINED = "und"
 _SEMEVAL_FOLDERS = {"ge": "de", "po": "pl", "gr": "el"}
@@ -56,32 +60,47 @@ def find_language(text: str) -> str | None:
         return _SEMEVAL_FOLDERS[spelling]
     if spelling == UNDETERMINED or (len(spelling) == 2 and spelling in FAMILY_OF and spelling != "tl"):
         return spelling
+    parsed = parse_language(spelling)
+    return parsed.prefer_macrolanguage().language if parsed else None
+
+
+def parse_language(text: str) -> "Language | None":
+    """With any script and region that the code or the name gives."""
+    spelling = " ".join(text.lower().split())
     return (_by_code(spelling) or _by_name(spelling)) if 2 <= len(spelling) <= 60 else None
 
 
-def _by_code(spelling: str) -> str | None:
+def _by_code(spelling: str) -> "Language | None":
     import langcodes
 
     try:
         language = langcodes.Language.get(spelling)
     except ValueError:
         return None
-    code = language.prefer_macrolanguage().language
-    return code if code and len(code) <= 3 and language.is_valid() else None
+    # Any three letters pass for an extended subtag, which would make my_set Burmese.
+    valid = language.language and len(language.language) <= 3 and not language.extlangs and language.is_valid()
+    return language if valid else None
 
 
-def _by_name(spelling: str) -> str | None:
-    import langcodes
-
-    name = spelling.partition("(")[0].strip()
-    try:
-        language = langcodes.find(name)
-    except (LookupError, ValueError):
+def _by_name(spelling: str) -> "Language | None":
+    name, _, detail = (part.strip(") ") for part in spelling.replace("_", " ").partition("("))
+    if (language := _found("language", name)) is None:
         return None
     # langcodes also matches on the first words alone, which would read "English, French" as English.
-    if not name.isalpha() and name not in (language.display_name().lower(), language.autonym().lower()):
+    whole = name.replace(" ", "").isalpha() and language != _found("language", name.rpartition(" ")[0])
+    if not whole and name not in (language.display_name().lower(), language.autonym().lower()):
         return None
-    return language.prefer_macrolanguage().language
+    more = _found("script", detail) or _found("territory", detail)
+    return language.update(more) if more else language
+
+
+def _found(kind: str, name: str) -> "Language | None":
+    import langcodes
+
+    try:
+        return langcodes.find_name(kind, name) if name else None
+    except (LookupError, ValueError):
+        return None
 
 
 @lru_cache(maxsize=1024)
@@ -90,7 +109,7 @@ def language_name(code: str) -> str:
     import langcodes
 
     known = find_language(code)
-    return code if known is None else langcodes.Language.get(known).display_name()
+    return code if known is None else (_by_code(code) or langcodes.Language.get(known)).display_name()
 
 
 def language_family(code: str) -> str:

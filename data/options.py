@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from framing.data.typed_values import NameMap, Names
+
 
 class ReadOptions(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -32,7 +34,7 @@ class ReadOptions(BaseModel):
     )
     label_separator: str = Field(
         default="",
-        description="What separates the labels in one cell, or `none`. Found from the training rows when empty.",
+        description="What separates the labels in one cell, or `space`, or `none`. Found from the rows when empty.",
     )
     subtask: int = Field(default=2, ge=1, le=2, description="SemEval: 1 is genre, 2 framing. EXIST: task 1 or task 2.")
     test_share: float = Field(
@@ -48,4 +50,22 @@ class ReadOptions(BaseModel):
     )
     subsets: str = Field(
         default="", description="The subsets (configurations) of a Hub data set to read, joined by commas."
+    )
+    column_names: Names = Field(default=(), description="The columns of a file that has no header, such as text,label.")
+    label_map: NameMap = Field(
+        default={}, description="Rename, join or drop labels, such as Sport:sport,other: (* is every other label)."
+    )
+    language_map: NameMap = Field(
+        default={}, description="Rename, join or drop languages, such as zh-TW:zh,fr: (* is every other language)."
+    )
+    skip_bad_rows: bool = Field(default=False, description="Leave out faulty rows, and say how many and where.")
+    join_labels: bool = Field(
+        default=False, description="Rows with the same text are one document, with all of their labels."
+    )
+    deduplicate: bool = Field(
+        default=False, description="Keep one copy of each text in a language: the held-out one, if there is one."
+    )
+    copies: Literal["auto", "together", "apart"] = Field(
+        default="auto",
+        description="Copies of a text stay on one side of the tool's splits. `apart` splits as the first release did.",
     )

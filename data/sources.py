@@ -6,13 +6,14 @@ from pathlib import Path
 from framing.data import limits
 from framing.data.corpus import DEMO, Corpus, Document, Split
 from framing.data.errors import InputError
-from framing.data.languages import find_language
+from framing.data.layouts import in_rows
 from framing.data.options import ReadOptions
 from framing.data.parsing.checks import training_warnings
-from framing.data.parsing.columns import find_column, name_key
+from framing.data.parsing.copies import deduplicated, joined
+from framing.data.parsing.ids import check_ids, make_missing_ids
 from framing.data.parsing.labels import Labelling, read_labels
-from framing.data.parsing.raw_table import RawTable, Reading, cell_text
-from framing.data.parsing.records import Record, SourceRow, check_text, read_records
+from framing.data.parsing.raw_table import Reading
+from framing.data.parsing.records import Record, SourceRow, read_records
 from framing.data.parsing.report import Report
 from framing.data.readers import read_source
 from framing.data.splits import validation_indices
@@ -25,7 +26,7 @@ _TEST_SPLIT_SEED = 2023
 
 def load_corpus(source: str, options: ReadOptions = _DEFAULTS) -> Corpus:
     """A corpus to train on. Where it has no labelled test or dev split, one is held out."""
-    report = Report(source)
+    report = Report(source, skip_bad_rows=options.skip_bad_rows)
     reading = read_source(source, options, report)
     if len(reading.tables) == 1:
         # A lone file is all there is to train on, even if it is named test.csv.
@@ -42,62 +43,95 @@ def load_corpus(source: str, options: ReadOptions = _DEFAULTS) -> Corpus:
             "to learn. Add other labels, or choose another column with --set label_column=NAME."
         )
     if all(document.split == "train" or document.labels is None for document in corpus.documents):
-        corpus = _with_held_out_split(corpus, options.test_share, report)
+        corpus = _with_held_out_split(corpus, options, report)
     warnings = training_warnings(corpus, ids_may_be_parallel=reading.task is None)
-    return replace(corpus, warnings=(*report.warnings, *warnings))
+    return corpus.warning_of((*report.warnings, *warnings))
 
 
 def load_as_given(source: str, options: ReadOptions = _DEFAULTS, *, labelled: bool) -> Corpus:
     """A corpus with only the splits that it names. Unless `labelled`, documents need no labels."""
-    report = Report(source)
+    report = Report(source, skip_bad_rows=options.skip_bad_rows)
     return _assemble(read_source(source, options, report), options, report, labelled=labelled)[0]
 
 
 def load_to_label(source: str, options: ReadOptions) -> tuple[Corpus, dict[tuple[str, str], SourceRow]]:
     """With each document's row, by its language and id, in the source's order."""
-    report = Report(source)
+    report = Report(source, skip_bad_rows=options.skip_bad_rows)
     corpus, records = _assemble(read_source(source, options, report), options, report, labelled=False)
-    return corpus, {(record.language, record.id): record.row for record in records}
+    kept = {document[:2] for document in corpus.documents}
+    return corpus, {(r.language, r.id): r.row for r in records if (r.language, r.id) in kept}
 
 
 def _assemble(reading: Reading, options: ReadOptions, report: Report, *, labelled: bool) -> tuple[Corpus, list[Record]]:
     source = report.source
-    limits.check_size(source, rows=sum(len(table.rows) for table in reading.tables))
+    tables = [in_rows(table, options, report) for table in reading.tables]
+    limits.check_size(source, rows=sum(len(table.rows) for table in tables))
     label_report = report if labelled else Report(source)
-    records = read_records(reading.tables, options, report, label_report, labelled=labelled)
+    records, varieties = read_records(tables, options, report, label_report, labelled=labelled)
+    check_ids([record for record in records if record.place not in report.skipped], options, report)
+    make_missing_ids(records, by_content=labelled)
     try:
-        labelling = read_labels(records, reading, options, label_report, labelled=labelled)
-        label_report.raise_faults()
+        records, labelling = _labelled(records, reading, options, report, label_report, labelled=labelled)
     except InputError as error:
         if labelled:
             raise
         report.warn(f"The labels are not needed, and are left unread. {error}")
+        records = [record for record in records if record.place not in report.skipped]
         labelling = Labelling("single-label", (), official=False, of_records=[None] * len(records))
     report.raise_faults()
-    if not records:
-        raise InputError(f"{source} has no documents. It needs a header, and a row for each document.")
-    if labelled and all(labels is None for labels in labelling.of_records):
+    report.note_skipped(kept=len(records))
+    if labelled and records and all(labels is None for labels in labelling.of_records):
         raise InputError(f"{source} has no labels. Add them, or choose their column with --set label_column=NAME.")
-    documents = tuple(
-        Document(record.language, record.id, record.split, record.text, labels, record.group)
-        for record, labels in zip(records, labelling.of_records, strict=True)
-    )
     corpus = Corpus(
         name=source if source.startswith("hf:") or source == DEMO else Path(source).expanduser().absolute().name,
         task=labelling.task,
         labels=labelling.labels,
-        documents=documents,
+        documents=tuple(_documents(records, labelling, options, report)),
         official_labels=labelling.official,
         notice=reading.notice,
         warnings=tuple(report.warnings),
+        varieties=varieties,
     )
     return corpus, records
 
 
-def _with_held_out_split(corpus: Corpus, share: float, report: Report) -> Corpus:
+def _labelled(
+    records: list[Record], reading: Reading, options: ReadOptions, report: Report, of_labels: Report, *, labelled: bool
+) -> tuple[list[Record], Labelling]:
+    """A row that is skipped for its labels must not have shaped the task, so they are read again without it."""
+    warnings = list(of_labels.warnings)
+    while True:
+        skipped, of_labels.warnings = len(report.skipped), list(warnings)
+        records = [record for record in records if record.place not in report.skipped]
+        labelling = read_labels(records, reading, options, of_labels, labelled=labelled)
+        of_labels.raise_faults()
+        if len(report.skipped) == skipped:
+            return records, labelling
+
+
+def _documents(records: list[Record], labelling: Labelling, options: ReadOptions, report: Report) -> list[Document]:
+    documents = [
+        Document(record.language, record.id, record.split, record.text, labels, record.group)
+        for record, labels in zip(records, labelling.of_records, strict=True)
+        if labels != () or labelling.task == "multi-label"
+    ]
+    if len(documents) < len(records):
+        report.warn(f"label_map left out {counted(len(records) - len(documents), 'document')}.")
+    if not documents:
+        if options.label_map or options.language_map:
+            raise InputError(f"{report.source} has no documents. Let label_map and language_map keep some.")
+        raise InputError(f"{report.source} has no documents. It needs a header, and a row for each document.")
+    if options.join_labels and labelling.task == "single-label" and labelling.labels:
+        raise InputError("join_labels needs a multi-label task. Leave it out, or use --set task=multi-label.")
+    documents = joined(documents, labelling.labels) if options.join_labels else documents
+    return deduplicated(documents, report) if options.deduplicate else documents
+
+
+def _with_held_out_split(corpus: Corpus, options: ReadOptions, report: Report) -> Corpus:
+    share = options.test_share
     # An unlabelled test set is kept apart, as the set that a submission labels.
     split: Split = "dev" if {document.split for document in corpus.documents} == {"train", "test"} else "test"
-    held_out = set(validation_indices(corpus, share, _TEST_SPLIT_SEED))
+    held_out = set(validation_indices(corpus, share, _TEST_SPLIT_SEED, copies_together=options.copies != "apart"))
     if not held_out:
         raise InputError(
             f"{report.source} has no test split, and too few documents or groups to hold one out. Add more of them."
@@ -107,43 +141,4 @@ def _with_held_out_split(corpus: Corpus, share: float, report: Report) -> Corpus
         f"language, stratified, with a fixed seed) are held out as {split}."
     )
     documents = (d._replace(split=split) if index in held_out else d for index, d in enumerate(corpus.documents))
-    return replace(corpus, documents=tuple(documents))
-
-
-def load_translations(path: str) -> dict[tuple[str, str, str], str]:
-    """Supplied translations by (the original's language, id, target language). A language not given is ""."""
-    report = Report(path)
-    translations: dict[tuple[str, str, str], str] = {}
-    for table in read_source(path, _DEFAULTS, report).tables:
-        columns = _translation_columns(table)
-        for number, row in table.rows:
-            place = table.place(number)
-            id_, text, *languages = ("" if column is None else cell_text(row[column]) for column in columns)
-            check_text(text, place, report)
-            codes = [find_language(language) if language else "" for language in languages]
-            for language, code in zip(languages, codes, strict=True):
-                if code is None:
-                    report.fault("unknown language", place, f"{quote(language)} is not a known language. Use its code.")
-            if not id_:
-                report.fault("empty id", place, "the id is empty. Give the id of the original.")
-            elif translations.setdefault((codes[0] or "", id_, codes[1] or ""), text) != text:
-                fix = "Remove one, or tell them apart with the columns language and target."
-                report.fault("repeated id", place, f"the id {quote(id_)} has another translation above. {fix}")
-    report.raise_faults()
-    if not translations:
-        raise InputError(f"{path} has no translations. It needs a row for each, with the columns id and text.")
-    return translations
-
-
-def _translation_columns(table: RawTable) -> tuple[int | None, ...]:
-    keys = [name_key(name) for name in table.columns]
-
-    def named(*names: str) -> int | None:
-        return next((keys.index(name) for name in names if name in keys), None)
-
-    id_ = find_column(table, "id", _DEFAULTS)
-    text = named("translation") if "translation" in keys else find_column(table, "text", _DEFAULTS)
-    if id_ is None or text is None:
-        raise InputError(f"{table.origin} needs the columns id and text: the original's id, and its translation.")
-    language = named("source_language", "source_lang", "language", "lang")
-    return id_, text, language, named("target", "target_language", "target_lang")
+    return replace(corpus, documents=tuple(documents), own_test_split=True)

@@ -5,21 +5,32 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 
 from framing.data.corpus import Corpus, Document
+from framing.data.stratification import two_parts
 
-Unit = str | int
-"""What must stay on one side: a group's name, or the index of a document without a group."""
+Unit = int
+"""What must stay on one side, named by the index of its first document."""
 
 
-def validation_indices(corpus: Corpus, share: float, seed: int, *, stratify: bool = True) -> list[int]:
+def units_of(corpus: Corpus, *, copies_together: bool) -> list[Unit]:
+    """Each document's unit. Only labelled training documents are tied, so the held-out ones can shape no split."""
+    ties: list[Sequence[Hashable]] = [[document.group for document in corpus.documents]]
+    ties += [corpus.originals] * copies_together
+    free = [d.split == "train" and d.labels is not None for d in corpus.documents]
+    return tied_together([[tie if own else None for tie, own in zip(values, free, strict=True)] for values in ties])
+
+
+def validation_indices(
+    corpus: Corpus, share: float, seed: int, *, stratify: bool = True, copies_together: bool = False
+) -> list[int]:
     """Sorted indices into `corpus.documents` of the labelled training documents that are held out.
 
     Each language gives `round(share * n)` documents, and keeps at least one on each side. Groups stay whole in
     every language, so with them a count may be off by part of a group. Held-out splits play no part.
     """
     members: dict[str, dict[Unit, list[int]]] = defaultdict(lambda: defaultdict(list))
-    for index, document in enumerate(corpus.documents):
-        if document.split == "train" and document.labels is not None:
-            members[document.language][index if document.group is None else document.group].append(index)
+    for index, unit in enumerate(units_of(corpus, copies_together=copies_together)):
+        if (document := corpus.documents[index]).split == "train" and document.labels is not None:
+            members[document.language][unit].append(index)
 
     held_out: dict[Unit, bool] = {}
     # The smallest language chooses first, since it has the least room to make up for the others' choices.
@@ -38,6 +49,12 @@ def validation_indices(corpus: Corpus, share: float, seed: int, *, stratify: boo
     return sorted(i for units in members.values() for unit, indices in units.items() if held_out[unit] for i in indices)
 
 
+def stratified_sample(documents: Sequence[Document], size: int, seed: int) -> list[int]:
+    """Sorted positions in `documents`, which are of one language."""
+    stream = (seed, zlib.crc32(f"sample {documents[0].language}".encode()))
+    return sorted(_preference([[document] for document in documents], size, stream, stratify=True)[:size])
+
+
 def _preference(units: Sequence[list[Document]], wanted: int, seed: tuple[int, int], stratify: bool) -> list[int]:
     """Positions in `units`, the stratified choice first: cutting this list short trims or tops up that choice."""
     import numpy as np
@@ -48,15 +65,10 @@ def _preference(units: Sequence[list[Document]], wanted: int, seed: tuple[int, i
     if not stratify or not 0 < share < 1:
         return order
 
-    from iterstrat.ml_stratifiers import IterativeStratification
-
     carried = [{label.casefold() for document in units[i] for label in document.labels or ()} for i in order]
-    columns = {label: column for column, label in enumerate(sorted(set().union(*carried)))}
-    matrix = np.zeros((len(order), max(len(columns), 1)), dtype=bool)
-    for row, labels in enumerate(carried):
-        matrix[row, [columns[label] for label in labels]] = True
-    folds = IterativeStratification(labels=matrix, r=np.array([share, 1 - share]), random_state=random)
-    return [order[row] for row in np.argsort(folds, kind="stable")]
+    numbers = {label: number for number, label in enumerate(sorted(set().union(*carried)))}
+    parts = two_parts([[numbers[label] for label in labels] for labels in carried], len(numbers), share, random.choice)
+    return [order[row] for row in sorted(range(len(order)), key=parts.__getitem__)]
 
 
 def _fill_empty_sides(members: dict[str, dict[Unit, list[int]]], held_out: dict[Unit, bool]) -> None:

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from framing.data.corpus import Corpus, Split
+from framing.data.corpus import Corpus, Split, in_shown_order
 
 
 class LengthStatistics(NamedTuple):
@@ -24,7 +24,7 @@ def describe(corpus: Corpus) -> dict[str, Any]:
     return {
         "name": corpus.name,
         "task": corpus.task,
-        "labels": list(corpus.labels),
+        "labels": in_shown_order(corpus.labels),
         "counts": corpus.counts,
         "scored_split": corpus.scored_split,
         "label_counts": label_histogram(corpus),
@@ -43,9 +43,9 @@ def _label_sets(corpus: Corpus, split: Split | None) -> dict[str, list[tuple[str
 
 
 def label_histogram(corpus: Corpus, split: Split | None = None) -> dict[str, int]:
-    """Label → documents that carry it, in the corpus's order of labels, over one split or all."""
+    """Label → documents that carry it, over one split or all."""
     found = Counter(label for sets in _label_sets(corpus, split).values() for labels in sets for label in labels)
-    return {label: found[label] for label in corpus.labels}
+    return {label: found[label] for label in in_shown_order(corpus.labels)}
 
 
 def label_shares(corpus: Corpus, split: Split | None = None) -> dict[str, dict[str, float]]:

@@ -1,20 +1,28 @@
 """Warnings about a corpus that reads correctly but may mislead."""
 
 import re
-from collections import Counter
+import shlex
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 
 from framing.data.corpus import Corpus, Document
-from framing.data.wording import counted, quote, some
+from framing.data.parsing.label_lists import split_cell
+from framing.data.wording import counted, points, quote, some
 
 SMALL_LANGUAGE = 10
+NEARLY_PERFECT = 0.9
 
 
 def training_warnings(corpus: Corpus, *, ids_may_be_parallel: bool) -> Iterator[str]:
     labelled = [document for document in corpus.documents if document.labels is not None]
     training = [document for document in labelled if document.split == "train"]
     scored = [document for document in labelled if document.split == corpus.scored_split]
-    yield from _shared_content(training, scored, corpus.scored_split)
+    yield from _constant_prediction(corpus, scored)
+    yield from _labels_by_language(labelled)
+    yield from _joined_labels(corpus)
+    yield from _shared_texts(corpus)
+    yield from _shared_groups(training, scored, corpus.scored_split)
     yield from _label_gaps(corpus, training)
     yield from _language_gaps(corpus, training, scored)
     if ids_may_be_parallel:
@@ -25,15 +33,76 @@ def _names(documents: Sequence[Document]) -> str:
     return some([f"{document.language} {quote(document.id)}" for document in documents], 3)
 
 
-def _shared_content(training: Sequence[Document], scored: Sequence[Document], split: str) -> Iterator[str]:
-    texts = Counter(document.text for document in training)
-    if leaked := [document for document in scored if document.text in texts]:
+def _constant_prediction(corpus: Corpus, scored: Sequence[Document]) -> Iterator[str]:
+    carriers = Counter(label for document in scored for label in document.labels or ())
+    ranked = carriers.most_common(1 if corpus.task == "single-label" else None)
+    hits = accumulate(number for _, number in ranked)
+    scores = [2 * found / (size * len(scored) + carriers.total()) for size, found in enumerate(hits, 1)]
+    if (best := max(scores, default=0)) >= NEARLY_PERFECT:
+        labels = some([quote(label) for label, _ in ranked[: scores.index(best) + 1]])
+        yield (
+            f"Giving every document {labels} scores a micro-F1 of {points(best, 1)}, so a high score will mean little. "
+            "Check that the labels are read as meant, and consider --set headline=macro_f1."
+        )
+
+
+def _labels_by_language(labelled: Sequence[Document]) -> Iterator[str]:
+    carriers: dict[str, Counter[str]] = defaultdict(Counter)
+    for (language, labels), number in Counter((d.language, d.labels) for d in labelled).items():
+        carriers[language].update(dict.fromkeys(labels or (), number))
+    languages = Counter(label for own in carriers.values() for label in own)
+    apart = [
+        f"{language} ({some([quote(label, 20) for label in alone], 3)})"
+        for language, own in carriers.items()
+        for alone in [[label for label in own if languages[label] == 1]]
+        if 2 * sum(own[label] for label in alone) > own.total()
+    ]
+    if apart and len(carriers) > 1:
+        yield (
+            f"THE LANGUAGES DO NOT SHARE THEIR LABELS, so none can learn from another: {some(apart, 4)}. "
+            "If these are the same labels in other words, join them with --set label_map=OLD:NEW,OLD:NEW."
+        )
+
+
+def _joined_labels(corpus: Corpus) -> Iterator[str]:
+    for mark, name in ((" ", "space"), ("+", "+"), ("/", "/"), ("&", "&")):
+        parts = {label: split_cell(label, [mark]) for label in corpus.labels}
+        recurring = Counter(part for own in parts.values() for part in set(own))
+        lists = [label for label, own in parts.items() if len(own) > 1 and all(recurring[part] > 1 for part in own)]
+        if 2 * len(lists) > sum(len(own) > 1 for own in parts.values()) or any(
+            set(parts[label]) <= parts.keys() for label in lists
+        ):
+            yield (
+                f"{quote(lists[0])} is read as one label, though its parts occur in others. "
+                f"If it lists several, use --set label_separator={shlex.quote(name)}."
+            )
+
+
+def _shared_texts(corpus: Corpus) -> Iterator[str]:
+    sizes = Counter(corpus.originals)
+    pairs = zip(corpus.documents, corpus.originals, strict=True)
+    copies = [(d, text) for d, text in pairs if sizes[text] > 1 and d.labels is not None]
+    trained = Counter(text for document, text in copies if document.split == "train")
+    split = corpus.scored_split
+    if leaked := [document for document, text in copies if document.split == split and text in trained]:
         yield (
             f"The same text is in training and in {counted(len(leaked), f'{split} document')} ({_names(leaked)}), "
-            "which flatters the scores."
+            "which flatters the scores. To leave out the training copies, use --set deduplicate=true."
         )
-    if repeated := [document for document in training if texts[document.text] > 1]:
-        yield f"{len(repeated):,} training documents share their text with another ({_names(repeated)}). All are kept."
+    if repeated := [document for document, text in copies if document.split == "train" and trained[text] > 1]:
+        yield (
+            f"{len(repeated):,} training documents share their text with another ({_names(repeated)}). "
+            "All are kept, unless you --set deduplicate=true."
+        )
+    first: dict[tuple[str, int], Document] = {}
+    if disputed := [d for d, text in copies if first.setdefault((d.language, text), d).labels != d.labels]:
+        yield (
+            f"The same text has several labels, in {counted(len(disputed), 'further row')} ({_names(disputed)}). "
+            "If each row gives one of a document's labels, use --set join_labels=true."
+        )
+
+
+def _shared_groups(training: Sequence[Document], scored: Sequence[Document], split: str) -> Iterator[str]:
     groups = {document.group for document in training} - {None}
     if crossing := sorted({d.group for d in scored if d.group is not None and d.group in groups}):
         yield (

@@ -19,6 +19,7 @@ _USUAL_NAMES = {
     "label": (
         r"labels?|categor(y|ies)|class(es)?|frames?|topics?|sentiment|emotions?|task_?[12]|gold|labels?_\w+",
         r"target|tags?|genre|y|\w+_labels?",
+        r"cats|accept",
     ),
     "language": (r"lang(uage)?(_?(code|id|name))?", r"locale|lng|idioma|langue|sprache"),
     "split": (r"split", r"set|subset|partition|data_?split"),
@@ -89,6 +90,12 @@ def find_columns(table: RawTable, options: ReadOptions, *, need_labels: bool) ->
             "Get the texts from its authors, and save the columns id, language, text and task1."
         )
     text = find_column(table, "text", options)
+    if text is None and any(map(_looks_like_data, table.columns)):
+        raise InputError(
+            f"{table.origin} seems to have no header: its first row holds {quote(max(table.columns, key=len), 40)}. "
+            "Name its columns in their order, as in --set column_names=text,label. "
+            "If that row is the header, use --set text_column=NAME."
+        )
     if text is None:
         raise _choose(table, "text", "no column has a usual name for the text", range(len(keys)))
     id_, language, split = (find_column(table, role, options) for role in ("id", "language", "split"))
@@ -96,6 +103,10 @@ def find_columns(table: RawTable, options: ReadOptions, *, need_labels: bool) ->
     group = id_ if by_id else find_column(table, "group", options)
     others = [i for i, key in enumerate(keys) if key and i not in (text, id_, language, split, group)]
     return Columns(text, _label_columns(table, options, others, need_labels), id_, language, split, group)
+
+
+def _looks_like_data(name: str) -> bool:
+    return len(name.split()) > 4 or name.isdecimal() or name.endswith((".", "!", "。")) or len(name.encode()) > 40
 
 
 def find_column(table: RawTable, role: str, options: ReadOptions) -> int | None:

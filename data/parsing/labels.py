@@ -11,6 +11,7 @@ from framing.data.corpus import Task
 from framing.data.errors import InputError
 from framing.data.options import ReadOptions
 from framing.data.parsing.frames import FRAMES
+from framing.data.parsing.label_cells import LabelCell, by_position
 from framing.data.parsing.label_lists import (
     USUAL_SEPARATORS,
     bracketed_list,
@@ -21,10 +22,9 @@ from framing.data.parsing.label_lists import (
 )
 from framing.data.parsing.raw_table import SPREADSHEET_ERRORS, Reading
 from framing.data.parsing.records import Record
+from framing.data.parsing.renaming import OTHERS, rename_labels
 from framing.data.parsing.report import Report
 from framing.data.wording import counted, quote, some
-
-LabelCell = str | tuple[str, ...]
 
 
 class Labelling(NamedTuple):
@@ -32,27 +32,34 @@ class Labelling(NamedTuple):
     labels: tuple[str, ...]
     official: bool
     of_records: list[tuple[str, ...] | None]
+    """In a single-label task, empty where label_map drops the label."""
 
 
 def read_labels(
     records: Sequence[Record], reading: Reading, options: ReadOptions, report: Report, *, labelled: bool
 ) -> Labelling:
-    cells = _cells(records)
+    cells = _cells(records, report)
     has_test = any(r.split == "test" and cell is not None for r, cell in zip(records, cells, strict=True))
     scored = "test" if has_test else "dev"
     everything = Counter(cell for cell in cells if cell is not None)
     deciding = Counter(c for r, c in zip(records, cells, strict=True) if c is not None and r.split != scored)
     deciding = deciding or everything
-    _refuse_free_text(everything, report)
+    if OTHERS not in options.label_map:
+        _refuse_free_text(everything, options, report)
 
     task = reading.task or (None if options.task == "auto" else options.task)
     lists = _split_cells(everything, deciding, task, options, report)
     if task is None:
         several = any(cell == () or len(set(map(label_key, lists[cell]))) > 1 for cell in deciding)
-        task = "multi-label" if several else "single-label"
+        task = "multi-label" if several or options.join_labels else "single-label"
+
+    mapped = rename_labels({item for items in lists.values() for item in items}, options.label_map, report)
+    lists = {cell: tuple(filter(None, map(mapped.__getitem__, items))) for cell, items in lists.items()}
 
     in_training, anywhere = _spellings(deciding, lists), _spellings(everything, lists)
     official = reading.official_labels or (FRAMES if _are_frames(in_training) else ())
+    if any(new != old and official_key(old) in map(official_key, official) for old, new in mapped.items()):
+        official = ()
     if official:
         by_key = {official_key(label): label for label in official}
         name_of = {spelling: by_key[key] for spelling in anywhere if (key := official_key(spelling)) in by_key}
@@ -72,29 +79,36 @@ def read_labels(
     for record, cell in zip(records, cells, strict=True):
         found = None if cell is None else resolved[cell]
         if cell is not None and (faults := [unknown[item] for item in lists[cell] if item in unknown]):
-            report.fault("unknown label", record.place, " ".join(faults))
-        elif task == "single-label" and found is not None and len(found) != 1:
+            report.bad_row("unknown label", record.place, " ".join(faults))
+        elif task == "single-label" and found is not None and len(found) != 1 and (found or not cell):
             if labelled:
-                report.fault("not one label", record.place, _not_one(found))
+                report.bad_row("not one label", record.place, _not_one(found))
             found = None
         of_records.append(found)
     return Labelling(task, labels, bool(official), of_records)
 
 
-def _cells(records: Sequence[Record]) -> list[LabelCell | None]:
+def _cells(records: Sequence[Record], report: Report) -> list[LabelCell | None]:
     """A split of a language in which no row has a label is unlabelled, and not a set of empty lists."""
     lists = {cell: bracketed_list(cell) for cell in {r.labels for r in records if isinstance(r.labels, str)}}
     cells = [
         items if isinstance(r.labels, str) and (items := lists[r.labels]) is not None else r.labels for r in records
     ]
+    if positions := by_position(Counter(cell for cell in cells if cell is not None), report):
+        report.warn("The labels are lists of 0 and 1, so each is named by its place, from 0. label_map renames them.")
+        for record, cell in zip(records, cells, strict=True):
+            if cell and positions[cell] is None:
+                report.bad_row("not 0 or 1", record.place, "its labels are not a 0 or 1 for each place. Correct them.")
+        cells = [positions[cell] if cell else cell for cell in cells]
     # -1 is how `datasets` and several shared tasks hide a test label, unless it is a class like any other.
     hidden = None if any(r.labels == "-1" and r.split != "test" for r in records) else "-1"
     with_labels = {(r.language, r.split) for r, cell in zip(records, cells, strict=True) if cell and cell != hidden}
     return [cell if (r.language, r.split) in with_labels else None for r, cell in zip(records, cells, strict=True)]
 
 
-def _refuse_free_text(cells: Counter[LabelCell], report: Report) -> None:
-    items = {cell: split_cell(cell, USUAL_SEPARATORS) if isinstance(cell, str) else cell for cell in cells}
+def _refuse_free_text(cells: Counter[LabelCell], options: ReadOptions, report: Report) -> None:
+    separators = (*USUAL_SEPARATORS, *_stated_separators(options))
+    items = {cell: split_cell(cell, separators) if isinstance(cell, str) else cell for cell in cells}
     distinct = {label_key(item) for found in items.values() for item in found}
     longest = max(distinct, key=len, default="")
     if len(longest) > limits.MAX_LABEL_CHARACTERS:
@@ -106,7 +120,7 @@ def _refuse_free_text(cells: Counter[LabelCell], report: Report) -> None:
     if cells.total() >= 30 and min(len(distinct), len(cells)) > 0.9 * cells.total():
         raise InputError(
             f"{report.source}: nearly every row has a label of its own, so the column looks like free text or ids. "
-            "Choose another with --set label_column=NAME."
+            "Choose another with --set label_column=NAME; or, if it lists labels, say how with label_separator."
         )
 
 
@@ -114,8 +128,14 @@ def _refuse_too_many(number: int, report: Report) -> None:
     if number > limits.MAX_LABELS:
         raise InputError(
             f"{report.source} has {number:,} different labels, and the limit is {limits.MAX_LABELS}. "
-            "If this column is free text, choose another with --set label_column=NAME."
+            "If this column is free text, choose another with --set label_column=NAME; "
+            "if it lists labels, say how with label_separator."
         )
+
+
+def _stated_separators(options: ReadOptions) -> list[str]:
+    words = {"": [], "none": [], "space": [" "]}
+    return words.get(options.label_separator.lower(), [options.label_separator])
 
 
 def _split_cells(
@@ -129,7 +149,7 @@ def _split_cells(
     if guess:
         separators = find_separators([cell for cell in deciding if isinstance(cell, str)], report)
     else:
-        separators = [] if options.label_separator.lower() in ("", "none") else [options.label_separator]
+        separators = _stated_separators(options)
     lists = {cell: split_cell(cell, separators) if isinstance(cell, str) else cell for cell in everything}
     if guess:
         # A list that only the scored split has must not pass for one new label.

@@ -1,12 +1,14 @@
 """The split and the language that the name of a file, folder, sheet or subset gives."""
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 
 from framing.data.corpus import Split
 from framing.data.languages import FAMILY_OF, find_language
 from framing.data.parsing.raw_table import RawTable
 from framing.data.parsing.report import Report
+from framing.data.varieties import find_variety
 
 SPLIT_NAMES: dict[str, Split] = {
     "train": "train",
@@ -20,43 +22,90 @@ SPLIT_NAMES: dict[str, Split] = {
     "testing": "test",
 }
 # Language codes that, within a longer name, are more likely words: my_train.csv is not Burmese.
-_WORDS = frozenset({"my", "no", "is", "as", "am", "be", "or", "so", "id", "ml", "may", "per", "cat", "fin", "sun"})
-_FOLDER_WORDS = frozenset({"run", "div", "cat"})
+_SMALL_WORDS = frozenset({"my", "in", "to", "an"})
+_WORDS = _SMALL_WORDS | {"no", "is", "as", "am", "be", "or", "so", "id", "ml", "may", "per", "cat", "fin", "sun"}
+_FOLDER_WORDS = frozenset(
+    "run div all raw old new src tmp out aug mix dev val bin log lib doc img res ref sub set top bad big "  # noqa: SIM905
+    "pos neg neu sup csv tsv txt mlm ner pre one two few low mid end the and for not yes art pro con mul".split()
+)
+_LANGUAGES_ONLY_BESIDE_OTHERS = frozenset(
+    "cat war bug mad men man bar ban min ace gan nan tts sat doi rej mag nap".split()  # noqa: SIM905
+)
+_WIDELY_SPOKEN = 1_000_000
+_WITH_A_VARIETY = re.compile(
+    r"(?<![a-zA-Z])[a-z]{2,3}[_-](?:[A-Z]{2}|[A-Z][a-z]{3}|tw|cn|hk|br|gb|us|mx|han[st]|latn|cyrl)(?![a-zA-Z])"
+)
 
 
-def _words(name: str) -> list[str]:
+def words_in(name: str) -> list[str]:
     return re.findall(r"[^\W\d_]+", name.lower())
 
 
 def split_in(names: Sequence[str]) -> Split | None:
     """The split that the last of `names` to name exactly one gives."""
     for name in reversed(names):
-        found = {SPLIT_NAMES[word] for word in _words(name) if word in SPLIT_NAMES}
+        found = {SPLIT_NAMES[word] for word in words_in(name) if word in SPLIT_NAMES}
         if len(found) == 1:
             return found.pop()
     return None
 
 
-def language_of(name: str) -> str | None:
-    """The language that a whole name is. Most three-letter words are some language's code, so few of those count."""
-    code = find_language(name)
-    if code and re.fullmatch(r"[a-zA-Z]{2}|[a-z]{2,3}[_-]([A-Z][a-z]{3}|[A-Z]{2})", name):
-        return code
-    return code if code and (len(code) == 2 or code in FAMILY_OF) and name.lower() not in _FOLDER_WORDS else None
+def language_of(name: str, trusted: Collection[str] = ()) -> str | None:
+    """The variety that a whole name is. Most three-letter words are some language's code, so few of those count."""
+    code, word = find_language(name), name.lower()
+    if code is None or word in _FOLDER_WORDS or (word in _LANGUAGES_ONLY_BESIDE_OTHERS and word not in trusted):
+        return None
+    if re.fullmatch(r"[a-z]{2}[_-][a-z]{2}", name) and (code not in FAMILY_OF or word[:2] in _WORDS):
+        return None
+    common = len(code) == 2 or code in FAMILY_OF or not word.isalpha()
+    return find_variety(name) if common or word in trusted or _is_widely_spoken(code) else None
 
 
-def language_in(names: Sequence[str]) -> str | None:
-    """The language in `de`, `deu_Latn`, `train_es` or `hateval2019_en_train`; the last of `names` goes first."""
+def _is_widely_spoken(code: str) -> bool:
+    from langcodes import Language
+
+    return Language.get(code).speaking_population() >= _WIDELY_SPOKEN
+
+
+def language_in(names: Sequence[str], trusted: Collection[str] = ()) -> str | None:
+    """The variety in `de`, `deu_Latn`, `train_es` or `hateval2019_en_train`; the last of `names` goes first."""
     for name in reversed(names):
-        if code := language_of(name):
-            return code
-    for name in reversed(names):
-        words = [word for word in _words(name) if word not in SPLIT_NAMES]
-        doubtful = {"my"} if len(words) == 1 else _WORDS
-        found = {code for word in words if word not in doubtful and (code := language_of(word)) in FAMILY_OF}
-        if len(found) == 1:
-            return found.pop()
-    return None
+        if variety := language_of(name, trusted):
+            return variety
+    return next(filter(None, (_language_within(name, trusted) for name in reversed(names))), None)
+
+
+def _language_within(name: str, trusted: Collection[str]) -> str | None:
+    tags = [tag for tag in _WITH_A_VARIETY.findall(name) if tag.partition("_")[0] not in _WORDS and language_of(tag)]
+    words = [word for word in words_in(name) if word not in SPLIT_NAMES]
+
+    def counts(word: str) -> bool:
+        if word in trusted or not language_of(word):
+            return word in trusted
+        code = find_language(word) or word
+        if len(words) == 1:
+            return word not in _SMALL_WORDS and (code in FAMILY_OF or _is_widely_spoken(code))
+        return word not in _WORDS and code in FAMILY_OF
+
+    found = {find_language(code): find_variety(code) for code in tags or filter(counts, words)}
+    return found.popitem()[1] if len(found) == 1 else None
+
+
+def codes_in_parallel(paths: Iterable[Sequence[str]]) -> set[str]:
+    """The codes that stand where another path has another language: bzd/train.csv beside es/train.csv."""
+    alternatives: dict[tuple[object, ...], set[str]] = defaultdict(set)
+    for names in paths:
+        parts = [[word for word in words_in(name) if word not in SPLIT_NAMES] for name in names]
+        words = [word for part in parts for word in part]
+        for word in words:
+            if len(word) <= 3 and word not in _FOLDER_WORDS and find_language(word):
+                alternatives[[word] in parts, *("*" if other == word else other for other in words)].add(word)
+    return {
+        word
+        for (whole_name, *_), words in alternatives.items()
+        if len(words) > 1 and (whole_name or any(find_language(word) in FAMILY_OF for word in words - _WORDS))
+        for word in words
+    }
 
 
 def named_parts(tables: list[RawTable], report: Report) -> list[RawTable]:

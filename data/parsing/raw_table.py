@@ -1,8 +1,11 @@
 """What a reader hands over: tables of raw cells, before any column has a meaning."""
 
+import ast
+import json
 import math
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from framing.data.corpus import Split, Task
@@ -25,6 +28,9 @@ class RawTable:
     """`language` and `split` come from the name of a file, folder or sheet, and serve where no column gives them."""
     places: dict[int, str] = field(default_factory=dict)
     """The places of rows that are files of their own."""
+
+    def texts(self, column: int | None) -> list[str]:
+        return [""] * len(self.rows) if column is None else [cell_text(row[column]) for _, row in self.rows]
 
     def place(self, number: int) -> str:
         return self.places.get(number) or f"{self.origin}, {self.unit} {number}"
@@ -54,3 +60,13 @@ def cell_text(cell: object) -> str:
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
     return str(cell)
+
+
+def as_object(cell: object) -> dict[str, object] | None:
+    """Also where JSON or pandas wrote it into a cell as text."""
+    if isinstance(cell, str) and "{" in cell and (text := cell_text(cell)).startswith("{") and ":" in text:
+        for parse in (json.loads, ast.literal_eval):
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                cell = parse(text)
+                break
+    return {str(key): value for key, value in cell.items()} if isinstance(cell, dict) else None

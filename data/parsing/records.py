@@ -1,24 +1,22 @@
 """From a table's cells to checked records, whose labels are not yet interpreted."""
 
-import hashlib
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from framing.data import limits
-from framing.data.corpus import SPLITS, Split
-from framing.data.languages import UNDETERMINED, find_language, normalise_language
+from framing.data.corpus import Split
+from framing.data.languages import UNDETERMINED, normalise_language
 from framing.data.options import ReadOptions
 from framing.data.parsing.columns import FALSE_CELLS, TRUE_CELLS, Columns, find_column, find_columns, holding_languages
+from framing.data.parsing.label_cells import LabelCell, label_cell
+from framing.data.parsing.label_lists import label_key
 from framing.data.parsing.names import SPLIT_NAMES
 from framing.data.parsing.raw_table import SPREADSHEET_ERRORS, RawTable, cell_text
+from framing.data.parsing.renaming import name_languages
 from framing.data.parsing.report import Report
 from framing.data.wording import counted, quote, some
-
-RawLabels = str | tuple[str, ...] | None
-"""A cell that may hold a list, a list already, or None where the table has no labels."""
 
 _UNPAIRED_SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -41,37 +39,49 @@ class Record:
     id: str
     split: Split
     text: str
-    labels: RawLabels
+    labels: LabelCell | None
+    """None where the table has no labels."""
     group: str | None
     row: SourceRow
 
 
 def read_records(
     tables: Sequence[RawTable], options: ReadOptions, report: Report, label_report: Report, *, labelled: bool
-) -> list[Record]:
-    fallback = normalise_language(options.language) if options.language else None
-    records: list[Record] = []
+) -> tuple[list[Record], dict[str, str]]:
+    """With the varieties of their languages."""
+    if options.language:
+        normalise_language(options.language)
+    parts = []
     for table in tables:
         # A task's test file often comes without labels.
         need_labels = labelled and (table.split != "test" or len(tables) == 1)
         columns = find_columns(table, _with_language_column(table, options, report), need_labels=need_labels)
-        language = table.language or fallback
-        if language is None and columns.language is None:
+        language = table.language or options.language
+        if not language and columns.language is None:
             language = UNDETERMINED
             report.warn(
                 f"{table.origin} names no language, so it is read as `und`. Name the column that does with "
                 "--set language_column=NAME, or the language of all rows with --set language=CODE."
             )
-        if len(columns.labels) > 1 and not options.label_column:
-            names = some([quote(table.columns[i]) for i in columns.labels], 30)
-            label_report.warn(f"The 0/1 columns {names} are the labels. Choose others with --set label_column=A,B.")
-        if columns.language is not None:
-            _note_merged_varieties(table, columns.language, report)
-        records += _records_of(table, columns, language, report, label_report)
-    records = _without_unlabelled_copies(records, report)
-    _check_ids(records, report)
-    _make_missing_ids(records, by_content=labelled)
-    return records
+        parts.append((table, columns, [cell or language for cell in table.texts(columns.language)]))
+    _note_flag_columns([part[:2] for part in parts], options, label_report)
+    names = name_languages(set().union(*(spellings for *_, spellings in parts)), options.language_map, report)
+    records = [record for part in parts for record in _records_of(*part, names.of_spelling, report, label_report)]
+    return _without_unlabelled_copies(records, report), names.varieties
+
+
+def _note_flag_columns(parts: Sequence[tuple[RawTable, Columns]], options: ReadOptions, report: Report) -> None:
+    flags = [(table, [table.columns[i] for i in columns.labels]) for table, columns in parts if len(columns.labels) > 1]
+    every = {label_key(name): quote(name) for _, names in flags for name in names}
+    if every and not options.label_column:
+        listed = some(list(every.values()), 30)
+        report.warn(f"The 0/1 columns {listed} are the labels. Choose others with --set label_column=A,B.")
+    for table, names in flags:
+        if lacking := [every[key] for key in sorted(every.keys() - set(map(label_key, names)))]:
+            report.warn(
+                f"{table.origin} lacks the label column {some(lacking)}, so all its documents count as negative for "
+                "it. If they were never labelled for it, drop the label with --set label_map=LABEL:"
+            )
 
 
 def _with_language_column(table: RawTable, options: ReadOptions, report: Report) -> ReadOptions:
@@ -92,85 +102,75 @@ def _with_language_column(table: RawTable, options: ReadOptions, report: Report)
 
 
 def _records_of(
-    table: RawTable, columns: Columns, default_language: str | None, report: Report, label_report: Report
+    table: RawTable,
+    columns: Columns,
+    spellings: Sequence[str],
+    names: Mapping[str, str],
+    report: Report,
+    label_report: Report,
 ) -> Iterator[Record]:
+    texts, ids, splits, groups = map(table.texts, (columns.text, columns.id, columns.split, columns.group))
     # pandas writes a column of whole numbers as 1.0, 2.0 once it has held a gap.
-    float_ids = columns.id is not None and all(
-        re.fullmatch(r"\d+\.0+", cell_text(row[columns.id])) for _, row in table.rows
-    )
-    for number, row in table.rows:
+    if all(re.fullmatch(r"\d+\.0+", id_) for id_ in ids if id_):
+        ids = [id_.partition(".")[0] for id_ in ids]
+    cells = zip(table.rows, spellings, texts, ids, splits, groups, strict=True)
+    for (number, row), spelling, text, id_, split_cell, group in cells:
+        if (language := names.get(spelling)) == "":
+            continue
         place = table.place(number)
-        text, id_, language_cell, split_cell, group = (
-            "" if column is None else cell_text(row[column])
-            for column in (columns.text, columns.id, columns.language, columns.split, columns.group)
-        )
-        if isinstance(row[columns.text], list | dict | bytes):
-            report.fault("not text", place, "the text is not a string. Choose another with --set text_column=NAME.")
+        if isinstance(row[columns.text], (list, dict, bytes)):
+            report.bad_row("not text", place, "the text is not a string. Choose another with --set text_column=NAME.")
         check_text(text, place, report)
         if columns.id is not None and not id_:
-            report.fault("empty id", place, "the id is empty. Fill it in, or make new ids with --set id_column=none.")
-
-        language = find_language(language_cell) if language_cell else default_language
+            report.bad_row("empty id", place, "the id is empty. Fill it in, or make new ids with --set id_column=none.")
         if language is None:
-            cause = f"{quote(language_cell)} is not a known language" if language_cell else "the language is empty"
-            report.fault("unknown language", place, f"{cause}. Use a code such as de, or a name such as German.")
+            cause = f"{quote(spelling)} is not a known language" if spelling else "the language is empty"
+            fix = "Use a code such as de, or a name such as German; language_map can rename or drop it."
+            report.bad_row("unknown language", place, f"{cause}. {fix}")
 
         split = SPLIT_NAMES.get(split_cell.lower()) if split_cell else table.split
         if split is None and columns.split is not None:
             cause = f"{quote(split_cell)} is not a split" if split_cell else "the split is empty"
-            report.fault("unknown split", place, f"{cause}. Use train, dev or test, or --set split_column=none.")
+            report.bad_row("unknown split", place, f"{cause}. Use train, dev or test, or --set split_column=none.")
 
         labels = _raw_labels(table, row, columns.labels, place, label_report)
-        _check_characters("".join((id_, group, *(labels or ()))), place, report)
-        id_ = id_.partition(".")[0] if float_ids else id_
+        _check_characters(id_ + group + "".join(labels or ()), place, report)
         source = SourceRow(table, columns, row)
         yield Record(place, language or UNDETERMINED, id_, split or "train", text, labels, group or None, source)
 
 
 def check_text(text: str, place: str, report: Report) -> None:
     if not text:
-        report.fault("empty text", place, "the text is empty. Fill it in, or remove the document.")
+        report.bad_row("empty text", place, "the text is empty. Fill it in, or remove the document.")
     elif len(text) > limits.MAX_TEXT_CHARACTERS:
         limit = f"{limits.MAX_TEXT_CHARACTERS:,}"
-        report.fault("long text", place, f"the text has {len(text):,} characters, and the limit is {limit}. Cut it.")
+        report.bad_row("long text", place, f"the text has {len(text):,} characters, and the limit is {limit}. Cut it.")
     elif text in SPREADSHEET_ERRORS:
-        report.fault("spreadsheet error", place, f"a spreadsheet took the text for a formula ({text}). Restore it.")
+        report.bad_row("spreadsheet error", place, f"a spreadsheet took the text for a formula ({text}). Restore it.")
     else:
         _check_characters(text, place, report)
 
 
 def _check_characters(text: str, place: str, report: Report) -> None:
     if not text.isascii() and _UNPAIRED_SURROGATE.search(text):
-        report.fault("broken character", place, "the row holds half a character, such as a cut emoji. Remove it.")
-
-
-def _note_merged_varieties(table: RawTable, column: int, report: Report) -> None:
-    varieties = defaultdict(set)
-    for cell in {cell_text(row[column]).lower().replace("_", "-") for _, row in table.rows}:
-        if "-" in cell:
-            varieties[find_language(cell)].add(cell.partition("-")[2])
-    for code, found in varieties.items():
-        if code and len(found) > 1:
-            report.warn(f"The varieties {some(sorted(found))} of {code} are read as one language.")
+        report.bad_row("broken character", place, "the row holds half a character, such as a cut emoji. Remove it.")
 
 
 def _raw_labels(
     table: RawTable, row: Sequence[object], columns: Sequence[int], place: str, report: Report
-) -> RawLabels:
+) -> LabelCell | None:
     if not columns:
         return None
     if len(columns) == 1:
-        cell = row[columns[0]]
-        items = cell if isinstance(cell, list) else [cell]
-        if any(isinstance(item, list | dict | bytes) for item in items):
-            report.fault("nested labels", place, "the labels are nested. Give a name or a list of names.")
-            return None
-        return tuple(filter(None, map(cell_text, cell))) if isinstance(cell, list) else cell_text(cell)
+        if (labels := label_cell(row[columns[0]])) is None:
+            fix = "Give a name, a list of names, or a 0 or 1 for each name."
+            report.bad_row("nested labels", place, f"the labels are nested, or are scores. {fix}")
+        return labels
     cells = [(table.columns[column], cell_text(row[column]).lower()) for column in columns]
     for name, value in cells:
         if value and value not in TRUE_CELLS and value not in FALSE_CELLS:
             fix = "Use 0 or 1, or list the label columns with --set label_column=A,B."
-            report.fault("not 0 or 1", place, f"the label column {quote(name)} holds {quote(value)}. {fix}")
+            report.bad_row("not 0 or 1", place, f"the label column {quote(name)} holds {quote(value)}. {fix}")
     return tuple(name for name, value in cells if value in TRUE_CELLS) if any(value for _, value in cells) else ""
 
 
@@ -184,24 +184,3 @@ def _without_unlabelled_copies(records: list[Record], report: Report) -> list[Re
         copies = counted(len(records) - len(kept), "document")
         report.warn(f"The source has {copies} both with and without labels. Only the labelled copies are read.")
     return kept
-
-
-def _check_ids(records: Sequence[Record], report: Report) -> None:
-    first: dict[tuple[str, str], Record] = {}
-    for record in records:
-        if record.id and (earlier := first.setdefault((record.language, record.id), record)) is not record:
-            fix = "Give each document of a language its own id, or make new ids with --set id_column=none."
-            report.fault("repeated id", record.place, f"the id {quote(record.id)} is also at {earlier.place}. {fix}")
-
-
-def _make_missing_ids(records: Sequence[Record], *, by_content: bool) -> None:
-    """Ids from the content survive reordering and added rows. Row numbers let predictions be joined to their file."""
-    missing = [(number, record) for number, record in enumerate(records, 1) if not record.id]
-    taken = {record.id for record in records} if missing else set()
-    seen: Counter[str] = Counter()
-    # Training rows go first, so that a copy of one in the test set cannot change its id.
-    for number, record in sorted(missing, key=lambda pair: SPLITS.index(pair[1].split)):
-        content = f"{record.language}\n{record.text}".encode(errors="replace")
-        stem = hashlib.sha256(content).hexdigest()[:12] if by_content else str(number)
-        seen[stem] += 1 + (stem in taken)
-        record.id = stem if seen[stem] == 1 else f"{stem}-{seen[stem]}"

@@ -8,7 +8,7 @@ from framing.data.errors import InputError
 from framing.data.options import ReadOptions
 from framing.data.parsing.raw_table import Reading
 from framing.data.parsing.report import Report
-from framing.data.readers import arrow, delimited, demo, files, hub, json_records, semeval, spreadsheet
+from framing.data.readers import arrow, delimited, demo, files, hub, json_records, lines, semeval, spreadsheet
 
 # Sources that are known by their name or layout: (does it recognise the source?, its reader). The first one reads.
 SOURCE_READERS: tuple[tuple[Callable[[str], bool], Callable[[str, ReadOptions, Report], Reading]], ...] = (
@@ -20,7 +20,8 @@ SOURCE_READERS: tuple[tuple[Callable[[str], bool], Callable[[str, ReadOptions, R
 
 # Files, alone or in folders, by their ending.
 FILE_READERS: dict[str, files.FileReader] = {
-    **dict.fromkeys((".csv", ".tsv", ".tab", ".txt"), delimited.read),
+    **dict.fromkeys((".csv", ".tsv", ".tab"), delimited.read),
+    **dict.fromkeys((".txt", ".text", ".train", ".valid", ".dev", ".test"), lines.read),
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), json_records.read),
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), spreadsheet.read),
     ".parquet": arrow.read_parquet,

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import chardet
 
-from framing.data import limits
 from framing.data.errors import InputError
 from framing.data.options import ReadOptions
 from framing.data.parsing.report import Report
+from framing.data.readers.packing import read_bytes
 from framing.data.wording import quote
 
 _WITH_A_BYTE_ORDER_MARK = ("utf-8-sig", "utf-16", "utf-32")
@@ -20,8 +20,7 @@ _CODE_PAGES = (
 
 
 def read_text(path: Path, options: ReadOptions, report: Report) -> str:
-    limits.check_size(path, size=path.stat().st_size)
-    raw = path.read_bytes()
+    raw = read_bytes(path, report)
     found = chardet.detect(
         raw,
         max_bytes=len(raw) + 1,

@@ -40,38 +40,60 @@ class _Layout:
 class _Parse:
     rows: list[RawRow] = field(default_factory=list)
     faults: list[tuple[int, str]] = field(default_factory=list)
+    long_faults: set[int] = field(default_factory=set)
+    """Those that run over several lines, which may be several rows."""
     short_lines: list[int] = field(default_factory=list)
     whole_rows: int = 0
     """Rows with just as many cells as the header."""
 
 
 def read(path: Path, options: ReadOptions, report: Report) -> list[RawTable]:
+    return [as_table(str(path), read_text(path, options, report), options, report)]
+
+
+def as_table(origin: str, text: str, options: ReadOptions, report: Report) -> RawTable:
     # The module's own limit, of 131,072 characters a field, is global and lower than a long article.
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_SOURCE_BYTES))
-    layout = _find_layout(str(path), read_text(path, options, report), options, report)
+    layout = (
+        _named_layout(origin, text, options) if options.column_names else _find_layout(origin, text, options, report)
+    )
     if options.quoting == "auto" and '"' in layout.body and not layout.quoted_header:
         parse = _parse_either_way(layout, report)
     else:
         parse = _parse(layout, quoted=options.quoting != "none")
     table = RawTable(layout.origin, layout.names, [])
     for line, message in parse.faults:
-        report.fault("broken row", table.place(line), message)
+        (report.fault if line in parse.long_faults else report.bad_row)("broken row", table.place(line), message)
     if parse.short_lines:
         report.warn(
-            f"{path}: the last cells are missing, and read as empty, in {counted(len(parse.short_lines), 'row')} "
+            f"{origin}: the last cells are missing, and read as empty, in {counted(len(parse.short_lines), 'row')} "
             f"from line {parse.short_lines[0]}."
         )
     table.rows = header.without_repeated_header(table.origin, parse.rows, table.columns, report)
-    return [table]
+    return table
+
+
+def _first_lines(text: str) -> list[str]:
+    return list(islice(io.StringIO(text[:1_000_000], newline=""), header.ROWS_SEARCHED))
+
+
+def _cells_of(lines: Sequence[str], delimiter: str) -> list[list[str]]:
+    return [next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for line in lines]
+
+
+def _named_layout(origin: str, text: str, options: ReadOptions) -> _Layout:
+    names, lines = list(options.column_names), _first_lines(text)
+    delimiter = max(_DELIMITERS, key=lambda mark: sum(len(cells) == len(names) for cells in _cells_of(lines, mark)))
+    return _Layout(origin, delimiter, names, len(names), len(names), False, 1, text)
 
 
 def _find_layout(origin: str, text: str, options: ReadOptions, report: Report) -> _Layout:
     content = text.lstrip("\r\n")
     blank_lines = len(text[: len(text) - len(content)].splitlines())
-    lines = list(islice(io.StringIO(content[:1_000_000], newline=""), header.ROWS_SEARCHED))
+    lines = _first_lines(content)
     candidates = []
     for delimiter in _DELIMITERS:
-        rows = [next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for line in lines]
+        rows = _cells_of(lines, delimiter)
         if not all(map(header.is_blank, rows)):
             index = header.find_header(rows, options)
             rank = (header.header_score(rows[index], options), -index, len(rows[index]))
@@ -81,7 +103,7 @@ def _find_layout(origin: str, text: str, options: ReadOptions, report: Report) -
     if any(rank[0] for rank, *_ in candidates):
         _, delimiter, index, rows = max(candidates, key=lambda candidate: candidate[0])
     else:
-        _, delimiter, index, rows = max(candidates, key=lambda candidate: candidate[0][2])
+        _, delimiter, index, rows = max(candidates, key=lambda candidate: _evenness(*candidate[2:]))
     header.note_title(origin, rows[:index], report)
     names = header.column_names(rows[index])
     needed = [i + 1 for i, name in enumerate(names) if role_of(name, options) not in (None, "label", "group")]
@@ -90,6 +112,11 @@ def _find_layout(origin: str, text: str, options: ReadOptions, report: Report) -
     return _Layout(
         origin, delimiter, names, len(rows[index]), fewest_cells, '"' in lines[index], blank_lines + index + 2, body
     )
+
+
+def _evenness(index: int, rows: Sequence[Sequence[str]]) -> int:
+    """How many rows have as many cells as the first, where that has several."""
+    return sum(len(cells) == len(rows[index]) > 1 for cells in rows)
 
 
 def _parse(layout: _Layout, *, quoted: bool) -> _Parse:
@@ -120,18 +147,21 @@ def _parse_exactly(layout: _Layout, quoted: bool) -> _Parse:
         except csv.Error:
             fix = 'Close it, and double any mark inside the field (""); or use --set quoting=none.'
             parse.faults.append((line, f"a quotation mark opens a field and does not close at its end. {fix}"))
+            parse.long_faults.update([line] * (layout.first_line + reader.line_num > line + 1))
             continue
         if header.is_blank(cells):
             continue
         if len(cells) < layout.fewest_cells or not header.is_blank(cells[width:]):
             fix = f"Put quotation marks round any text that holds {layout.delimiter!r} or a line break."
             parse.faults.append((line, f"the row has {counted(len(cells), 'cell')} and the header {width}. {fix}"))
+            parse.long_faults.update([line] * (layout.first_line + reader.line_num > line + 1))
             continue
         parse.whole_rows += len(cells) == layout.header_cells
         if len(cells) < width:
             parse.short_lines.append(line)
         parse.rows.append((line, cells if len(cells) == width else (cells + [""] * width)[:width]))
-        limits.check_size(layout.origin, rows=len(parse.rows))
+        if line > limits.MAX_ROWS:
+            limits.check_size(layout.origin, rows=len(parse.rows))
 
 
 def _parse_either_way(layout: _Layout, report: Report) -> _Parse:

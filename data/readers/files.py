@@ -1,43 +1,55 @@
 """A file, or a folder of files whose names give languages and splits."""
 
 import os
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from framing.data import limits
 from framing.data.errors import InputError
+from framing.data.languages import find_language
 from framing.data.options import ReadOptions
 from framing.data.parsing.columns import has_column
-from framing.data.parsing.names import language_in, language_of, split_in
+from framing.data.parsing.names import SPLIT_NAMES, codes_in_parallel, language_in, language_of, split_in, words_in
 from framing.data.parsing.raw_table import RawTable, Reading
 from framing.data.parsing.report import Report
+from framing.data.readers.lines import labels_beside
+from framing.data.readers.packing import ending, is_packed, stem
 from framing.data.wording import some
 
 FileReader = Callable[[Path, ReadOptions, Report], list[RawTable]]
 
 
 def read_file(path: Path, readers: Mapping[str, FileReader], options: ReadOptions, report: Report) -> Reading:
-    if path.suffix.lower() not in readers:
+    if ending(path) not in readers:
         raise InputError(
             f"{path} is not in a format that can be read. Unpack it if it is an archive, "
             f"or save it as one of: {', '.join(readers)}."
         )
-    tables = readers[path.suffix.lower()](path, options, report)
+    tables = readers[ending(path)](path, options, report)
     for table in tables:
-        table.split = table.split or split_in([path.stem])
+        table.split = table.split or split_in([stem(path)])
         if not (table.language or options.language or has_column(table, "language", options)):
             # The folder of de/train.tsv is a language. That of any other file may only look like one.
             by_folder = language_of(path.absolute().parent.name) if table.split else None
-            table.language = language_in([path.stem]) or by_folder
+            table.language = language_in([stem(path)]) or by_folder
             if table.language:
                 report.warn(f"{path} is read as {table.language}, from its path. If not so, use --set language=CODE.")
     return Reading(tables)
 
 
 def read_folder(folder: Path, readers: Mapping[str, FileReader], options: ReadOptions, report: Report) -> Reading:
-    names = {file: [*file.relative_to(folder).parts[:-1], file.stem] for file in _data_files(folder, readers)}
-    hints = {file: (language_in(parts), split_in(parts)) for file, parts in names.items()}
-    files = _corpus_files(hints, named=[file for file in hints if any(hints[file])])
+    found = list(_data_files(folder, readers))
+    paired = {file: labels for file in found if (labels := labels_beside(file))}
+    unpacked = {(file.parent, stem(file)) for file in found if not is_packed(file)}
+    names = {
+        file: [*file.relative_to(folder).parts[:-1], stem(file)]
+        for file in found
+        if file not in paired.values() and not (is_packed(file) and (file.parent, stem(file)) in unpacked)
+    }
+    trusted = codes_in_parallel(names.values())
+    hints = {file: (language_in(parts, trusted), split_in(parts)) for file, parts in names.items()}
+    self_named = {f for f in names if f in paired or language_in([stem(f)], trusted) or split_in([stem(f)])}
+    files = _corpus_files([file for file in hints if any(hints[file])] or hints, self_named)
     if not files:
         raise InputError(f"{folder} holds no corpus: no SemEval articles, and no table in {', '.join(readers)}.")
     if skipped := [str(file.relative_to(folder)) for file in hints if file not in files]:
@@ -47,7 +59,8 @@ def read_folder(folder: Path, readers: Mapping[str, FileReader], options: ReadOp
     tables = []
     for file in files:
         language, split = hints[file]
-        for table in readers[file.suffix.lower()](file, options, report):
+        _note_conflicts(file, names[file], hints[file], trusted, report)
+        for table in readers[ending(file)](file, options, report):
             table.split = table.split or split
             table.language = table.language or language
             if not (table.language or options.language):
@@ -59,15 +72,24 @@ def read_folder(folder: Path, readers: Mapping[str, FileReader], options: ReadOp
     return Reading(tables)
 
 
-def _corpus_files(files: Collection[Path], named: Collection[Path]) -> list[Path]:
+def _corpus_files(files: Collection[Path], self_named: Collection[Path]) -> list[Path]:
     """Beside train.csv, a file such as all.csv or info.json is no part of the corpus; nor is a README.txt anywhere."""
-    self_named = {file for file in named if language_in([file.stem]) or split_in([file.stem])}
     settled = {file.parent for file in self_named}
-    return [
-        file
-        for file in named or files
-        if file in self_named or (file.parent not in settled and file.suffix.lower() != ".txt")
-    ]
+    plain = (".txt", ".text")
+    return [file for file in files if file in self_named or (file.parent not in settled and ending(file) not in plain)]
+
+
+def _note_conflicts(
+    file: Path, names: Sequence[str], taken: Sequence[str | None], trusted: Collection[str], report: Report
+) -> None:
+    languages: set[str | None] = {find_language(language_in([name], trusted) or "") for name in names}
+    splits: set[str | None] = {SPLIT_NAMES.get(word) for name in names for word in words_in(name)}
+    for found, chosen in zip((languages, splits), taken, strict=True):
+        if len(named := sorted(filter(None, found))) > 1:
+            report.warn(
+                f"The path of {file} names {' and '.join(named)}. It is read as {chosen or 'neither'}. "
+                "If that is wrong, rename it or move it away."
+            )
 
 
 def _data_files(folder: Path, readers: Mapping[str, FileReader]) -> Iterator[Path]:
@@ -81,5 +103,5 @@ def _data_files(folder: Path, readers: Mapping[str, FileReader]) -> Iterator[Pat
         if entries > limits.MAX_FILES:
             raise InputError(f"{folder} holds over {limits.MAX_FILES:,} files. Give the corpus's own folder or file.")
         for name in sorted(files):
-            if not name.startswith((".", "~$")) and Path(name).suffix.lower() in readers:
+            if not name.startswith((".", "~$")) and ending(Path(name)) in readers:
                 yield Path(parent, name)

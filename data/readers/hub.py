@@ -7,8 +7,9 @@ from typing import Any
 
 from framing.data import limits
 from framing.data.errors import AmbiguousColumn, InputError
+from framing.data.languages import find_language
 from framing.data.options import ReadOptions
-from framing.data.parsing.names import language_in, language_of, named_parts, split_in
+from framing.data.parsing.names import codes_in_parallel, language_in, language_of, named_parts, split_in
 from framing.data.parsing.raw_table import RawTable, Reading
 from framing.data.parsing.report import Report
 from framing.data.progress_bars import lock_by_thread
@@ -37,12 +38,14 @@ def read(source: str, options: ReadOptions, report: Report) -> Reading:
     name = str(Path(name).expanduser()) if name.startswith("~") else name
     try:
         tables = []
-        for subset in _choose_subsets(source, datasets.get_dataset_config_names(name), options, report):
+        available = datasets.get_dataset_config_names(name)
+        trusted = codes_in_parallel([subset] for subset in available)
+        for subset in _choose_subsets(source, available, trusted, options, report):
             # The library's own cache would serve a local repository's old rows after its files have changed.
             with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
                 parts = _read_subset(source, _builder(name, subset, scratch), options, report)
             for table in named_parts(parts, report):
-                table.language = table.language or language_in([subset])
+                table.language = table.language or language_in([subset], trusted)
                 tables.append(table)
     except InputError:
         raise
@@ -59,7 +62,9 @@ def read(source: str, options: ReadOptions, report: Report) -> Reading:
     return Reading(tables)
 
 
-def _choose_subsets(source: str, available: list[str], options: ReadOptions, report: Report) -> list[str]:
+def _choose_subsets(
+    source: str, available: list[str], trusted: set[str], options: ReadOptions, report: Report
+) -> list[str]:
     cause = "has several subsets"
     if options.subsets:
         chosen = list(dict.fromkeys(filter(None, map(str.strip, options.subsets.split(",")))))
@@ -70,9 +75,9 @@ def _choose_subsets(source: str, available: list[str], options: ReadOptions, rep
     elif len(available) == 1:
         return available
     else:
-        chosen = [name for name in available if language_of(name)]
+        chosen = [name for name in available if language_of(name, trusted)]
         if len(chosen) > _MOST_LANGUAGES_BY_DEFAULT:
-            chosen = [name for name in chosen if language_of(name) in _DEFAULT_LANGUAGES]
+            chosen = [name for name in chosen if find_language(name) in _DEFAULT_LANGUAGES]
         if chosen and len(chosen) < len(available):
             report.warn(
                 f"Of {len(available)} subsets, {some(chosen, 9)} are read. Choose others with --set subsets=A,B."

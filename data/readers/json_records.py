@@ -18,7 +18,9 @@ from framing.data.readers.decoding import read_text
 from framing.data.wording import quote
 
 _NOT_SPACE = re.compile(r"[^\s\ufeff]")
-_MOST_BROKEN_LINES = 50
+_MOST_BROKEN_LINES = 49
+_MOST_SKIPPED_LINES = 1000
+"""json counts lines from the file's start for each error."""
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -35,7 +37,7 @@ def read(path: Path, options: ReadOptions, report: Report) -> list[RawTable]:
     if not any(value for _, value in values):
         report.raise_faults()
         raise InputError(f"{path} is empty. It needs an object for each document.")
-    if len(values) > 1 or _is_document(values[0][1], options):
+    if len(values) > 1 or report.skipped or _is_document(values[0][1], options):
         return [_table(str(path), "line", values, report)]
     tables = _tables_in(str(path), values[0][1], report) or [_table(str(path), "line", values, report)]
     with_text = [table for table in tables if has_column(table, "text", options)]
@@ -57,12 +59,15 @@ def _values(text: str, path: Path, report: Report) -> Iterator[tuple[int, object
             value, position = decoder.raw_decode(text, start.start())
         except (ValueError, RecursionError) as error:
             position = text.find("\n", start.start()) + 1 or len(text)
-            spans_lines = start.group() == "[" or text[start.start() : position].rstrip().endswith(("{", "[", ","))
+            opens = start.group() == "[" or text[start.start() : position].rstrip().endswith(("{", "[", ","))
+            spans_lines = opens and not (start.group() == "{" and text.startswith('{"', position))
             cause, at = (error.msg, error.lineno) if isinstance(error, json.JSONDecodeError) else (str(error), line)
             place = f"{path}, line {at if spans_lines else line}"
-            report.fault("invalid JSON", place, f"this is not valid JSON ({cause}). Correct the line.")
             broken_lines += 1
-            if spans_lines or broken_lines == _MOST_BROKEN_LINES:
+            fatal = spans_lines or broken_lines > (_MOST_SKIPPED_LINES if report.skip_bad_rows else _MOST_BROKEN_LINES)
+            note = report.fault if fatal else report.bad_row
+            note("invalid JSON", place, f"this is not valid JSON ({cause}). Correct the line.")
+            if fatal:
                 report.raise_faults()
         else:
             yield line, value
@@ -110,7 +115,7 @@ def _table(origin: str, unit: str, values: Iterable[tuple[int, object]], report:
     for number, value in values:
         if not isinstance(value, dict):
             fix = 'Write each document as {"text": …, "label": …}.'
-            report.fault("not an object", table.place(number), f"this is not a JSON object. {fix}")
+            report.bad_row("not an object", table.place(number), f"this is not a JSON object. {fix}")
         elif value:
             objects.append((number, value))
     if not objects:

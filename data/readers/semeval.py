@@ -6,12 +6,12 @@ from pathlib import Path
 
 from framing.data.corpus import SPLITS, Split
 from framing.data.errors import InputError
-from framing.data.languages import find_language
 from framing.data.options import ReadOptions
 from framing.data.parsing.frames import FRAMES, GENRES
 from framing.data.parsing.raw_table import RawTable, Reading, cell_text
 from framing.data.parsing.report import Report
 from framing.data.readers.decoding import read_text
+from framing.data.varieties import find_variety
 from framing.data.wording import counted, quote
 
 _ARTICLES = re.compile(r"(train|dev|test)-articles-subtask-(\d)")
@@ -55,7 +55,7 @@ def read(source: str, options: ReadOptions, report: Report) -> Reading:
 
 def _read_split(folder: Path, split: Split, options: ReadOptions, report: Report) -> RawTable:
     name = folder.parent.absolute().name
-    language = find_language(name)
+    language = find_variety(name)
     if language is None and not options.language:
         report.fault("unknown language", str(folder.parent), "this folder's name is not a language. Rename it.")
     articles = {file.stem.removeprefix("article"): file for file in sorted(folder.glob("article*.txt"))}

@@ -32,9 +32,14 @@ def read(path: Path, options: ReadOptions, report: Report) -> list[RawTable]:
     tables = []
     for name in chosen:
         origin, rows, start = f"{path}, sheet {quote(name)}", sheets[name], starts[name]
-        header.note_title(origin, (cells for _, cells in rows[:start]), report)
-        names = header.column_names(rows[start][1])
-        body: list[RawRow] = [(number, cells[: len(names)]) for number, cells in rows[start + 1 :]]
+        if names := list(options.column_names):
+            start = -1
+        else:
+            header.note_title(origin, (cells for _, cells in rows[:start]), report)
+            names = header.column_names(rows[start][1])
+        body: list[RawRow] = [
+            (number, [*cells, *[""] * len(names)][: len(names)]) for number, cells in rows[start + 1 :]
+        ]
         body = header.without_repeated_header(origin, body, names, report)
         tables.append(RawTable(origin, names, body, "row", language_in([name]), split_in([name])))
     return tables

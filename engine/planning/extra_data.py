@@ -1,17 +1,18 @@
-"""Reading what a study needs besides its corpus: further corpora and supplied translations."""
+"""Reading what a study needs besides its corpus: further corpora and translations."""
 
+from dataclasses import replace
+from framing.engine.planning.translations import plan_translations
 from collections import Counter
 from collections.abc import Iterable
 
 from framing.data.cleaning import clean
-from framing.data.corpus import Corpus, Document
+from framing.data.corpus import Corpus, Document, comparable
 from framing.data.errors import InputError
 from framing.data.options import ReadOptions
-from framing.data.sources import load_as_given, load_translations
+from framing.data.sources import load_as_given
 from framing.engine.hub.models import revision_of
 from framing.engine.study.rows import scoring_cleaning, translations_needed
 from framing.engine.study.settings import Settings
-from framing.engine.study.stage_data import comparable
 from framing.engine.study.supplement import Supplement, translation_key
 
 
@@ -26,37 +27,8 @@ def read_supplement(corpus: Corpus, settings: Settings, warnings: list[str]) -> 
     ]
     own = [document for document in corpus.documents if document.labels is not None]
     warnings += emptied_by_cleaning(own, settings)
-    needed = list(translations_needed(own + labelled, settings))
-    if needed and not settings.translations:
-        return Supplement(tuple(labelled), tuple(unlabelled), {}, revision_of(settings.translator))
-    return Supplement(tuple(labelled), tuple(unlabelled), supplied_translations(settings.translations, needed))
-
-
-def supplied_translations(path: str, needed: list[tuple[Document, str]]) -> dict[str, str]:
-    """The file's translation of each document into its target. A missing or ambiguous one is an error."""
-    if not needed:
-        return {}
-    supplied = load_translations(path)
-    found: dict[str, str] = {}
-    users: dict[tuple[str, str, str], tuple[str, str]] = {}
-    missing = []
-    for document, target in needed:
-        keys = [(language, document.id, into) for language in (document.language, "") for into in (target, "")]
-        if (key := next((key for key in keys if key in supplied), None)) is None:
-            missing.append(f"{document.id} ({document.language} to {target})")
-        elif users.setdefault(key, (document.text, target)) != (document.text, target):
-            raise InputError(
-                f"{path}: the translation with id {document.id} could be of several documents, or into several "
-                "languages. Add a language column (the original's) and a target column, or make the ids distinct."
-            )
-        else:
-            found[translation_key(document, target)] = supplied[key]
-    if missing:
-        raise InputError(
-            f"{path} lacks {len(missing)} of the translations needed, such as {', '.join(missing[:5])}. "
-            "Add them, or clear the setting translations to use the translator."
-        )
-    return found
+    translations = plan_translations(list(translations_needed(own + labelled, settings)), corpus, settings)
+    return replace(translations, labelled=tuple(labelled), unlabelled=tuple(unlabelled))
 
 
 def _further_labelled(source: str, corpus: Corpus, settings: Settings, warnings: list[str]) -> list[Document]:
@@ -72,10 +44,12 @@ def _further_labelled(source: str, corpus: Corpus, settings: Settings, warnings:
             f"{source} has labels that the task lacks: {', '.join(unknown[:8])}. Map them with the setting "
             f"extra_labels, as {unknown[0]}:{corpus.trained_labels[0]} (or as {unknown[0]}: to leave those rows out)."
         )
+    names = {name: corpus.language_named(further.variety(name)) for name in further.languages}
+    names |= {"und": only_language} if only_language else {}
     documents: list[Document] = []
     left_out: Counter[str] = Counter()
     for document in further.documents:
-        language = only_language if document.language == "und" and only_language else document.language
+        language = names[document.language]
         mapped = {mapping[label.casefold()] for label in document.labels or ()}
         if document.labels is None:
             left_out["without labels"] += 1

@@ -15,7 +15,7 @@ from framing.engine.planning.tasks import Demand, pending_tasks
 from framing.engine.store import reads
 from framing.engine.store.database import Database
 from framing.engine.study.halving import describe_rounds
-from framing.engine.study.partition import Role, partition
+from framing.engine.study.partition import Role
 from framing.engine.study.plan import Plan
 from framing.engine.study.tree import Setup
 
@@ -152,7 +152,7 @@ def _watching_share(plan: Plan, keys: Collection[str]) -> float:
     for stage, setup in {s.key: (s, run.setup) for run in plan.runs for s in run.path if s.key in keys}.values():
         settings = setup.settings
         if setup.recipe not in sizes:
-            parts = partition(plan.corpora[setup.corpus], setup.validation)
+            parts = setup.parts(plan.corpora[setup.corpus])
             sizes[setup.recipe] = {(language, role): len(parts[language, role]) for language, role, _ in setup.blocks}
         if stage.step.kind != "fine-tune":
             continue

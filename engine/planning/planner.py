@@ -4,7 +4,8 @@ from pathlib import Path
 
 from framing.data.corpus import DEMO, Corpus
 from framing.data.errors import InputError
-from framing.data.sources import load_corpus
+from framing.data.remembered import recall_corpus
+from framing.data.wording import counted
 from framing.engine.hub.models import revision_of
 from framing.engine.planning.cluster import check_cluster
 from framing.engine.planning.devices import visible_gpus
@@ -24,13 +25,19 @@ def plan_study(study: Study) -> Plan:
     """Takes from a moment to several seconds, and may ask the Hub for a model's revision."""
     study = anchored(study, Path.cwd())
     study = study.model_copy(update={"preset": study.preset or default_preset(study.data)})
-    corpora: dict[str, Corpus] = {}
+    corpora: dict[tuple[str, bool], Corpus] = {}
     warnings: list[str] = []
 
     def read_corpus(settings: Settings) -> Corpus:
-        if (key := settings.reading.model_dump_json()) not in corpora:
-            corpora[key] = load_corpus(study.data, settings.reading)
+        if (key := (settings.reading.model_dump_json(exclude={"copies"}), settings.copies == "apart")) not in corpora:
+            corpora[key] = recall_corpus(study.data, settings.reading)
             warnings.extend(corpora[key].warnings)
+        if settings.copies == "auto" and (copies := corpora[key].copies_to_split):
+            warnings.append(
+                f"Copies of a text stay on one side of every split ({counted(copies, 'copy', 'copies')}). The first "
+                "release parted them, so any stage that it trained on this corpus trains again. For its split and "
+                "its stages, use --set copies=apart."
+            )
         return corpora[key]
 
     def gather(settings: Settings) -> Ingredients:

@@ -53,7 +53,8 @@ class ResultLoader:
     def eval_set(self, run: RunRecord) -> EvalSet:
         """That of the run's setup. A fusion's own is its outcome's."""
         if run.setup not in self._eval_sets:
-            self._eval_sets[run.setup] = make_eval_set(self.corpus(run), self.setup(run).validation)
+            corpus = self.corpus(run)
+            self._eval_sets[run.setup] = make_eval_set(corpus, self.setup(run).parts(corpus))
         return self._eval_sets[run.setup]
 
     def scored_stages(self, run: RunRecord) -> list[StageRecord]:

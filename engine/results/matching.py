@@ -1,5 +1,6 @@
 """The runs that match some words, such as `arm=ordered learning_rate=1e-5`."""
 
+from framing.engine.study.orders import typed_languages
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
@@ -28,7 +29,7 @@ def matching_runs(db: Database, words: Mapping[str, str], otherwise: Sequence[Ru
         runs = [run for run in reads.runs_by_id(db, _ids("run", words)) if "study" not in words or run in runs]
     for field, text in words.items():
         if field not in ("study", "run"):
-            value_of, wanted = _reader(db, runs, field), _spellings(field, text)
+            value_of, wanted = _reader(db, runs, field), _spellings(field, text, runs)
             if not (matching := [run for run in runs if value_of(run) in wanted]):
                 found = dict.fromkeys(value or "nothing" for run in runs if (value := value_of(run)) is not None)
                 place = some(sorted({run.study for run in runs}))
@@ -47,10 +48,9 @@ def _ids(field: str, words: Mapping[str, str]) -> list[int]:
     return list(dict.fromkeys(map(int, ids)))
 
 
-def _spellings(field: str, text: str) -> set[str]:
+def _spellings(field: str, text: str, runs: Sequence[RunRecord]) -> set[str]:
     if field == "order":
-        names = [name.strip() for name in text.split(",") if name.strip()]
-        return {",".join(names), ",".join(find_language(name) or name for name in names)}
+        return {",".join(typed_languages(text, tuple({name for run in runs for name in run.languages})))}
     if field in _OWN_FIELDS:
         return {text}
     value = typed_value(field, text)

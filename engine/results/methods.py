@@ -32,7 +32,7 @@ REFERENCES = {
 _NOT_LISTED = {
     *Operation.model_fields,
     *("model", "english_model", "languages", "validation_share", "stratify", "threshold_on"),
-    *("score_training", "headline"),
+    *("score_training", "headline", "copies"),
 }
 
 
@@ -92,11 +92,12 @@ def _data(corpus: Corpus, runs: Sequence[RunRecord], settings: Settings) -> str:
     held_out = f"{100 * settings.validation_share:g}% of each language's training documents, drawn for each seed {how}"
     validation = "the corpus's dev split" if with_dev else held_out
     validation += f" in {some(with_dev, 12)}, and elsewhere {held_out}" * (0 < len(with_dev) < len(languages))
+    dev = " Its dev split served as the test set." * (corpus.scored_split == "dev")
+    copies = " Identical texts stayed on one side of each split that we made." * (settings.copies == "together")
     return (
         f"The corpus was {corpus.name} ({corpus.task}, {len(corpus.labels)} labels), with {sizes[0]:,} documents in "
         f"its training split and {sizes[1]:,} test documents in {some(languages, 12)}. We validated on {validation}."
-        + " Its dev split served as the test set."
-        * (corpus.scored_split == "dev")
+        f"{dev}{copies}"
     )
 
 

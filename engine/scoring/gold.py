@@ -11,7 +11,7 @@ from framing.data.corpus import Corpus, Document, Task
 from framing.data.errors import InputError
 from framing.engine.scoring.decisions import Marks, gold_matrix
 from framing.engine.study.hashing import digest
-from framing.engine.study.partition import ROLES, Role, partition
+from framing.engine.study.partition import ROLES, Partition, Role
 
 Indices = NDArray[np.intp]
 
@@ -68,8 +68,7 @@ class EvalSet:
         return EvalSet(self.task, labels, self.predictable @ merge, self.absent, splits)
 
 
-def make_eval_set(corpus: Corpus, validation: Iterable[int]) -> EvalSet:
-    parts = partition(corpus, validation)
+def make_eval_set(corpus: Corpus, parts: Partition) -> EvalSet:
     splits = {}
     for role in ROLES:
         documents = [corpus.documents[i] for (_, part), indices in parts.items() if part == role for i in indices]

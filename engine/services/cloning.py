@@ -1,5 +1,6 @@
 """Turning a stored study or run back into a study that can be edited and launched."""
 
+from framing.engine.store.records import StudyRecord
 from framing.data.errors import InputError
 from framing.engine.store import contents, reads
 from framing.engine.store.database import Database
@@ -10,7 +11,7 @@ from framing.engine.study.definition import Study
 def as_study(db: Database, study_id: int, run_id: int | None) -> Study:
     """A study's definition; or the least study that holds this run and its baseline, with the seeds up to the run's."""
     record = reads.study(db, study_id)
-    whole = contents.definition(db, record).model_copy(update={"name": ""})
+    whole = stored_study(db, record).model_copy(update={"name": ""})
     if run_id is None:
         return whole
     [run] = reads.runs_by_id(db, [run_id])
@@ -35,3 +36,12 @@ def as_study(db: Database, study_id: int, run_id: int | None) -> Study:
         first_seed=whole.first_seed,
         settings=settings,
     )
+
+
+def stored_study(db: Database, record: StudyRecord) -> Study:
+    """Its definition, with what it takes to get its splits where the first release parted the copies of a text."""
+    study, setups = contents.definition(db, record), contents.setups(db, (r.setup for r in reads.runs(db, record.id)))
+    for key in {setup.corpus for setup in setups.values() if setup.settings.copies == "auto"}:
+        if contents.corpus(db, key).copies_to_split:
+            return study.model_copy(update={"settings": study.settings | {"copies": "apart"}})
+    return study

@@ -59,13 +59,13 @@ class ModelUse(NamedTuple):
 
 
 def read_contents(source: str, reading: dict[str, str]) -> Contents:
-    from framing.data.sources import load_corpus
+    from framing.data.remembered import recall_corpus
     from framing.engine.study.settings import make_settings
 
-    corpus = load_corpus(source, make_settings(reading).reading)
+    corpus = recall_corpus(source, make_settings(reading).reading)
     labelled = Counter((d.language, d.split) for d in corpus.documents if d.labels is not None)
     languages = [
-        Language(code, language_name(code), size, trains)
+        Language(code, language_name(corpus.variety(code)), size, trains)
         for code in corpus.languages
         for trains in [code in corpus.training_languages]
         if (size := labelled[code, "train" if trains else corpus.scored_split])

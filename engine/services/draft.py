@@ -5,12 +5,12 @@ from typing import Any
 
 from framing.data.corpus import in_usual_order
 from framing.data.errors import InputError
-from framing.data.languages import find_language
+from framing.data.varieties import find_variety
 from framing.data.options import ReadOptions
 from framing.engine.services.settings import parse_sweep_line, sweep_line
 from framing.engine.study.arms import DEFAULT_ARMS
 from framing.engine.study.definition import Fusion, Study, System
-from framing.engine.study.orders import ORDER_NAMES, Order, expand_orders, is_generated
+from framing.engine.study.orders import ORDER_NAMES, Order, expand_orders, is_generated, typed_languages
 from framing.engine.study.presets import PRESETS
 from framing.engine.study.settings import Operation, Settings, as_typed, make_settings
 
@@ -37,7 +37,7 @@ class Draft:
         for place, order in enumerate(study.orders):
             if not is_generated(order):
                 names = [name.strip() for name in order.split(",") if name.strip()]
-                self._arranged = tuple(find_language(name) or name for name in names)
+                self._arranged = tuple(find_variety(name) or name for name in names)
                 self.orders[place] = LISTED
                 break
 
@@ -113,10 +113,10 @@ class Draft:
 
     @property
     def listed(self) -> Order:
-        if self._arranged is not None:
-            return self._arranged
-        languages: Order = make_settings({"languages": self.settings.get("languages", ())}).languages
-        return languages or self.trainable
+        chosen = self._arranged
+        if chosen is None:
+            chosen = make_settings({"languages": self.settings.get("languages", ())}).languages or self.trainable
+        return typed_languages(",".join(chosen), self.trainable) if self.trainable else chosen
 
     def arrange(self, order: Sequence[str]) -> None:
         if set(order) != set(self.listed):

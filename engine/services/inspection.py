@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from framing.data.corpus import SPLITS, Corpus, Document, Split
 from framing.data.languages import language_name
-from framing.data.sources import load_corpus
+from framing.data.remembered import recall_corpus
 from framing.data.summary import label_histogram, label_shares, length_statistics
 from framing.engine.hub import models
 from framing.engine.hub.token_counts import count_tokens
@@ -44,7 +44,7 @@ def settings_for(source: str, values: dict[str, str]) -> Settings:
 
 
 def inspect(source: str, values: dict[str, str]) -> Inspection:
-    corpus = load_corpus(source, settings_for(source, values).reading)
+    corpus = recall_corpus(source, settings_for(source, values).reading)
     return Inspection(corpus, counts_table(corpus))
 
 
@@ -54,7 +54,7 @@ def counts_table(corpus: Corpus) -> Table:
     rows: list[dict[str, Cell]] = [
         {
             "language": language,
-            "name": "" if language == "all" else language_name(language),
+            "name": "" if language == "all" else language_name(corpus.variety(language)),
             **{split: counts.get(split) for split in splits},
             "documents": sum(counts.values()),
         }

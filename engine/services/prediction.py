@@ -1,5 +1,6 @@
 """Labelling new texts with finished runs, and exporting a run's model."""
 
+from framing.engine.planning.translations import plan_translations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +14,7 @@ from framing.data.sources import load_to_label
 from framing.data.wording import quote
 from framing.engine.hub.models import OnProgress, revision_of
 from framing.engine.jobs.inference import Export, FinishedModel, Label
-from framing.engine.planning.extra_data import emptied_by_cleaning, supplied_translations
+from framing.engine.planning.extra_data import emptied_by_cleaning
 from framing.engine.planning.placement import place
 from framing.engine.results.formats.files import write_text
 from framing.engine.results.formats.submissions import Labelled, SourceRows, last_split, render_labelled
@@ -65,7 +66,7 @@ def predict(
         raise InputError("--coarse needs a run with the setting coarse_labels.")
     corpus, rows = _read(source, given, _columns_of(models, settings))
     documents = _chosen(list(corpus.documents), split, source)
-    requests = [(model, _texts(documents, model)) for model in models]
+    requests = [(model, _texts(documents, corpus, model)) for model in models]
     with weights_at_hand(db, runs, progress) as rebuilt:
         arrays = run_inference(Label(requests, _device(models[0].settings), given.threads), progress)
     labels, probabilities = fuse_probabilities(
@@ -163,24 +164,17 @@ def _chosen(documents: list[Document], split: str, source: str) -> list[Document
     return chosen
 
 
-def _texts(documents: list[Document], model: FinishedModel) -> list[Text]:
-    settings, supplement = model.settings, Supplement()
-    needed = [
-        (document, settings.translate_to)
-        for document in documents
-        if settings.translate_to not in ("", document.language)
-    ]
-    if needed and settings.translations:
-        supplement = Supplement(translations=supplied_translations(settings.translations, needed))
-    elif needed and not settings.translator:
+def _texts(documents: list[Document], corpus: Corpus, model: FinishedModel) -> list[Text]:
+    settings = model.settings
+    needed = [(d, settings.translate_to) for d in documents if settings.translate_to not in ("", d.language)]
+    if needed and not settings.translations and not settings.translator:
         raise InputError(
             f"Run {model.run} reads supplied translations. Supply these texts' with --set translations=FILE, "
             "or have them translated with --set translator=MODEL."
         )
-    elif any(document.language == "und" for document, _ in needed):
+    if not settings.translations and any(document.language == "und" for document, _ in needed):
         raise InputError(f"Run {model.run} translates its texts, so it needs their language: --set language=CODE.")
-    elif needed:
-        supplement = Supplement(translator_revision=revision_of(settings.translator))
+    supplement = plan_translations(needed, corpus, settings)
     return [text_of(document, settings.translate_to, scoring_cleaning(settings), supplement) for document in documents]
 
 

@@ -1,5 +1,6 @@
 """One page about a study, to send to someone who does not have the tool."""
 
+from framing.engine.services.cloning import stored_study
 import base64
 import json
 import shlex
@@ -69,7 +70,7 @@ def write_report(db: Database, path: Path, studies: Sequence[int] = (), metric: 
         ],
         methods=paragraphs,
         references=cited(paragraphs),
-        repeats=[_command(contents.definition(db, study), f"study-{study.id}.toml") for study in selection.studies],
+        repeats=[_command(stored_study(db, study), f"study-{study.id}.toml") for study in selection.studies],
     )
     write_text(page, path)
     return list(dict.fromkeys(warnings))

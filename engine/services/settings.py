@@ -1,5 +1,6 @@
 """Settings as users type them."""
 
+from framing.data.typed_values import as_values
 import json
 import re
 import shlex
@@ -8,7 +9,7 @@ from typing import Any, Literal, get_args, get_origin
 
 from framing.data.errors import InputError
 from framing.engine.study.presets import preset_values
-from framing.engine.study.settings import Settings, as_typed, as_values, assignment_line, make_settings
+from framing.engine.study.settings import Settings, as_typed, assignment_line, make_settings
 from framing.engine.study.sweep import Sweep, checked_sweep
 
 

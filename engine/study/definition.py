@@ -1,5 +1,6 @@
 """A study as the user states it: in a TOML file, in flags, or in the Design pane."""
 
+from framing.data.typed_values import Names, as_values
 import tomllib
 from typing import Annotated, Any
 
@@ -10,7 +11,7 @@ from framing.data.errors import InputError
 from framing.engine.study.arms import ARMS, DEFAULT_ARMS
 from framing.engine.study.orders import is_search
 from framing.engine.study.presets import preset_values
-from framing.engine.study.settings import Names, Settings, as_values, make_settings, nearest
+from framing.engine.study.settings import Settings, make_settings, nearest
 from framing.engine.study.sweep import Sweep, checked_sweep
 
 FEWEST_SEEDS = 3

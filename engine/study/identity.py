@@ -103,6 +103,7 @@ def recipe(corpus: str, supplement: str, revision: str, settings: Settings) -> s
     """Equal for setups that differ in their seed alone."""
     groups = [group for group in WEIGHT_GROUPS if settings.mlm_epochs or group is not MaskedLanguageModel]
     later = _names([Inputs, Scoring]) - NOT_IN_A_RECIPE - set(_HASHED_BY_POSITION)
+    later |= {"copies"} if settings.copies == "together" else set()  # the other values split as released
     by_position = [getattr(settings, name) for name in _HASHED_BY_POSITION]
     return digest(
         TRAINING_VERSION, corpus, supplement, revision, _hashed(settings, _names(groups) | later), by_position

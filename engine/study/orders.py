@@ -6,7 +6,8 @@ import random
 from collections.abc import Callable, Mapping, Sequence
 
 from framing.data.errors import InputError
-from framing.data.languages import language_family, normalise_language
+from framing.data.languages import find_language, language_family
+from framing.data.varieties import named
 
 Order = tuple[str, ...]
 
@@ -104,13 +105,29 @@ def check_trainable(languages: Sequence[str], trainable: Order) -> None:
             raise InputError(f"The corpus has no training data in {language}. Choose from {', '.join(trainable)}.")
 
 
+def check_count(specifications: Sequence[str], languages: int, seeds: int) -> None:
+    """Refuse generated orders that clearly have too many stages, before any is made."""
+    possible = math.factorial(languages)
+    for text in specifications:
+        kind, _, number = text.strip().lower().partition(":")
+        drawn = kind in ("random", SEARCH) and number.isdecimal() and len(number) <= 18
+        count = int(number) if drawn else possible if kind == "all" else 0
+        if count <= possible:
+            starts = (min(math.perm(languages, length), 10**18) for length in range(1, languages + 1))
+            stages = sum(-n * math.expm1(-min(count, 10**18) / n) for n in starts)  # those that random draws reach
+            if stages * seeds > 1.1 * MAX_STAGES:
+                raise too_large("This study")
+
+
+def typed_languages(text: str, trainable: Order) -> Order:
+    """As the corpus names them. What names no language stays as it is."""
+    names = (name.strip() for name in text.split(",") if name.strip())
+    return tuple(named(name, dict(zip(trainable, trainable, strict=True))) for name in names)
+
+
 def _typed_order(text: str, trainable: Order) -> Order:
-    try:
-        names = [name.strip() for name in text.split(",") if name.strip()]
-        order = tuple(name if name in trainable else normalise_language(name) for name in names)
-    except InputError:
-        order = ()
-    if not order:
+    order = typed_languages(text, trainable)
+    if not order or not all(name in trainable or find_language(name) for name in order):
         raise InputError(
             f"{text!r} is not an order. List languages, such as {','.join(trainable)}, "
             f"or use one of {', '.join(ORDER_NAMES)}, search:N, random:N."

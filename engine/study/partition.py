@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from framing.data.corpus import Corpus
-from framing.data.splits import validation_indices
+from framing.data.splits import stratified_sample, units_of, validation_indices
 from framing.engine.study.settings import Settings
 
 Role = Literal["train", "validation", "test"]
@@ -22,14 +22,21 @@ def choose_validation(corpus: Corpus, settings: Settings, seed: int) -> tuple[in
     with_dev = {documents[index].language for index in dev}
     if with_dev.issuperset(corpus.training_languages):
         return tuple(dev)
-    held_out = validation_indices(corpus, settings.validation_share, seed, stratify=settings.stratify)
-    groups = {documents[index].group for index in held_out if documents[index].language not in with_dev} - {None}
-    kept = [i for i in held_out if documents[i].language not in with_dev or documents[i].group in groups]
-    return tuple(sorted(dev + kept))
+    together = settings.copies == "together"
+    share = settings.validation_share
+    held_out = validation_indices(corpus, share, seed, stratify=settings.stratify, copies_together=together)
+    if with_dev:
+        units = units_of(corpus, copies_together=together)
+        shared = {units[index] for index in held_out if documents[index].language not in with_dev}
+        held_out = [index for index in held_out if units[index] in shared]
+    return tuple(sorted(dev + held_out))
 
 
-def partition(corpus: Corpus, validation: Iterable[int]) -> Partition:
-    """Indices of the labelled documents by language and role. Stored probabilities have their rows in this order."""
+def partition(corpus: Corpus, validation: Iterable[int], most: int = 0, seed: int = 0) -> Partition:
+    """Indices of the labelled documents by language and role. Stored probabilities have their rows in this order.
+
+    A language trains on a sample of `most` documents, unless that is 0. The others have no role.
+    """
     validating = set(validation)
     parts: Partition = {(language, role): [] for language in corpus.languages for role in ROLES}
     for index, document in enumerate(corpus.documents):
@@ -39,4 +46,8 @@ def partition(corpus: Corpus, validation: Iterable[int]) -> Partition:
             parts[document.language, "test"].append(index)
         else:
             parts[document.language, "validation" if index in validating else "train"].append(index)
+    for (language, role), indices in parts.items():
+        if role == "train" and 0 < most < len(indices):
+            sample = stratified_sample([corpus.documents[index] for index in indices], most, seed)
+            parts[language, role] = [indices[place] for place in sample]
     return {part: indices for part, indices in parts.items() if indices}

@@ -1,5 +1,6 @@
 """From a study's systems to its runs and their stages."""
 
+from framing.engine.study.suiting import suited_to_corpus
 import random
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -8,10 +9,10 @@ from typing import NamedTuple
 
 from framing.data.corpus import Corpus, in_usual_order
 from framing.data.errors import InputError
-from framing.engine.study.arms import ARMS, DEFAULT_ARMS, FUSION, study_languages
+from framing.engine.study.arms import ARMS, BY_ORDER, DEFAULT_ARMS, FUSION, study_languages
 from framing.engine.study.definition import Fusion, Study, System
 from framing.engine.study.halving import check_candidates, round_sizes
-from framing.engine.study.orders import MAX_STAGES, check_trainable, expand_orders, too_large
+from framing.engine.study.orders import MAX_STAGES, check_count, check_trainable, expand_orders, too_large
 from framing.engine.study.partition import choose_validation
 from framing.engine.study.rows import Rows
 from framing.engine.study.settings import Settings, assignment_line
@@ -124,9 +125,11 @@ def _routes(
 ) -> list[tuple[Settings, list[tuple[str, Route]]]]:
     settings = system.resolved_settings()
     corpus = read_corpus(settings)
-    trainable = corpus.training_languages
+    settings, trainable = suited_to_corpus(settings, corpus), corpus.training_languages
     check_trainable(settings.languages, trainable)
     sizes = Counter(d.language for d in corpus.documents if d.split == "train" and d.labels is not None)
+    if set(system.arms) & set(BY_ORDER):
+        check_count(system.orders, len(settings.languages or trainable), 1 if system.searches else seeds)
     orders = expand_orders(system.orders, settings.languages or trainable, trainable, sizes)
     if system.searches:
         check_candidates(orders)

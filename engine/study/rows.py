@@ -47,7 +47,8 @@ def text_of(document: Document, language: str, cleaning: Cleaning, supplement: S
         return Text(document.text, cleaning)
     if (supplied := supplement.translations.get(translation_key(document, target))) is not None:
         return Text(supplied, cleaning)
-    return Text(document.text, cleaning, (document.language, target, supplement.translator_revision))
+    source, target = (supplement.written.get(name, name) for name in (document.language, target))
+    return Text(document.text, cleaning, (source, target, supplement.translator_revision))
 
 
 class Rows:

@@ -1,5 +1,7 @@
 """Every setting, declared once. Its class decides which hashes it enters: see identity.py."""
 
+from framing.data.typed_values import NameMap, Names, as_values
+from framing.data.varieties import find_variety
 import difflib
 import json
 import re
@@ -14,15 +16,6 @@ from framing.data.languages import normalise_language
 from framing.data.options import ReadOptions
 
 
-def as_values(value: Any) -> Any:
-    """Text with commas between, or a JSON list where the values have commas."""
-    if not isinstance(value, str):
-        return value
-    if value.lstrip().startswith("["):
-        return json.loads(value)
-    return [part.strip() for part in value.split(",") if part.strip()]
-
-
 def _as_languages(value: Any) -> Any:
     listed = as_values(value)
     if not isinstance(listed, list | tuple):
@@ -32,25 +25,12 @@ def _as_languages(value: Any) -> Any:
 
 def _as_language(value: Any) -> Any:
     try:
-        return normalise_language(value) if value and isinstance(value, str) else value
+        return (find_variety(value) or normalise_language(value)) if value and isinstance(value, str) else value
     except InputError as error:
         raise ValueError(str(error)) from None
 
 
-def _as_mapping(value: Any) -> Any:
-    if not isinstance(value, str):
-        return value
-    if value.lstrip().startswith("{"):
-        return json.loads(value)
-    pairs = [str(part).partition(":") for part in as_values(value)]
-    if not all(colon for _, colon, _ in pairs):
-        raise ValueError("write pairs such as old:new,other:new, or a JSON object")
-    return {old.strip(): new.strip() for old, _, new in pairs}
-
-
-Names = Annotated[tuple[str, ...], BeforeValidator(as_values)]
 Languages = Annotated[tuple[str, ...], BeforeValidator(_as_languages)]
-LabelMap = Annotated[dict[str, str], BeforeValidator(_as_mapping)]
 Metric = Literal["micro_f1", "macro_f1", "accuracy"]
 
 
@@ -140,6 +120,9 @@ class Inputs(_Group):
     languages: Languages = Field((), description="The languages of generated orders; all that can train when empty.")
     validation_share: float = Field(0.3, gt=0, lt=1, description="The share of training data held out for validation.")
     stratify: bool = Field(True, description="Split by iterative stratification; false splits at random.")
+    max_per_language: int = Field(
+        0, ge=0, description="Train on a stratified sample of this many documents a language, by the seed; 0 is all."
+    )
     replay: float = Field(0.0, ge=0, le=1, description="The share of each earlier language mixed into later stages.")
     cleaning: Cleaning = Field("none", description="What is removed from texts, after any translation.")
     scoring_cleaning: Cleaning | Literal["same"] = Field("same", description="The cleaning of texts that are scored.")
@@ -155,7 +138,7 @@ class Inputs(_Group):
     mlm_data: Names = Field((), description="Further corpora for masked-language-model training.")
     extra_data: Names = Field((), description="Further labelled corpora, added to the training data.")
     extra_label_column: str = Field("", description="Their label column. Found by its name when empty.")
-    extra_labels: LabelMap = Field(
+    extra_labels: NameMap = Field(
         {}, description="Their labels as the task's, such as 1:sexist,0:non-sexist,doubtful: (nothing leaves rows out)."
     )
 
@@ -174,7 +157,7 @@ class Scoring(_Group):
     margin: float = Field(
         0, ge=0, le=100, description="The smallest effect that matters, in points. A verdict can then rule it out."
     )
-    coarse_labels: LabelMap = Field(
+    coarse_labels: NameMap = Field(
         {}, description="Also score a coarser task, such as non-sexist:non-sexist,*:sexist (* is every other label)."
     )
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from framing.data.corpus import Document
+from framing.data.corpus import Document, comparable
 from framing.engine.study.hashing import derive_seed, digest
 from framing.engine.study.partition import Role, partition
 from framing.engine.study.rows import Rows, Text, text_of
@@ -16,15 +16,10 @@ _MOST_MLM_VALIDATION_TEXTS = 500
 _Item = TypeVar("_Item")
 
 
-def comparable(text: str) -> str:
-    """Texts that are equal in this form count as the same text."""
-    return " ".join(text.casefold().split())
-
-
 class StageData:
     def __init__(self, rows: Rows, validation: Sequence[int], seed: int) -> None:
         self.rows, self.validation, self.seed = rows, tuple(validation), seed
-        self.parts = partition(rows.corpus, validation)
+        self.parts = partition(rows.corpus, validation, rows.settings.max_per_language, seed)
         self._training: dict[str, list[int]] = {}
         self._summaries: dict[Step, tuple[str, int]] = {}
 

@@ -17,10 +17,13 @@ class Supplement:
     translations: dict[str, str] = field(default_factory=dict)
     """Supplied translations, by `translation_key`."""
     translator_revision: str = ""
+    written: dict[str, str] = field(default_factory=dict)
+    """What the translator is told of a language, where its name would mislead: zh-Hant for zh."""
 
     @cached_property
     def key(self) -> str:
-        return digest(self.labelled, self.unlabelled, self.translations, self.translator_revision)
+        later = [self.written] if self.written else []
+        return digest(self.labelled, self.unlabelled, self.translations, self.translator_revision, *later)
 
     def to_bytes(self) -> bytes:
         return zlib.compress(json.dumps(asdict(self)).encode())
@@ -32,7 +35,7 @@ class Supplement:
             Document(language, id_, split, text, tuple(labels), group)
             for language, id_, split, text, labels, group in fields["labelled"]
         )
-        return cls(labelled, tuple(fields["unlabelled"]), fields["translations"], fields["translator_revision"])
+        return cls(**fields | {"labelled": labelled, "unlabelled": tuple(fields["unlabelled"])})
 
 
 def translation_key(document: Document, target: str) -> str:

@@ -1,13 +1,12 @@
 """The tree of stages, and the setups and runs that it grows from."""
 
+from framing.data.corpus import Corpus
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from framing.engine.study import identity
-from framing.engine.study.partition import Role
-from framing.engine.study.settings import (
-    Settings,
-)
+from framing.engine.study.partition import Partition, Role, partition
+from framing.engine.study.settings import Settings
 from framing.engine.study.stage_data import StageData
 from framing.engine.study.steps import Step
 
@@ -34,6 +33,9 @@ class Setup:
     def fingerprint(self) -> str:
         """The corpus's, as `framing-tui data` gives it."""
         return self.corpus.partition("-")[0]
+
+    def parts(self, corpus: Corpus) -> Partition:
+        return partition(corpus, self.validation, self.settings.max_per_language, self.seed)
 
 
 def make_setup(stage_data: StageData, revision: str) -> Setup:

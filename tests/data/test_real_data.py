@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from framing.data.options import ReadOptions
-from framing.data.sources import load_as_given, load_corpus, load_translations
+from framing.data.sources import load_as_given, load_corpus
+from framing.data.supplied_translations import load_translations
 
 FOLDER = Path(os.environ.get("FRAMING_REAL_DATA", ""))
 pytestmark = [

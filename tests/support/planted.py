@@ -182,7 +182,7 @@ class _Source:
         documents, labels = self.corpus.documents, self.corpus.trained_labels
         return {
             part: np.array([[label in documents[index].labels for label in labels] for index in indices])
-            for part, indices in partition(self.corpus, self.setup.validation).items()
+            for part, indices in self.setup.parts(self.corpus).items()
         }
 
     def blocks(self, path, probabilities):

@@ -9,7 +9,7 @@ from framing.engine.results.outcomes import Outcome
 from framing.engine.scoring.gold import EvalSplit, Indices
 from framing.engine.scoring.metrics import Scores, document_counts, score_counts
 from framing.engine.study.settings import Metric
-from framing.engine.study.stage_data import comparable
+from framing.data.corpus import comparable
 
 
 class Jackknife:

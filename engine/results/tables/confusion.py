@@ -1,5 +1,6 @@
 """Which labels are taken for which."""
 
+from framing.data.corpus import in_shown_order
 import numpy as np
 
 from framing.engine.results.caveats import apart
@@ -25,7 +26,8 @@ def confusion(selection: Selection) -> Table:
     cohorts = (*selection.cohorts, *selection.coarse_cohorts)
     shown = [configuration for cohort in cohorts for configuration in readable(selection, cohort)]
     tasks = {cohort.eval_set.task for cohort in cohorts}
-    classes = dict.fromkeys(name for c in cohorts if c.eval_set.task == "single-label" for name in c.eval_set.labels)
+    single = [cohort.eval_set for cohort in cohorts if cohort.eval_set.task == "single-label"]
+    classes = dict.fromkeys(name for eval_set in single for name in in_shown_order(eval_set.labels))
     counts = {f"as_{label}": label for label in classes} | (_OF_ONE_LABEL if "multi-label" in tasks else {})
     columns = [Column("name", "Run"), Column("gold", "Gold"), *(Column(*count, "integer") for count in counts.items())]
     notes = [
@@ -51,7 +53,8 @@ def _rows(configuration: Configuration) -> list[Row]:
     else:
         cells = gold & predicted, gold & ~predicted, ~gold & predicted, ~gold & ~predicted
         keys, counts = list(_OF_ONE_LABEL), np.stack([cell.sum(axis=0) for cell in cells], axis=1)
+    own = dict(zip(eval_set.labels, counts.tolist(), strict=True))
     return [
-        identity(configuration) | {"gold": label, **dict(zip(keys, own, strict=True)), "seeds": len(outcomes)}
-        for label, own in zip(eval_set.labels, counts.tolist(), strict=True)
+        identity(configuration) | {"gold": label, **dict(zip(keys, own[label], strict=True)), "seeds": len(outcomes)}
+        for label in in_shown_order(eval_set.labels)
     ]

@@ -1,5 +1,6 @@
 """Precision, recall and F1 of each label."""
 
+from framing.data.corpus import in_shown_order
 import numpy as np
 
 from framing.engine.results.caveats import apart
@@ -67,9 +68,10 @@ def _rows(configuration: Configuration) -> list[Row]:
                 for language, f1 in zip(carried, by_language[column], strict=True)
                 if carried[language][column]
             }
+    sizes = dict(zip(eval_set.labels, support.tolist(), strict=True))
     return [
         identity(configuration)
-        | {"label": label, "support": size, "zero_shot": ",".join(zero_shot(configuration))}
+        | {"label": label, "support": sizes[label], "zero_shot": ",".join(zero_shot(configuration))}
         | summary(grids[label])
-        for label, size in zip(eval_set.labels, support.tolist(), strict=True)
+        for label in in_shown_order(eval_set.labels)
     ]

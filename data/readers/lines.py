@@ -1,0 +1,57 @@
+"""Text files with a document a line: fastText's, and texts whose labels stand line for line in another file."""
+
+import re
+from pathlib import Path
+
+from framing.data.errors import InputError
+from framing.data.options import ReadOptions
+from framing.data.parsing.raw_table import RawRow, RawTable, cell_text
+from framing.data.parsing.report import Report
+from framing.data.readers import delimited, header
+from framing.data.readers.decoding import read_text
+from framing.data.readers.packing import ending
+from framing.data.wording import counted
+
+_FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
+_TEXT_WORD = re.compile(r"(?<![a-z])(texts?|sentences|tweets)(?![a-z])", re.IGNORECASE)
+_COLUMNS = ["text", "label"]
+
+
+def read(path: Path, options: ReadOptions, report: Report) -> list[RawTable]:
+    text = read_text(path, options, report)
+    if labels := labels_beside(path):
+        rows = _side_by_side(path, _lines(text), labels, _lines(read_text(labels, options, report)))
+        return [RawTable(str(path), _COLUMNS, header.without_repeated_header(str(path), rows, _COLUMNS, report))]
+    if _FASTTEXT_LABEL.search(text.lstrip()[:100_000].partition("\n")[0]):
+        lines = [(number, line) for number, line in enumerate(_lines(text), 1) if cell_text(line)]
+        return [RawTable(str(path), _COLUMNS, [(number, _fasttext(line)) for number, line in lines])]
+    return [delimited.as_table(str(path), text, options, report)]
+
+
+def _lines(text: str) -> list[str]:
+    """A post may hold any other line separator."""
+    return text.removesuffix("\n" if "\n" in text else "\r").split("\n" if "\n" in text else "\r")
+
+
+def _fasttext(line: str) -> list[object]:
+    line = cell_text(line)
+    return [_FASTTEXT_LABEL.sub("", line), _FASTTEXT_LABEL.findall(line) or ""]
+
+
+def labels_beside(path: Path) -> Path | None:
+    """train_labels.txt for train_text.txt, and train.labels for train.text or train.txt."""
+    if ending(path) not in (".txt", ".text"):
+        return None
+    names = [_TEXT_WORD.sub(word, path.name) for word in ("labels", "label")] + [f"{path.stem}.labels"]
+    return next((file for file in map(path.with_name, names) if file != path and file.is_file()), None)
+
+
+def _side_by_side(path: Path, texts: list[str], beside: Path, labels: list[str]) -> list[RawRow]:
+    while texts and not cell_text(texts[-1]) and not cell_text("".join(labels[len(texts) - 1 :])):
+        texts.pop()
+    if len(labels) < len(texts) or any(map(cell_text, labels[len(texts) :])):
+        raise InputError(
+            f"{path} has {counted(len(texts), 'line')} and {beside.name} has {len(labels):,}, so texts and labels "
+            "cannot be matched. Look for a text that runs over two lines, or a missing label."
+        )
+    return [(number, row) for number, row in enumerate(zip(texts, labels, strict=False), 1) if not header.is_blank(row)]
