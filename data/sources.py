@@ -51,13 +51,14 @@ def load_corpus(source: str, options: ReadOptions = _DEFAULTS) -> Corpus:
 def load_as_given(source: str, options: ReadOptions = _DEFAULTS, *, labelled: bool) -> Corpus:
     """A corpus with only the splits that it names. Unless `labelled`, documents need no labels."""
     report = Report(source, skip_bad_rows=options.skip_bad_rows)
-    return _assemble(read_source(source, options, report), options, report, labelled=labelled)[0]
+    return _assemble(read_source(source, options, report, labelled=labelled), options, report, labelled=labelled)[0]
 
 
 def load_to_label(source: str, options: ReadOptions) -> tuple[Corpus, dict[tuple[str, str], SourceRow]]:
     """With each document's row, by its language and id, in the source's order."""
     report = Report(source, skip_bad_rows=options.skip_bad_rows)
-    corpus, records = _assemble(read_source(source, options, report), options, report, labelled=False)
+    reading = read_source(source, options, report, labelled=False)
+    corpus, records = _assemble(reading, options, report, labelled=False)
     kept = {document[:2] for document in corpus.documents}
     return corpus, {(r.language, r.id): r.row for r in records if (r.language, r.id) in kept}
 
@@ -78,6 +79,8 @@ def _assemble(reading: Reading, options: ReadOptions, report: Report, *, labelle
         report.warn(f"The labels are not needed, and are left unread. {error}")
         records = [record for record in records if record.place not in report.skipped]
         labelling = Labelling("single-label", (), official=False, of_records=[None] * len(records))
+    if not labelled and labelling.task == "single-label":  # a text whose label is dropped is still to be labelled
+        labelling = labelling._replace(of_records=[labels or None for labels in labelling.of_records])
     report.raise_faults()
     report.note_skipped(kept=len(records))
     if labelled and records and all(labels is None for labels in labelling.of_records):

@@ -126,7 +126,7 @@ def predict(
     """Label texts with a run, or with several fused.
 
     A file gives the fields of `framing-tui predict`. A DataFrame comes back with its own index and columns, followed
-    by `predicted`, each `p_LABEL` and `predicted_labels`.
+    by `predicted`, each `p_LABEL` and `predicted_labels`. Scores against any gold labels are in `attrs["notes"]`.
     """
     with _opened(db) as database, tempfile.TemporaryDirectory() as folder:
         if not _ids(run):

@@ -189,7 +189,7 @@ class Dashboard(RemoteApp):
         self._tell(DATA, message, lambda pane: pane.show_corpus(message.source, message.settings), open_it=False)
 
     def on_mistakes_requested(self, message: messages.MistakesRequested) -> None:
-        self._tell(DATA, message, lambda pane: pane.show_mistakes(message.run_id))
+        self._tell(DATA, message, lambda pane: pane.show_mistakes(message.run_ids))
 
     def on_changed(self, message: Changed) -> None:
         self.status = message.status

@@ -40,9 +40,9 @@ class CorpusChanged(Message):
 
 @dataclass
 class MistakesRequested(Message):
-    """Data opens, and gets `show_mistakes(run_id)`."""
+    """Data opens, and gets `show_mistakes(run_ids)`: one run, or two to set against each other."""
 
-    run_id: int
+    run_ids: tuple[int, ...]
 
 
 @dataclass

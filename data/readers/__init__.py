@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from framing.data.errors import InputError
@@ -26,9 +27,11 @@ FILE_READERS: dict[str, files.FileReader] = {
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), spreadsheet.read),
     ".parquet": arrow.read_parquet,
 }
+_OF_UNLABELLED = FILE_READERS | dict.fromkeys((".txt", ".text"), partial(lines.read, labelled=False))
 
 
-def read_source(source: str, options: ReadOptions, report: Report) -> Reading:
+def read_source(source: str, options: ReadOptions, report: Report, *, labelled: bool = True) -> Reading:
+    readers = FILE_READERS if labelled else _OF_UNLABELLED
     if not source.strip():
         raise InputError("No corpus is named. Give a file, a folder, hf:NAME or demo.")
     try:
@@ -38,9 +41,9 @@ def read_source(source: str, options: ReadOptions, report: Report) -> Reading:
                 return read(source, options, report)
         path = Path(source)
         if path.is_dir():
-            return files.read_folder(path, FILE_READERS, options, report)
+            return files.read_folder(path, readers, options, report)
         if path.is_file():
-            return files.read_file(path, FILE_READERS, options, report)
+            return files.read_file(path, readers, options, report)
         with suppress(FileNotFoundError, NotADirectoryError, ValueError):
             path.stat()  # from Python 3.14 the two tests above hide a lack of rights
     except OSError as error:

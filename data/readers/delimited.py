@@ -180,6 +180,8 @@ def _parse_either_way(layout: _Layout, report: Report) -> _Parse:
     if not opening or (quoted.faults and from_writer):
         return quoted
     if not quoted.faults and swallows and not may_be_plain:
+        if not _could_be_rows(plain.rows, quoted.rows):
+            return quoted
         line = min({line for line, _ in plain.rows} - {line for line, _ in quoted.rows})
         raise InputError(
             f"{layout.origin}, line {line}: this could be a row of its own, or part of a quoted text that opens "
@@ -198,6 +200,17 @@ def _parse_either_way(layout: _Layout, report: Report) -> _Parse:
     if not is_hateval(layout.names):
         report.warn(f"{layout.origin}, line {opening[0][0]}: there is no CSV quoting, so quotation marks are text.")
     return plain
+
+
+def _could_be_rows(plain: Sequence[RawRow], quoted: Sequence[RawRow]) -> bool:
+    """Not if a writer doubled a mark among these lines, or if they put words in a column of numbers or names."""
+
+    def shapes(rows: Sequence[RawRow]) -> list[set[int]]:
+        columns = zip(*(map(str, cells) for _, cells in rows), strict=True)
+        return [{0 if cell.isdecimal() else min(len(cell.split()), 2) for cell in column} for column in columns]
+
+    doubled = any("\n" in str(cell) and '"' in str(cell) for _, cells in quoted for cell in cells)
+    return not doubled and all(max(a) <= max(b) for a, b in zip(shapes(plain), shapes(quoted), strict=True))
 
 
 def _enclosed_column(rows: Sequence[RawRow]) -> bool:

@@ -1,10 +1,11 @@
-"""Text files with a document a line: fastText's, and texts whose labels stand line for line in another file."""
+"""Text files with a document a line: fastText's, texts alone, and texts with their labels in another file."""
 
 import re
 from pathlib import Path
 
 from framing.data.errors import InputError
 from framing.data.options import ReadOptions
+from framing.data.parsing.columns import role_of
 from framing.data.parsing.raw_table import RawRow, RawTable, cell_text
 from framing.data.parsing.report import Report
 from framing.data.readers import delimited, header
@@ -17,7 +18,7 @@ _TEXT_WORD = re.compile(r"(?<![a-z])(texts?|sentences|tweets)(?![a-z])", re.IGNO
 _COLUMNS = ["text", "label"]
 
 
-def read(path: Path, options: ReadOptions, report: Report) -> list[RawTable]:
+def read(path: Path, options: ReadOptions, report: Report, *, labelled: bool = True) -> list[RawTable]:
     text = read_text(path, options, report)
     if labels := labels_beside(path):
         rows = _side_by_side(path, _lines(text), labels, _lines(read_text(labels, options, report)))
@@ -25,12 +26,25 @@ def read(path: Path, options: ReadOptions, report: Report) -> list[RawTable]:
     if _FASTTEXT_LABEL.search(text.lstrip()[:100_000].partition("\n")[0]):
         lines = [(number, line) for number, line in enumerate(_lines(text), 1) if cell_text(line)]
         return [RawTable(str(path), _COLUMNS, [(number, _fasttext(line)) for number, line in lines])]
+    if not labelled and options.column_names in ((), ("text",)) and (options.column_names or _is_plain(text, options)):
+        lines = [(number, line) for number, line in enumerate(_lines(text), 1) if cell_text(line)]
+        columns = [options.id_column or "id", options.text_column or "text"]
+        return [RawTable(str(path), columns, [(number, [number, line.removesuffix("\r")]) for number, line in lines])]
     return [delimited.as_table(str(path), text, options, report)]
 
 
 def _lines(text: str) -> list[str]:
     """A post may hold any other line separator."""
     return text.removesuffix("\n" if "\n" in text else "\r").split("\n" if "\n" in text else "\r")
+
+
+def _is_plain(text: str, options: ReadOptions) -> bool:
+    """Whether it has no header. In running text, a space follows a comma."""
+    rows = [re.split(r"[\t;|]|,(?! )", line.replace('"', "")) for line in _lines(text.lstrip()[:100_000])]
+    first = {role_of(cell, options) for cell in rows[0]}
+    spaced = header.header_score(rows[0][0].split(","), options)
+    below_a_title = (header.header_score(cells, options) for cells in rows[: header.ROWS_SEARCHED])
+    return "text" not in first and max(spaced, *below_a_title) < 2
 
 
 def _fasttext(line: str) -> list[object]:

@@ -1,6 +1,5 @@
 """How each family of translators is told the languages, checked against the model's own list of them."""
 
-from framing.data.varieties import written_form
 import json
 import re
 from contextlib import suppress
@@ -11,6 +10,7 @@ from langcodes import Language
 
 from framing.data.errors import InputError
 from framing.data.languages import find_language, language_name
+from framing.data.varieties import written_form
 from framing.engine.hub.models import config_of, model_file
 
 LANGUAGE_TOKEN = re.compile(r"__[a-z]{2,3}__|[a-z]{3}_[A-Z][a-z]{3}|>>[\w-]+<<")

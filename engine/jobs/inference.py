@@ -29,8 +29,8 @@ class Label:
 
 @dataclass(frozen=True)
 class Export:
-    model: FinishedModel
+    models: list[tuple[str, FinishedModel, dict[str, Any]]]
+    """Each with its subfolder, and what is added to its configuration."""
     target: Path
-    facts: dict[str, Any]
-    """Added to the model's configuration."""
+    card: str
     threads: int = 0

@@ -11,6 +11,7 @@ _FROZEN_BY_NAME = {
     *("roformer", "squeezebert", "tapas", "xlm-roberta", "xlm-roberta-xl", "yoso"),
 }
 """In these the modules' names tell what lies beneath the trained layers, so their stages keep their released keys."""
+_WITH_A_LANGUAGE_MODEL_HEAD = ("ForMaskedLM", "LMHeadModel", "BertForPreTraining")
 _CANNOT_TRAIN = {
     "xmod": "is X-MOD, which needs an adapter chosen for each text",
     "perceiver": "is a Perceiver, which reads bytes through an interface of its own",
@@ -29,3 +30,14 @@ def suited_to_model(settings: Settings) -> Settings:
     if family == "albert":
         raise InputError(f"All layers of {settings.model} share their weights. Use --set trainable_layers=all, or 0.")
     return settings.model_copy(update={"freezing": "by-depth"})
+
+
+def head_warnings(settings: Settings) -> list[str]:
+    kinds = config_of(settings.model).get("architectures") or []
+    if not settings.mlm_epochs or any(kind.endswith(_WITH_A_LANGUAGE_MODEL_HEAD) for kind in kinds):
+        return []
+    return [
+        f"{settings.model} {'has' if kinds else 'may have'} no pretrained language-model head. Masked-language-model "
+        "training would start from a random one, which may harm the encoder. Use XLM-R, BERT or DistilBERT, "
+        "or --set mlm_epochs=0."
+    ]

@@ -1,19 +1,18 @@
 """Reading what a study needs besides its corpus: further corpora and translations."""
 
-from dataclasses import replace
-from framing.engine.planning.translations import plan_translations
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 
 from framing.data.cleaning import clean
 from framing.data.corpus import Corpus, Document, comparable
 from framing.data.errors import InputError
 from framing.data.options import ReadOptions
 from framing.data.sources import load_as_given
-from framing.engine.hub.models import revision_of
+from framing.engine.planning.translations import plan_translations
 from framing.engine.study.rows import scoring_cleaning, translations_needed
 from framing.engine.study.settings import Settings
-from framing.engine.study.supplement import Supplement, translation_key
+from framing.engine.study.supplement import Supplement
 
 
 def read_supplement(corpus: Corpus, settings: Settings, warnings: list[str]) -> Supplement:

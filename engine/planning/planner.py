@@ -9,7 +9,7 @@ from framing.data.wording import counted
 from framing.engine.hub.models import revision_of
 from framing.engine.planning.cluster import check_cluster
 from framing.engine.planning.devices import visible_gpus
-from framing.engine.planning.encoders import suited_to_model
+from framing.engine.planning.encoders import head_warnings, suited_to_model
 from framing.engine.planning.extra_data import read_supplement
 from framing.engine.planning.paths import anchored, with_models_anchored
 from framing.engine.study.definition import Study
@@ -71,6 +71,7 @@ def _check(corpus: Corpus, settings: Settings, warnings: list[str]) -> None:
             raise InputError(f"coarse_labels leaves out {', '.join(sorted(unmapped))}. Map them, or add *:COARSE.")
     if settings.cluster:
         check_cluster(settings)
+    warnings += head_warnings(settings)
     if settings.mlm_data and not settings.mlm_epochs:
         warnings.append("mlm_data is not used, because mlm_epochs is 0.")
 

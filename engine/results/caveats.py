@@ -75,8 +75,12 @@ def apart(loader: ResultLoader, cohorts: Sequence[Cohort]) -> list[str]:
     for fusion in (cohort.first for cohort in cohorts if cohort.first.arm == FUSION):
         members = " + ".join(f"{member.name} (run {member.id})" for member in loader.members[fusion.run.id])
         if isinstance(fusion.outcome, FusedOutcome):
-            fewer = " It is validated only on documents that all of them validate on."
-            notes.append(f"{fusion.name} fuses {members}.{fewer if fusion.outcome.validates_on_fewer else ''}")
+            shared, own = fusion.outcome.validation_sizes
+            fewer = (
+                f" It is validated only on the {counted(shared, 'document')} that all of them validate on, "
+                f"of their {some([f'{size:,}' for size in own])}."
+            )
+            notes.append(f"{fusion.name} fuses {members}.{fewer * (shared < max(own))}")
     return notes
 
 

@@ -82,10 +82,10 @@ class FusedOutcome(Outcome):
             self.threshold_on, self.per_label = usable[0], all(member.outcome.per_label for member in members)
 
     @property
-    def validates_on_fewer(self) -> bool:
-        """Whether some member's validation documents are not the fusion's."""
+    def validation_sizes(self) -> tuple[int, list[int]]:
+        """How many documents it is validated on, and each of its members."""
         shared = len(self._rows["validation"][0]) if "validation" in self._rows else 0
-        return any(len(member.outcome.eval_set.splits["validation"].gold) > shared for member in self._members)
+        return shared, [len(member.outcome.eval_set.splits["validation"].gold) for member in self._members]
 
     def probabilities(self, role: Role) -> Floats:
         paired = zip(self._members, self._rows[role], strict=True)

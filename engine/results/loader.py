@@ -15,6 +15,7 @@ from framing.engine.store.pairing import pairings
 from framing.engine.store.records import RunRecord, StageRecord
 from framing.engine.study.arms import FUSION
 from framing.engine.study.hashing import digest
+from framing.engine.study.settings import CoarseRule
 from framing.engine.study.tree import Setup
 
 
@@ -32,7 +33,7 @@ class ResultLoader:
         self._eval_sets: dict[object, EvalSet] = {}
         self._outcomes: dict[int, Outcome] = {}
         self._of_stages: dict[object, Outcome] = {}
-        self._coarse: dict[int, Outcome] = {}
+        self._coarse: dict[tuple[int, CoarseRule], CoarseOutcome] = {}
         self._store = DerivedStore(db)
 
     def __enter__(self) -> Self:
@@ -82,25 +83,34 @@ class ResultLoader:
         members = [Member(run.id, self.outcome(run), self.setup(run).settings.coarse_labels) for run in runs]
         return FusedOutcome(members, in_usual_order(language for run in runs for language in run.languages))
 
-    def coarse_labels(self, run: RunRecord) -> Mapping[str, str]:
-        """Empty where there is no coarser task. A fusion takes those of its first member on the same labels."""
+    def coarse_task(self, run: RunRecord) -> tuple[Mapping[str, str], CoarseRule]:
+        """No labels where there is no coarser task. A fusion takes that of its first member on the same labels."""
         for source in self.members.get(run.id, [run]):
-            mapping = self.setup(source).settings.coarse_labels
+            mapping, rule = (settings := self.setup(source).settings).coarse_labels, settings.coarse_rule
             if not mapping or (labels := set(self.eval_set(source).labels)) != set(self.outcome(run).eval_set.labels):
                 continue
             if any(mapping.get(label, mapping.get("*")) != label for label in labels):
-                return mapping
-        return {}
+                return mapping, rule
+        return {}, "mapped"
 
-    def coarse_outcome(self, run: RunRecord) -> Outcome | None:
-        if not (mapping := self.coarse_labels(run)):
+    def coarse_outcome(self, run: RunRecord, rule: CoarseRule | None = None) -> CoarseOutcome | None:
+        """By the run's own rule, unless one is given."""
+        mapping, own = self.coarse_task(run)
+        if not mapping:
             return None
-        fine = self.outcome(run)
+        fine, rule = self.outcome(run), rule or own
         if (key := (fine.eval_set, digest(mapping))) not in self._eval_sets:
             self._eval_sets[key] = fine.eval_set.coarse(mapping)
-        if run.id not in self._coarse:
-            self._coarse[run.id] = CoarseOutcome(fine, mapping, self._eval_sets[key])
-        return self._coarse[run.id]
+        if (run.id, rule) not in self._coarse:
+            self._coarse[run.id, rule] = CoarseOutcome(fine, mapping, self._eval_sets[key], rule)
+        return self._coarse[run.id, rule]
+
+    def coarse_rule(self, run: RunRecord) -> CoarseRule | None:
+        """How it gets coarse labels from fine ones, if it does. A fusion with a coarser member can only sum."""
+        mapping, rule = self.coarse_task(run)
+        labels = set(self.outcome(run).eval_set.labels)
+        sums = any(set(self.eval_set(member).labels) != labels for member in self.members.get(run.id, ()))
+        return rule if mapping else "summed" if sums else None
 
     def pairing(self, run: RunRecord) -> str:
         return self._pairings[run.id]

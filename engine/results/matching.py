@@ -1,16 +1,15 @@
 """The runs that match some words, such as `arm=ordered learning_rate=1e-5`."""
 
-from framing.engine.study.orders import typed_languages
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from framing.data.errors import InputError
-from framing.data.languages import find_language
 from framing.data.wording import quote, some
 from framing.engine.store import contents, reads
 from framing.engine.store.database import Database
 from framing.engine.store.records import RunRecord
 from framing.engine.study.arms import FUSION
+from framing.engine.study.orders import typed_languages
 from framing.engine.study.settings import PATH_SETTINGS, Settings, as_typed, nearest, typed_value
 
 _OWN_FIELDS = ("study", "run", "system", "arm", "order")

@@ -129,8 +129,9 @@ def _training(settings: Settings, swept: list[str]) -> tuple[str, set[str]]:
         phrase(f"batches of {s.batch_size}", "batch_size"),
         phrase(f"at most {s.max_length} tokens a {'window' if s.long_texts == 'windows' else 'text'}", "max_length"),
     ]
+    signal = {"f1": "micro-F1", "macro_f1": "macro-F1"}.get(s.stop_on, s.stop_on)
     early = (
-        f" It ended after {s.patience} epochs without a better validation {s.stop_on} on its own languages, or after "
+        f" It ended after {s.patience} epochs without a better validation {signal} on its own languages, or after "
         f"{s.max_epochs} epochs, and passed on its {'best' if s.restore_best else 'last'} epoch's weights."
     )
     keys = "patience", "max_epochs", *(("stop_on", "restore_best") if s.patience else ())

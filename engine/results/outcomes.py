@@ -9,13 +9,20 @@ import numpy as np
 
 from framing.data.errors import InputError
 from framing.engine.results.derived import Derived, DerivedStore
-from framing.engine.scoring.decisions import Floats, Marks, decide, tune_label_thresholds, tune_threshold
+from framing.engine.scoring.decisions import (
+    Floats,
+    Marks,
+    decide,
+    decide_coarsely,
+    tune_label_thresholds,
+    tune_threshold,
+)
 from framing.engine.scoring.gold import EvalSet, coarsening
 from framing.engine.scoring.metrics import Counts, score_counts
 from framing.engine.store import contents
 from framing.engine.store.records import StageRecord
 from framing.engine.study.partition import Role
-from framing.engine.study.settings import Metric
+from framing.engine.study.settings import CoarseRule, Metric
 from framing.engine.study.tree import Setup
 
 
@@ -137,18 +144,20 @@ class DecidedOutcome(Outcome):
 
 
 class CoarseOutcome(DecidedOutcome):
-    """The predicted label mapped, which need not be the coarse class with the largest sum of probabilities."""
+    """By the rule `mapped`, the label need not be the coarse class with the largest sum of probabilities."""
 
-    def __init__(self, fine: Outcome, mapping: Mapping[str, str], eval_set: EvalSet) -> None:
+    def __init__(self, fine: Outcome, mapping: Mapping[str, str], eval_set: EvalSet, rule: CoarseRule) -> None:
         super().__init__(eval_set, fine.languages, fine.roles)
-        self._fine, self._merge = fine, coarsening(fine.eval_set.labels, mapping)[1]
+        self._fine, self._merge, self.rule = fine, coarsening(fine.eval_set.labels, mapping)[1], rule
 
     def probabilities(self, role: Role) -> Floats:
         summed: Floats = self._fine.probabilities(role) @ self._merge
         return summed
 
     def decisions(self, role: Role) -> Marks:
-        return self._fine.predicted(role) @ self._merge
+        if self.rule == "mapped":  # which the score cache may know without the probabilities
+            return self._fine.predicted(role) @ self._merge
+        return decide_coarsely(self._fine.probabilities(role), self._merge, self.rule)
 
 
 class ConstantOutcome(DecidedOutcome):

@@ -10,7 +10,7 @@ from framing.data.wording import counted, some
 from framing.engine.results.caveats import collapsed_notes
 from framing.engine.results.cohorts import Cohort, Configuration
 from framing.engine.results.loader import ResultLoader
-from framing.engine.results.outcomes import Outcome
+from framing.engine.results.outcomes import CoarseOutcome, Outcome
 from framing.engine.results.searches import Search, searches_of
 from framing.engine.results.stage_notes import drift_notes, precisions
 from framing.engine.results.table import Cell
@@ -22,6 +22,10 @@ from framing.engine.study.hashing import digest
 from framing.engine.study.settings import Metric, as_typed, assignment_line, nearest
 
 _MOST_DRIFTS = 4
+_RULES = {
+    "mapped": ("(coarse)", "predicted label mapped through coarse_labels"),
+    "summed": ("(coarse, summed)", "probabilities summed through coarse_labels, and the largest sum taken"),
+}
 _Named = TypeVar("_Named", Cohort, Configuration)
 
 
@@ -122,11 +126,26 @@ class Selection:
 
     @cached_property
     def coarse_cohorts(self) -> list[Cohort]:
-        """The runs with coarse labels once more, scored on the coarser task."""
-        scored = ((run, self.loader.coarse_outcome(run)) for run in self.finished)
-        cohorts = self._grouped((run, o, digest(self.loader.coarse_labels(run))) for run, o in scored if o)
+        """The runs with coarse labels once more, on the coarser task. A fusion's members come under its rule too."""
+        loader = self.loader
+        own = {(run.id, rule): run for run in self.finished if (rule := loader.coarse_rule(run))}
+        members = {(one.id, rule): one for (run_id, rule) in own for one in loader.members.get(run_id, ())}
+        shown = own | members
+        rules = {rule for _, rule in shown}
+        cohorts = self._grouped(
+            (run, outcome, digest(loader.coarse_task(run)[0], rule))
+            for (_, rule), run in shown.items()
+            if (outcome := loader.coarse_outcome(run, rule))
+        )
         for configuration in (c for cohort in cohorts for c in cohort.configurations.values()):
-            configuration.name += " (coarse)"
+            assert isinstance(configuration.outcome, CoarseOutcome)
+            ending, meaning = _RULES[configuration.outcome.rule]
+            configuration.name += f" {ending}"
+            self.remark(f"{ending} is the same run with its {meaning}.")
+        if len(rules) > 1:
+            summing = [run.name for (_, rule), run in own.items() if rule == "summed" and run.id in loader.members]
+            fusions = f" These fusions sum: {some(list(dict.fromkeys(summing)))}." * bool(summing)
+            self.remark(f"WARNING: The coarse rules differ, so compare only rows of one rule.{fusions}")
         return cohorts
 
     def remark(self, text: str) -> None:

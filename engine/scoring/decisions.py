@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from framing.data.corpus import Task
+from framing.engine.study.settings import CoarseRule
 
 Marks = NDArray[np.bool_]
 Floats = NDArray[np.floating[Any]]
@@ -29,6 +30,13 @@ def decide(probabilities: Floats, task: Task, threshold: float | Floats | None =
         return chosen
     # In float64, since a threshold between two neighbouring float32 values would round onto one of them.
     return probabilities >= np.asarray(DEFAULT_THRESHOLD if threshold is None else threshold, np.float64)
+
+
+def decide_coarsely(probabilities: Floats, merge: Marks, rule: CoarseRule) -> Marks:
+    """From a single-label model's fine probabilities. `merge` marks each fine label's coarse one."""
+    if rule == "summed":
+        return decide(probabilities.astype(np.float64) @ merge, "single-label")
+    return decide(probabilities, "single-label") @ merge
 
 
 def tune_threshold(probabilities: Floats, gold: Marks) -> float:

@@ -74,8 +74,12 @@ def make_eval_set(corpus: Corpus, parts: Partition) -> EvalSet:
         documents = [corpus.documents[i] for (_, part), indices in parts.items() if part == role for i in indices]
         if documents:
             splits[role] = EvalSplit(documents, gold_matrix((document.labels for document in documents), corpus.labels))
-    absent = None if corpus.task == "single-label" else float(corpus.official_labels)
-    return EvalSet(corpus.task, corpus.labels, gold_matrix([corpus.trained_labels], corpus.labels)[0], absent, splits)
+    predictable = gold_matrix([corpus.trained_labels], corpus.labels)[0]
+    return EvalSet(corpus.task, corpus.labels, predictable, absent_f1(corpus), splits)
+
+
+def absent_f1(corpus: Corpus) -> float | None:
+    return None if corpus.task == "single-label" else float(corpus.official_labels)
 
 
 def coarsening(labels: Sequence[str], mapping: Mapping[str, str]) -> tuple[tuple[str, ...], Marks]:

@@ -1,9 +1,9 @@
 """Turning a stored study or run back into a study that can be edited and launched."""
 
-from framing.engine.store.records import StudyRecord
 from framing.data.errors import InputError
 from framing.engine.store import contents, reads
 from framing.engine.store.database import Database
+from framing.engine.store.records import StudyRecord
 from framing.engine.study.arms import ARMS, BY_ORDER, FUSION
 from framing.engine.study.definition import Study
 

@@ -39,9 +39,13 @@ def as_file(frame: pd.DataFrame, folder: Path) -> Path:
 
 def beside(frame: pd.DataFrame, labelled: Labelled) -> pd.DataFrame:
     """The frame that was labelled, with its own index, order and columns, and the predictions after them."""
+    if len(labelled.rows) != len(frame):
+        raise InputError("These settings drop or add rows, so the labels cannot stand beside yours. Label a file.")
     rows = {(row["language"], row["id"]): row for row in labelled_table(labelled).rows}
     names = ["predicted", *(f"p_{label}" for label in labelled.labels), "predicted_labels"]
     kept = frame.rename(columns={name: f"input_{name}" for name in names})
-    return kept.assign(
+    result = kept.assign(
         **{name: pd.Series([plain_value(rows[key][name]) for key in labelled.rows]).array for name in names}
     )
+    result.attrs["notes"] = labelled.scores
+    return result

@@ -3,8 +3,9 @@
 from collections import Counter
 from typing import TYPE_CHECKING, NamedTuple
 
-from framing.data.errors import NeedsConsent
+from framing.data.errors import AmbiguousColumn, InputError, NeedsConsent
 from framing.data.languages import language_name
+from framing.data.options import ReadOptions
 from framing.engine.store import reads
 from framing.engine.store.database import Database
 from framing.engine.study.definition import Study
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from framing.engine.planning.placement import Placement
     from framing.engine.study.plan import Plan
 
+CHOICES = [name for name in ReadOptions.model_fields if name.endswith(("_column", "subsets"))]
 _MOST_RUNS = 200
 
 
@@ -72,6 +74,17 @@ def read_contents(source: str, reading: dict[str, str]) -> Contents:
     ]
     kind = "labels" if corpus.task == "multi-label" else "classes"
     return Contents(languages, f"{len(corpus.labels)} {kind}", corpus.notice)
+
+
+def settled_doubts(source: str, reading: dict[str, str]) -> list[AmbiguousColumn]:
+    """The questions that these settings have answered."""
+    doubts = []
+    for name in (name for name in CHOICES if reading[name]):
+        try:
+            read_contents(source, reading | {name: ""})
+        except InputError as error:
+            doubts += [error] if isinstance(error, AmbiguousColumn) and error.setting == name else []
+    return doubts
 
 
 def read_default_preset(source: str) -> str:

@@ -1,13 +1,14 @@
 """The study that is being designed, and how the pane's edits change it."""
 
+import shlex
 from collections.abc import Sequence
 from typing import Any
 
 from framing.data.corpus import in_usual_order
 from framing.data.errors import InputError
-from framing.data.varieties import find_variety
 from framing.data.options import ReadOptions
-from framing.engine.services.settings import parse_sweep_line, sweep_line
+from framing.data.varieties import find_variety
+from framing.engine.services.settings import parse_assignment_line, parse_sweep_line, sweep_line
 from framing.engine.study.arms import DEFAULT_ARMS
 from framing.engine.study.definition import Fusion, Study, System
 from framing.engine.study.orders import ORDER_NAMES, Order, expand_orders, is_generated, typed_languages
@@ -24,7 +25,7 @@ class Draft:
         self.first_seed, self.sweep = study.first_seed, dict(study.sweep)
         self.chosen_preset, self.default_preset = study.preset, "demo"
         self.settings = dict(study.settings)
-        self.arms = study.arms or DEFAULT_ARMS
+        self.chosen_arms = study.arms
         self.orders = list(study.orders) or [LISTED]
         self.systems, self.fusions = list(study.systems), list(study.fusions)
         self.trainable: Order = ()
@@ -44,6 +45,11 @@ class Draft:
     @property
     def preset(self) -> str:
         return self.chosen_preset or self.default_preset
+
+    @property
+    def arms(self) -> tuple[str, ...]:
+        """With one language, an order is its own baseline."""
+        return self.chosen_arms or (("shuffled",) if len(self.trainable) == 1 else DEFAULT_ARMS)
 
     def inherited(self, name: str) -> Any:
         """The preset's value of a setting, or else its default."""
@@ -143,6 +149,31 @@ class Draft:
         system = System(name=name, preset=self.preset, orders=self.spelt_orders(), arms=self.arms, settings=own)
         self._frozen[name] = _results_settings(system)
         self.systems.append(system)
+
+    def typed_system(self, name: str) -> str:
+        system = next(system for system in self.systems if system.name == name)
+        own = {"name": name, "preset": system.preset, "arms": system.arms, "orders": " ".join(system.orders)}
+        values = {key: value for key, value in own.items() if value} | system.settings
+        return " ".join(f"{key}={shlex.quote(as_typed(value))}" for key, value in values.items())
+
+    def edit_system(self, name: str, text: str) -> None:
+        """`text` is as `typed_system` gives it."""
+        values, names = parse_assignment_line(text), [system.name for system in self.systems]
+        new_name, preset, arms, orders = (values.pop(key, "") for key in ("name", "preset", "arms", "orders"))
+        if (new_name := new_name or name) != name and new_name in names:
+            raise InputError("Give the system a name that no other has.")
+        settings = make_settings(values).model_dump(mode="json", include=set(values))
+        listed = tuple(arm.strip() for arm in arms.split(",") if arm.strip())
+        system = System(name=new_name, preset=preset, arms=listed, orders=tuple(orders.split()), settings=settings)
+        [whole] = Study(seeds=self.seeds, systems=(system,)).resolved_systems(self.preset)
+        results = _results_settings(whole)
+        if self._frozen.pop(name, None) is not None:
+            self._frozen[new_name] = results
+        self.systems[names.index(name)] = system
+        self.fusions = [
+            fusion.model_copy(update={"systems": tuple(new_name if one == name else one for one in fusion.systems)})
+            for fusion in self.fusions
+        ]
 
     def remove_system(self, name: str) -> None:
         """Its fusions go with it: one of fewer systems would be another experiment under the same name."""

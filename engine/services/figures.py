@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from framing.engine.results.figures.paper import PaperFigure
 
 FIGURES = {
-    "curves": "one run's validation F1 by language, through its stages",
+    "curves": "one run's validation score by language, through its stages",
     "verdict": "each contrast with its interval",
     "position": "the difference from shuffled by position in the order",
     "forgetting": "what each language lost after its best stage",
@@ -48,14 +48,14 @@ def figure_table(
     if not runs:
         raise InputError("A fusion has no curves and no corpus of its own. Choose one of its members.")
     run = min(runs, key=lambda run: (run.finished is None, run.arm != "ordered", run.id))
-    warnings = [f"--metric has no effect on the figure {name}."] * bool(metric)
+    warnings = [f"--metric has no effect on the figure {name}."] * bool(metric and name == "data")
     if name == "data":
         corpus = contents.corpus(db, contents.setup_of(db, run).corpus)
         return replace(label_views(corpus, "train")[1], warnings=warnings)
     warnings += [f"The figure curves shows one run, which is {run.id}."] * (len(run_ids or ()) > 1)
     baseline = pairing.matched_baseline(db, run)
     ids = [baseline.id, run.id] if baseline and baseline.finished and run.arm != "shuffled" else [run.id]
-    tables = [build_table(db, "epochs", run_ids=[run_id]) for run_id in ids]
+    tables = [build_table(db, "epochs", run_ids=[run_id], metric=metric) for run_id in ids]
     rows = [row for table in tables for row in table.rows] if tables[-1].rows else []
     return replace(tables[-1], rows=rows, notes=[], warnings=warnings)
 

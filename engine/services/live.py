@@ -11,7 +11,7 @@ from framing.engine.results.stage_notes import drift_notes, precisions
 from framing.engine.services.status import EngineStatus, engine_status
 from framing.engine.store import history, pairing, reads
 from framing.engine.store.database import Database
-from framing.engine.store.records import ACTIVE, RunRecord, StudyRecord
+from framing.engine.store.records import ACTIVE, EPOCH_FIELDS, RunRecord, StudyRecord
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,15 @@ class PlottedRuns:
     subjects: tuple[Subject, ...]
     """The run, and then those overlaid."""
     remarks: tuple[str, ...]
+    metric: str = "micro_f1"
+
+    @property
+    def measure(self) -> Measure:
+        return EPOCH_FIELDS[self.metric]
+
+    @property
+    def metric_title(self) -> str:
+        return self.metric.replace("_f1", "-F1")
 
     @property
     def run(self) -> RunRecord:
@@ -110,7 +119,7 @@ def _plotted_runs(db: Database, request: LiveRequest, runs: list[RunRecord]) -> 
     remarks += drift_notes(run.id, traces[0].stages[-1]) if traces[0].stages else []
     if capped := [stage.label for stage in traces[0].stages if stage.hit_cap]:
         remarks.append(f"Ended by max_epochs, not by early stopping: {some(capped)}.")
-    if len(traces[0].stages) > 1 and history.averages_with_parent(db, run):
+    if len(traces[0].stages) > 1 and history.stored_setting(db, run, "parent_average"):
         remarks.append("With parent_average, these figures are from before a stage's averaging. Table's are after it.")
     subjects: dict[int, Subject] = {}
     for trace in traces:
@@ -120,7 +129,12 @@ def _plotted_runs(db: Database, request: LiveRequest, runs: list[RunRecord]) -> 
         subjects.setdefault(averaged[0].run.id, Subject(trace.run, averaged, is_baseline))
     if request.over_seeds and all(len(subject.seeds) == 1 for subject in subjects.values()):
         remarks.append("A mean over seeds needs two finished seeds.")
-    return PlottedRuns(study, traces[0], tuple(subjects.values()), tuple(remarks)) if study else None
+    metric = history.stored_setting(db, run, "headline")
+    epochs = (epoch for subject in subjects.values() for seed in subject.seeds for own in seed.epochs for epoch in own)
+    if any(epoch.val_f1 is not None and getattr(epoch, EPOCH_FIELDS[metric]) is None for epoch in epochs):
+        remarks.append("An earlier version recorded only micro-F1, which with one label a text is accuracy.")
+        metric = "micro_f1"
+    return PlottedRuns(study, traces[0], tuple(subjects.values()), tuple(remarks), metric) if study else None
 
 
 def _baseline(db: Database, request: LiveRequest, runs: list[RunRecord]) -> RunRecord | None:

@@ -1,6 +1,5 @@
 """One page about a study, to send to someone who does not have the tool."""
 
-from framing.engine.services.cloning import stored_study
 import base64
 import json
 import shlex
@@ -20,10 +19,10 @@ from framing.engine.results.formats.files import write_text
 from framing.engine.results.methods import cited, methods
 from framing.engine.results.selection import Selection, TableOptions
 from framing.engine.results.table import Table
+from framing.engine.services.cloning import stored_study
 from framing.engine.services.figures import FIGURES, draw_figure, figure_table
 from framing.engine.services.inspection import counts_table
 from framing.engine.services.tables import build_table, selected_runs
-from framing.engine.store import contents
 from framing.engine.store.database import Database
 from framing.engine.study.definition import Study
 from framing.engine.study.settings import as_typed

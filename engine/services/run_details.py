@@ -9,7 +9,9 @@ from framing.engine.store.records import RunRecord
 
 
 def runs_table(db: Database, run_ids: Sequence[int]) -> Table:
-    scores = history.validation_scores(db, run_ids)
+    from framing.engine.results.run_scores import RunScores
+
+    scores, headlines = history.validation_scores(db, run_ids), RunScores(db).of(run_ids)
     rows: list[dict[str, Cell]] = [
         {
             **{key: getattr(run, key) for key in ("id", "study", "name", "arm")},
@@ -18,8 +20,10 @@ def runs_table(db: Database, run_ids: Sequence[int]) -> Table:
             "validation_f1": scores.get(run.id),
             "tags": ",".join(run.tags),
             "notes": run.notes,
+            **({"metric": own.scale[0], "validation": own.validation, "test": own.test} if own else {}),
         }
         for run in reads.runs_by_id(db, run_ids)
+        for own in [headlines.get(run.id)]
     ]
     columns = [
         Column("id", "Run", "integer"),
@@ -27,8 +31,9 @@ def runs_table(db: Database, run_ids: Sequence[int]) -> Table:
         *(Column(key, key.capitalize()) for key in ("name", "arm", "order")),
         Column("seed", "Seed", "integer"),
         *(Column(key, key.capitalize()) for key in ("status", "model")),
-        Column("validation_f1", "Validation F1", "score"),
-        *(Column(key, key.capitalize()) for key in ("tags", "notes")),
+        Column("validation_f1", "Validation micro-F1", "score"),
+        *(Column(key, key.capitalize()) for key in ("tags", "notes", "metric")),
+        *(Column(key, key.capitalize(), "score") for key in ("validation", "test")),
     ]
     studies = history.existing_studies(db, {row["study"] for row in rows if isinstance(row["study"], int)})
     return Table("runs", "Runs", columns, rows, list(dict.fromkeys(s.notice for s in studies.values() if s.notice)))

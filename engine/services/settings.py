@@ -1,6 +1,5 @@
 """Settings as users type them."""
 
-from framing.data.typed_values import as_values
 import json
 import re
 import shlex
@@ -8,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any, Literal, get_args, get_origin
 
 from framing.data.errors import InputError
+from framing.data.typed_values import as_values
 from framing.engine.study.presets import preset_values
 from framing.engine.study.settings import Settings, as_typed, assignment_line, make_settings
 from framing.engine.study.sweep import Sweep, checked_sweep

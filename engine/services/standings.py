@@ -5,11 +5,12 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from framing.engine.results.run_scores import RunScore, RunScores
+from framing.engine.scoring.metrics import METRICS
 from framing.engine.services.history_outline import Entry
 from framing.engine.store import contents, reads
 from framing.engine.store.database import Database
 from framing.engine.study.arms import FUSION
-from framing.engine.study.settings import Operation, as_typed
+from framing.engine.study.settings import Metric, Operation, as_typed
 
 
 class Mean(NamedTuple):
@@ -25,7 +26,11 @@ class Standing(NamedTuple):
     """On the test split, from shuffled, paired by seed."""
     validation_difference: Mean | None = None
     collapsed: int = 0
-    scale: object = None
+    scale: tuple[Metric, frozenset[str]] | None = None
+
+    @property
+    def metric_title(self) -> str:
+        return METRICS[self.scale[0]] if self.scale else ""
 
 
 class Standings:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from typing import Literal
+from typing import Any, Literal
 
 from framing.engine.store.database import Database
 from framing.engine.store.engine_lock import engine_lives
@@ -85,12 +85,13 @@ def existing_studies(db: Database, ids: Iterable[int]) -> dict[int, StudyRecord]
 
 
 def validation_scores(db: Database, ids: Iterable[int]) -> dict[int, float | None]:
-    """The final weights' validation F1, as a mean over the run's languages. None unless all were validated."""
+    """The final weights' validation micro-F1, as a mean over the run's languages. None unless all were validated."""
     return dict(db.execute(f"SELECT id, {_SCORE} FROM runs WHERE id {IN_LIST}", [as_list(ids)]).fetchall())
 
 
-def averages_with_parent(db: Database, run: RunRecord) -> bool:
-    return bool(db.value("SELECT json_extract(settings, '$.parent_average') FROM setups WHERE id = ?", [run.setup]))
+def stored_setting(db: Database, run: RunRecord, name: str) -> Any:
+    """Without loading the settings' classes. None where the setting came after the run."""
+    return db.value("SELECT json_extract(settings, ?) FROM setups WHERE id = ?", [f"$.{name}", run.setup])
 
 
 def stage_counts(db: Database, study_id: int) -> tuple[int, int]:

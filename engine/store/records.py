@@ -154,6 +154,12 @@ class EpochRecord(NamedTuple):
     val_f1: float | None
     kept: bool | None = None
     """Whether it was the one to keep when it ended. None where the first release trained it."""
+    val_macro_f1: float | None = None
+    val_accuracy: float | None = None
+    """The same goes for these two. `val_f1` is micro-F1."""
+
+
+EPOCH_FIELDS = {"micro_f1": "val_f1", "macro_f1": "val_macro_f1", "accuracy": "val_accuracy"}
 
 
 class StageResult(NamedTuple):

@@ -176,3 +176,10 @@ def m003_looks(db: Database) -> None:
 def m004_kept_epochs(db: Database) -> None:
     db.execute("ALTER TABLE epochs ADD COLUMN kept INTEGER /* 1 if it was the one to keep when it ended */")
     db.execute("PRAGMA user_version = 4")
+
+
+@migrations()
+def m005_epoch_metrics(db: Database) -> None:
+    db.execute("ALTER TABLE epochs ADD COLUMN val_macro_f1 REAL /* val_f1 is micro-F1 */")
+    db.execute("ALTER TABLE epochs ADD COLUMN val_accuracy REAL")
+    db.execute("PRAGMA user_version = 5")

@@ -1,13 +1,16 @@
 """A study as the user states it: in a TOML file, in flags, or in the Design pane."""
 
-from framing.data.typed_values import Names, as_values
 import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any
 
 import tomli_w
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from framing.data.errors import InputError
+from framing.data.typed_values import Names, as_values
+from framing.data.wording import quote
 from framing.engine.study.arms import ARMS, DEFAULT_ARMS
 from framing.engine.study.orders import is_search
 from framing.engine.study.presets import preset_values
@@ -40,6 +43,14 @@ class System(BaseModel):
     @property
     def searches(self) -> bool:
         return any(map(is_search, self.orders))
+
+    @contextmanager
+    def named_in_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            error.args = (f"System {quote(self.name)}: {error}",) if self.name else error.args
+            raise
 
     def resolved_settings(self) -> Settings:
         values = dict(self.settings)
@@ -90,11 +101,11 @@ class Study(System):
         if not 0 <= self.first_seed <= _LAST_FIRST_SEED:
             raise InputError(f"The first seed is {self.first_seed}. Choose one from 0 to {_LAST_FIRST_SEED:,}.")
         for system in systems:
-            if system.searches:
-                self._check_search(system)
-        for arm in (arm for system in systems for arm in system.arms):
-            if arm not in ARMS:
-                raise InputError(f"Unknown arm {arm!r}. Did you mean {nearest(arm, list(ARMS))}?")
+            with system.named_in_errors():
+                if system.searches:
+                    self._check_search(system)
+                for arm in (arm for arm in system.arms if arm not in ARMS):
+                    raise InputError(f"Unknown arm {arm!r}. Did you mean {nearest(arm, list(ARMS))}?")
         names = [system.name for system in systems]
         if len(set(names)) < len(names):
             raise InputError("Two systems have the same name. Give each [[systems]] entry its own.")
@@ -162,8 +173,10 @@ def parse_study(text: str, origin: str) -> Study:
             entry["settings"]["model"] = entry.pop("model")  # as --model is short for --set model=
     study = _validated(fields, origin)
     try:
-        for system in (study, *study.systems):
-            make_settings(system.settings)
+        make_settings(study.settings)
+        for system in study.systems:
+            with system.named_in_errors():
+                make_settings(system.settings)
         checked_sweep(study.sweep)
     except InputError as error:
         raise InputError(f"{origin}: {error}") from None

@@ -1,6 +1,6 @@
 """From a study's systems to its runs and their stages."""
 
-from framing.engine.study.suiting import suited_to_corpus
+import itertools
 import random
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -18,6 +18,7 @@ from framing.engine.study.rows import Rows
 from framing.engine.study.settings import Settings, assignment_line
 from framing.engine.study.stage_data import StageData
 from framing.engine.study.steps import Route, Step
+from framing.engine.study.suiting import suited_to_corpus
 from framing.engine.study.supplement import Supplement
 from framing.engine.study.sweep import combinations
 from framing.engine.study.tree import PlannedRun, Stage, grow, make_setup
@@ -75,15 +76,15 @@ def build_plan(
 ) -> Plan:
     """`read_corpus` and `gather` do the reading, so that this stays pure."""
     plan = Plan(study)
-    routed = [
-        (assignment_line(values), system, *group)
-        for values in combinations(study.sweep)
-        for system in systems
-        for group in _routes(system.model_copy(update={"settings": system.settings | values}), read_corpus, study.seeds)
-    ]
+    routed = []
+    for values, system in itertools.product(combinations(study.sweep), systems):
+        with system.named_in_errors():
+            groups = _routes(system.model_copy(update={"settings": system.settings | values}), read_corpus, study.seeds)
+        routed += [(assignment_line(values), system, *group) for group in groups]
     variants: dict[str, list[_Branch]] = {}
     for variant, system, settings, routes in routed:
-        read = gather(settings)
+        with system.named_in_errors():
+            read = gather(settings)
         plan.corpora[read.corpus.key], plan.supplements[read.supplement.key] = read.corpus, read.supplement
         designs = [
             RunDesign(

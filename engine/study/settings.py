@@ -1,7 +1,5 @@
 """Every setting, declared once. Its class decides which hashes it enters: see identity.py."""
 
-from framing.data.typed_values import NameMap, Names, as_values
-from framing.data.varieties import find_variety
 import difflib
 import json
 import re
@@ -14,6 +12,8 @@ from framing.data.cleaning import Cleaning
 from framing.data.errors import InputError
 from framing.data.languages import normalise_language
 from framing.data.options import ReadOptions
+from framing.data.typed_values import NameMap, Names, as_values
+from framing.data.varieties import find_variety
 
 
 def _as_languages(value: Any) -> Any:
@@ -31,6 +31,7 @@ def _as_language(value: Any) -> Any:
 
 
 Languages = Annotated[tuple[str, ...], BeforeValidator(_as_languages)]
+CoarseRule = Literal["mapped", "summed"]
 Metric = Literal["micro_f1", "macro_f1", "accuracy"]
 
 
@@ -60,7 +61,9 @@ class FineTuning(_Group):
     batch_size: int = Field(16, ge=1, description="Documents a step.")
     max_epochs: int = Field(50, ge=1, description="The most epochs of a stage.")
     patience: int = Field(3, ge=0, description="Epochs without improvement that end a stage; 0 trains max_epochs.")
-    stop_on: Literal["loss", "f1"] = Field("loss", description="The validation signal that early stopping follows.")
+    stop_on: Literal["loss", "f1", "macro_f1"] = Field(
+        "loss", description="The validation signal that early stopping follows. f1 is micro-F1."
+    )
     restore_best: bool = Field(True, description="After early stopping, go back to the best epoch's weights.")
     trainable_layers: Annotated[int, Field(ge=0)] | Literal["all"] = Field(
         "all", description="How many top layers train: a number (0 is the head alone), or all, with the embeddings."
@@ -159,6 +162,9 @@ class Scoring(_Group):
     )
     coarse_labels: NameMap = Field(
         {}, description="Also score a coarser task, such as non-sexist:non-sexist,*:sexist (* is every other label)."
+    )
+    coarse_rule: CoarseRule = Field(
+        "mapped", description="mapped renames the predicted label; summed takes the largest sum of probabilities."
     )
 
 

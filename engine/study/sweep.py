@@ -23,6 +23,10 @@ def checked_sweep(sweep: Sweep) -> dict[str, list[Any]]:
         if key in Operation.model_fields or key in _CHANGE_NO_PREDICTION:
             kind = "is operational" if key in Operation.model_fields else "changes no prediction"
             raise InputError(f"{key} cannot be swept: it {kind}, so there is nothing to choose. Set it to one value.")
+        if key == "coarse_rule":
+            raise InputError(
+                "coarse_rule cannot be swept: values are chosen on the fine task. Launch a study for each."
+            )
         if key in _CHANGE_VALIDATION:
             raise InputError(
                 f"{key} cannot be swept: it changes the validation set, by which values are chosen. "

@@ -1,9 +1,9 @@
 """The tree of stages, and the setups and runs that it grows from."""
 
-from framing.data.corpus import Corpus
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from framing.data.corpus import Corpus
 from framing.engine.study import identity
 from framing.engine.study.partition import Partition, Role, partition
 from framing.engine.study.settings import Settings

@@ -29,11 +29,18 @@ class Diverged(Exception):
     """A loss or a probability is no longer a number."""
 
 
+class Scores(NamedTuple):
+    loss: float
+    micro_f1: float | None = None
+    macro_f1: float | None = None
+    accuracy: float | None = None
+
+
 class Validation(NamedTuple):
     signal: float
     """What early stopping follows. Lower is better."""
-    scores: dict[str, tuple[float, float | None]]
-    """Loss and F1 by language."""
+    scores: dict[str, Scores]
+    """By language."""
     outputs: Mapping[str, Tensor] = MappingProxyType({})
     """What the model gave, by language, where that is worth keeping."""
 
@@ -156,12 +163,13 @@ class Loop:
         else:
             signal, scores, outputs = self._objective.validate(lambda: self._report("validating"))
             self._look()
-            if not all(math.isfinite(loss) for loss, _ in scores.values()):
+            if not all(math.isfinite(own.loss) for own in scores.values()):
                 raise self._diverged()
             examples, train_loss = epoch * self._objective.size, position.loss_sum / self._objective.size
             kept = bool(signal < position.best_signal or not self._config.restore_best)
             records = [
-                EpochRecord(epoch, name, examples, position.seconds, train_loss, *scores[name], kept) for name in scores
+                EpochRecord(epoch, name, examples, position.seconds, train_loss, loss, micro, kept, macro, accuracy)
+                for name, (loss, micro, macro, accuracy) in scores.items()
             ]
             position.history += records
             self._reporter.emit(Epochs(records))

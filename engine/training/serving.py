@@ -1,8 +1,11 @@
 """The child process that labels texts with a finished model, or exports one."""
 
+import os
 import shutil
 import sys
 from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
 
 from framing.data.corpus import Corpus
 from framing.data.errors import InputError
@@ -39,21 +42,30 @@ def _label(model: FinishedModel, texts: list[Text], device: str, reporter: Repor
 
 
 def _export(request: Export, reporter: Reporter) -> None:
-    finished, settings = request.model, request.model.settings
-    source = download.fetch(settings.model, finished.revision, reporter.count)
-    model, _ = loading.load_for_classification(source, Corpus.from_bytes(finished.corpus))
-    for weights in _weights(finished):
-        loading.apply_weights(model, weights)
-    model.config.update(request.facts)
-    tokenizer = pretrained.load_tokenizer(source)
-    tokenizer.model_max_length = length_limit(model.config.to_dict(), settings.max_length)
-    unfinished = request.target.with_name(f"{request.target.name}.unfinished")
+    unfinished = request.target.with_name(f"{request.target.name}.{os.getpid()}.unfinished")
     try:
-        model.save_pretrained(unfinished)
-        tokenizer.save_pretrained(unfinished)
+        for name, finished, facts in request.models:
+            _save(finished, facts, unfinished / name, reporter)
+        (card := unfinished / "README.md").write_text(request.card, encoding="utf-8")
+        for weights in unfinished.rglob("*.safetensors"):  # safetensors makes them private to their owner
+            shutil.copymode(card, weights)
         unfinished.replace(request.target)
     finally:
         shutil.rmtree(unfinished, ignore_errors=True)
+
+
+def _save(finished: FinishedModel, facts: dict[str, Any], folder: Path, reporter: Reporter) -> None:
+    source = download.fetch(finished.settings.model, finished.revision, reporter.count)
+    model, _ = loading.load_for_classification(source, Corpus.from_bytes(finished.corpus))
+    for weights in _weights(finished):
+        loading.apply_weights(model, weights)
+    model.config.update(facts)
+    tokenizer = pretrained.load_tokenizer(source)
+    tokenizer.model_max_length = limit = length_limit(model.config.to_dict(), finished.settings.max_length)
+    tokenizer.init_kwargs.pop("max_length", None)
+    tokenizer("", truncation=True, max_length=limit)  # tokenizer.json keeps the last call's length
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
 
 
 def _weights(model: FinishedModel) -> tuple[Weights, Weights]:

@@ -18,7 +18,6 @@ from framing.engine.store import queue, reads, recording
 from framing.engine.store.records import EpochRecord, StageResult
 from framing.engine.study.definition import Study
 from framing.engine.study.hashing import derive_seed, digest
-from framing.engine.study.partition import partition
 from framing.engine.study.plan import Ingredients, build_plan
 from framing.engine.study.supplement import Supplement
 from framing.engine.study.tree import Setup, Stage

@@ -19,9 +19,9 @@ from framing.tui.cli.common import (
     say,
     show,
     show_columns,
-    show_file,
     show_json,
 )
+from framing.tui.cli.table_output import TableFormatOption, put_table, table_format
 
 commands = typer.Typer()
 _SIDE_HELP = 'For versus: one side, as "FIELD=VALUE …" with study, run, system, arm, order or any setting.'
@@ -74,45 +74,22 @@ def table(
     effect: Annotated[
         list[float] | None, typer.Option(metavar="POINTS", help="For power: an effect's size. Repeatable.")
     ] = None,
-    form: Annotated[
-        str | None,
-        typer.Option(
-            "--format",
-            metavar="FORMAT",
-            help="text, csv, json, md, tex or tex-fragment. Default: as -o ends.",
-            autocompletion=completion.table_formats,
-        ),
-    ] = None,
+    form: TableFormatOption = None,
     output: OutputOption = None,
     db: DatabaseOption = None,
 ) -> None:
     """Print or export a table of results."""
     from framing.engine.results.tables.registry import TABLES
-    from framing.engine.services.exporting import FORMATS, render, rendered_parts, write_table
     from framing.engine.services.tables import build_table
 
     if name is None:
         show_columns([[key, entry.summary] for key, entry in TABLES.items()])
         return
-    suffix = (output or Path()).suffix.removeprefix(".").lower()
-    if (form := form or (suffix if suffix in FORMATS else "text")) not in FORMATS:
-        raise InputError(f"Unknown format {form!r}. Choose from {', '.join(FORMATS)}.")
-    database, chosen = open_database(context, db), run_ids or None
+    form, database, chosen = table_format(form, output), open_database(context, db), run_ids or None
     built = build_table(
         database, name, study, run_ids=chosen, baseline=baseline, metric=metric, a=a, b=b, effect=effect or ()
     )
-    for warning in built.warnings:
-        say(f"Warning: {warning}")
-    if output:
-        for warning in write_table(built, form, output):
-            say(f"Warning: {warning}")
-        say(f"Wrote {output}.")
-    elif form == "text":
-        print(render(built, form), end="")
-    else:
-        show_file(rendered_parts(built, form))
-    for note in built.notes if form in ("csv", "json") else []:
-        say(note)
+    put_table(database, built, form, output)
 
 
 @commands.command()

@@ -1,5 +1,6 @@
-"""predict, export and fuse: using finished runs."""
+"""predict, export, fuse and mistakes: using finished runs."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -17,6 +18,7 @@ from framing.tui.cli.common import (
     show,
     show_file,
 )
+from framing.tui.cli.table_output import TableFormatOption, put_table, table_format
 
 commands = typer.Typer()
 
@@ -27,11 +29,14 @@ def predict(
     run_ids: RunsArgument,
     data: Annotated[str, typer.Option(metavar="SOURCE", help="The texts to label: a file, a folder or hf:NAME.")],
     form: Annotated[
-        str,
+        str | None,
         typer.Option(
-            "--format", metavar="FORMAT", help="csv, semeval or exist.", autocompletion=completion.submission_formats
+            "--format",
+            metavar="FORMAT",
+            help="csv, jsonl, semeval or exist. Default: csv, or jsonl where -o ends so.",
+            autocompletion=completion.submission_formats,
         ),
-    ] = "csv",
+    ] = None,
     output: OutputOption = None,
     split: Annotated[
         str | None, typer.Option(metavar="NAME", help="Only train, dev or test. Default: all; for a submission, test.")
@@ -41,29 +46,36 @@ def predict(
     db: DatabaseOption = None,
 ) -> None:
     """Label new texts with a run. Its cleaning, translation and threshold apply, and several runs are fused."""
-    from framing.engine.results.formats.submissions import FORMATS
+    from framing.engine.results.formats.submissions import FORMATS, SUBMISSIONS
     from framing.engine.services import prediction
+    from framing.engine.services.outputs import check_output
     from framing.engine.services.settings import parse_assignments
     from framing.tui.cli.waiting import ProgressLine
 
-    if form not in FORMATS:
+    if (form := form or ("jsonl" if output and output.suffix.lower() == ".jsonl" else "csv")) not in FORMATS:
         raise InputError(f"Unknown format {form!r}. Choose from {', '.join(FORMATS)}.")
     if output and not output.absolute().parent.is_dir():
         raise InputError(f"{output} cannot be written: its folder does not exist.")
+    database, settings = open_database(context, db), parse_assignments(assignments or [])
+    check = partial(check_output, database, inputs=[data, settings.get("translations", "")])
+    if output:
+        check(output)
     with ProgressLine() as line:
         labelled = prediction.predict(
-            open_database(context, db),
+            database,
             run_ids,
             data,
-            parse_assignments(assignments or []),
+            settings,
             line.count,
-            split=split or ("all" if form == "csv" else "last"),
+            split=split or ("last" if form in SUBMISSIONS else "all"),
             coarse=coarse,
         )
     for warning in labelled.warnings:
         say(f"Warning: {warning}")
+    for score in labelled.scores:
+        say(score)
     if output:
-        say(f"Wrote {', '.join(map(str, prediction.write_labelled(labelled, form, output)))}.")
+        say(f"Wrote {', '.join(map(str, prediction.write_labelled(labelled, form, output, check)))}.")
         return
     show_file([prediction.labelled_text(labelled, form)])
 
@@ -75,8 +87,8 @@ def export(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FOLDER", help="A new or empty folder.")],
     db: DatabaseOption = None,
 ) -> None:
-    """Save a run as a standard Hugging Face folder. It holds the label names and threshold."""
-    from framing.engine.services.prediction import export_model
+    """Save a run as a standard Hugging Face folder. Its model card has a snippet that predicts as the run does."""
+    from framing.engine.services.model_export import export_model
     from framing.tui.cli.waiting import ProgressLine
 
     with ProgressLine() as line:
@@ -97,3 +109,25 @@ def fuse(
     from framing.engine.services import fusion
 
     show(str(fusion.fuse(open_database(context, db), run_ids, name)))
+
+
+@commands.command()
+def mistakes(
+    context: typer.Context,
+    run_ids: RunsArgument,
+    split: Annotated[str, typer.Option(metavar="NAME", help="test, validation or train.")] = "test",
+    coarse: Annotated[bool, typer.Option("--coarse", help="By the labels of the run's coarse_labels.")] = False,
+    search: Annotated[str, typer.Option(metavar="WORDS", help="Only those whose id or text holds them all.")] = "",
+    gold: Annotated[str, typer.Option(metavar="LABEL", help="Only those with this gold label.")] = "",
+    predicted: Annotated[str, typer.Option(metavar="LABEL", help="Only those with this predicted label.")] = "",
+    by_confidence: Annotated[bool, typer.Option("--by-confidence", help="The most confident first.")] = False,
+    form: TableFormatOption = None,
+    output: OutputOption = None,
+    db: DatabaseOption = None,
+) -> None:
+    """List the documents that a run got wrong. With two runs, those that the second fixed and broke."""
+    from framing.engine.services import mistakes as service
+
+    database, form = open_database(context, db), table_format(form, output)
+    wanted = service.Filter(search, gold, predicted, by_confidence)
+    put_table(database, service.mistakes(database, run_ids, split, coarse=coarse).table(wanted), form, output)

@@ -1,11 +1,11 @@
 """Browsing the documents that a finished run got wrong."""
 
-from typing import ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Container, Vertical
-from textual.widgets import Static
+from textual.widgets import Input, Static
 
 from framing.data.errors import InputError
 from framing.engine.results.table import Table
@@ -15,28 +15,37 @@ from framing.engine.study.partition import Role
 from framing.tui.actions import action
 from framing.tui.advice import in_keys
 from framing.tui.background import Background
-from framing.tui.colours import language_colour
+from framing.tui.colours import language_colour, sign_colour
 from framing.tui.data.passage import Passage
 from framing.tui.text import one_line, plain
 from framing.tui.widgets.dialogs import Choose
 from framing.tui.widgets.exporting import export_table
 from framing.tui.widgets.grid import Grid, GridColumn
 
+if TYPE_CHECKING:
+    from framing.engine.services.mistakes import Mistakes
+
 _ROLES: tuple[Role, ...] = ("test", "validation", "train")
 _MOST_OFFERED_RUNS = 200
 _LISTED_CHARACTERS = 300
-_INVITATION = "Press r to choose a finished run and see what it got wrong. History offers every run."
+_INVITATION = "Press r to choose a finished run and see its mistakes. In History, m with two runs marked compares them."
 
 
 class _Wanted(NamedTuple):
-    run_id: int
-    role: Role
+    run_ids: tuple[int, ...]
+    role: Role = "test"
+    coarse: bool = False
 
 
 class MistakeBrowser(Container):
     BINDINGS: ClassVar = [
         action("r", "choose_run", "Run", "Choose the finished run whose mistakes are shown."),
         action("s", "next_role", "Split", "Go through the test, validation and training mistakes."),
+        action("slash", "search", "Search", "Show the mistakes whose id or text holds these words."),
+        action("g", "label('gold')", "Gold", "Show the mistakes with one gold label."),
+        action("p", "label('predicted')", "Predicted", "Show the mistakes with one predicted label."),
+        action("o", "sort", "Sort", "Put the most confident first, or go back to the corpus's order."),
+        action("c", "coarse", "Coarse", "Go by the coarse labels, or by the fine ones again."),
         action("e", "export", "Export", "Write the mistakes, with every probability, to a file."),
     ]
 
@@ -44,9 +53,12 @@ class MistakeBrowser(Container):
         super().__init__(id="mistakes", classes="browser")
         self.table: Table | None = None
         self.grid, self._passage, self._notes = Grid(), Passage(), Static(classes="hint")
-        self._frame = Vertical(self.grid, self._notes, classes="box")
+        self._search = Input(placeholder="/ searches ids and texts", compact=True)
+        self._frame = Vertical(self.grid, self._search, self._notes, classes="box")
         self._db, self._background = db, Background(self, db)
         self._wanted: _Wanted | None = None
+        self._mistakes: Mistakes | None = None
+        self._filter: dict[str, Any] = {}
 
     def compose(self) -> ComposeResult:
         yield from (self._frame, self._passage)
@@ -54,29 +66,56 @@ class MistakeBrowser(Container):
     def on_mount(self) -> None:
         self._say(_INVITATION)
 
-    def show(self, run_id: int, role: Role = "test") -> None:
-        self._wanted = _Wanted(run_id, role)
+    def show(self, run_ids: tuple[int, ...]) -> None:
+        self._read(_Wanted(run_ids))
+
+    def _read(self, wanted: _Wanted) -> None:
+        def work() -> "Mistakes":
+            from framing.engine.services.mistakes import mistakes
+
+            return mistakes(self._db, wanted.run_ids, wanted.role, coarse=wanted.coarse)
+
+        self._wanted = wanted
         self._say("Reading…")
-        self._background.load(
-            lambda: _read(self._db, run_id, role),
-            self._found,
-            failed=lambda error: self._say(in_keys(str(error))),
-            slow=True,
-        )
+        self._background.load(work, self._found, failed=lambda error: self._say(in_keys(str(error))), slow=True)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return {"export": self.table is not None, "next_role": self._wanted is not None}.get(action, True)
+        if action == "coarse":
+            return self._mistakes is not None and self._mistakes.has_coarse
+        return {"choose_run": True, "next_role": self._wanted is not None}.get(action, self.table is not None)
 
     def action_choose_run(self) -> None:
         def offer(runs: dict[int, str]) -> None:
-            dialog = Choose("Mistakes of", runs, self._wanted.run_id if self._wanted else None)
-            self.app.push_screen(dialog, lambda run_id: None if run_id is None else self.show(run_id))
+            dialog = Choose("Mistakes of", runs, self._wanted.run_ids[0] if self._wanted else None)
+            self.app.push_screen(dialog, lambda run_id: None if run_id is None else self.show((run_id,)))
 
         self._background.load(lambda: _finished_runs(self._db), offer, slot="runs")
 
     def action_next_role(self) -> None:
         if wanted := self._wanted:
-            self.show(wanted.run_id, _ROLES[(_ROLES.index(wanted.role) + 1) % len(_ROLES)])
+            self._read(wanted._replace(role=_ROLES[(_ROLES.index(wanted.role) + 1) % len(_ROLES)]))
+
+    def action_coarse(self) -> None:
+        if wanted := self._wanted:
+            self._read(wanted._replace(coarse=not wanted.coarse))
+
+    def action_search(self) -> None:
+        self._search.focus()
+
+    def action_label(self, side: str) -> None:
+        if self._mistakes:
+            options = {"": "Any", **{label: label for label in self._mistakes.labels}}
+            dialog = Choose(f"The {side} label", options, self._filter.get(side))
+            self.app.push_screen(dialog, lambda label: None if label is None else self._narrow(**{side: label}))
+
+    def action_sort(self) -> None:
+        self._narrow(by_confidence=not self._filter.get("by_confidence"))
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        self._narrow(words=event.value)
+
+    def on_input_submitted(self) -> None:
+        self.grid.focus()
 
     def action_export(self) -> None:
         if table := self.table:
@@ -92,7 +131,7 @@ class MistakeBrowser(Container):
         self._passage.read()
 
     def _say(self, message: str) -> None:
-        self.table = None
+        self.table = self._mistakes = None
         self._frame.border_title, self._frame.border_subtitle = "Mistakes", ""
         self.grid.show((), 0, lambda _: ())
         self._notes.update(plain(message))
@@ -100,11 +139,25 @@ class MistakeBrowser(Container):
         self.set_class(True, "-empty")
         self.refresh_bindings()
 
-    def _found(self, table: Table) -> None:
+    def _found(self, found: "Mistakes") -> None:
+        self._mistakes = found
+        self._narrow(**{side: "" for side in ("gold", "predicted") if self._filter.get(side) not in found.labels})
+
+    def _narrow(self, **changes: Any) -> None:
+        self._filter |= changes
+        if found := self._mistakes:
+            from framing.engine.services.mistakes import Filter
+
+            wanted = Filter(**self._filter)
+            self._background.load(lambda: found.table(wanted), self._present)
+
+    def _present(self, table: Table) -> None:
         self.table = table
-        self._frame.border_title = one_line(table.title)
+        chosen = [f"{side} {label}" for side in ("gold", "predicted") if (label := self._filter.get(side))]
+        chosen += ["most confident first"] * bool(self._filter.get("by_confidence"))
+        self._frame.border_title = one_line(" · ".join([table.title, *chosen]))
         self._notes.update(plain(" ".join(table.notes)))
-        self.set_class(not table.rows, "-empty")
+        self.set_class(not (self._mistakes and self._mistakes.whole.rows), "-empty")
         self.grid.move_to(0)
         self._fill()
         self.call_after_refresh(self._fill)
@@ -113,25 +166,32 @@ class MistakeBrowser(Container):
 
     def _fill(self) -> None:
         if not (self.table and (rows := self.table.rows)):
+            self.grid.show((), 0, lambda _: ())
             return
         sample = rows[:: max(1, len(rows) // 200)]
-        room = self.grid.size.width - 1 - 4 * Grid.GAP - 4
+        change = {"change": 6} if "change" in rows[0] else {}
+        room = self.grid.size.width - 9 - (5 + len(change)) * Grid.GAP - sum(change.values())
         longest = max(len(str(row[key])) for row in sample for key in ("gold", "predicted"))
         labels = max(9, min(room // 4, longest))
-        widths = {"lang": 4, "gold": labels, "predicted": labels, "text": max(10, room - 2 * labels)}
+        widths = {"lang": 4, **change, "gold": labels, "predicted": labels, "p": 4, "text": max(10, room - 2 * labels)}
 
         def cells(place: int) -> list[Text]:
-            row = rows[place]
+            row, dark = rows[place], self.app.current_theme.dark
             language = str(row["language"])
             return [
-                Text(language, language_colour(language, self.app.current_theme.dark)),
-                *(one_line(str(row[key] or "(none)")[:_LISTED_CHARACTERS]) for key in ("gold", "predicted", "text")),
+                Text(language, language_colour(language, dark)),
+                *(Text(str(row[key]), sign_colour(1 if row[key] == "fixed" else -1, dark)) for key in change),
+                *(one_line(str(row[key] or "(none)")) for key in ("gold", "predicted")),
+                Text(f"{row['confidence']:.2f}"),
+                one_line(str(row["text"])[:_LISTED_CHARACTERS]),
             ]
 
         self.grid.show([GridColumn(*column) for column in widths.items()], len(rows), cells)
 
     def _show_passage(self) -> None:
         if not (self.table and self.table.rows):
+            self._frame.border_subtitle = ""
+            self._passage.show_message("No mistake matches. Change the search (/), or the labels (g and p).")
             return
         row = self.table.rows[self.grid.cursor]
         self._frame.border_subtitle = f"{self.grid.cursor + 1:,} of {len(self.table.rows):,} · PgUp PgDn"
@@ -140,6 +200,8 @@ class MistakeBrowser(Container):
         decision = Text("\n").join(
             Text.assemble((f"{key:<10}", "dim"), _with_chances(str(row[key]), found)) for key in ("gold", "predicted")
         )
+        if "before" in row:
+            decision += Text.assemble("\n", ("before    ", "dim"), one_line(str(row["before"] or "(none)")))
         bars = "\n".join(f"{value:.3f} {'▬' * round(6 * value):<6} {one_line(label)}" for label, value in chances)
         self._passage.show(f"{row['id']} · {row['language']}", decision, str(row["text"]), plain(bars))
 
@@ -149,12 +211,6 @@ def _with_chances(joined: str, chances: dict[str, float]) -> Text:
     labels = [joined] if joined in chances else joined.split(",")
     parts = (f"{label} {chances[label]:.2f}" if label in chances else label or "(none)" for label in labels)
     return one_line(", ".join(parts), "bold")
-
-
-def _read(db: Database, run_id: int, role: Role) -> Table:
-    from framing.engine.services.mistakes import mistakes
-
-    return mistakes(db, run_id, role)
 
 
 def _finished_runs(db: Database) -> dict[int, str]:

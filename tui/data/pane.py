@@ -91,8 +91,8 @@ class DataPane(Pane):
         elif before != self._wanted:
             self._measure(self.corpus)
 
-    def show_mistakes(self, run_id: int) -> None:
-        self.mistakes.show(run_id)
+    def show_mistakes(self, run_ids: tuple[int, ...]) -> None:
+        self.mistakes.show(run_ids)
         self.action_view("mistakes")
 
     def opened(self) -> None:

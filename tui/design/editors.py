@@ -1,6 +1,7 @@
 """The dialog behind each row of the form."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TypeVar
 
 from rich.text import Text
@@ -9,6 +10,7 @@ from textual.app import App
 from framing.data.corpus import DEMO
 from framing.data.errors import AmbiguousColumn, InputError
 from framing.data.readers import FILE_READERS
+from framing.engine.services.design import CHOICES
 from framing.engine.services.draft import Draft
 from framing.engine.services.settings import preset_settings
 from framing.engine.study.presets import PRESETS
@@ -43,9 +45,13 @@ class Editors:
         )
         self._ask(picker, choose)
 
-    def column(self, doubt: AmbiguousColumn) -> None:
-        dialog = Choose(f"Choose the {doubt.setting.replace('_', ' ')}", {choice: choice for choice in doubt.choices})
-        self._ask(dialog, lambda choice: self._draft.set(doubt.setting, choice))
+    def columns(self, doubts: Sequence[AmbiguousColumn]) -> None:
+        """One after another. With none, the columns were named unasked, so their settings open."""
+        if not doubts:
+            self.settings(next((name for name in CHOICES if name in self._draft.settings), None))
+        for doubt in reversed(doubts):
+            title, options = f"Choose the {doubt.setting.replace('_', ' ')}", {name: name for name in doubt.choices}
+            self._ask(Choose(title, options, self._draft.typed(doubt.setting)), partial(self._draft.set, doubt.setting))
 
     def preset(self) -> None:
         options = {name: Text.assemble((name, "bold"), "\n", one_line(_outline(name), "dim")) for name in PRESETS}
@@ -63,7 +69,7 @@ class Editors:
         self._ask(OrdersChecklist(self._draft), self._setter("orders"))
 
     def arms(self) -> None:
-        self._ask(ArmsChecklist(self._draft), lambda arms: self._setter("arms")(tuple(arms)))
+        self._ask(ArmsChecklist(self._draft), lambda arms: self._setter("chosen_arms")(tuple(arms)))
 
     def name(self) -> None:
         prompt = Prompt("Name of the study", self._draft.name, "Left empty, it is named after its corpus and orders.")

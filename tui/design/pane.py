@@ -115,7 +115,8 @@ class DesignPane(Pane):
 
     def _keep(self, unlaunched: bool = True) -> None:
         self._unlaunched = unlaunched
-        study = self.draft.study().model_copy(update={"preset": self.draft.chosen_preset}) if unlaunched else None
+        chosen = {"preset": self.draft.chosen_preset, "arms": self.draft.chosen_arms}
+        study = self.draft.study().model_copy(update=chosen) if unlaunched else None
         self.background.load(lambda: keep_draft(self.db, study), lambda _: None, slot="draft")
 
     def action_start_afresh(self) -> None:
@@ -144,7 +145,11 @@ class DesignPane(Pane):
             self._forecast(lambda: (plan, design.whole_preview(self.db, plan)))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "resolve" or (isinstance(self._contents, AmbiguousColumn) and bool(self._contents.choices))
+        return action != "resolve" or bool(self._doubt or self.draft.settings.keys() & design.CHOICES)
+
+    @property
+    def _doubt(self) -> AmbiguousColumn | None:
+        return self._contents if isinstance(self._contents, AmbiguousColumn) and self._contents.choices else None
 
     def action_edit(self, row: str) -> None:
         getattr(self._editors(), row)()
@@ -153,8 +158,13 @@ class DesignPane(Pane):
         self.screen.set_focus(self.query_one("#seeds"))
 
     def action_resolve(self) -> None:
-        if isinstance(self._contents, AmbiguousColumn) and self._contents.choices:
-            self._editors().column(self._contents)
+        source, reading = self.draft.data, self.draft.reading()
+        if self._doubt:
+            self._editors().columns([self._doubt])
+        else:
+            self.background.load(
+                lambda: design.settled_doubts(source, reading), self._editors().columns, slot="doubts", slow=True
+            )
 
     def action_keep_order(self) -> None:
         if self.draft.trainable:
@@ -293,7 +303,7 @@ class DesignPane(Pane):
         self.refresh_bindings()
         if isinstance(contents, InputError):
             self.order_list.show_placeholder("The corpus cannot be read.")
-            if self.display and self.screen.is_active:
+            if self._doubt and self.display and self.screen.is_active:
                 self.action_resolve()
         else:
             self.draft.trainable = tuple(language.code for language in contents.languages if language.trains)

@@ -1,4 +1,4 @@
-"""A study's systems and fusions: naming the present configuration, fusing, and removing."""
+"""A study's systems and fusions: naming the present configuration, editing, fusing, and removing."""
 
 from collections.abc import Callable
 from typing import ClassVar
@@ -24,8 +24,9 @@ _WITHOUT = (
     "the pane, and add another, to compare them in one study or to fuse their probabilities."
 )
 _NAMING = "Its runs take this name in the tables. To be fused, it must have one arm."
+_EDITING = "KEY=VALUE with spaces between: name, preset, arms, orders, or any setting, such as cleaning=all."
 _WITH = (
-    "Only these systems train. One that was added here stays as it is. One from a file takes from the "
+    "Only these systems train. One that was added here changes only with e. One from a file takes from the "
     "pane what it does not state."
 )
 
@@ -36,6 +37,7 @@ class SystemsDialog(Dialog[None]):
     DEFAULT_CSS = stylesheet(__file__)
     BINDINGS: ClassVar = [
         Binding("a", "add", show=False),
+        Binding("e", "edit", show=False),
         Binding("f", "fuse", show=False),
         Binding("d,delete", "remove", show=False),
     ]
@@ -51,6 +53,7 @@ class SystemsDialog(Dialog[None]):
         yield self._note
         with Horizontal(id="buttons"):
             yield Button("a  Add the present one", "primary", compact=True, action="screen.add")
+            yield Button("e  Edit", compact=True, action="screen.edit")
             yield Button("f  Fuse", compact=True, action="screen.fuse")
             yield Button("d  Remove", compact=True, action="screen.remove")
 
@@ -66,6 +69,27 @@ class SystemsDialog(Dialog[None]):
             self.app.push_screen(Prompt("Name of the system", hint=_NAMING), add)
         else:
             self._complain("The corpus has not been read, so there is no system to add yet.")
+
+    def on_option_list_option_selected(self) -> None:
+        self.action_edit()
+
+    def action_edit(self) -> None:
+        if (place := self._list.highlighted) is None or place >= len(self._draft.systems):
+            self._complain("Choose a system to edit. A fusion is removed, and made anew.")
+        else:
+            name = self._draft.systems[place].name
+            self._edit(name, self._draft.typed_system(name), _EDITING)
+
+    def _edit(self, name: str, text: str, hint: str) -> None:
+        def store(typed: str | None) -> None:
+            try:
+                if typed is not None:
+                    self._draft.edit_system(name, typed)
+                    self._show()
+            except InputError as error:
+                self._edit(name, typed or "", f"✗ {error}")
+
+        self.app.push_screen(Prompt(f"System {name}", text, hint, select=False), store)
 
     def action_fuse(self) -> None:
         def fuse(systems: list[str] | None) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from textual.app import ComposeResult
@@ -19,6 +20,7 @@ from framing.tui.widgets.remark import Remark
 OnProgress = Callable[[str, int, int], None]
 _FORMATS = {
     "csv": ("CSV, with every label's probability", "labelled.csv"),
+    "jsonl": ("JSON Lines, with each text as it is", "labelled.jsonl"),
     "semeval": ("SemEval submission: a folder with a file a language", "submission"),
     "exist": ("EXIST submission", "submission.tsv"),
 }
@@ -88,7 +90,8 @@ class _Labelling:
     def take_settings(self, settings: str | None) -> None:
         if settings is not None:
             self.settings = settings
-            ask_for_path(self.pane, self.pane.background, Prompt("Write to", _FORMATS[self.format][1]), self.take_path)
+            prompt = Prompt("Write to", _FORMATS[self.format][1])
+            ask_for_path(self.pane, self.pane.background, prompt, self.take_path, self.source)
 
     def take_path(self, path: Path) -> None:
         ProgressDialog(f"Labelling {self.source}").start(
@@ -97,12 +100,13 @@ class _Labelling:
 
     def _label(self, db: Database, path: Path, progress: OnProgress) -> str:
         from framing.engine.services import prediction
+        from framing.engine.services.outputs import check_output
         from framing.engine.services.settings import parse_assignment_line
 
         settings = parse_assignment_line(self.settings)
         if not path.parent.is_dir():
             raise InputError(f"{path} cannot be written: its folder does not exist.")
-        split = settings.pop("split", "all" if self.format == "csv" else "last")
+        split = settings.pop("split", "last" if self.format in ("semeval", "exist") else "all")
         if (coarse := settings.pop("coarse", "false").lower()) not in ("true", "false"):
             raise InputError(f"coarse is true or false, not {coarse!r}.")
         labelled = prediction.predict(
@@ -110,9 +114,10 @@ class _Labelling:
         )
         if self.format == "semeval":
             path.mkdir(exist_ok=True)
-        written = prediction.write_labelled(labelled, self.format, path)
+        check = partial(check_output, db, inputs=[self.source, settings.get("translations", "")])
+        written = prediction.write_labelled(labelled, self.format, path, check)
         report = f"Labelled {counted(len(labelled.documents), 'text')}. Wrote {', '.join(map(str, written))}."
-        return "\n".join([report, *(f"Warning: {warning}" for warning in labelled.warnings)])
+        return "\n".join([report, *labelled.scores, *(f"Warning: {warning}" for warning in labelled.warnings)])
 
 
 def label_file(pane: Pane, run_ids: list[int]) -> None:
@@ -127,11 +132,11 @@ def label_file(pane: Pane, run_ids: list[int]) -> None:
 
 def export_model(pane: Pane, run_id: int) -> None:
     def work(folder: str, progress: OnProgress) -> str:
-        from framing.engine.services import prediction
+        from framing.engine.services import model_export
 
         path = whole_path(folder)
-        warnings = [f"Warning: {warning}" for warning in prediction.export_model(pane.db, run_id, path, progress)]
-        return "\n".join([f"Wrote {path}. AutoModelForSequenceClassification loads it.", *warnings])
+        warnings = [f"Warning: {warning}" for warning in model_export.export_model(pane.db, run_id, path, progress)]
+        return "\n".join([f"Wrote {path}.", *warnings])
 
     def start(folder: str | None) -> None:
         if folder:

@@ -28,7 +28,6 @@ from framing.tui.widgets.remark import Remark
 
 _MOST_OVERLAID = 12
 _WRITES = {"rename", "tag", "annotate", "pin", "fuse", "resume", "resume_with", "delete", "add_seeds"}
-_FINISHED = {"mistakes", "export_model"}
 
 
 class HistoryPane(Pane):
@@ -56,7 +55,7 @@ class HistoryPane(Pane):
         action("g", "tag", "Tags", "Edit the runs' tags."),
         action("n", "annotate", "Note", "Edit the run's note."),
         action("p", "pin", "Pin", "Keep the runs' final weights for good, rebuilding pruned ones; or unpin them."),
-        action("m", "mistakes", "Mistakes", "Browse the run's mistakes in Data."),
+        action("m", "mistakes", "Mistakes", "Browse the run's mistakes, or what two marked runs differ on."),
         action("x", "export_model", "Export model", "Save the run as a Hugging Face folder."),
         action("e", "export", "Export", "Write the list of these runs to a file."),
         action("y", "copy", "Copy", "Copy the list of these runs to the local clipboard."),
@@ -106,7 +105,9 @@ class HistoryPane(Pane):
             self.refresh_bindings()
 
     def on_run_list_refreshed(self) -> None:
-        set_subtitle(self.runs, f"{counted(len(self.runs.marked), 'run')} marked" if self.runs.marked else "")
+        metrics = sorted({standing.metric_title for standing in self.runs.figures.standings.values()} - {""})
+        marked = [f"{counted(len(self.runs.marked), 'run')} marked"] * bool(self.runs.marked)
+        set_subtitle(self.runs, " · ".join([*marked, *[f"scores are {' or '.join(metrics)}"] * bool(metrics)]))
         self.on_grid_moved()
 
     @property
@@ -122,6 +123,7 @@ class HistoryPane(Pane):
                     *dict.fromkeys(in_keys(run.error) for run in runs),
                     f"! {counted(collapsed, 'run')} predicted a constant" if collapsed else "",
                     drift,
+                    standing.metric_title if standing and standing.metric_title != "micro-F1" else "",
                     *(run.notes for run in runs),
                     f"{'runs' if len(runs) > 1 else 'run'} {some(entry.runs, 5)}: {runs[0].name}",
                     *(
@@ -160,9 +162,9 @@ class HistoryPane(Pane):
         if action == "choose_baseline":
             return isinstance(line, RunLine)
         finished = self._run is not None and self._run.finished is not None
-        if action == "label":
+        if action in ("label", "mistakes"):
             return finished or bool(marked)
-        return finished if action in _FINISHED else self._run is not None or action != "annotate"
+        return finished if action == "export_model" else self._run is not None or action != "annotate"
 
     def _with_runs(self, then: Callable[[list[int]], object]) -> None:
         """The marked runs; else those of the cursor's line, or those listed under its study."""
@@ -240,7 +242,7 @@ class HistoryPane(Pane):
             self.post_message(messages.BaselineChosen(None if self.runs.baseline in entry.runs else entry.runs[0]))
 
     def action_mistakes(self) -> None:
-        self._with_run(lambda line: self.post_message(messages.MistakesRequested(line.run.id)))
+        self._with_runs(lambda run_ids: self.post_message(messages.MistakesRequested(tuple(sorted(run_ids)))))
 
     def action_rename(self) -> None:
         if line := self.runs.line:

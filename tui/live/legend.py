@@ -37,7 +37,7 @@ class Legend(Grid):
     def on_resize(self) -> None:
         spare = self.size.width - _NARROW - 1
         spread = spare >= 5 and any(points[0].spread for entry in self.entries for points in entry.f1.curve)
-        columns = [GridColumn("", 7), GridColumn("F1", 4 + 5 * spread, True), GridColumn("loss", 5, True)]
+        columns = [GridColumn("", 7), GridColumn("%", 4 + 5 * spread, True), GridColumn("loss", 5, True)]
         if (spare := spare - 5 * spread - self.GAP) >= 6:
             columns.append(GridColumn("", spare))
         rows = [self._row(entry, spread) for entry in self.entries]

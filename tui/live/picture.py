@@ -127,8 +127,8 @@ class _Painter:
         order = [stage.step.languages[0] for stage in stages if len(stage.step.languages) == 1]
 
         def row(label: str, colour: str, of: list[str], own_stage: int | None, training: bool) -> Row:
-            baseline = None if base is None else self._course(base, "val_f1", of).now
-            return Row(label, colour, self._course(0, "val_f1", of), baseline, own_stage, training)
+            baseline = None if base is None else self._course(base, self._plotted.measure, of).now
+            return Row(label, colour, self._course(0, self._plotted.measure, of), baseline, own_stage, training)
 
         mean = row("mean", self._foreground, list(run.languages), None, False)
         whole = [span for span, kept in zip(self.spans[0], mean.course.kept, strict=True) if kept]
@@ -154,7 +154,7 @@ class _Painter:
         by_language, dark = self._options.by_language, self._dark
 
         def both(subject: int, of: list[str]) -> tuple[Course, Course]:
-            return self._course(subject, "val_f1", of), self._course(subject, "val_loss", of)
+            return self._course(subject, self._plotted.measure, of), self._course(subject, "val_loss", of)
 
         entries = [
             LegendEntry(code, code, "", self._colours[code], *both(0, [code]), drawn=by_language)

@@ -109,7 +109,7 @@ class Plots(Horizontal):
         self.on_resize()
         remarks = f" · mean ± SD of {seeds} seeds" if seeds > 1 else ""
         remarks += f" · smoothed {options.smoothing}" if options.smoothing else ""
-        set_title(self.strips if seen.rows else self.f1, f"Validation F1{remarks}")
+        set_title(self.strips if seen.rows else self.f1, f"Validation {self._plotted_runs.metric_title}{remarks}")
         set_title(self.loss, f"Validation and training loss{' · log' * options.log}")
         self._read_out()
 

@@ -103,7 +103,7 @@ class Strips(Widget, can_focus=True):
         self._first = max(0, min(self._first + languages, hidden))
         parts = [self._place or "● kept epoch · ┄ rolled back"]
         if self._drawn:
-            parts.append(f"a strip spans {100 * self._drawn.span:g} F1 points")
+            parts.append(f"a strip spans {100 * self._drawn.span:g} points")
         parts += [f"↑{self._first} ↓{hidden - self._first} more"] * bool(hidden)
         set_subtitle(self, one_line(" · ".join(parts)))
         self.refresh()

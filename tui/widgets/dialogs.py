@@ -78,12 +78,13 @@ class Prompt(Dialog[str]):
 
     KEYS = "enter accept · esc cancel"
 
-    def __init__(self, title: str, value: str = "", hint: str = "") -> None:
+    def __init__(self, title: str, value: str = "", hint: str = "", *, select: bool = True) -> None:
+        """Unless `select`, typing adds to the value and does not replace it."""
         super().__init__(title)
-        self._value, self._hint = value, hint
+        self._value, self._hint, self._select = value, hint, select
 
     def body(self) -> ComposeResult:
-        yield Input(one_line(self._value).plain, compact=True)
+        yield Input(one_line(self._value).plain, compact=True, select_on_focus=self._select)
         if self._hint:
             yield Static(plain(self._hint), classes="hint")
 

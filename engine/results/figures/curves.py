@@ -12,7 +12,8 @@ from framing.engine.store.database import Database
 from framing.engine.store.records import EpochRecord, RunRecord, StageRecord
 
 Axis = Literal["examples", "epoch", "seconds"]
-Measure = Literal["val_f1", "val_loss", "train_loss"]
+Measure = str
+"""A field of `EpochRecord`."""
 
 
 class Point(NamedTuple):

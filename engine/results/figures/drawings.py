@@ -20,6 +20,8 @@ from framing.engine.results.figures.marks import (
 )
 from framing.engine.results.figures.paper import GREY, INKS, MARKERS, label
 from framing.engine.results.table import Table
+from framing.engine.scoring.metrics import METRICS
+from framing.engine.store.records import EPOCH_FIELDS
 
 _INTERVALS = "Bars: 95% intervals over seeds and test documents, uncorrected."
 _NO_INTERVALS = "Under three seeds there are no intervals."
@@ -159,9 +161,12 @@ def data(figure: Figure, table: Table) -> str:
 def curves(figure: Figure, table: Table) -> str:
     """A panel a language, for the table's last run. Another run gives each its dashed level."""
     *others, rows = _by("run", (row for row in table.rows if row["val_f1"] is not None)).values()
+    wanted = next(metric for metric, title in METRICS.items() if title == table.metric)
+    recorded = all(row[EPOCH_FIELDS[wanted]] is not None for own in (rows, *others) for row in own)
+    key = EPOCH_FIELDS[metric := wanted if recorded else "micro_f1"]
     by_language, order = _by("language", rows), str(rows[0]["order"]).split(",")
     languages = [code for code in dict.fromkeys([*order, *in_usual_order(by_language)]) if code in by_language]
-    levels = {row["language"]: number(row, "val_f1") for own in others[-1:] for row in own if row["best"]}
+    levels = {row["language"]: number(row, key) for own in others[-1:] for row in own if row["best"]}
     stages = [list(own) for _, own in groupby(rows, lambda row: row["stage"])]
     ends = [0, *(int(stage[-1]["examples"] or 0) for stage in stages)]
     columns = 1 if len(languages) <= 3 else 2 if len(languages) <= 12 else 4
@@ -169,7 +174,7 @@ def curves(figure: Figure, table: Table) -> str:
     for axes, language in zip(grid.flat, languages, strict=False):
         for stage, start, end in zip(stages, ends, ends[1:], strict=False):
             own = [row for row in stage if row["language"] == language]
-            xs, ys = [int(row["examples"] or 0) for row in own], [number(row, "val_f1") for row in own]
+            xs, ys = [int(row["examples"] or 0) for row in own], [number(row, key) for row in own]
             kept = next((place for place, row in enumerate(own) if row["best"]), len(own))
             axes.plot(xs[kept:], ys[kept:], color=GREY, linewidth=0.5)
             axes.plot(xs[: kept + 1], ys[: kept + 1], color=INKS[0], linewidth=0.9)
@@ -182,7 +187,7 @@ def curves(figure: Figure, table: Table) -> str:
         axes.locator_params(nbins=3 if columns < 4 else 2)
     for axes in grid.flat[len(languages) :]:
         axes.yaxis.set_visible(False)
-    figure.supylabel("Validation F1 (%)")
+    figure.supylabel(f"Validation {METRICS[metric]} (%)")
     for axes in grid[-1]:
         axes.set_xlabel("Examples seen" if columns < 4 else "Examples")
     figure.set_figheight(0.5 + len(grid) * (0.75 if columns == 1 else 0.6 if columns == 2 else 0.42))

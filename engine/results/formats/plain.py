@@ -46,18 +46,19 @@ def as_json(table: Table) -> Iterator[str]:
     yield "\n]\n" if table.rows else "[]\n"
 
 
-def as_markdown(table: Table) -> str:
-    def escaped(text: str) -> str:
-        return _MARKDOWN.sub(r"\\\g<0>", printable(text))
+def markdown_text(text: str) -> str:
+    return _MARKDOWN.sub(r"\\\g<0>", printable(text))
 
+
+def as_markdown(table: Table) -> str:
     def line(cells: list[str]) -> str:
         return f"| {' | '.join(cells)} |"
 
     lines = [
-        line([escaped(column.title) for column in table.columns]),
+        line([markdown_text(column.title) for column in table.columns]),
         line([":--" if column.kind == "text" else "--:" for column in table.columns]),
-        *(line([escaped(column.text(row)).strip() for column in table.columns]) for row in table.rows),
+        *(line([markdown_text(column.text(row)).strip() for column in table.columns]) for row in table.rows),
     ]
-    notes = "\n".join(f"- {escaped(note)}" for note in table.notes)
-    blocks = [f"**{escaped(table.title).strip()}**", "\n".join(lines) if table.rows else "", notes]
+    notes = "\n".join(f"- {markdown_text(note)}" for note in table.notes)
+    blocks = [f"**{markdown_text(table.title).strip()}**", "\n".join(lines) if table.rows else "", notes]
     return "\n\n".join(block for block in blocks if block) + "\n"

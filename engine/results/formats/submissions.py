@@ -1,7 +1,8 @@
-"""Newly labelled texts as CSV, or as a submission to a shared task."""
+"""Newly labelled texts as CSV or JSON Lines, or as a submission to a shared task."""
 
 import json
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from framing.data.corpus import SPLITS, Document, Task
@@ -9,10 +10,11 @@ from framing.data.errors import InputError
 from framing.data.parsing.raw_table import cell_text
 from framing.data.parsing.records import SourceRow
 from framing.engine.results.formats.plain import as_csv
-from framing.engine.results.table import Cell, Column, JsonText, Table, json_list
+from framing.engine.results.table import Cell, Column, JsonText, Table, json_list, plain_value
 from framing.engine.scoring.decisions import Floats
 
-FORMATS = ("csv", "semeval", "exist")
+SUBMISSIONS = ("semeval", "exist")
+FORMATS = ("csv", "jsonl", *SUBMISSIONS)
 SourceRows = dict[tuple[str, str], SourceRow]
 
 
@@ -26,6 +28,8 @@ class Labelled:
     warnings: list[str] = field(default_factory=list)
     rows: SourceRows = field(default_factory=dict)
     """As they stood in the source, by language and id."""
+    scores: list[str] = field(default_factory=list)
+    """In sentences, where the source has gold labels."""
 
 
 def last_split(documents: list[Document]) -> str:
@@ -37,6 +41,9 @@ def render_labelled(labelled: Labelled, format: str) -> dict[str, str]:
     """The text of each file: one for each language in a SemEval submission, else one under an empty name."""
     if format == "csv":
         return {"": "".join(as_csv(labelled_table(labelled)))}
+    if format == "jsonl":
+        rows = labelled_table(labelled).rows
+        return {"": "".join(json.dumps(_as_record(labelled, row)) + "\n" for row in rows)}
     split = last_split(labelled.documents)
     pairs = [(d, labels) for d, labels in zip(labelled.documents, labelled.predicted, strict=True) if d.split == split]
     for text in {text for document, labels in pairs for text in (document.id, *labels) if not text.isprintable()}:
@@ -74,7 +81,14 @@ def labelled_table(labelled: Labelled) -> Table:
                 row.pop(f"input_{key}", None)
     if len({document.id for document in labelled.documents}) == len(rows):  # then ids are likely in the file's order
         rows.sort(key=lambda row: (len(str(row["id"])), str(row["id"])))
-    return Table("labelled", "Predictions", [Column(key, key) for key in keys], rows)
+    return Table("labelled", "Predictions", [Column(key, key) for key in keys], rows, labelled.scores)
+
+
+def _as_record(labelled: Labelled, row: Mapping[str, Cell]) -> dict[str, object]:
+    """With the text as its source has it, not as it was tidied for the model."""
+    source = labelled.rows.get((str(row["language"]), str(row["id"])))
+    text = source.cells[source.columns.text] if source else None
+    return {key: plain_value(cell) for key, cell in row.items()} | ({"text": text} if isinstance(text, str) else {})
 
 
 def _as_cell(cell: object) -> Cell:

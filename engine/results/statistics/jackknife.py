@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from framing.data.corpus import comparable
 from framing.data.splits import tied_together
 from framing.engine.results.outcomes import Outcome
 from framing.engine.scoring.gold import EvalSplit, Indices
 from framing.engine.scoring.metrics import Scores, document_counts, score_counts
 from framing.engine.study.settings import Metric
-from framing.data.corpus import comparable
 
 
 class Jackknife:

@@ -32,7 +32,6 @@ from framing.engine.results.tables.layout import (
     zero_shot,
 )
 from framing.engine.results.tables.pooled import (
-    COARSE_NOTE,
     POOLED_COLUMNS,
     POOLED_NOTE,
     by_test_set,
@@ -73,7 +72,6 @@ def compare(selection: Selection) -> Table:
         *([STAR_NOTE] if any(row["zero_shot"] for rows in sections for row in rows) else []),
         *([SEARCH_NOTE] if selection.searches else []),
         *([POOLED_NOTE] if builder.pools else []),
-        *([COARSE_NOTE] if selection.coarse_cohorts else []),
         *([] if builder.chosen else apart(selection.loader, selection.cohorts)),
     ]
     title = f"Test {selection.metric_title} by run and language"

@@ -1,8 +1,8 @@
 """Which labels are taken for which."""
 
-from framing.data.corpus import in_shown_order
 import numpy as np
 
+from framing.data.corpus import in_shown_order
 from framing.engine.results.caveats import apart
 from framing.engine.results.cohorts import Configuration
 from framing.engine.results.selection import Selection

@@ -1,8 +1,8 @@
 """Precision, recall and F1 of each label."""
 
-from framing.data.corpus import in_shown_order
 import numpy as np
 
+from framing.data.corpus import in_shown_order
 from framing.engine.results.caveats import apart
 from framing.engine.results.cohorts import Configuration
 from framing.engine.results.selection import Selection

@@ -31,10 +31,10 @@ def run_fields(run: RunRecord) -> Row:
 
 def scores(selection: Selection) -> Table:
     rows: list[Row] = []
-    has_coarse = False
+    rules = set()
     for run in selection.finished:
         outcome, coarse = selection.loader.outcome(run), selection.loader.coarse_outcome(run)
-        has_coarse |= coarse is not None
+        rules |= {coarse.rule} if coarse else set()
         for role in outcome.roles:
             figures = {str(metric): _by_language(outcome, role, metric) for metric in METRICS}
             if coarse:
@@ -48,12 +48,14 @@ def scores(selection: Selection) -> Table:
                 | {"documents": size, "zero_shot": None if language == "all" else int(language not in run.languages)}
                 | {"threshold": outcome.threshold, "study": run.study, "name": run.name}
                 | {"system": run.system, **selection.swept(run)}
+                | ({"coarse_rule": coarse.rule} if coarse else {})
                 for language, size in sizes.items()
             ]
     columns = [*_RUN, LANGUAGE, _SPLIT, *(Column(metric, title, "score") for metric, title in METRICS.items())]
-    if has_coarse:
+    if rules:
         columns += [Column(f"coarse_{metric}", f"coarse {title}", "score") for metric, title in METRICS.items()]
     notes = ["The language all pools the documents of every language, zero-shot ones included."]
+    notes += ["WARNING: The coarse rules differ between runs: see the field coarse_rule."] * (len(rules) > 1)
     return Table("scores", "Scores of each run", [*columns, Column("documents", "Documents", "integer")], rows, notes)
 
 
@@ -72,17 +74,20 @@ def epochs(selection: Selection) -> Table:
         records = growing | reads.epochs(db, (stage.key for stage in paths[run.id] if stage.key not in growing))
         for number, stage in enumerate(paths[run.id], 1):
             shared: Row = run_fields(run) | {"stage": number, "trains_on": stage.label}
-            for epoch, language, examples, seconds, train_loss, val_loss, val_f1, _ in records[stage.key]:
+            for epoch, language, examples, seconds, train_loss, val_loss, val_f1, _, macro, accuracy in records[
+                stage.key
+            ]:
                 own: Row = {"epoch": epoch, "examples": before + examples, "train_loss": train_loss}
                 own |= {"language": language, "val_loss": val_loss, "val_f1": val_f1, "seconds": seconds}
                 best = None if stage.best_epoch is None else int(epoch == stage.best_epoch)
                 own |= {"stage_examples": examples, "best": best, "study": run.study, "name": run.name}
-                rows.append(shared | own)
+                rows.append(shared | own | {"val_macro_f1": macro, "val_accuracy": accuracy})
             before += stage.examples or 0
         return rows
 
     sizes = [sum(counts.get(stage.key, 0) for stage in paths[run.id]) for run in runs]
-    rows = LongRows(["seconds", "stage_examples", "best", "study", "name"], sizes, rows_of)
+    further = ["seconds", "stage_examples", "best", "study", "name", "val_macro_f1", "val_accuracy"]
+    rows = LongRows(further, sizes, rows_of)
     columns = [
         *_RUN,
         Column("stage", "Stage", "integer"),
@@ -92,7 +97,7 @@ def epochs(selection: Selection) -> Table:
         Column("train_loss", "Train loss", "number"),
         LANGUAGE,
         Column("val_loss", "Val. loss", "number"),
-        Column("val_f1", "Val. F1", "score"),
+        Column("val_f1", "Val. micro-F1", "score"),
     ]
     return Table("epochs", "Every epoch of each run", columns, rows, ["Examples count from the start of the run."])
 

@@ -2,6 +2,7 @@
 
 from framing.engine.results.caveats import apart, flags
 from framing.engine.results.cohorts import Cohort, Configuration
+from framing.engine.results.outcomes import CoarseOutcome
 from framing.engine.results.selection import Selection
 from framing.engine.results.statistics.by_seed import BySeed, constant_for
 from framing.engine.results.table import Column, Table
@@ -19,7 +20,6 @@ _FIGURES: dict[str, tuple[Role, Metric]] = {
 }
 POOLED_COLUMNS = [figure_column(f"{role}_{metric}", title) for title, (role, metric) in _FIGURES.items()]
 POOLED_NOTE = "Val. and Test accuracy and macro-F1 pool the documents of the languages that a run trains on."
-COARSE_NOTE = "(coarse) is the same run with its predicted label mapped through coarse_labels."
 
 
 def pooled_scores(configuration: Configuration, languages: tuple[str, ...]) -> BySeed:
@@ -53,6 +53,13 @@ def constants(selection: Selection, cohorts: list[Cohort]) -> list[Configuration
     return found
 
 
+def _rule(selection: Selection, configuration: Configuration) -> str | None:
+    if isinstance(configuration.outcome, CoarseOutcome):
+        return configuration.outcome.rule
+    is_coarse = configuration.arm == FUSION and not selection.loader.coarse_task(configuration.run)[0]
+    return selection.loader.coarse_rule(configuration.run) if is_coarse else None
+
+
 def pooled(selection: Selection) -> Table:
     sections = []
     for cohorts in by_test_set(selection):
@@ -60,7 +67,7 @@ def pooled(selection: Selection) -> Table:
         rows = [
             identity(c)
             | score_row(c.name, pooled_scores(c, c.outcome.languages), task=c.outcome.eval_set.title)
-            | {"languages": ",".join(c.outcome.languages)}
+            | {"languages": ",".join(c.outcome.languages), "coarse_rule": _rule(selection, c)}
             for c in (*configurations, *constants(selection, cohorts))
         ]
         sections.append(("", rows))
@@ -68,7 +75,6 @@ def pooled(selection: Selection) -> Table:
     notes = [
         *flags(selection.loader, selection.finished),
         POOLED_NOTE,
-        *([COARSE_NOTE] if selection.coarse_cohorts else []),
         *apart(selection.loader, selection.cohorts),
     ]
     return assemble("pooled", "Accuracy and macro-F1, languages pooled", columns, sections, notes)

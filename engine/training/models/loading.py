@@ -1,8 +1,10 @@
 """From a pretrained model and some texts to a classifier that is ready for them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import torch
 import transformers
 
@@ -66,6 +68,9 @@ def build_classifier(
     tokenizer = pretrained.load_tokenizer(source)
     tokens = Tokens.of(texts, tokenizer, limit, runtime.reporter, cut_for(settings, tokenizer, limit))
     kind = PackedClassifier if encoder.is_known(model.config) else Classifier
+    if settings.long_texts == "windows" and kind is Classifier and tokens.first_windows is None:
+        # Some heads average over tokens. A short text must be read alike, whether or not a long one is beside it.
+        tokens = replace(tokens, first_windows=np.arange(len(texts) + 1))
     frozen = freeze(model, settings.trainable_layers, by_depth=settings.freezing == "by-depth")
     if settings.lora_rank:
         lora.adapt(model, settings.lora_rank, fresh)

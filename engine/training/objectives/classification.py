@@ -7,13 +7,14 @@ import torch
 from torch import Tensor
 
 from framing.engine.scoring.decisions import decide, gold_matrix, tune_threshold
-from framing.engine.scoring.metrics import micro_f1
+from framing.engine.scoring.gold import absent_f1
+from framing.engine.scoring.metrics import METRICS, counts, score_counts
 from framing.engine.study.rows import Rows
 from framing.engine.study.settings import Settings
 from framing.engine.study.stage_data import StageData
 from framing.engine.study.steps import Step
 from framing.engine.training.evaluation import Evaluator, to_probabilities
-from framing.engine.training.loop import Validation
+from framing.engine.training.loop import Scores, Validation
 from framing.engine.training.models.classifier import Classifier
 from framing.engine.training.models.tokens import Integers, on_device
 from framing.engine.training.objectives.losses import Loss, summed_cross_entropy
@@ -37,7 +38,7 @@ class ClassificationObjective:
         """`loss` is what is trained on. Validation always takes the plain cross-entropy."""
         self._classifier, self._loss, self._settings, self._runtime = classifier, loss, settings, runtime
         corpus = stage_data.rows.corpus
-        self._task = corpus.task
+        self._task, self._absent = corpus.task, absent_f1(corpus)
         self._rows = np.array(stage_data.training_rows(step), np.int64)
         self.size, self.languages, self.parameters = len(self._rows), step.languages, classifier.trainable()
         watched = corpus.languages if settings.watch == "all" else step.languages
@@ -64,15 +65,12 @@ class ClassificationObjective:
         threshold = 0.5
         if self._task == "multi-label" and own_logits.isfinite().all():
             threshold = tune_threshold(to_probabilities(own_logits, self._task), own_gold.bool().numpy())
-        loss, f1 = self._loss_and_f1(own_logits, own_gold, threshold)
-        return Validation(
-            loss if self._settings.stop_on == "loss" else -f1,
-            {language: self._loss_and_f1(logits[language], gold[language], threshold) for language in logits},
-            logits,
-        )
+        loss, micro, macro, _ = self._scores(own_logits, own_gold, threshold)
+        signal = {"loss": loss, "f1": -(micro or 0.0), "macro_f1": -(macro or 0.0)}[self._settings.stop_on]
+        return Validation(signal, {name: self._scores(logits[name], gold[name], threshold) for name in logits}, logits)
 
-    def _loss_and_f1(self, logits: Tensor, gold: Tensor, threshold: float) -> tuple[float, float]:
-        predicted = decide(to_probabilities(logits, self._task), self._task, threshold)
-        return float(summed_cross_entropy(logits, gold, self._task)) / len(gold), float(
-            micro_f1(gold.bool().numpy(), predicted)
-        )
+    def _scores(self, logits: Tensor, gold: Tensor, threshold: float) -> Scores:
+        """Over the model's outputs, so a label that only the test set has plays no part."""
+        found = counts(gold.bool().numpy(), decide(to_probabilities(logits, self._task), self._task, threshold))
+        loss = float(summed_cross_entropy(logits, gold, self._task)) / len(gold)
+        return Scores(loss, **{metric: float(score_counts(found, metric, self._absent)) for metric in METRICS})

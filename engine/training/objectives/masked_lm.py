@@ -16,7 +16,7 @@ from framing.engine.store.folder import Folder
 from framing.engine.study.hashing import derive_seed
 from framing.engine.study.stage_data import StageData
 from framing.engine.study.steps import Step
-from framing.engine.training.loop import Validation
+from framing.engine.training.loop import Scores, Validation
 from framing.engine.training.models import pretrained
 from framing.engine.training.models.loading import finished_texts
 from framing.engine.training.models.tokens import Integers, Tokens, on_device
@@ -74,7 +74,7 @@ class MaskedLMObjective:
             return total
 
         losses = self._runtime.within_memory(lambda: {name: loss(rows) for name, rows in self._validating.items()})
-        return Validation(sum(losses.values()) / len(losses), {name: (value, None) for name, value in losses.items()})
+        return Validation(sum(losses.values()) / len(losses), {name: Scores(value) for name, value in losses.items()})
 
     def weights(self) -> Weights:
         """The encoder's, under the names that they have in a classifier."""

@@ -1,16 +1,13 @@
 """A sequence-to-sequence model as a translator."""
 
-from framing.engine.hub.translator_codes import LANGUAGE_TOKEN, Direction, TranslatorCodes
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 import transformers
-from langcodes import Language
 
-from framing.data.errors import InputError
-from framing.data.languages import language_name, normalise_language
 from framing.engine.hub import download
+from framing.engine.hub.translator_codes import LANGUAGE_TOKEN, Direction, TranslatorCodes
 from framing.engine.training.models import pretrained
 from framing.engine.training.runtime import Runtime
 
