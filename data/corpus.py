@@ -7,7 +7,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Literal, NamedTuple
 
 from framing.data.varieties import named
@@ -81,6 +81,7 @@ class Corpus:
     def fingerprint(self) -> str:
         """Of the content, whatever the file's form or place, or the case of its labels."""
 
+        @cache
         def folded(labels: tuple[str, ...] | None) -> list[str] | None:
             return None if labels is None else [label.casefold() for label in labels]
 

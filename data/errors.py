@@ -18,3 +18,7 @@ class AmbiguousColumn(InputError):
 
 class NeedsConsent(InputError):
     """It can be done, but is probably not what the user wants. The message says why."""
+
+
+class DiskFull(InputError):
+    """It may work once space has been freed."""

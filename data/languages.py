@@ -67,6 +67,7 @@ def find_language(text: str) -> str | None:
 def parse_language(text: str) -> "Language | None":
     """With any script and region that the code or the name gives."""
     spelling = " ".join(text.lower().split())
+    spelling = _SEMEVAL_FOLDERS.get(spelling, spelling)
     return (_by_code(spelling) or _by_name(spelling)) if 2 <= len(spelling) <= 60 else None
 
 

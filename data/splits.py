@@ -67,7 +67,7 @@ def _preference(units: Sequence[list[Document]], wanted: int, seed: tuple[int, i
 
     carried = [{label.casefold() for document in units[i] for label in document.labels or ()} for i in order]
     numbers = {label: number for number, label in enumerate(sorted(set().union(*carried)))}
-    parts = two_parts([[numbers[label] for label in labels] for labels in carried], len(numbers), share, random.choice)
+    parts = two_parts([[numbers[label] for label in labels] for labels in carried], len(numbers), share, random)
     return [order[row] for row in sorted(range(len(order)), key=parts.__getitem__)]
 
 

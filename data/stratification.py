@@ -1,14 +1,30 @@
-"""Iterative stratification (Sechidis et al., 2011) into two parts.
-
-Stored stages hang on every draw that it makes, which is why no library's next release may change it. A test holds it
-equal to the package iterative-stratification, which the first release used.
-"""
+"""Iterative stratification (Sechidis et al., 2011) into two parts."""
 
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from numpy.random import RandomState
+
+_MOST_FOR_THE_LIBRARY = 2000
 
 
-def two_parts(rows: Sequence[Sequence[int]], labels: int, share: float, draw: Callable[[int], int]) -> list[int]:
-    """0 or 1 for each row of label numbers, with `share` of each label in part 0. `draw(n)` breaks a tie of n."""
+def two_parts(rows: Sequence[Sequence[int]], labels: int, share: float, random: "RandomState") -> list[int]:
+    """0 or 1 for each row of label numbers, with `share` of each label in part 0."""
+    if len(rows) > _MOST_FOR_THE_LIBRARY:
+        return without_arrays(rows, labels, share, random.choice)
+
+    import numpy as np
+    from iterstrat.ml_stratifiers import IterativeStratification
+
+    matrix = np.zeros((len(rows), max(labels, 1)), dtype=bool)
+    for row, own in enumerate(rows):
+        matrix[row, list(own)] = True
+    return list(IterativeStratification(labels=matrix, r=np.array([share, 1 - share]), random_state=random))
+
+
+def without_arrays(rows: Sequence[Sequence[int]], labels: int, share: float, draw: Callable[[int], int]) -> list[int]:
+    """The library's result, draw for draw, without its NumPy calls for each row. `draw(n)` breaks a tie of n."""
     carriers: list[list[int]] = [[] for _ in range(labels)]
     for row, own in enumerate(rows):
         for label in own:

@@ -82,7 +82,8 @@ def named(text: str, varieties: Mapping[str, str]) -> str:
 
 def written_form(variety: str) -> str:
     """What matters to a translator: the language, and its script where that is not the usual one."""
-    name, (_, script, region) = find_language(variety) or variety, _spelt_out(variety)
+    code, script, region = _spelt_out(variety)
+    name = code if code == "tw" else find_language(variety) or variety
     if own := {("fa", "AF"): "prs", ("sw", "CD"): "swc"}.get((name, region or "")):
         return own
     return name if script == _spelt_out(name)[1] else f"{name}-{script}"

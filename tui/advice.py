@@ -26,6 +26,8 @@ _IN_KEYS = {
     r"`framing-tui pin \d+`": "Pinning it (p in History)",
     r"`framing-tui doctor`": "The doctor (d in Engine)",
     r"Run `framing-tui prune`": "Prune weights (p in Engine)",
+    r"run `framing-tui prune`": "prune (p in Engine)",
+    r"`framing-tui prune` does": "p in Engine does",
     r"Run `framing-tui stop --force`": "End it (X in Engine)",
     r"`framing-tui stop --force`": "X in Engine (6)",
 }

@@ -57,6 +57,8 @@ class Dashboard(RemoteApp):
     def __init__(self, db: Database, source: str | None = None, start: str | None = None) -> None:
         super().__init__()
         self.db, self.source = db, source
+        self.corpus = source or ""
+        """The one that is chosen in Design."""
         self.status = EngineStatus("idle")
         self.panes: dict[str, Pane] = {}
         self.tab = start or ("design" if source else "")
@@ -186,6 +188,7 @@ class Dashboard(RemoteApp):
         self._tell(DESIGN, message, lambda pane: pane.load(message.study))
 
     def on_corpus_changed(self, message: messages.CorpusChanged) -> None:
+        self.corpus = message.source
         self._tell(DATA, message, lambda pane: pane.show_corpus(message.source, message.settings), open_it=False)
 
     def on_mistakes_requested(self, message: messages.MistakesRequested) -> None:

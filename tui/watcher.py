@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from textual.message import Message
 
+from framing.data.errors import InputError
 from framing.engine.services.status import (
     EngineStatus,
     engine_status,
@@ -59,16 +60,18 @@ class Watcher(threading.Thread):
         while not self._ended.is_set():
             try:
                 self._look()
-            except (sqlite3.DatabaseError, OSError) as error:  # damage, or a network file system that is away
+            except (sqlite3.DatabaseError, OSError, InputError) as error:  # damage, or a file system that is away
                 if self._seen != str(error):
                     self._seen = str(error)
                     text = f"The database cannot be read: {error}. `framing-tui doctor` checks it and its disk."
+                    text = str(error) if isinstance(error, InputError) else text
                     self._post(Changed(EngineStatus("idle"), [Notice(0, time.time(), "error", text)]))
             self._measure_load()
             self._ended.wait(_WORKING_POLL_SECONDS if self._working else _POLL_SECONDS)
         self._db.close()
 
     def _look(self) -> None:
+        self._db.check_in_place()
         version, status = self._db.data_version(), engine_status(self._db)
         self._working = status.state != "idle"
         unfinished = self._working

@@ -1,6 +1,7 @@
 """Which column means what."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -32,6 +33,7 @@ _USUAL_NAMES = {
 }
 TRUE_CELLS = frozenset({"1", "1.0", "true", "yes", "x"})
 FALSE_CELLS = frozenset({"0", "0.0", "false", "no"})
+_FLAGS = TRUE_CELLS | FALSE_CELLS
 
 
 class Columns(NamedTuple):
@@ -181,5 +183,5 @@ def _shared_task_column(table: RawTable, options: ReadOptions) -> int | None:
 
 def _holds_flags(table: RawTable, column: int) -> bool:
     """Mostly will do: a stray value is then reported, where it would otherwise hide the whole column."""
-    cells = [text for _, row in table.rows if (text := cell_text(row[column]).lower())]
-    return bool(cells) and sum(cell in TRUE_CELLS or cell in FALSE_CELLS for cell in cells) > 0.7 * len(cells)
+    cells = Counter(filter(None, table.texts(column)))
+    return sum(number for cell, number in cells.items() if cell.lower() in _FLAGS) > 0.7 * cells.total()

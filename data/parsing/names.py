@@ -53,7 +53,9 @@ def split_in(names: Sequence[str]) -> Split | None:
 def language_of(name: str, trusted: Collection[str] = ()) -> str | None:
     """The variety that a whole name is. Most three-letter words are some language's code, so few of those count."""
     code, word = find_language(name), name.lower()
-    if code is None or word in _FOLDER_WORDS or (word in _LANGUAGES_ONLY_BESIDE_OTHERS and word not in trusted):
+    if code is None or re.sub("[-_]..$", "", word) in _FOLDER_WORDS:  # dev_es is no Domung of Spain
+        return None
+    if word in _LANGUAGES_ONLY_BESIDE_OTHERS and word not in trusted:
         return None
     if re.fullmatch(r"[a-z]{2}[_-][a-z]{2}", name) and (code not in FAMILY_OF or word[:2] in _WORDS):
         return None

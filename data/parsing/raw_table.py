@@ -4,12 +4,14 @@ import ast
 import json
 import math
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from framing.data.corpus import Split, Task
 
+_Value = TypeVar("_Value")
 RawRow = tuple[int, Sequence[object]]
 """A row's number in its file, and one cell for each column."""
 
@@ -30,7 +32,8 @@ class RawTable:
     """The places of rows that are files of their own."""
 
     def texts(self, column: int | None) -> list[str]:
-        return [""] * len(self.rows) if column is None else [cell_text(row[column]) for _, row in self.rows]
+        cells = [""] * len(self.rows) if column is None else [row[column] for _, row in self.rows]
+        return once_each(cell_text, cells)
 
     def place(self, number: int) -> str:
         return self.places.get(number) or f"{self.origin}, {self.unit} {number}"
@@ -44,6 +47,13 @@ class Reading:
     official_labels: tuple[str, ...] = ()
     task: Task | None = None
     notice: str = ""
+
+
+def once_each(read: Callable[[object], _Value], cells: Sequence[object]) -> list[_Value]:
+    """Most columns have few values, and each need be read only once."""
+    if set(map(type, cells)) == {str} and len(set(cells[:1000])) < 500:
+        return list(map({cell: read(cell) for cell in set(cells)}.__getitem__, cells))
+    return list(map(read, cells))
 
 
 def cell_text(cell: object) -> str:

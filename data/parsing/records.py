@@ -13,12 +13,10 @@ from framing.data.parsing.columns import FALSE_CELLS, TRUE_CELLS, Columns, find_
 from framing.data.parsing.label_cells import LabelCell, label_cell
 from framing.data.parsing.label_lists import label_key
 from framing.data.parsing.names import SPLIT_NAMES
-from framing.data.parsing.raw_table import SPREADSHEET_ERRORS, RawTable, cell_text
+from framing.data.parsing.raw_table import SPREADSHEET_ERRORS, RawTable, cell_text, once_each
 from framing.data.parsing.renaming import name_languages
 from framing.data.parsing.report import Report
 from framing.data.wording import counted, quote, some
-
-_UNPAIRED_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class SourceRow(NamedTuple):
@@ -113,8 +111,9 @@ def _records_of(
     # pandas writes a column of whole numbers as 1.0, 2.0 once it has held a gap.
     if all(re.fullmatch(r"\d+\.0+", id_) for id_ in ids if id_):
         ids = [id_.partition(".")[0] for id_ in ids]
-    cells = zip(table.rows, spellings, texts, ids, splits, groups, strict=True)
-    for (number, row), spelling, text, id_, split_cell, group in cells:
+    single = [row[columns.labels[0]] if len(columns.labels) == 1 else "" for _, row in table.rows]
+    cells = zip(table.rows, spellings, texts, ids, splits, groups, once_each(label_cell, single), strict=True)
+    for (number, row), spelling, text, id_, split_cell, group, labels in cells:
         if (language := names.get(spelling)) == "":
             continue
         place = table.place(number)
@@ -133,8 +132,12 @@ def _records_of(
             cause = f"{quote(split_cell)} is not a split" if split_cell else "the split is empty"
             report.bad_row("unknown split", place, f"{cause}. Use train, dev or test, or --set split_column=none.")
 
-        labels = _raw_labels(table, row, columns.labels, place, label_report)
-        _check_characters(id_ + group + "".join(labels or ()), place, report)
+        if labels is None:
+            fix = "Give a name, a list of names, or a 0 or 1 for each name."
+            label_report.bad_row("nested labels", place, f"the labels are nested, or are scores. {fix}")
+        elif len(columns.labels) != 1:
+            labels = _flagged(table, row, columns.labels, place, label_report) if columns.labels else None
+        _check_characters(id_ + group + (labels if isinstance(labels, str) else "".join(labels or ())), place, report)
         source = SourceRow(table, columns, row)
         yield Record(place, language or UNDETERMINED, id_, split or "train", text, labels, group or None, source)
 
@@ -152,20 +155,13 @@ def check_text(text: str, place: str, report: Report) -> None:
 
 
 def _check_characters(text: str, place: str, report: Report) -> None:
-    if not text.isascii() and _UNPAIRED_SURROGATE.search(text):
+    try:
+        text.encode()
+    except UnicodeEncodeError:
         report.bad_row("broken character", place, "the row holds half a character, such as a cut emoji. Remove it.")
 
 
-def _raw_labels(
-    table: RawTable, row: Sequence[object], columns: Sequence[int], place: str, report: Report
-) -> LabelCell | None:
-    if not columns:
-        return None
-    if len(columns) == 1:
-        if (labels := label_cell(row[columns[0]])) is None:
-            fix = "Give a name, a list of names, or a 0 or 1 for each name."
-            report.bad_row("nested labels", place, f"the labels are nested, or are scores. {fix}")
-        return labels
+def _flagged(table: RawTable, row: Sequence[object], columns: Sequence[int], place: str, report: Report) -> LabelCell:
     cells = [(table.columns[column], cell_text(row[column]).lower()) for column in columns]
     for name, value in cells:
         if value and value not in TRUE_CELLS and value not in FALSE_CELLS:

@@ -19,6 +19,7 @@ from framing.data.readers.decoding import read_text
 from framing.data.wording import counted
 
 _DELIMITERS = "\t,;|"
+_OPENING = 100_000
 _QUOTED_WITH_DOUBLED_MARKS = re.compile(r'"[^"]*(?:""[^"]*)+"')
 
 
@@ -151,7 +152,7 @@ def _parse_exactly(layout: _Layout, quoted: bool) -> _Parse:
             continue
         if header.is_blank(cells):
             continue
-        if len(cells) < layout.fewest_cells or not header.is_blank(cells[width:]):
+        if len(cells) < layout.fewest_cells or (len(cells) > width and not header.is_blank(cells[width:])):
             fix = f"Put quotation marks round any text that holds {layout.delimiter!r} or a line break."
             parse.faults.append((line, f"the row has {counted(len(cells), 'cell')} and the header {width}. {fix}"))
             parse.long_faults.update([line] * (layout.first_line + reader.line_num > line + 1))
@@ -166,7 +167,10 @@ def _parse_exactly(layout: _Layout, quoted: bool) -> _Parse:
 
 def _parse_either_way(layout: _Layout, report: Report) -> _Parse:
     """With CSV quoting, an unclosed mark in a file that has none would swallow the rows up to the next mark."""
-    quoted, plain = _parse(layout, quoted=True), _parse(layout, quoted=False)
+    quoted = _parse(layout, quoted=True)
+    if _opening_settles_it(layout, quoted):
+        return quoted
+    plain = _parse(layout, quoted=False)
     marked = [(line, str(cell).strip()) for line, cells in plain.rows for cell in cells if '"' in str(cell)]
     opening = [(line, cell) for line, cell in marked if cell.startswith('"')]
     # Only a CSV writer doubles the marks inside a field, or encloses a whole column.
@@ -200,6 +204,15 @@ def _parse_either_way(layout: _Layout, report: Report) -> _Parse:
     if not is_hateval(layout.names):
         report.warn(f"{layout.origin}, line {opening[0][0]}: there is no CSV quoting, so quotation marks are text.")
     return plain
+
+
+def _opening_settles_it(layout: _Layout, quoted: _Parse) -> bool:
+    """For CSV quoting, which spares a long file its second reading."""
+    start = _parse(replace(layout, body=layout.body[:_OPENING].rpartition("\n")[0]), quoted=False)
+    if layout.delimiter != "\t":
+        return bool(start.faults)
+    doubled = any(_QUOTED_WITH_DOUBLED_MARKS.fullmatch(str(cell).strip()) for _, cells in start.rows for cell in cells)
+    return doubled and not quoted.faults and len(quoted.rows) >= layout.body.count("\n")
 
 
 def _could_be_rows(plain: Sequence[RawRow], quoted: Sequence[RawRow]) -> bool:

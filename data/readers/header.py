@@ -54,4 +54,4 @@ def without_repeated_header(origin: str, rows: list[RawRow], names: Sequence[str
     }
     if repeats:
         report.warn(f"{origin}: skipped the header where it is repeated, first at line {min(repeats)}.")
-    return [row for row in rows if row[0] not in repeats]
+    return [row for row in rows if row[0] not in repeats] if repeats else rows

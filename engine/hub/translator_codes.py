@@ -14,6 +14,12 @@ from framing.data.varieties import written_form
 from framing.engine.hub.models import config_of, model_file
 
 LANGUAGE_TOKEN = re.compile(r"__[a-z]{2,3}__|[a-z]{3}_[A-Z][a-z]{3}|>>[\w-]+<<")
+_M2M100_LANGUAGES = (
+    "af am ar ast az ba be bg bn br bs ca ceb cs cy da de el en es et fa ff fi fr fy ga gd gl gu ha he hi hr ht hu hy "
+    "id ig ilo is it ja jv ka kk km kn ko lb lg ln lo lt lv mg mk ml mn mr ms my ne nl no ns oc or pa pl ps pt ro ru "
+    "sd si sk sl so sq sr ss su sv sw ta th tl tn tr uk ur uz vi wo xh yi yo zh zu"
+)
+"""Its tokenizer has them in its code, so its files need not."""
 _M2M100_CODES = {"fil": "tl", "nb": "no", "nso": "ns"}
 # NLLB names one member where ISO 639-1 names a group of languages.
 _NLLB_MEMBERS = {
@@ -47,6 +53,8 @@ class TranslatorCodes:
         tokens = set(LANGUAGE_TOKEN.findall(settings))
         for file in lists:
             tokens = tokens or set(LANGUAGE_TOKEN.findall(_file(name, file)))
+        if not tokens and "M2M100Tokenizer" in settings:
+            tokens = {f"__{code}__" for code in _M2M100_LANGUAGES.split()}
         stated = {}
         with suppress(ValueError, TypeError):
             stated = dict(json.loads(settings))

@@ -140,8 +140,8 @@ def _weight_bytes(plan: Plan, setup: Setup) -> int:
         return 4 * shape.adapted(settings.lora_rank)
     rows = shape.words
     if not settings.mlm_epochs:
-        words = {word for document in plan.corpora[setup.corpus].documents for word in document.text.split()}
-        rows = min(rows, len(words)) if settings.trainable_layers == "all" else 0
+        documents = plan.corpora[setup.corpus].documents if settings.trainable_layers == "all" else ()
+        rows = min(rows, len({word for document in documents for word in document.text.split()}))
     return 4 * shape.parameters(shape.trained_layers, rows)
 
 

@@ -10,6 +10,7 @@ from framing.engine.results.advice import is_caveat
 from framing.engine.results.formats.files import write_bytes
 from framing.engine.results.table import Table
 from framing.engine.services.inspection import label_views
+from framing.engine.services.outputs import check_output
 from framing.engine.services.tables import build_table, selected_runs
 from framing.engine.store import contents, pairing
 from framing.engine.store.database import Database
@@ -83,6 +84,7 @@ def write_figure(
     """Returns the warnings, and what its table warns of."""
     if (format := path.suffix.lower().lstrip(".")) not in FORMATS:
         raise InputError(f"The ending of {path.name} names no format of figure. Use .pdf, .svg or .png.")
+    check_output(db, path)
     table = figure_table(db, name, studies, run_ids, metric)
     figure, warnings = draw_figure(name, table)
     write_bytes([figure.as_bytes(format)], path)

@@ -22,6 +22,7 @@ from framing.engine.results.table import Table
 from framing.engine.services.cloning import stored_study
 from framing.engine.services.figures import FIGURES, draw_figure, figure_table
 from framing.engine.services.inspection import counts_table
+from framing.engine.services.outputs import check_output
 from framing.engine.services.tables import build_table, selected_runs
 from framing.engine.store.database import Database
 from framing.engine.study.definition import Study
@@ -34,6 +35,7 @@ _SCOPE = "The results speak for this corpus, this model and these settings."
 
 def write_report(db: Database, path: Path, studies: Sequence[int] = (), metric: str | None = None) -> list[str]:
     """Returns what its user must be warned of."""
+    check_output(db, path)
     selection = Selection(db, selected_runs(db, studies, None), TableOptions(metric))
     if not selection.finished:
         raise InputError("No run has finished, so there is nothing to report yet.")

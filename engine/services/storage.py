@@ -1,14 +1,17 @@
 """Disk use, the weights cache, and deleting studies."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from framing.data.errors import InputError
+from framing.data.errors import DiskFull, InputError
 from framing.engine.planning.backlog import read_backlog
-from framing.engine.store import queue, reads, retention, score_cache
+from framing.engine.store import history, queue, reads, retention, score_cache
 from framing.engine.store.database import Database
 from framing.engine.store.records import ACTIVE, RunRecord
+from framing.engine.store.vacuum import unused_bytes, vacuum
 from framing.engine.workers.launcher import changing_queue
 from framing.engine.workers.upkeep import protected_weights, trim_weights
 
@@ -35,25 +38,95 @@ def disk_use(db: Database) -> DiskUse:
     )
 
 
-def prune(db: Database) -> int:
-    """Remove all weights that no pinned or unfinished run needs. Results stay. Returns the bytes freed."""
-    with db.writing():
-        return trim_weights(db, _needed_by_queue(db), keep_runs=0, cap_bytes=0)
+class Freed(NamedTuple):
+    size: int
+    warnings: list[str]
 
 
-def delete_study(db: Database, study_id: int) -> None:
-    """Delete a study for good, but no stage, result or weights that another study uses."""
+def prune(db: Database) -> Freed:
+    """Remove all weights that no pinned or unfinished run needs, and any space of deleted rows. Results stay."""
+    before = _bytes_held(db)
+    _prune_weights(db)
+    return _shrunk(db, before, _with_room(db, lambda: retention.delete_unused(db)))
+
+
+def delete_study(db: Database, study_id: int) -> Freed:
+    """Delete a study for good, but no stage, result or weights that another study uses.
+
+    Files go first, since on a full disk they make the room that deleting rows takes.
+    """
+    before = _bytes_held(db)
+    with _lock_unless_full(db):
+        _check_deletable(db, study_id)
+        for key in retention.stages_of_only(db, study_id):
+            db.folder.weights(key).unlink(missing_ok=True)
+            db.folder.checkpoint(key).unlink(missing_ok=True)
+        score_cache.clear(db)
+    return _shrunk(db, before, _with_room(db, lambda: _delete_rows(db, study_id)))
+
+
+def _with_room(db: Database, delete: Callable[[], None]) -> list[str]:
+    """On a full disk the reserve goes, and then every set of weights that can be rebuilt. Returns any warning."""
+    with suppress(DiskFull):
+        delete()
+        return []
+    db.folder.reserve.unlink(missing_ok=True)
+    db.open()
+    with suppress(DiskFull):
+        delete()
+        return []
+    _prune_weights(db)
+    try:
+        delete()
+    except DiskFull:
+        raise DiskFull(
+            f"The disk that holds {db.path} is full, with no weights left to remove, and deleting results takes a "
+            "little room. Free about 10 MB, and try again."
+        ) from None
+    return ["The disk was full, so all spare weights were pruned too."]
+
+
+def _check_deletable(db: Database, study_id: int) -> None:
+    study = reads.study(db, study_id)
+    if any(reads.status_counts(db, study.id)[status] for status in ACTIVE):
+        raise InputError(f"Study {study.id} is still training. Stop it first.")
+    if fusions := retention.outside_fusions(db, study.id):
+        raise InputError(f"Run {fusions[0]}, of another study, fuses runs of this one. Delete that study first.")
+
+
+def _delete_rows(db: Database, study_id: int) -> None:
     with db.writing():
-        study = reads.study(db, study_id)
-        if any(reads.status_counts(db, study.id)[status] for status in ACTIVE):
-            raise InputError(f"Study {study.id} is still training. Stop it first.")
-        if fusions := retention.outside_fusions(db, study.id):
-            raise InputError(f"Run {fusions[0]}, of another study, fuses runs of this one. Delete that study first.")
-        orphans = retention.delete_study(db, study.id)
-    score_cache.clear(db)
-    for key in orphans:
-        db.folder.weights(key).unlink(missing_ok=True)
-        db.folder.checkpoint(key).unlink(missing_ok=True)
+        if history.existing_studies(db, [study_id]):  # unless a try before got this far
+            _check_deletable(db, study_id)
+            retention.delete_study(db, study_id)
+    retention.delete_unused(db)
+
+
+def _prune_weights(db: Database) -> None:
+    with _lock_unless_full(db):
+        trim_weights(db, _needed_by_queue(db), keep_runs=0, cap_bytes=0)
+
+
+@contextmanager
+def _lock_unless_full(db: Database) -> Iterator[None]:
+    """For removing files. Where the disk is too full for the lock, nobody else can be writing either."""
+    with nullcontext() if db.disk_full else db.writing():
+        yield
+    if db.disk_full:
+        db.open()
+
+
+def _shrunk(db: Database, before: int, warnings: list[str]) -> Freed:
+    if not db.read_only and (needed := vacuum(db)):
+        warnings.append(
+            f"{db.path.name} holds {unused_bytes(db) / 1e6:,.1f} MB of deleted results, and giving them back takes "
+            f"{needed / 1e6:,.1f} MB of free space for a moment. Free that much, then run `framing-tui prune`."
+        )
+    return Freed(max(0, before - _bytes_held(db)), warnings)
+
+
+def _bytes_held(db: Database) -> int:
+    return db.path.stat().st_size + sum(db.folder.weight_sizes().values()) + sum(db.folder.checkpoint_sizes().values())
 
 
 def _needed_by_queue(db: Database) -> set[str]:

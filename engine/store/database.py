@@ -10,9 +10,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from framing.data.errors import InputError
+from framing.data.errors import DiskFull, InputError
 from framing.engine.store.engine_lock import engine_lives
-from framing.engine.store.file_system import file_system_of, is_networked
+from framing.engine.store.file_system import (
+    disk_full_message,
+    file_system_of,
+    identity_of,
+    is_networked,
+    make_shareable,
+)
 from framing.engine.store.folder import Folder
 from framing.engine.store.migrated_copy import MigratedCopy
 from framing.engine.store.version import APPLICATION_ID, VERSION
@@ -32,19 +38,44 @@ class Database:
         self.path = Path(path).expanduser().resolve()
         self.folder = Folder(self.path.with_name(f"{self.path.name}.files"))
         self._local = threading.local()
-        self._copy: MigratedCopy | None = None
-        self._refusal = f"{self.path} is read-only: it can be browsed, not changed. Copy it, or use --db."
         if self.path.is_dir() or not self.path.parent.is_dir():
             raise InputError(f"{self.path} cannot be a database file. Give --db a file in an existing folder.")
+        self.open()
+
+    def open(self) -> None:
+        """On a disk too full for SQLite's log it can still be read, and opened again once there is room."""
+        self.close()
+        self._copy: MigratedCopy | None = None
+        self._refusal = f"{self.path} is read-only: it can be browsed, not changed. Copy it, or use --db."
         self.read_only = not (_writable(self.path.parent) and (not self.path.exists() or _writable(self.path)))
+        self.disk_full = False
         if self.read_only and not self.path.exists():
             raise InputError(f"{self.path.parent} is read-only, so {self.path.name} cannot be made. Choose with --db.")
         try:
-            self._prepare()
+            if not self.read_only:
+                make_shareable(self.path)
+            self._identity = identity_of(self.path)
+            self._prepare_even_if_full()
         except (sqlite3.DatabaseError, OSError) as error:
-            raise InputError(
-                f"{self.path} cannot be opened as a database: {error}. It is left as it is. Name another with --db."
-            ) from None
+            cause = f"cannot be opened as a database: {error}. It is left as it is. Name another with --db."
+            if disk_full_message(error, self.path):
+                cause = f"cannot be opened, as its disk is full. Files in {self.folder.root}/weights can be deleted."
+            raise InputError(f"{self.path} {cause}") from None
+
+    def _prepare_even_if_full(self) -> None:
+        try:
+            self._prepare()
+        except (sqlite3.OperationalError, OSError) as error:
+            if not (full := disk_full_message(error, self.path)) or not self.path.stat().st_size:
+                raise
+            self.close()
+            self.read_only, self.disk_full, self._refusal = True, True, full
+            self._prepare()
+
+    def check_in_place(self) -> None:
+        """SQLite would go on with a file that is gone, and its folder may be another database's by now."""
+        if identity_of(self.path) != self._identity:
+            raise InputError(f"{self.path} has been removed, moved or replaced. Start framing-tui again.")
 
     @property
     def connection(self) -> sqlite3.Connection:
@@ -84,15 +115,21 @@ class Database:
     def writing(self) -> Iterator[None]:
         """A transaction that holds the write lock from its start, so that it waits its turn and never deadlocks."""
         if self.read_only:
-            raise InputError(self._refusal)
+            raise (DiskFull if self.disk_full else InputError)(self._refusal)
         if self.connection.in_transaction:
             yield
             return
-        self.execute("BEGIN IMMEDIATE")
+        self.check_in_place()
         actions: list[Callable[[], object]] = []
-        self._local.after_commit = actions
-        with self.connection:
-            yield
+        try:
+            self.execute("BEGIN IMMEDIATE")
+            self._local.after_commit = actions
+            with self.connection:
+                yield
+        except sqlite3.OperationalError as error:
+            if full := disk_full_message(error, self.path):
+                raise DiskFull(full) from None
+            raise
         for action in actions:
             action()
 
@@ -111,9 +148,12 @@ class Database:
         self._local.__dict__.clear()
 
     def _connect(self) -> sqlite3.Connection:
-        uri = read_only_uri(self.path) if self.read_only else self.path.as_uri()
+        self.check_in_place()
+        uri = read_only_uri(self.path, self.disk_full) if self.read_only else f"{self.path.as_uri()}?mode=rw"
         connection = sqlite3.connect(uri, uri=True, timeout=_BUSY_SECONDS, isolation_level=None)
         connection.execute("PRAGMA foreign_keys = ON")
+        connection.execute("PRAGMA wal_autocheckpoint = 1")  # so that the file is whole without its log
+        connection.execute("PRAGMA secure_delete = OFF")  # which would take as much room as it frees
         return connection
 
     def _prepare(self) -> None:
@@ -133,7 +173,9 @@ class Database:
         from framing.engine.store.schema import migrations
 
         self.folder.root.mkdir(exist_ok=True)
-        with FileLock(self.folder.root / "migration.lock"):
+        with FileLock(self.folder.root / "migration.lock", mode=self.folder.root.stat().st_mode & 0o666):
+            if not self._checked_version():
+                self.execute("PRAGMA auto_vacuum = INCREMENTAL")
             self._set_journal(journal)
             with self.writing():
                 if 0 < self._checked_version() < VERSION and (engine_lives(self.folder) or self.engine_elsewhere()):
@@ -146,10 +188,15 @@ class Database:
         return True
 
     def engine_elsewhere(self) -> str | None:
-        """Another machine whose engine used it lately. Some network file systems do not share their locks."""
-        sql = "SELECT host FROM engine WHERE host != ? AND heartbeat > ?"
-        host: str | None = self.value(sql, [socket.gethostname(), time.time() - _ELSEWHERE_SECONDS])
-        return host
+        """Another machine whose engine used it lately. Some network file systems do not share their locks.
+
+        A copy has the original's row. Machines may differ in a file's path or in its number, but hardly in both.
+        """
+        sql = "SELECT * FROM engine WHERE host != ? AND heartbeat > ?"
+        for row in map(dict, self.rows(sql, [socket.gethostname(), time.time() - _ELSEWHERE_SECONDS])):
+            if row.get("path") in (None, str(self.path)) or row["inode"] == str(self.path.stat().st_ino):
+                return str(row["host"])
+        return None
 
     def _checked_version(self) -> int:
         [(application, version, objects)] = self.execute(
@@ -177,9 +224,10 @@ class Database:
                 time.sleep(0.02)
 
 
-def read_only_uri(path: Path) -> str:
+def read_only_uri(path: Path, disk_full: bool = False) -> str:
     """In WAL mode, no log beside it means that nobody is writing, and a reader could not make one."""
-    at_rest = not is_networked(file_system_of(path)) and not Path(f"{path}-wal").exists()
+    log = Path(f"{path}-wal")
+    at_rest = not is_networked(file_system_of(path)) and (not log.exists() or (disk_full and not log.stat().st_size))
     return path.as_uri() + ("?mode=ro&immutable=1" if at_rest else "?mode=ro")
 
 

@@ -8,6 +8,7 @@ import fcntl
 import os
 import time
 
+from framing.engine.store.file_system import identity_of
 from framing.engine.store.folder import Folder
 
 _NAME = "engine.lock"
@@ -34,6 +35,10 @@ def acquire(folder: Folder) -> int | None:
             return None
         time.sleep(0.002)  # only someone's `engine_lives` was in the way
     return descriptor
+
+
+def lock_identity(folder: Folder) -> tuple[int, int] | None:
+    return identity_of(folder.root / _NAME)
 
 
 def release(descriptor: int) -> None:

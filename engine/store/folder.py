@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 _UNFINISHED = ".unfinished"
+_RESERVE_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,16 @@ class Folder:
     def scores(self) -> Path:
         """Its number rises whenever scoring changes, which leaves the old file unread."""
         return self.root / "scores-1.db"
+
+    @property
+    def reserve(self) -> Path:
+        """Ballast, to drop when the disk is full: even deleting rows takes a little room."""
+        return self.root / "reserve"
+
+    def keep_reserve(self) -> None:
+        with suppress(OSError):
+            if not self.reserve.exists():
+                self.reserve.write_bytes(os.urandom(_RESERVE_BYTES))
 
     def weights(self, key: str) -> Path:
         return self.root / "weights" / f"{key}.safetensors"

@@ -1,8 +1,7 @@
 """Keeping weights out of the cache's reach for as long as a process uses them. The kernel ends a dead one's lease."""
 
 import fcntl
-import os
-import tempfile
+import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
@@ -19,8 +18,8 @@ def leased(db: Database, keys: Iterable[str]) -> Iterator[None]:
     db.folder.root.mkdir(exist_ok=True)
     with ExitStack() as stack:
         with db.writing():  # as the cache is trimmed, so that none finds the file unlocked
-            lease = stack.enter_context(tempfile.NamedTemporaryFile("w", dir=db.folder.root, suffix=_SUFFIX))
-            os.fchmod(lease.fileno(), 0o644)
+            lease = stack.enter_context((path := db.folder.root / f"{uuid.uuid4().hex}{_SUFFIX}").open("x"))
+            stack.callback(path.unlink, missing_ok=True)
             fcntl.flock(lease, fcntl.LOCK_EX)
             print(*keys, file=lease, flush=True)
         yield

@@ -16,6 +16,7 @@ _KEPT_NOTICES = 500
 
 def engine_started(db: Database, host: str, pid: int, started: float) -> None:
     db.execute("UPDATE engine SET host = ?, pid = ?, started = ?, heartbeat = ?", [host, pid, started, time.time()])
+    db.execute("UPDATE engine SET path = ?, inode = ?", [str(db.path), str(db.path.stat().st_ino)])
 
 
 def engine_beat(db: Database, workers: Iterable[WorkerRecord]) -> None:

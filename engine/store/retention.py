@@ -6,6 +6,8 @@ from framing.engine.store.database import Database
 from framing.engine.store.reads import IN_LIST, LAST_STAGE, as_list
 from framing.engine.store.records import RunRecord
 
+_ROWS_AT_ONCE = 10
+
 
 def _with_bases(db: Database, sql: str, parameters: list[int]) -> list[str]:
     rows = db.execute(f"SELECT base, key FROM ({sql}) AS chosen JOIN stages ON key = chosen.stage", parameters)
@@ -65,15 +67,30 @@ def outside_fusions(db: Database, study_id: int) -> list[int]:
     return db.column(sql, {"id": study_id})
 
 
-def delete_study(db: Database, study_id: int) -> list[str]:
-    """Delete it with everything that no other run uses. Returns the keys of the stages that went."""
+def stages_of_only(db: Database, study_id: int) -> list[str]:
+    sql = "SELECT stage FROM run_stages JOIN runs ON id = run GROUP BY stage HAVING min(study = ?)"
+    return db.column(sql, [study_id])
+
+
+def delete_study(db: Database, study_id: int) -> None:
+    """With its runs. What they alone used is left to `delete_unused`."""
     db.execute("DELETE FROM studies WHERE id = ?", [study_id])
-    orphaned = "FROM stages WHERE key NOT IN (SELECT stage FROM run_stages)"
-    orphans = db.column(f"SELECT key {orphaned}")
-    db.execute(f"DELETE {orphaned}")
-    db.execute("DELETE FROM setups WHERE id NOT IN (SELECT setup FROM runs)")
-    db.execute("DELETE FROM snapshots WHERE key NOT IN (SELECT corpus FROM setups UNION SELECT supplement FROM setups)")
-    return orphans
+
+
+def delete_unused(db: Database) -> None:
+    """In small transactions, which need little room and keep no engine waiting."""
+    for table, key, users in (
+        ("stages", "key", "SELECT 1 FROM run_stages WHERE stage = key"),
+        ("setups", "id", "SELECT 1 FROM runs WHERE setup = setups.id"),
+        ("snapshots", "key", "SELECT 1 FROM setups WHERE key IN (corpus, supplement)"),
+    ):
+        # A child goes before its parent, so that no stage is ever without one.
+        order = "ORDER BY length(stream) DESC" * (table == "stages")
+        unused = db.column(f"SELECT {key} FROM {table} WHERE NOT EXISTS ({users}) {order}")
+        for start in range(0, len(unused), _ROWS_AT_ONCE):
+            with db.writing():
+                sql = f"DELETE FROM {table} WHERE {key} {IN_LIST} AND NOT EXISTS ({users})"
+                db.execute(sql, [as_list(unused[start : start + _ROWS_AT_ONCE])])
 
 
 def integrity_faults(db: Database) -> list[str]:

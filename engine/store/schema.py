@@ -183,3 +183,10 @@ def m005_epoch_metrics(db: Database) -> None:
     db.execute("ALTER TABLE epochs ADD COLUMN val_macro_f1 REAL /* val_f1 is micro-F1 */")
     db.execute("ALTER TABLE epochs ADD COLUMN val_accuracy REAL")
     db.execute("PRAGMA user_version = 5")
+
+
+@migrations()
+def m006_engine_file(db: Database) -> None:
+    db.execute("ALTER TABLE engine ADD COLUMN path TEXT /* of the file that it serves, which a copy is not */")
+    db.execute("ALTER TABLE engine ADD COLUMN inode TEXT /* of that file */")
+    db.execute("PRAGMA user_version = 6")

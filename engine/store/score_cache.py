@@ -7,9 +7,10 @@ derived again.
 import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
 from framing.engine.store.database import Database
+from framing.engine.store.file_system import make_shareable
 from framing.engine.store.reads import IN_LIST, as_list
 
 _SCHEMA = "CREATE TABLE IF NOT EXISTS scores (key TEXT PRIMARY KEY, checksum INTEGER, content BLOB)"
@@ -27,6 +28,8 @@ def read(db: Database, keys: Iterable[str]) -> dict[str, bytes]:
 
 def write(db: Database, entries: Mapping[str, bytes]) -> None:
     if entries and not db.read_only:
+        with suppress(OSError):
+            make_shareable(db.folder.scores)
         with _forgiving(db), closing(sqlite3.connect(db.folder.scores)) as cache, cache:
             cache.execute(_SCHEMA)
             rows = ((key, zlib.crc32(content), content) for key, content in entries.items())

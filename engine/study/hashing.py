@@ -5,7 +5,11 @@ import json
 
 
 def digest(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
+    return digest_of_json(json.dumps(parts, sort_keys=True))
+
+
+def digest_of_json(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:24]
 
 
 def derive_seed(*parts: object) -> int:

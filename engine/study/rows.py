@@ -1,12 +1,14 @@
 """The rows that a model can read under some settings, whatever the seed."""
 
+import json
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
+from json.encoder import encode_basestring_ascii
 from typing import NamedTuple
 
 from framing.data.cleaning import Cleaning
 from framing.data.corpus import Corpus, Document
-from framing.engine.study.hashing import digest
+from framing.engine.study.hashing import digest, digest_of_json
 from framing.engine.study.settings import Settings
 from framing.engine.study.supplement import Supplement, translation_key
 
@@ -84,6 +86,13 @@ class Rows:
     @cached_property
     def fingerprint(self) -> str:
         return digest(self.texts, [pool.stop for pool in self.pools])
+
+    @cached_property
+    def digests(self) -> list[str]:
+        """Each is `digest(text, labels)`, with what follows the content encoded only once."""
+        ending = cache(lambda rest, labels: json.dumps([["", *rest], labels])[4:])
+        rows = zip(self.texts, self.labels, strict=True)
+        return [digest_of_json(f"[[{encode_basestring_ascii(t.content)}{ending(t[1:], labels)}") for t, labels in rows]
 
     def _add(self, document: Document, language: str, cleaning: Cleaning) -> int:
         self.texts.append(text_of(document, language, cleaning, self.supplement))

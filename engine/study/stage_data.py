@@ -64,13 +64,9 @@ class StageData:
                 self._summaries[step] = digest(texts), len(texts)
             else:
                 training, stopping = self.training_rows(step), self.stopping_rows(step)
-                content = [[self._row_digests[row] for row in rows] for rows in (training, stopping)]
+                content = [[self.rows.digests[row] for row in rows] for rows in (training, stopping)]
                 self._summaries[step] = digest(content), len(training)
         return self._summaries[step]
-
-    @cached_property
-    def _row_digests(self) -> list[str]:
-        return [digest(text, labels) for text, labels in zip(self.rows.texts, self.rows.labels, strict=True)]
 
     @cached_property
     def _held_out(self) -> set[str]:

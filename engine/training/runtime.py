@@ -21,7 +21,7 @@ _Result = TypeVar("_Result")
 
 _PIECE_TOKENS = {"cpu": 2048, "mps": 4096, "cuda": 16384}
 _SMALLEST_PIECE = 16
-_PACKAGES = ("framing-tui", "torch", "transformers", "tokenizers", "numpy")
+_PACKAGES = ("framing-tui", "torch", "transformers", "tokenizers", "numpy", "iterative-stratification")
 _ONEDNN_OUT_OF_MEMORY = "could not create a primitive"
 _warned_operations: set[str] = set()
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3

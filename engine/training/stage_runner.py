@@ -15,6 +15,7 @@ from framing.engine.hub import download
 from framing.engine.jobs.messages import Ended, Job, Placed, Progress
 from framing.engine.jobs.reporter import Reporter, Stopped
 from framing.engine.store.contents import Probabilities
+from framing.engine.store.file_system import disk_full_message
 from framing.engine.store.folder import Folder
 from framing.engine.store.records import CPU_FALLBACK, StageResult
 from framing.engine.study.hashing import derive_seed, digest
@@ -41,7 +42,7 @@ from framing.engine.training.runtime import (
     release_memory,
     resolve_device,
 )
-from framing.engine.training.tensor_files import BackgroundWriter, DamagedFile, disk_full_message
+from framing.engine.training.tensor_files import BackgroundWriter, DamagedFile
 
 _Outcome = tuple[dict[str, Probabilities], StageResult | None]
 

@@ -1,8 +1,6 @@
 """Weights and checkpoints on disk: safetensors with a checksum, written whole and off the training thread."""
 
-import errno
 import json
-import os
 import zlib
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -25,8 +23,10 @@ class DamagedFile(Exception):
 def write_tensors(path: Path, tensors: Weights, facts: dict[str, Any] | None = None) -> None:
     text = json.dumps(facts or {})
     with replacing(path) as unfinished:
+        unfinished.touch()
+        usual = unfinished.stat().st_mode
         save_file(tensors, unfinished, {"facts": text, "checksum": _checksum(tensors, text)})
-        unfinished.chmod(path.parent.stat().st_mode & 0o666)  # safetensors makes it private to its owner
+        unfinished.chmod(usual)  # safetensors makes it private to its owner
 
 
 def read_tensors(path: Path) -> tuple[Weights, dict[str, Any]]:
@@ -67,9 +67,3 @@ class BackgroundWriter:
 
     def wait(self) -> None:
         self._thread.submit(lambda: None).result()
-
-
-def disk_full_message(error: Exception, folder: Path) -> str:
-    """Empty where that is not the cause."""
-    full = any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG))
-    return f"The disk that holds {folder} is full. Free some space, then resume." if full else ""

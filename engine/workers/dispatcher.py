@@ -26,8 +26,9 @@ from framing.engine.planning.rounds import advance_searches
 from framing.engine.planning.tasks import StageTask
 from framing.engine.store import contents, queue, reads, recording
 from framing.engine.store.database import Database
+from framing.engine.store.file_system import is_disk_full
 from framing.engine.store.folder import Folder
-from framing.engine.store.records import ACTIVE, Level, WorkerRecord
+from framing.engine.store.records import ACTIVE, Level, RunRecord, WorkerRecord
 from framing.engine.study.settings import Settings
 from framing.engine.workers.drift import check_rebuild
 from framing.engine.workers.locations import WeightLocations
@@ -54,6 +55,8 @@ class Dispatcher:
         self._lane = ""
         self._workers: dict[str, WorkerRecord] = {}
         self._jobs: dict[str, Job] = {}
+        self._owners: dict[str, RunRecord] = {}
+        """The run under whose settings each job trains."""
         self._last_stage: dict[str, str] = {}
         self._studies: set[int] = set()
         self._cache_settings: Settings | None = None
@@ -166,6 +169,7 @@ class Dispatcher:
             task = assigned.get(name)
             held = self._saver.before_job(pool, name, task.key if task else None)
             if task:
+                self._owners[name] = self._backlog.runs[task.demand.run]
                 self._start(pool, name, self._job(task, held))
         self._saver.share(pool, len(idle) - len(assigned), self._lane, self._busy_stages())
         self._saver.save_due(pool, self._jobs)
@@ -224,8 +228,14 @@ class Dispatcher:
             return
         cause = f"A stage's weights cannot be written. {saved.error}"
         self._locations.lose_stage(saved.key)
-        queue.halt(self._db, [run.id for run in reads.active_runs_through(self._db, saved.key)], "interrupted", cause)
-        self._say("error", cause)
+        self._halt([run.id for run in reads.active_runs_through(self._db, saved.key)], "interrupted", cause)
+
+    def _halt(self, runs: list[int], status: str, cause: str) -> None:
+        """On a full disk the whole queue pauses, since each further stage would train in vain."""
+        if is_disk_full(cause):
+            runs = [run.id for run in reads.active_runs(self._db)]
+        if queue.halt(self._db, runs, status, cause) or not is_disk_full(cause):
+            self._say("error", cause)
 
     def _record_job(self, name: str, job: Job, event: Event) -> None:
         worker = self._workers[name]
@@ -244,7 +254,7 @@ class Dispatcher:
                 if event.outcome == "done":
                     self._finish(name, job, event)
                 else:
-                    self._give_up(job, event)
+                    self._give_up(job, self._owners[name], event)
 
     def _finish(self, name: str, job: Job, ended: Ended) -> None:
         key, predictions = job.stage.key, ended.predictions or {}
@@ -259,7 +269,7 @@ class Dispatcher:
         recording.add_predictions(self._db, key, job.setup.scope, predictions)
         self._saver.finish(self._schedule.finish(key, job.setup.scope))
 
-    def _give_up(self, job: Job, ended: Ended) -> None:
+    def _give_up(self, job: Job, owner: RunRecord, ended: Ended) -> None:
         self._queue_version = -1  # the schedule still counts the task as taken
         if ended.outcome == "damaged input":
             self._db.folder.weights(ended.detail).unlink(missing_ok=True)
@@ -267,9 +277,10 @@ class Dispatcher:
             self._say("warning", f"The weights of stage {ended.detail} are missing or damaged. They are being rebuilt.")
         elif ended.outcome != "stopped":
             task = self._schedule.tasks.get((job.stage.key, job.setup.scope))
-            cause = f"Stage {job.stage.label}: {ended.detail}"
-            queue.halt(self._db, task.runs if task else [], ended.outcome, cause)
-            self._say("error", cause)
+            runs = [self._backlog.runs[run] for run in task.runs] if task else []
+            if ended.outcome == "failed":  # another study may have its own copy of the model, or another device
+                runs = [run for run in runs if (run.study, run.model) == (owner.study, owner.model)]
+            self._halt([run.id for run in runs], ended.outcome, f"Stage {job.stage.label}: {ended.detail}")
 
     def _advance_searches(self, study_id: int) -> None:
         try:

@@ -9,12 +9,17 @@ from contextlib import suppress
 
 import psutil
 
+from framing.data.errors import DiskFull, InputError
 from framing.engine.store import engine_lock, queue, reads, recording
 from framing.engine.store.database import Database
+from framing.engine.store.file_system import disk_full_message
 from framing.engine.workers.dispatcher import Dispatcher
 from framing.engine.workers.pool import open_pool
 from framing.engine.workers.upkeep import remove_leftovers
+from framing.engine.workers.watchdog import Watchdog
 
+_PATIENCE_MILLISECONDS = 3_600_000
+"""Giving back a large database's space holds its lock for minutes."""
 _log = logging.getLogger(__name__)
 
 
@@ -36,6 +41,7 @@ def _retire(db: Database, lock: int, dispatcher: Dispatcher) -> bool:
         return False
     dispatcher.close()  # first, or the next engine would find our workers on the GPUs
     remove_leftovers(db)
+    db.value("PRAGMA wal_checkpoint")
     with db.writing():
         if reads.active_counts(db):
             return False
@@ -48,16 +54,28 @@ def main(path: str, lock: int) -> None:
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("framing").setLevel(logging.INFO)
     db = Database(path)
+    db.execute(f"PRAGMA busy_timeout = {_PATIENCE_MILLISECONDS}")
+    db.execute("PRAGMA wal_autocheckpoint = 1000")  # it commits often, and the watchdog sees to that
+    (watchdog := Watchdog(db, lock)).start()
     try:
         serve(db, lock)
     except Exception as error:
+        if watchdog.abandoned():
+            watchdog.join()
         _log.exception("The engine failed")
-        cause = f"The engine failed: {error}. Fix that, then resume. The traceback is in the engine's log."
-        with suppress(sqlite3.Error), db.writing():  # a full disk may not take even this
-            queue.halt(db, [run.id for run in reads.active_runs(db)], "interrupted", cause)
-            recording.notify(db, "error", cause)
-            engine_lock.release(lock)
+        failure = f"The engine failed: {error}. Fix that, then resume. The traceback is in the engine's log."
+        cause = str(error) if isinstance(error, DiskFull) else disk_full_message(error, db.path) or failure
+        with suppress(sqlite3.Error, InputError, OSError):  # a full disk may not take even this
+            db.folder.remove_unfinished()
+            db.value("PRAGMA wal_checkpoint")  # so that the log's room can be used again
+            with db.writing():
+                queue.halt(db, [run.id for run in reads.active_runs(db)], "interrupted", cause)
+                recording.notify(db, "error", cause)
+                engine_lock.release(lock)
         sys.exit(1)
+    finally:
+        watchdog.retired.set()
+        watchdog.join()
 
 
 if __name__ == "__main__":

@@ -6,10 +6,13 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from framing.data.errors import InputError
 from framing.engine.store import engine_lock, queue, reads
 from framing.engine.store.database import Database
+
+_PATH_VARIABLES = ("PYTHONPATH", "HF_HOME", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "XDG_CACHE_HOME", "TMPDIR")
 
 
 @contextmanager
@@ -34,6 +37,7 @@ def changing_queue(db: Database) -> Iterator[None]:
                 engine_lock.release(lock)
                 lock = None
         if lock is not None:
+            db.folder.keep_reserve()
             _start_engine(db, lock)
     finally:
         if lock is not None:
@@ -45,6 +49,21 @@ def _start_engine(db: Database, lock: int) -> None:
     command = [sys.executable, "-P", "-m", "framing.engine.workers.engine", str(db.path), str(lock)]
     with db.folder.log.open("ab") as log:
         engine = subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, pass_fds=[lock], start_new_session=True
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            pass_fds=[lock],
+            start_new_session=True,
+            cwd=db.folder.root,  # ours may be deleted while it trains
+            env=_anchored_environment(),
         )
     threading.Thread(target=engine.wait, daemon=True).start()  # reaps it, should we outlive it
+
+
+def _anchored_environment() -> dict[str, str]:
+    def anchored(paths: str) -> str:
+        whole = (path if path.startswith(("/", "~", "$")) else str(Path(path).absolute()) for path in paths.split(":"))
+        return ":".join(whole)
+
+    return {**os.environ, **{name: anchored(os.environ[name]) for name in _PATH_VARIABLES if os.environ.get(name)}}

@@ -50,6 +50,7 @@ def weights_to_keep(db: Database, backlog: Backlog) -> dict[int, set[str]]:
 
 def remove_leftovers(db: Database) -> None:
     """Half-written files, weights without a result, and spent checkpoints. Only while the engine has no worker."""
+    db.check_in_place()
     db.folder.remove_unfinished()
     weights, checkpoints = db.folder.weight_sizes(), db.folder.checkpoint_sizes()
     stages = reads.stages(db, {*weights, *checkpoints})

@@ -13,7 +13,8 @@ from framing.tui.cli import inspecting, keeping, labelling, publishing, training
 from framing.tui.cli.common import Command, DatabaseOption, DataOption, open_database, say
 from framing.tui.narrow_text import STAND_IN
 
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000  # one frame makes thousands, and Python's default collects after every 700
+# A frame makes thousands of objects and a corpus millions. Python's default collects after every 700.
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000, 100
 
 app = typer.Typer(
     name="framing-tui",
@@ -37,7 +38,6 @@ def dashboard(context: typer.Context, data: DataOption = None, db: DatabaseOptio
         return
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise InputError("The dashboard needs a terminal (over SSH, use ssh -t). `framing-tui --help` lists commands.")
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     from framing.tui.app import Dashboard
 
     screen = Dashboard(open_database(context, db), data)
@@ -46,6 +46,7 @@ def dashboard(context: typer.Context, data: DataOption = None, db: DatabaseOptio
 
 
 def main() -> None:
+    gc.set_threshold(*_OBJECTS_BETWEEN_COLLECTIONS)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors=STAND_IN)

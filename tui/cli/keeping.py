@@ -58,7 +58,7 @@ def prune(context: typer.Context, yes: YesOption = False, db: DatabaseOption = N
     use = storage.disk_use(database)
     if use.prunable_bytes:
         _confirm(f"Remove {disk_size(use.prunable_bytes)} of the {disk_size(use.weights_bytes)} of weights?", yes)
-    say(f"Freed {disk_size(storage.prune(database))}.")
+    _report("", *storage.prune(database))
 
 
 @commands.command()
@@ -75,8 +75,7 @@ def delete(
     database = open_database(context, db)
     record, counts = find_study(database, study)
     _confirm(f"Delete study {study} ({record.name}) and its {counts.total()} runs?", yes)
-    storage.delete_study(database, study)
-    say(f"Deleted study {study}.")
+    _report(f"Deleted study {study}. ", *storage.delete_study(database, study))
 
 
 @commands.command()
@@ -99,6 +98,14 @@ def doctor(
         show(f"{'ok  ' if finding.ok else 'FIX '}  {finding.topic}: {finding.detail}")
         if finding.mend:
             show(f"      {finding.mend}")
+
+
+def _report(done: str, freed: int, warnings: list[str]) -> None:
+    from framing.tui.text import disk_size
+
+    for warning in warnings:
+        say(f"Warning: {warning}")
+    say(f"{done}Freed {disk_size(freed)}.")
 
 
 def _confirm(question: str, yes: bool) -> None:

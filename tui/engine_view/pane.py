@@ -145,7 +145,7 @@ class EnginePane(Pane):
             "move": writable and queued > 1,
             "stop": writable and queued > 0,
             "kill": writable and self._state.status.state == "hung",
-            "prune": writable,
+            "prune": writable or self.db.disk_full,
         }.get(action, True)
 
     def on_grid_chosen(self, message: Grid.Chosen) -> None:
@@ -174,8 +174,8 @@ class EnginePane(Pane):
         self.app.push_screen(Confirm(question, "End it"), answered)
 
     def action_prune(self) -> None:
-        def report(freed: int) -> None:
-            self.app.notify(f"Freed {disk_size(freed)}.")
+        def report(freed: storage.Freed) -> None:
+            self.app.notify(" ".join([f"Freed {disk_size(freed.size)}.", *freed.warnings]))
             self._measure_disk()
 
         def answered(agreed: bool | None) -> None:
@@ -184,7 +184,7 @@ class EnginePane(Pane):
 
         def ask(use: storage.DiskUse) -> None:
             if not use.prunable_bytes:
-                self.app.notify("There is nothing to prune.")
+                answered(True)  # deleted rows may still hold space
                 return
             question = (
                 f"Remove {disk_size(use.prunable_bytes)} of weights? Results stay, and so do the weights of pinned "

@@ -9,6 +9,7 @@ from framing.engine.services.history import RunLine, StudyLine, find_study
 from framing.engine.services.history_outline import Entry
 from framing.engine.store.records import RunRecord
 from framing.tui.pane import Pane
+from framing.tui.text import disk_size
 from framing.tui.widgets.dialogs import Confirm, Prompt, TextDialog
 
 
@@ -93,14 +94,19 @@ def fuse(pane: Pane, run_ids: list[int], then: Callable[[], object]) -> None:
 
 
 def delete(pane: Pane, study_id: int, then: Callable[[], object]) -> None:
-    def work() -> None:
+    def work() -> str:
         from framing.engine.services.storage import delete_study
 
-        delete_study(pane.db, study_id)
+        freed = delete_study(pane.db, study_id)
+        return " ".join([f"Freed {disk_size(freed.size)}.", *freed.warnings])
+
+    def report(text: str) -> None:
+        pane.app.notify(text)
+        then()
 
     def answered(agreed: bool | None) -> None:
         if agreed:
-            pane.background.perform(work, lambda _: then())
+            pane.background.perform(work, report)
 
     def ask(found: StudyLine) -> None:
         study, runs = found.study, found.counts.total()

@@ -155,7 +155,7 @@ class HistoryPane(Pane):
             return True
         if action == "merge":
             return not self.db.read_only
-        if line is None or (action in _WRITES and self.db.read_only):
+        if line is None or (action in _WRITES and self.db.read_only and not (action == "delete" and self.db.disk_full)):
             return False
         if action in ("diff", "fuse"):
             return len(marked) > 1

@@ -2,24 +2,32 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
 from textual.widget import Widget
 
 from framing.data.errors import InputError
 from framing.engine.results.table import Table
+from framing.engine.store.database import Database
 from framing.tui.background import Background
 from framing.tui.widgets.dialogs import Choose, Confirm, Prompt
+
+if TYPE_CHECKING:
+    from framing.tui.app import Dashboard
 
 _MOST_COPIED_BYTES = 74_000  # tmux and xterm silently drop an OSC 52 sequence over 100,000 characters
 _COPY_FORMATS = {"csv": "CSV", "md": "Markdown", "tex-fragment": "LaTeX", "json": "JSON", "text": "Plain text"}
 
 
-def ask_for_path(owner: Widget, background: Background, prompt: Prompt, then: Callable[[Path], None]) -> None:
-    """`then` gets a path that is new, or that the user has agreed to overwrite."""
+def ask_for_path(
+    owner: Widget, background: Background, prompt: Prompt, then: Callable[[Path], None], source: str = ""
+) -> None:
+    """`then` gets a path that is new, or that the user has agreed to overwrite. It is no input, nor `source`."""
+    app = cast("Dashboard", owner.app)
 
     def look(typed: str | None) -> None:
         if typed:
-            background.perform(lambda: _examined(typed), confirm)
+            background.perform(lambda: _examined(app.db, typed, [source, app.corpus]), confirm)
 
     def confirm(found: tuple[Path, bool]) -> None:
         path, exists = found
@@ -39,8 +47,10 @@ def whole_path(typed: str) -> Path:
         raise InputError(f"{typed} names no user's home folder. Give the whole path.") from None
 
 
-def _examined(typed: str) -> tuple[Path, bool]:
-    path = whole_path(typed)
+def _examined(db: Database, typed: str, inputs: list[str]) -> tuple[Path, bool]:
+    from framing.engine.services.outputs import check_output
+
+    check_output(db, path := whole_path(typed), inputs)
     return path, path.is_file() or (path.is_dir() and any(path.iterdir()))
 
 

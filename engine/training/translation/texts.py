@@ -92,7 +92,7 @@ def _read_cache(cache: Path) -> dict[Sentence, str]:
 
 @contextmanager
 def _sole_use(cache: Path, reporter: Reporter) -> Iterator[None]:
-    lock = FileLock(cache.with_suffix(".lock"))
+    lock = FileLock(cache.with_suffix(".lock"), mode=cache.parent.stat().st_mode & 0o666)  # not its own 0644
     while not lock.is_locked:
         try:
             lock.acquire(timeout=0.5)

@@ -1,0 +1,51 @@
+"""Ending an engine whose database or folder has been removed, moved or replaced."""
+
+import os
+import sqlite3
+import threading
+import time
+from contextlib import suppress
+
+from framing.data.errors import InputError
+from framing.engine.store.database import Database
+from framing.engine.store.engine_lock import lock_identity
+
+_LOOK_SECONDS = 0.1
+_CHECKPOINT_SECONDS = 5
+
+
+class Watchdog(threading.Thread):
+    """A thread, since the engine may be waiting for a cluster or a lock. It also empties the log into the file."""
+
+    def __init__(self, db: Database, lock: int) -> None:
+        super().__init__(daemon=True)
+        self._db, self._lock = db, os.fstat(lock)
+        self.retired = threading.Event()
+
+    def abandoned(self) -> bool:
+        try:
+            self._db.check_in_place()
+            return lock_identity(self._db.folder) != (self._lock.st_dev, self._lock.st_ino)
+        except InputError:
+            return True
+        except OSError:  # a network file system may be away for a moment
+            return False
+
+    def run(self) -> None:
+        with suppress(InputError, sqlite3.Error):
+            self._db.execute("PRAGMA busy_timeout = 1000")
+        due = 0.0
+        while not self.abandoned():
+            if self.retired.wait(_LOOK_SECONDS):
+                self._db.close()
+                return
+            if time.monotonic() >= due:
+                self._checkpoint("PASSIVE")
+                due = time.monotonic() + _CHECKPOINT_SECONDS
+        # Through open files only: a moved database gets its last results, and no stale log awaits the next one.
+        self._checkpoint("TRUNCATE")
+        os._exit(1)  # tidying up would go by names that are no longer ours. Workers die with their pipes
+
+    def _checkpoint(self, mode: str) -> None:
+        with suppress(InputError, sqlite3.Error):
+            self._db.value(f"PRAGMA wal_checkpoint({mode})")
