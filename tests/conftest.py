@@ -1,10 +1,12 @@
 import gc
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
+from framing.data.errors import InputError
 from framing.engine.services import control
 from framing.engine.store.database import Database
 from tests.support import tiny
@@ -43,7 +45,8 @@ def multi_label_file(tmp_path_factory):
 def db(tmp_path):
     database = Database(tmp_path / "runs.db")
     yield database
-    control.kill_engine(database)
+    with suppress(InputError):  # a test has removed it
+        control.kill_engine(database)
     database.close()
 
 

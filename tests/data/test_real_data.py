@@ -34,3 +34,17 @@ def test_labelled_corpora(source, label_column, task, labels, languages, sizes):
 def test_unlabelled_posts_and_translations():
     assert len(load_as_given(str(FOLDER / "edos/unlabelled.csv"), labelled=False).documents) == 2000
     assert len(load_translations(str(FOLDER / "sib200/topics.to-en.tsv"))) == 2298
+
+
+@pytest.mark.parametrize(
+    ("source", "settings", "fingerprint"),
+    [
+        ("sib200/topics.tsv", {}, "792a6da4c2c587e8bf693e6e"),
+        ("sib200/published", {}, "3c61ba11ab73bb89da3380a0"),
+        ("xed/emotions.tsv", {}, "518e1a68a27d0ada9be2269f"),
+        ("optech/newsletters.jsonl", {}, "5c68c4d403b808573a013ef3"),
+        ("edos/sexism.csv", {"label_column": "label_sexist"}, "81a0e87269605d09ddf3ae3e"),
+    ],
+)
+def test_the_first_releases_fingerprints_stand(source, settings, fingerprint):
+    assert load_corpus(str(FOLDER / source), ReadOptions(**settings)).fingerprint == fingerprint

@@ -1,8 +1,13 @@
 """Any corpus, saved in any format by another library, comes back as it was."""
 
+import bz2
 import csv
+import gzip
 import json
+import lzma
+import random
 import unicodedata
+from pathlib import Path
 
 import openpyxl
 import pyarrow
@@ -102,3 +107,81 @@ def test_round_trip(tmp_path_factory, form, corpus):
     loaded = read(WRITERS[form](corpus, tmp_path_factory.mktemp("corpus")))
     assert loaded.documents == corpus.documents
     assert loaded.fingerprint == corpus.fingerprint
+
+
+def parallel_corpus(seed):
+    """Each row has its labels, and a text in two languages."""
+    chance = random.Random(seed)
+    words = ("rain", "Brücke", "город", "42", "it's", "a,b", "=sum", "[x]", "NA")
+    labels = [["a"], ["b", "c"], *(sorted(chance.sample("abc", chance.randint(1, 3))) for _ in range(10))]
+    return [
+        (own, {code: f"{' '.join(chance.choices(words, k=5))} {code}{n}" for code in ("en", "de")})
+        for n, own in enumerate(labels)
+    ]
+
+
+def each_language(name, content, **options):
+    def write(rows, folder):
+        for code in ("en", "de"):
+            text = content([(labels, texts[code]) for labels, texts in rows])
+            packer = {".gz": gzip, ".bz2": bz2, ".xz": lzma}.get(Path(name).suffix)
+            save(folder / code / name, packer.compress(text.encode()) if packer else text)
+        return folder, options
+
+    return write
+
+
+def as_records(record, **options):
+    return each_language("train.jsonl", lambda rows: json_lines(record(*row) for row in rows), **options)
+
+
+def as_lines(name, line, header="", **options):
+    return each_language(name, lambda rows: header + "".join(f"{line(*row)}\n" for row in rows), **options)
+
+
+def side_by_side(rows, folder):
+    as_lines("train_labels.txt", lambda labels, _: ",".join(labels))(rows, folder)
+    return as_lines("train_text.txt", lambda _, text: text)(rows, folder)
+
+
+def in_one_file(record):
+    return lambda rows, folder: (save(folder / "a.jsonl", json_lines(record(*row) for row in rows)), {})
+
+
+def tabbed(labels, text):
+    return f"{text}\t{','.join(labels)}"
+
+
+def label_studio(labels, text):
+    return {"data": {"text": text}, "annotations": [{"result": [{"value": {"choices": labels}}]}]}
+
+
+LAYOUTS = {
+    **{end: as_lines(f"train.tsv.{end}", tabbed, "text\tlabels\n") for end in ("gz", "bz2", "xz")},
+    "no header": as_lines("train.tsv", tabbed, column_names="text,labels"),
+    "fastText": as_lines("train.txt", lambda labels, text: " ".join([*(f"__label__{x}" for x in labels), text])),
+    "side by side": side_by_side,
+    "a row a label": as_lines(
+        "train.tsv", lambda labels, text: "\n".join(f"{text}\t{x}" for x in labels), "text\tlabel\n", join_labels=True
+    ),
+    "spaces": as_records(lambda labels, text: {"text": text, "labels": " ".join(labels)}, label_separator="space"),
+    "multi-hot": as_records(
+        lambda labels, text: {"text": text, "labels": [int(x in labels) for x in "abc"]}, label_map="0:a,1:b,2:c"
+    ),
+    "0/1 columns": as_records(lambda labels, text: {"text": text, **{x: int(x in labels) for x in "abc"}}),
+    "cats": as_records(lambda labels, text: {"text": text, "cats": {x: float(x in labels) for x in "abc"}}),
+    "choices": as_records(lambda labels, text: {"text": text, "label": {"choices": labels}}),
+    "Label Studio": as_records(label_studio, id_column="none"),
+    "Prodigy": as_records(lambda labels, text: {"text": text, "accept": labels, "answer": "accept", "_view_id": "c"}),
+    "texts in a cell": in_one_file(lambda labels, texts: {"text": texts, "labels": labels}),
+    "texts in columns": in_one_file(lambda labels, t: {"text_en": t["en"], "text_de": t["de"], "labels": labels}),
+}
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_every_published_layout_gives_the_same_documents(layout, seed, tmp_path):
+    rows = parallel_corpus(seed)
+    source, options = LAYOUTS[layout](rows, tmp_path)
+    expected = [(code, text, tuple(labels)) for labels, texts in rows for code, text in texts.items()]
+    assert sorted((d.language, d.text, d.labels) for d in read(source, **options).documents) == sorted(expected)

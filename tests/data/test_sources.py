@@ -8,7 +8,8 @@ from framing.data.corpus import DEMO
 from framing.data.errors import InputError
 from framing.data.options import ReadOptions
 from framing.data.parsing.frames import FRAMES
-from framing.data.sources import load_corpus, load_translations
+from framing.data.sources import load_corpus
+from framing.data.supplied_translations import load_translations
 from tests.data.samples import read, refusal, save, warned
 from tests.support.task_fixtures import write_rows
 
@@ -99,7 +100,7 @@ def test_warnings_about_what_may_mislead(tmp_path):
     rows = [
         ("language", "split", "group", "text", "labels"),
         ("pt-BR", "train", "g", "same", "x,y"),
-        ("pt-PT", "train", "", "other", "x"),
+        ("pt_BR", "train", "", "other", "x"),
         ("pt-BR", "test", "g", "same", "z"),
         ("de", "train", "", "words", "x"),
         ("de", "train", "", "nothing", ""),
@@ -107,7 +108,6 @@ def test_warnings_about_what_may_mislead(tmp_path):
     ]
     corpus = load(write_rows(tmp_path / "a.tsv", rows))
     for warning in (
-        "The varieties br, pt of pt are read as one",
         "The same text is in training and in 1 test document",
         "Both training and test have rows of 1 group",
         "Never seen in training, so no model can learn them: 1 label, 'z'",

@@ -5,6 +5,8 @@ import time
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 
+import psutil
+
 from framing.engine.jobs.reporter import Reporter
 from framing.engine.planning.planner import plan_study
 from framing.engine.services import control
@@ -12,6 +14,8 @@ from framing.engine.store import contents, engine_lock, queue, reads
 from framing.engine.study.definition import Study
 from framing.engine.workers.dispatcher import Dispatcher
 from tests.support.tiny import FAST
+
+ENDLESS = {"max_epochs": 100_000, "patience": 0}
 
 
 def tiny_study(data, model, *, settings=None, **fields):
@@ -29,6 +33,16 @@ def wait_for(condition, seconds=240):
 
 def wait_until_idle(db, seconds=240):
     wait_for(lambda: not engine_lock.engine_lives(db.folder), seconds)
+
+
+def training_worker(db, epoch=2):
+    return wait_for(lambda: next((worker for worker in reads.workers(db) if worker.epoch >= epoch), None))
+
+
+def has_ended(process):
+    with suppress(psutil.NoSuchProcess):
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    return True
 
 
 def train_detached(db, study):

@@ -56,7 +56,7 @@ def _plant(db, plan, stages=None):
         db.execute("UPDATE studies SET created = ?", [NOON])
         for key, (path, setup) in list(paths.items())[:stages]:
             rows = [(key, *record) for record in epoch_records(path, setup, _EPOCHS)]
-            db.connection.executemany("REPLACE INTO epochs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+            db.connection.executemany(f"REPLACE INTO epochs VALUES (?{', ?' * len(EpochRecord._fields)})", rows)
     return study_id
 
 

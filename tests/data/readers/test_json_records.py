@@ -52,7 +52,7 @@ def test_faults_come_together_with_their_lines(tmp_path):
         '{"text": "c", "text": "d", "label": "x"}',
         '{"text": "\\ud83d", "label": "x"}',
         '{"text": ["e"], "label": "x"}',
-        '{"text": "f", "label": {"x": 1}}',
+        '{"text": "f", "label": {"x": 0.4}}',
     ]
     message = refusal(save(tmp_path / "a.jsonl", "\n".join(lines)))
     for fault in (

@@ -57,7 +57,7 @@ def test_later_edits_leave_an_added_system_as_it_was_except_for_its_device():
     orders, arms, settings = resolved(draft.study())["first"]
     for name, value in {"model": "other", "patience": "9", "device": "cpu"}.items():
         draft.set(name, value)
-    draft.chosen_preset, draft.arms = "bertastic", ("shuffled",)
+    draft.chosen_preset, draft.chosen_arms = "bertastic", ("shuffled",)
     draft.arrange(["de", "en"])
     draft.add_system("second")
     found = resolved(parse_study(draft.study().to_toml(), "saved"))
@@ -68,7 +68,7 @@ def test_later_edits_leave_an_added_system_as_it_was_except_for_its_device():
 def test_fusions_need_single_runs_and_go_with_their_systems():
     draft = draft_of()
     draft.add_system("two arms")
-    draft.arms = ("shuffled",)
+    draft.chosen_arms = ("shuffled",)
     draft.add_system("a")
     draft.add_system("b")
     with pytest.raises(InputError, match="name that no other has"):

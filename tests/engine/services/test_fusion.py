@@ -63,7 +63,7 @@ def test_a_fine_run_fuses_with_a_binary_one_on_the_binary_task(db):
     assert [r["predicted"] for r in fused] == ["law" if p > 0.5 else "other" for p in law]
     assert [r["gold"] for r in fused] == [r["gold"] for r in binary]
     table = build_table(db, "pooled", run_ids=[1, 2, 3])
-    assert [r["arm"] for r in rows(table, task="2 classes")] == ["shuffled", "fusion", "shuffled", "constant"]
+    assert [r["arm"] for r in rows(table, task="2 classes")] == ["shuffled", "fusion", *["shuffled"] * 2, "constant"]
 
 
 def test_members_of_other_seeds_are_validated_only_where_none_of_them_trained(db):
@@ -73,7 +73,8 @@ def test_members_of_other_seeds_are_validated_only_where_none_of_them_trained(db
     assert fused == one & other != one
     fuse(db, [2, 3])
     table = build_table(db, "compare")
-    assert [r["seeds"] for r in rows(table, arm="fusion")] == [1, 1] and says(table, "validated only on documents")
+    assert [r["seeds"] for r in rows(table, arm="fusion")] == [1, 1]
+    assert says(table, f"validated only on the {len(fused)} documents")
 
 
 def test_a_studys_fusions_are_averaged_over_seeds(db):

@@ -92,7 +92,7 @@ def die(db, other):
 merging.merge_studies = die
 merging.merge(Database(sys.argv[1]), pathlib.Path(sys.argv[2]))
 """
-    before, environment = dump(db), {"TMPDIR": str(db.path.parent)}
+    before, environment = dump(db), {**os.environ, "TMPDIR": str(db.path.parent)}
     killed = subprocess.run([sys.executable, "-c", script, db.path, other.path], env=environment, check=False)
     assert (killed.returncode, dump(db)) == (-signal.SIGKILL, before)
 

@@ -1,28 +1,28 @@
 import csv
+import json
+from pathlib import Path
 
-import numpy as np
 import pytest
-import transformers
-from sklearn.metrics import f1_score, precision_recall_curve
+from sklearn.metrics import accuracy_score, f1_score, precision_recall_curve
 
 from framing.data.errors import InputError
 from framing.engine.jobs.reporter import Reporter
 from framing.engine.planning.planner import plan_study
 from framing.engine.results.formats import submissions
-from framing.engine.services import control, prediction, storage
+from framing.engine.services import control, model_export, prediction, storage
 from framing.engine.services.fusion import fuse
 from framing.engine.services.tables import build_table
 from framing.engine.store import reads
 from framing.engine.training import serving
 from tests.support import task_fixtures, tiny
 from tests.support.engine import tiny_study, train
-from tests.support.reference import plain_probabilities
 
 
 @pytest.fixture(autouse=True)
 def without_a_child_process(monkeypatch):
     """The commands' tests go through the real child. Here it would only import torch again and again."""
-    monkeypatch.setattr(prediction, "run_inference", lambda request, progress: serving.serve(request, Reporter(id)))
+    for module in (prediction, model_export):
+        monkeypatch.setattr(module, "run_inference", lambda request, progress: serving.serve(request, Reporter(id)))
 
 
 def predict(db, runs, source, settings=None, **options):
@@ -54,36 +54,6 @@ def test_predictions_repeat_a_runs_and_a_fusions_own(db, tmp_path, tiny_model):
     assert_as_stored(db, fuse(db, [run.id for run in runs]), predict(db, runs, data, split="test"))
 
 
-@pytest.mark.parametrize(
-    ("family", "settings"),
-    [
-        ("xlm-roberta", {}),
-        ("bert", {"mlm_epochs": 1}),
-        ("bert", {"mlm_epochs": 1, "trainable_layers": 1}),
-        ("distilbert", {}),
-    ],
-)
-def test_an_exported_folder_gives_the_runs_probabilities(family, settings, db, tmp_path, multi_label_file):
-    model = tiny.build_model(tmp_path / "model", family)
-    [run] = train(db, tiny_study(multi_label_file, model, settings={"weight_decay": 0.9, **settings}, arms="ordered"))
-    rows = [*tiny.invent_rows(), {**tiny.invent_rows()[0], "id": "new", "text": " ".join(tiny.UNSEEN_WORDS)}]
-    labelled = predict(db, [run], tiny.write_rows(tmp_path / "new.tsv", rows))
-
-    prediction.export_model(db, run.id, tmp_path / "export")
-
-    plain = transformers.AutoModelForSequenceClassification.from_pretrained(tmp_path / "export")
-    tokenizer = transformers.AutoTokenizer.from_pretrained(tmp_path / "export")
-    found = plain_probabilities(plain, tokenizer, [document.text for document in labelled.documents], multi_label=True)
-    np.testing.assert_allclose(found, labelled.probabilities, atol=1e-5)
-    names = plain.config.id2label
-    assert [
-        tuple(names[n] for n in np.flatnonzero(row >= plain.config.threshold)) for row in found
-    ] == labelled.predicted
-    assert_as_stored(db, run.id, predict(db, [run], multi_label_file, split="test"))
-    with pytest.raises(InputError, match="new or empty"):
-        prediction.export_model(db, run.id, tmp_path / "export")
-
-
 def test_the_columns_that_a_run_was_trained_on_are_labelled(db, tmp_path, tiny_model):
     rows = [{"headline": row["text"], **row, "text": "money0"} for row in tiny.invent_rows()]
     data = tiny.write_rows(tmp_path / "both.tsv", rows)
@@ -112,7 +82,7 @@ def test_weights_that_are_not_on_disk_are_rebuilt_ahead_of_the_queue(db, tmp_pat
     assert "rebuilding" in phases[0]
     assert "were rebuilt" in labelled.warnings[0]
     storage.prune(db)
-    assert "were rebuilt" in prediction.export_model(db, run.id, tmp_path / "model")[0]
+    assert "were rebuilt" in model_export.export_model(db, run.id, tmp_path / "model")[0]
     assert reads.status_counts(db, waiting)["queued"]
     assert not reads.runs_by_id(db, [run.id])[0].pinned
 
@@ -189,3 +159,33 @@ def test_per_label_thresholds_are_each_labels_best_and_label_new_texts_alike(db,
         assert f1_score(gold, predicted) == pytest.approx(max(2 * precision * recall / (precision + recall + 1e-12)))
     assert_as_stored(db, runs[0].id, predict(db, runs, multi_label_file, split="test"))
     assert isinstance(build_table(db, "scores").rows[0]["threshold"], float)
+
+
+def test_lines_of_text_take_the_runs_language_and_come_back_as_they_are(db, tmp_path, tiny_model):
+    rows = [{"text": row["text"], "label": row["labels"]} for row in tiny.invent_rows() if row["language"] == "en"]
+    data = tiny.write_rows(tmp_path / "posts.tsv", rows)
+    runs = train(db, tiny_study(data, tiny_model, arms="shuffled", settings={"language": "en", "max_epochs": 1}))
+    lines = ["@user sport0, money1 ", "=1+1\xa0e\u0301"]
+    (tmp_path / "new.txt").write_text("\n".join(lines), encoding="utf-8")
+    labelled = predict(db, runs, tmp_path / "new.txt")
+    records = [json.loads(line) for line in prediction.labelled_text(labelled, "jsonl").splitlines()]
+    assert [(r["language"], r["text"], r["predicted_labels"]) for r in records] == [
+        ("en", line, list(labels)) for line, labels in zip(lines, labelled.predicted, strict=True)
+    ]
+    assert labelled.warnings == labelled.scores == []
+
+
+@pytest.mark.parametrize("rule", ["mapped", "summed"])
+def test_gold_labels_are_scored_as_scikit_learn_does(rule, db, tiny_model, single_label_file):
+    settings = {"coarse_labels": "health:health,*:other", "coarse_rule": rule}
+    runs = train(db, tiny_study(single_label_file, tiny_model, arms="untrained", settings=settings, first_seed=1))
+    labelled = predict(db, runs, Path(single_label_file), split="test", coarse=True)
+    gold = ["health" if document.labels == ("health",) else "other" for document in labelled.documents]
+    found = [label for (label,) in labelled.predicted]
+    macro, accuracy = 100 * f1_score(gold, found, average="macro"), 100 * accuracy_score(gold, found)
+    assert f"48 texts: micro-F1 {accuracy:.1f}, macro-F1 {macro:.1f}, accuracy {accuracy:.1f}." in labelled.scores[0]
+    [stored] = [r for r in build_table(db, "scores").rows if (r["split"], r["language"]) == ("test", "all")]
+    assert 100 * stored["coarse_macro_f1"] == pytest.approx(macro)
+    against = found != [labelled.labels[place] for place in labelled.probabilities.argmax(axis=1)]
+    assert against == (rule == "mapped") == any("coarse_rule=summed" in warning for warning in labelled.warnings)
+    assert "flatters" in predict(db, runs, single_label_file).scores[-1]

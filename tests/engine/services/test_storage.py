@@ -49,7 +49,7 @@ def test_pruning_spares_what_pinned_and_stopped_runs_need(db, tiny_model, single
         queue.set_pinned(db, [pinned.id], True)
     promised = storage.disk_use(db).prunable_bytes
 
-    assert storage.prune(db) == promised > 0
+    assert storage.prune(db).size == promised > 0
     assert db.folder.weight_sizes().keys() == {final_key(db, pinned), reads.paths(db, [stopped.id])[stopped.id][1].key}
     assert reads.runs_by_id(db, [spare.id])[0].status == "done"
 

@@ -77,3 +77,9 @@ def test_wal_is_left_on_a_network_file_system_and_taken_up_again_off_it(db, monk
 def test_network_file_systems_are_known_by_name():
     assert all(map(is_networked, ["nfs", "nfs4", "cifs", "smb3", "lustre", "fuse.sshfs"]))
     assert not any(map(is_networked, ["ext4", "xfs", "tmpfs", "overlay", "apfs"]))
+
+
+@pytest.mark.parametrize("kind", ["wekafs", "gfs2", "ocfs2", "virtiofs", "fuse.juicefs", "fuse.daos", "dvs", "nfs4"])
+def test_a_clusters_file_system_gets_no_shared_memory_log(kind, tmp_path, monkeypatch):
+    monkeypatch.setattr("framing.engine.store.database.file_system_of", lambda path: kind)
+    assert Database(tmp_path / "runs.db").value("PRAGMA journal_mode") == "delete"

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from framing.engine.jobs.reporter import Reporter
-from framing.engine.services import history, live, prediction, storage
+from framing.engine.services import history, live, model_export, prediction, storage
 from framing.engine.services.tables import build_table
 from framing.engine.store import queue, reads
 from framing.engine.training import serving
@@ -16,7 +16,8 @@ from tests.support.engine import drain, tiny_study, train
 
 @pytest.fixture(autouse=True)
 def in_this_process(monkeypatch):
-    monkeypatch.setattr(prediction, "run_inference", lambda request, progress: serving.serve(request, Reporter(id)))
+    for module in (prediction, model_export):
+        monkeypatch.setattr(module, "run_inference", lambda request, progress: serving.serve(request, Reporter(id)))
 
 
 @pytest.fixture
@@ -113,7 +114,7 @@ def test_a_rebuild_that_differs_says_by_how_much_wherever_it_is_used(db, study, 
     assert build_table(db, "predictions").rows == stored
     [child] = train(db, study("en,fr,de"))
     said = [
-        *(labelled.warnings, prediction.export_model(db, run.id, tmp_path / "model")),
+        *(labelled.warnings, model_export.export_model(db, run.id, tmp_path / "model")),
         [json.loads((tmp_path / "model" / "config.json").read_text())["drift"]],
         [notice.text for notice in reads.notices(db)],
         *([listed["drift"]] for listed in history.listed_runs(db, None)),

@@ -17,13 +17,17 @@ from framing.engine.store.database import Database
 from framing.engine.workers import engine
 from framing.engine.workers.dispatcher import Dispatcher
 from tests.support import command, tiny
-from tests.support.engine import InlinePool, outcome, tiny_study, train, wait_for, wait_until_idle
-
-ENDLESS = {"max_epochs": 100_000, "patience": 0}
-
-
-def training_worker(db, epoch=2):
-    return wait_for(lambda: next((worker for worker in reads.workers(db) if worker.epoch >= epoch), None))
+from tests.support.engine import (
+    ENDLESS,
+    InlinePool,
+    has_ended,
+    outcome,
+    tiny_study,
+    train,
+    training_worker,
+    wait_for,
+    wait_until_idle,
+)
 
 
 def epochs_of(db, key):
@@ -58,7 +62,7 @@ def test_the_engine_outlives_its_parent_and_can_be_stopped_resumed_and_killed(db
     os.kill(reads.engine(db).pid, signal.SIGKILL)
     wait_until_idle(db)
     assert [(run.status, run.pid) for run in reads.runs(db)] == [("interrupted", None)]
-    wait_for(lambda: not worker_process.is_running() or worker_process.status() == psutil.STATUS_ZOMBIE)
+    wait_for(lambda: has_ended(worker_process))
 
 
 def test_hung_processes_are_shown_and_a_killed_worker_interrupts_only_its_run(db, tiny_model, single_label_file):

@@ -63,12 +63,12 @@ async def test_faults_are_shown_and_a_corrected_file_is_read_again(db, desk):
 
 async def test_a_runs_mistakes_are_browsed_with_their_probabilities(db):
     planted.plant(db, planted.make_plan(load_corpus("topics.tsv")))
-    second = mistakes(db, 2).rows[1]
+    second = mistakes(db, [2]).whole.rows[1]
     async with Dashboard(db, "topics.tsv", "data").run_test(size=(80, 24)) as pilot:
         await settle(pilot)
         await press(pilot, "m")
         assert "Press r" in words_on(pilot)
-        pilot.app.post_message(MistakesRequested(2))
+        pilot.app.post_message(MistakesRequested((2,)))
         await until(pilot, "Mistakes of run 2")
         await press(pilot, "down")
         for key in ("gold", "predicted"):
@@ -78,3 +78,26 @@ async def test_a_runs_mistakes_are_browsed_with_their_probabilities(db):
         assert "validation documents" in words_on(pilot)
         await press(pilot, "r", "down", "enter")
         assert "Mistakes of run 1" in words_on(pilot)
+
+
+async def test_mistakes_are_searched_filtered_sorted_and_compared(db):
+    planted.plant(db, planted.make_plan(load_corpus("topics.tsv"), settings={"coarse_labels": "health:health,*:rest"}))
+    async with Dashboard(db, "topics.tsv", "history").run_test(size=(80, 24)) as pilot:
+        await settle(pilot)
+        await press(pilot, "down", "m")
+        browser = pilot.app.panes["data"].mistakes
+        await until(pilot, lambda: browser.table)
+        whole = browser.table.rows
+        await press(pilot, "g", "down", "enter", "o")
+        wanted = [row for row in whole if row["gold"] == "health"]
+        assert browser.table.rows == sorted(wanted, key=lambda row: -row[f"p_{row['predicted']}"]) != []
+        await press(pilot, "slash")
+        await type_in(pilot, "absent")
+        assert "No mistake matches" in words_on(pilot)
+        await press(pilot, "slash")
+        await type_in(pilot, "")
+        await press(pilot, "c")
+        assert {row["predicted"] for row in browser.table.rows} == {"rest"}
+        await press(pilot, "g", "home", "enter", "4", "space", "space", "m")
+        await until(pilot, "Run 2 against run 1")
+        assert {row["change"] for row in browser.table.rows} == {"fixed", "broke"}

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -131,6 +132,33 @@ async def test_a_picked_corpus_with_two_label_columns_offers_the_choice(db, desk
         assert (pane.draft.data, pane.draft.settings) == (f"{HOSTILE}/two.tsv", {"label_column": "[a"})
         assert pane.order_list.order == ["en", "fr", "de", "es"]
         assert "no labelled test or dev split" in pane.launch_box.details().plain
+        await press(pilot, "x", "down", "enter")
+        assert pane.draft.settings == {"label_column": "b"}
+
+
+async def test_a_faulty_system_is_named_and_can_be_edited(db):
+    systems = [{"name": "good"}, {"name": "bad", "settings": {"coarse_labels": {"no such": "x"}}}]
+    async with design(db) as (pilot, pane):
+        fusions = [{"systems": ["good", "bad"]}]
+        pane.load(Study(data="topics.tsv", arms="shuffled", systems=systems, fusions=fusions))
+        await until(pilot, "System 'bad': coarse_labels names")
+        await press(pilot, "f", "up", "e")
+        assert pilot.app.focused.value == """name=bad coarse_labels='{"no such": "x"}'"""
+        await type_in(pilot, "name=better patience=x")
+        assert "patience cannot be" in screen_text(pilot.app)
+        await type_in(pilot, "name=better patience=1")
+        await press(pilot, "escape")
+        await until(pilot, "3 runs, 2 stages")
+        assert pane.draft.fusions[0].systems == ("good", "better")
+
+
+async def test_one_language_opens_with_one_arm_and_a_change_reads_no_file(db, desk, monkeypatch):
+    os.utime(tiny.write_rows(desk / "one.tsv", [r for r in tiny.invent_rows() if r["language"] == "en"]), (0, 0))
+    async with design(db, "one.tsv") as (pilot, pane):
+        assert (pane.launch_box.preview.forecast.runs, pane.launch_box.preview.warnings) == (1, ())
+        monkeypatch.delattr("framing.data.sources.read_source")
+        pane.query_one("#seeds").value = "2"
+        await until(pilot, "2 runs")
 
 
 async def test_a_launch_asked_for_before_the_corpus_is_read_waits_for_it(db):

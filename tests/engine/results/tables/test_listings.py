@@ -82,7 +82,7 @@ def test_the_training_split_is_absent_where_it_is_not_scored(db):
     assert {r["split"] for r in build_table(db, "scores").rows} == {"validation", "test"}
     assert row(build_table(db, "compare"), arm="constant")["mean"] > 0
     with pytest.raises(InputError, match="Choose from validation, test"):
-        mistakes(db, 1, "train")
+        mistakes(db, [1], "train")
 
 
 def test_epochs_count_examples_along_the_run_and_show_a_stage_in_training(db):
@@ -113,7 +113,7 @@ def test_mistakes_are_the_wrong_predictions_with_their_texts(db):
     plant(db, make_plan(invented_corpus()))
     wrong = [r for r in rows(build_table(db, "predictions"), run=2, split="test") if r["gold"] != r["predicted"]]
     assert wrong
-    assert [r["text"] for r in mistakes(db, 2).rows] == [f"Text {r['id']} in {r['language']}." for r in wrong]
+    assert [r["text"] for r in mistakes(db, [2]).whole.rows] == [f"Text {r['id']} in {r['language']}." for r in wrong]
 
 
 def test_labels_table_is_scikit_learns_on_the_trained_languages(db):

@@ -3,7 +3,9 @@ import torch
 import transformers
 
 from framing.data.errors import InputError
+from framing.data.varieties import find_variety
 from framing.engine.hub.models import revision_of
+from framing.engine.hub.translator_codes import TranslatorCodes
 from framing.engine.jobs.reporter import Reporter, Stopped
 from framing.engine.study.rows import Text
 from framing.engine.study.settings import make_settings
@@ -113,3 +115,16 @@ def test_an_interrupted_translation_continues_from_its_cache(translators, genera
     assert [len(inputs) for inputs, _ in generated] == [64, 36]
     assert resumed == translate_all(texts, folder, tmp_path / "fresh", runtime())
     assert resumed[-1] == "as it is"
+
+
+def test_every_language_of_a_familys_own_list_gets_its_code(translators):
+    from transformers.models.m2m_100.tokenization_m2m_100 import FAIRSEQ_LANGUAGE_CODES as M2M100
+    from transformers.models.nllb.tokenization_nllb import FAIRSEQ_LANGUAGE_CODES as NLLB
+
+    m2m100, nllb = TranslatorCodes.of(translators["m2m100"]), TranslatorCodes("nllb", "m2m_100", frozenset(NLLB))
+    assert m2m100.tokens == {f"__{code}__" for code in M2M100["m2m100"]}
+    for codes, listed in ((m2m100, M2M100["m2m100"]), (nllb, NLLB)):
+        told = {
+            code: codes.direction(find_variety("nso" if code == "ns" else code), "en").source_code for code in listed
+        }
+        assert {code: found for code, found in told.items() if code != found} == {}
