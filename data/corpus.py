@@ -4,10 +4,12 @@ import copy
 import hashlib
 import json
 import zlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache, cached_property
+from json.encoder import encode_basestring_ascii as as_json
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from framing.data.varieties import named
@@ -40,8 +42,8 @@ def comparable(text: str) -> str:
     return " ".join(text.casefold().split())
 
 
-def _hash(content: object) -> str:
-    return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:24]
+def _hash(content: str) -> str:
+    return hashlib.sha256(content.encode()).hexdigest()[:24]
 
 
 class Document(NamedTuple):
@@ -82,26 +84,53 @@ class Corpus:
         """Of the content, whatever the file's form or place, or the case of its labels."""
 
         @cache
-        def folded(labels: tuple[str, ...] | None) -> list[str] | None:
-            return None if labels is None else [label.casefold() for label in labels]
+        def folded(labels: tuple[str, ...] | None) -> str:
+            return json.dumps(None if labels is None else [label.casefold() for label in labels])
 
-        documents = [(*document[:4], folded(document.labels), document.group) for document in self.documents]
-        return _hash([self.task, folded(self.labels), documents])
+        documents = ", ".join(
+            f'[{as_json(language)}, {as_json(id_)}, "{split}", {text}, {folded(labels)}, '
+            f"{'null' if group is None else as_json(group)}]"
+            for (language, id_, split, _, labels, group), text in zip(self.documents, self.json_texts, strict=True)
+        )
+        return _hash(f'["{self.task}", {folded(self.labels)}, [{documents}]]')
+
+    @cached_property
+    def json_texts(self) -> list[str]:
+        """Several frozen hashes are of JSON that holds every text, and escaping them is most of their cost."""
+        return [as_json(document.text) for document in self.documents]
 
     @cached_property
     def key(self) -> str:
         """Names the stored snapshot, which also keeps how the labels are spelt."""
-        return f"{self.fingerprint}-{_hash([self.labels, self.official_labels])[:8]}"
+        return f"{self.fingerprint}-{_hash(json.dumps([self.labels, self.official_labels]))[:8]}"
+
+    @cached_property
+    def kinds(self) -> Counter[tuple[str, Split, tuple[str, ...] | None]]:
+        """How many documents there are of each language, split and labels."""
+        return Counter(map(attrgetter("language", "split", "labels"), self.documents))
+
+    @cached_property
+    def labelled(self) -> dict[tuple[str, Split], list[int]]:
+        """The indices of the labelled documents, by language and split."""
+        found = defaultdict(list)
+        for index, (language, _, split, _, labels, _) in enumerate(self.documents):
+            if labels is not None:
+                found[language, split].append(index)
+        return dict(found)
 
     @cached_property
     def languages(self) -> tuple[str, ...]:
-        return in_usual_order(document.language for document in self.documents)
+        return in_usual_order(language for language, _, _ in self.kinds)
 
     def warning_of(self, warnings: tuple[str, ...]) -> "Corpus":
         """Unlike `replace`, this keeps what has been worked out about the documents."""
         warned = copy.copy(self)
         object.__setattr__(warned, "warnings", warnings)
         return warned
+
+    def sizes(self, split: Split) -> Counter[str]:
+        """The labelled documents of each language."""
+        return Counter({language: len(indices) for (language, own), indices in self.labelled.items() if own == split})
 
     def variety(self, language: str) -> str:
         return self.varieties.get(language, language)
@@ -112,12 +141,19 @@ class Corpus:
     @cached_property
     def originals(self) -> list[int]:
         """For each document, the index of the first that has the same text."""
-        first: dict[str, int] = {}
-        return [first.setdefault(comparable(document.text), index) for index, document in enumerate(self.documents)]
+        texts = [document.text for document in self.documents]
+        openings = [" ".join(text.split(None, 8)[:8]).casefold() for text in texts]  # which tell most texts apart
+        shared, first = Counter(openings), dict[str, int]()
+        return [
+            first.setdefault(comparable(text), index) if shared[opening] > 1 else index
+            for index, (text, opening) in enumerate(zip(texts, openings, strict=True))
+        ]
 
     @cached_property
     def copies_to_split(self) -> int:
         """How many documents repeat another's text, where the tool makes a split and no group ties the two."""
+        if self.originals == list(range(len(self.documents))):
+            return 0
         own_dev = self.scored_split == "test" and all("dev" in self.counts[name] for name in self.training_languages)
         splits = {"train", self.scored_split} if self.own_test_split else set() if own_dev else {"train"}
         first: dict[int, Document] = {}
@@ -130,7 +166,9 @@ class Corpus:
 
     @cached_property
     def counts(self) -> dict[str, dict[str, int]]:
-        found = Counter((document.language, document.split) for document in self.documents)
+        found: Counter[tuple[str, Split]] = Counter()
+        for (language, split, _), number in self.kinds.items():
+            found[language, split] += number
         return {
             language: {split: found[language, split] for split in SPLITS if found[language, split]}
             for language in self.languages
@@ -138,19 +176,19 @@ class Corpus:
 
     @cached_property
     def training_languages(self) -> tuple[str, ...]:
-        return in_usual_order(d.language for d in self.documents if d.split == "train" and d.labels is not None)
+        return in_usual_order(self.sizes("train"))
 
     @cached_property
     def scored_split(self) -> Split:
         """The split that serves as the test set: dev, where the test documents come without labels."""
-        return "test" if any(d.split == "test" and d.labels is not None for d in self.documents) else "dev"
+        return "test" if self.sizes("test") else "dev"
 
     @cached_property
     def trained_labels(self) -> tuple[str, ...]:
         """The model's outputs. A label that only the test set has is none of them, or test labels would shape it."""
         if self.official_labels:
             return self.labels
-        seen = {label for d in self.documents if d.split != self.scored_split for label in d.labels or ()}
+        seen = {label for _, split, labels in self.kinds if split != self.scored_split for label in labels or ()}
         return tuple(label for label in self.labels if label in seen)
 
     def to_bytes(self) -> bytes:

@@ -42,7 +42,7 @@ def load_corpus(source: str, options: ReadOptions = _DEFAULTS) -> Corpus:
             f"{source}: every training document has the label {quote(corpus.trained_labels[0])}, so there is nothing "
             "to learn. Add other labels, or choose another column with --set label_column=NAME."
         )
-    if all(document.split == "train" or document.labels is None for document in corpus.documents):
+    if not corpus.sizes("test") and not corpus.sizes("dev"):
         corpus = _with_held_out_split(corpus, options, report)
     warnings = training_warnings(corpus, ids_may_be_parallel=reading.task is None)
     return corpus.warning_of((*report.warnings, *warnings))
@@ -69,7 +69,7 @@ def _assemble(reading: Reading, options: ReadOptions, report: Report, *, labelle
     limits.check_size(source, rows=sum(len(table.rows) for table in tables))
     label_report = report if labelled else Report(source)
     records, varieties = read_records(tables, options, report, label_report, labelled=labelled)
-    check_ids([record for record in records if record.place not in report.skipped], options, report)
+    check_ids(_sound(records, report), options, report)
     make_missing_ids(records, by_content=labelled)
     try:
         records, labelling = _labelled(records, reading, options, report, label_report, labelled=labelled)
@@ -77,7 +77,7 @@ def _assemble(reading: Reading, options: ReadOptions, report: Report, *, labelle
         if labelled:
             raise
         report.warn(f"The labels are not needed, and are left unread. {error}")
-        records = [record for record in records if record.place not in report.skipped]
+        records = _sound(records, report)
         labelling = Labelling("single-label", (), official=False, of_records=[None] * len(records))
     if not labelled and labelling.task == "single-label":  # a text whose label is dropped is still to be labelled
         labelling = labelling._replace(of_records=[labels or None for labels in labelling.of_records])
@@ -98,6 +98,10 @@ def _assemble(reading: Reading, options: ReadOptions, report: Report, *, labelle
     return corpus, records
 
 
+def _sound(records: list[Record], report: Report) -> list[Record]:
+    return [record for record in records if record.place not in report.skipped] if report.skipped else records
+
+
 def _labelled(
     records: list[Record], reading: Reading, options: ReadOptions, report: Report, of_labels: Report, *, labelled: bool
 ) -> tuple[list[Record], Labelling]:
@@ -105,7 +109,7 @@ def _labelled(
     warnings = list(of_labels.warnings)
     while True:
         skipped, of_labels.warnings = len(report.skipped), list(warnings)
-        records = [record for record in records if record.place not in report.skipped]
+        records = _sound(records, report)
         labelling = read_labels(records, reading, options, of_labels, labelled=labelled)
         of_labels.raise_faults()
         if len(report.skipped) == skipped:

@@ -15,6 +15,8 @@ def units_of(corpus: Corpus, *, copies_together: bool) -> list[Unit]:
     """Each document's unit. Only labelled training documents are tied, so the held-out ones can shape no split."""
     ties: list[Sequence[Hashable]] = [[document.group for document in corpus.documents]]
     ties += [corpus.originals] * copies_together
+    if not (ties := [values for values in ties if len(set(values) - {None}) < len(values) - values.count(None)]):
+        return list(range(len(corpus.documents)))
     free = [d.split == "train" and d.labels is not None for d in corpus.documents]
     return tied_together([[tie if own else None for tie, own in zip(values, free, strict=True)] for values in ties])
 
@@ -27,10 +29,12 @@ def validation_indices(
     Each language gives `round(share * n)` documents, and keeps at least one on each side. Groups stay whole in
     every language, so with them a count may be off by part of a group. Held-out splits play no part.
     """
-    members: dict[str, dict[Unit, list[int]]] = defaultdict(lambda: defaultdict(list))
-    for index, unit in enumerate(units_of(corpus, copies_together=copies_together)):
-        if (document := corpus.documents[index]).split == "train" and document.labels is not None:
-            members[document.language][unit].append(index)
+    members: dict[str, dict[Unit, list[int]]] = defaultdict(dict)
+    unit_of, labels = units_of(corpus, copies_together=copies_together), [d.labels or () for d in corpus.documents]
+    for language in sorted(corpus.training_languages):
+        units = members[language]
+        for index in corpus.labelled[language, "train"]:
+            units.setdefault(unit_of[index], []).append(index)
 
     held_out: dict[Unit, bool] = {}
     # The smallest language chooses first, since it has the least room to make up for the others' choices.
@@ -40,8 +44,9 @@ def validation_indices(
         wanted = min(max(round(share * size), 1), size - 1)
         wanted -= sum(len(indices) for unit, indices in units.items() if held_out.get(unit))
         free = [unit for unit in units if unit not in held_out]
-        documents = [[corpus.documents[index] for index in units[unit]] for unit in free]
-        for position in _preference(documents, wanted, (seed, zlib.crc32(language.encode())), stratify):
+        carried = [labels[own[0]] if len(own) == 1 else _all_of(labels, own) for own in map(units.__getitem__, free)]
+        free_share = wanted / max(sum(len(units[unit]) for unit in free), 1)
+        for position in _preference(carried, free_share * stratify, (seed, zlib.crc32(language.encode()))):
             unit = free[position]
             held_out[unit] = len(units[unit]) < 2 * wanted
             wanted -= len(units[unit]) * held_out[unit]
@@ -52,22 +57,25 @@ def validation_indices(
 def stratified_sample(documents: Sequence[Document], size: int, seed: int) -> list[int]:
     """Sorted positions in `documents`, which are of one language."""
     stream = (seed, zlib.crc32(f"sample {documents[0].language}".encode()))
-    return sorted(_preference([[document] for document in documents], size, stream, stratify=True)[:size])
+    return sorted(_preference([d.labels or () for d in documents], size / len(documents), stream)[:size])
 
 
-def _preference(units: Sequence[list[Document]], wanted: int, seed: tuple[int, int], stratify: bool) -> list[int]:
-    """Positions in `units`, the stratified choice first: cutting this list short trims or tops up that choice."""
+def _all_of(labels: Sequence[tuple[str, ...]], indices: list[int]) -> tuple[str, ...]:
+    return tuple({label for index in indices for label in labels[index]})
+
+
+def _preference(carried: Sequence[tuple[str, ...]], share: float, seed: tuple[int, int]) -> list[int]:
+    """Positions, with a stratified `share` of them first: cutting this list short trims or tops up that choice."""
     import numpy as np
 
     random = np.random.RandomState([seed[0] % 2**32, seed[1]])
-    order: list[int] = random.permutation(len(units)).tolist()
-    share = wanted / max(sum(map(len, units)), 1)
-    if not stratify or not 0 < share < 1:
+    order: list[int] = random.permutation(len(carried)).tolist()
+    if not 0 < share < 1:
         return order
-
-    carried = [{label.casefold() for document in units[i] for label in document.labels or ()} for i in order]
-    numbers = {label: number for number, label in enumerate(sorted(set().union(*carried)))}
-    parts = two_parts([[numbers[label] for label in labels] for labels in carried], len(numbers), share, random)
+    folded = {labels: {label.casefold() for label in labels} for labels in set(carried)}
+    numbers = {label: number for number, label in enumerate(sorted(set().union(*folded.values())))}
+    rows = {labels: [numbers[label] for label in own] for labels, own in folded.items()}
+    parts = two_parts([rows[carried[position]] for position in order], len(numbers), share, random)
     return [order[row] for row in sorted(range(len(order)), key=parts.__getitem__)]
 
 

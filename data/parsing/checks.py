@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
@@ -15,16 +15,13 @@ NEARLY_PERFECT = 0.9
 
 
 def training_warnings(corpus: Corpus, *, ids_may_be_parallel: bool) -> Iterator[str]:
-    labelled = [document for document in corpus.documents if document.labels is not None]
-    training = [document for document in labelled if document.split == "train"]
-    scored = [document for document in labelled if document.split == corpus.scored_split]
-    yield from _constant_prediction(corpus, scored)
-    yield from _labels_by_language(labelled)
+    yield from _constant_prediction(corpus)
+    yield from _labels_by_language(corpus)
     yield from _joined_labels(corpus)
     yield from _shared_texts(corpus)
-    yield from _shared_groups(training, scored, corpus.scored_split)
-    yield from _label_gaps(corpus, training)
-    yield from _language_gaps(corpus, training, scored)
+    yield from _shared_groups(corpus)
+    yield from _label_gaps(corpus)
+    yield from _language_gaps(corpus)
     if ids_may_be_parallel:
         yield from _parallel(corpus.documents)
 
@@ -33,11 +30,20 @@ def _names(documents: Sequence[Document]) -> str:
     return some([f"{document.language} {quote(document.id)}" for document in documents], 3)
 
 
-def _constant_prediction(corpus: Corpus, scored: Sequence[Document]) -> Iterator[str]:
-    carriers = Counter(label for document in scored for label in document.labels or ())
+def _carriers(corpus: Corpus, split: str | None = None, language: str | None = None) -> Counter[str]:
+    """The documents of each label."""
+    found: Counter[str] = Counter()
+    for (own_language, own_split, labels), number in corpus.kinds.items():
+        if split in (None, own_split) and language in (None, own_language):
+            found.update(dict.fromkeys(labels or (), number))
+    return found
+
+
+def _constant_prediction(corpus: Corpus) -> Iterator[str]:
+    carriers, scored = _carriers(corpus, corpus.scored_split), corpus.sizes(corpus.scored_split).total()
     ranked = carriers.most_common(1 if corpus.task == "single-label" else None)
     hits = accumulate(number for _, number in ranked)
-    scores = [2 * found / (size * len(scored) + carriers.total()) for size, found in enumerate(hits, 1)]
+    scores = [2 * found / (size * scored + carriers.total()) for size, found in enumerate(hits, 1)]
     if (best := max(scores, default=0)) >= NEARLY_PERFECT:
         labels = some([quote(label) for label, _ in ranked[: scores.index(best) + 1]])
         yield (
@@ -46,10 +52,8 @@ def _constant_prediction(corpus: Corpus, scored: Sequence[Document]) -> Iterator
         )
 
 
-def _labels_by_language(labelled: Sequence[Document]) -> Iterator[str]:
-    carriers: dict[str, Counter[str]] = defaultdict(Counter)
-    for (language, labels), number in Counter((d.language, d.labels) for d in labelled).items():
-        carriers[language].update(dict.fromkeys(labels or (), number))
+def _labels_by_language(corpus: Corpus) -> Iterator[str]:
+    carriers = {language: own for language in sorted(corpus.languages) if (own := _carriers(corpus, None, language))}
     languages = Counter(label for own in carriers.values() for label in own)
     apart = [
         f"{language} ({some([quote(label, 20) for label in alone], 3)})"
@@ -79,9 +83,9 @@ def _joined_labels(corpus: Corpus) -> Iterator[str]:
 
 
 def _shared_texts(corpus: Corpus) -> Iterator[str]:
-    sizes = Counter(corpus.originals)
+    repeated_texts = {original for index, original in enumerate(corpus.originals) if original != index}
     pairs = zip(corpus.documents, corpus.originals, strict=True)
-    copies = [(d, text) for d, text in pairs if sizes[text] > 1 and d.labels is not None]
+    copies = [(d, text) for d, text in pairs if text in repeated_texts and d.labels is not None]
     trained = Counter(text for document, text in copies if document.split == "train")
     split = corpus.scored_split
     if leaked := [document for document, text in copies if document.split == split and text in trained]:
@@ -102,9 +106,10 @@ def _shared_texts(corpus: Corpus) -> Iterator[str]:
         )
 
 
-def _shared_groups(training: Sequence[Document], scored: Sequence[Document], split: str) -> Iterator[str]:
-    groups = {document.group for document in training} - {None}
-    if crossing := sorted({d.group for d in scored if d.group is not None and d.group in groups}):
+def _shared_groups(corpus: Corpus) -> Iterator[str]:
+    split = corpus.scored_split
+    found = {(d.group, d.split) for d in corpus.documents if d.group and d.labels is not None}
+    if crossing := sorted(group for group, own in found if own == split and (group, "train") in found):
         yield (
             f"Both training and {split} have rows of {counted(len(crossing), 'group')} "
             f"({some([quote(group) for group in crossing], 3)}). If groups are translations, this flatters the scores; "
@@ -112,12 +117,10 @@ def _shared_groups(training: Sequence[Document], scored: Sequence[Document], spl
         )
 
 
-def _label_gaps(corpus: Corpus, training: Sequence[Document]) -> Iterator[str]:
-    trained = {label for document in training for label in document.labels or ()}
-    used = {label for document in corpus.documents for label in document.labels or ()}
-    if unseen := [quote(label) for label in corpus.labels if label in used - trained]:
+def _label_gaps(corpus: Corpus) -> Iterator[str]:
+    carriers, used = _carriers(corpus, "train"), _carriers(corpus)
+    if unseen := [quote(label) for label in corpus.labels if used[label] and not carriers[label]]:
         yield f"Never seen in training, so no model can learn them: {counted(len(unseen), 'label')}, {some(unseen)}."
-    carriers = Counter(label for document in training for label in document.labels or ())
     if lone := [quote(label) for label in corpus.labels if carriers[label] == 1 and not corpus.official_labels]:
         yield f"On a single training document, so perhaps a slip: {counted(len(lone), 'label')}, {some(lone)}."
     bare = {label: re.sub(r"(?<=\w)[\s_-]+|\.$", "", label.casefold()) for label in corpus.labels}
@@ -133,11 +136,11 @@ def _label_gaps(corpus: Corpus, training: Sequence[Document]) -> Iterator[str]:
         yield f"No labels, so neither trained on nor scored: {counted(missing.total(), 'document')} ({parts}).{scored}"
 
 
-def _language_gaps(corpus: Corpus, training: Sequence[Document], scored: Sequence[Document]) -> Iterator[str]:
-    sizes = Counter(document.language for document in training)
+def _language_gaps(corpus: Corpus) -> Iterator[str]:
+    sizes = corpus.sizes("train")
     if small := [f"{language} ({size})" for language, size in sizes.items() if size < SMALL_LANGUAGE]:
         yield f"Too small to split reliably, with under {SMALL_LANGUAGE} training documents: {some(small, 9)}."
-    if unscored := sorted(sizes.keys() - {document.language for document in scored}):
+    if unscored := sorted(sizes.keys() - corpus.sizes(corpus.scored_split).keys()):
         yield f"Trained on but not scored, for want of labelled {corpus.scored_split} documents: {some(unscored, 9)}."
 
 

@@ -84,7 +84,12 @@ def _cells_of(lines: Sequence[str], delimiter: str) -> list[list[str]]:
 
 def _named_layout(origin: str, text: str, options: ReadOptions) -> _Layout:
     names, lines = list(options.column_names), _first_lines(text)
-    delimiter = max(_DELIMITERS, key=lambda mark: sum(len(cells) == len(names) for cells in _cells_of(lines, mark)))
+
+    def fit(mark: str) -> tuple[int, bool, int]:
+        widths = [len(cells) for cells in _cells_of(lines, mark)]
+        return sum(width >= len(names) for width in widths), mark == "\t", max(map(widths.count, widths), default=0)
+
+    delimiter = max(_DELIMITERS, key=fit)
     return _Layout(origin, delimiter, names, len(names), len(names), False, 1, text)
 
 
@@ -150,7 +155,7 @@ def _parse_exactly(layout: _Layout, quoted: bool) -> _Parse:
             parse.faults.append((line, f"a quotation mark opens a field and does not close at its end. {fix}"))
             parse.long_faults.update([line] * (layout.first_line + reader.line_num > line + 1))
             continue
-        if header.is_blank(cells):
+        if not (cells and cells[0].isalnum()) and header.is_blank(cells):
             continue
         if len(cells) < layout.fewest_cells or (len(cells) > width and not header.is_blank(cells[width:])):
             fix = f"Put quotation marks round any text that holds {layout.delimiter!r} or a line break."

@@ -13,7 +13,7 @@ from framing.data.readers.decoding import read_text
 from framing.data.readers.packing import ending
 from framing.data.wording import counted
 
-_FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
+_FASTTEXT_LABEL = re.compile(r"__label__(\S+)")
 _TEXT_WORD = re.compile(r"(?<![a-z])(texts?|sentences|tweets)(?![a-z])", re.IGNORECASE)
 _COLUMNS = ["text", "label"]
 

@@ -73,12 +73,11 @@ def _further_labelled(source: str, corpus: Corpus, settings: Settings, warnings:
 
 
 def emptied_by_cleaning(documents: Iterable[Document], settings: Settings) -> list[str]:
-    untranslated = [document for document in documents if settings.translate_to in ("", document.language)]
+    language = settings.translate_to
+    untranslated = [document for document in documents if language in ("", document.language)]
     warnings = []
-    for cleaning in dict.fromkeys((settings.cleaning, scoring_cleaning(settings))):
-        emptied = Counter(
-            d.language for d in untranslated if cleaning != "none" and not clean(d.text, cleaning).strip()
-        )
+    for cleaning in sorted({settings.cleaning, scoring_cleaning(settings)} - {"none"}):
+        emptied = Counter(d.language for d in untranslated if not clean(d.text, cleaning).strip())
         if emptied:
             counts = ", ".join(f"{language} {count}" for language, count in emptied.items())
             warnings.append(f"The cleaning {cleaning} leaves {emptied.total()} texts empty ({counts}).")

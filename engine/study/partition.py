@@ -1,6 +1,7 @@
 """Which documents a seed trains on, validates on and tests on."""
 
 from collections.abc import Iterable
+from itertools import filterfalse
 from typing import Literal
 
 from framing.data.corpus import Corpus
@@ -18,7 +19,7 @@ def choose_validation(corpus: Corpus, settings: Settings, seed: int) -> tuple[in
     A group that one language holds out is held out in those with dev documents too.
     """
     documents = corpus.documents
-    dev = [i for i, d in enumerate(documents) if d.split == "dev" != corpus.scored_split and d.labels is not None]
+    dev = sorted(i for (_, split), own in corpus.labelled.items() if split == "dev" != corpus.scored_split for i in own)
     with_dev = {documents[index].language for index in dev}
     if with_dev.issuperset(corpus.training_languages):
         return tuple(dev)
@@ -39,14 +40,14 @@ def partition(corpus: Corpus, validation: Iterable[int], most: int = 0, seed: in
     """
     validating = set(validation)
     parts: Partition = {(language, role): [] for language in corpus.languages for role in ROLES}
-    for index, document in enumerate(corpus.documents):
-        if document.labels is None:
-            continue
-        if document.split == corpus.scored_split:
-            parts[document.language, "test"].append(index)
+    for (language, split), indices in corpus.labelled.items():
+        if split == corpus.scored_split:
+            parts[language, "test"] += indices
         else:
-            parts[document.language, "validation" if index in validating else "train"].append(index)
+            parts[language, "validation"] += filter(validating.__contains__, indices)
+            parts[language, "train"] += filterfalse(validating.__contains__, indices)
     for (language, role), indices in parts.items():
+        indices.sort()
         if role == "train" and 0 < most < len(indices):
             sample = stratified_sample([corpus.documents[index] for index in indices], most, seed)
             parts[language, role] = [indices[place] for place in sample]

@@ -2,7 +2,6 @@
 
 import itertools
 import random
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -128,10 +127,9 @@ def _routes(
     corpus = read_corpus(settings)
     settings, trainable = suited_to_corpus(settings, corpus), corpus.training_languages
     check_trainable(settings.languages, trainable)
-    sizes = Counter(d.language for d in corpus.documents if d.split == "train" and d.labels is not None)
     if set(system.arms) & set(BY_ORDER):
         check_count(system.orders, len(settings.languages or trainable), 1 if system.searches else seeds)
-    orders = expand_orders(system.orders, settings.languages or trainable, trainable, sizes)
+    orders = expand_orders(system.orders, settings.languages or trainable, trainable, corpus.sizes("train"))
     if system.searches:
         check_candidates(orders)
     if "ordered" in system.arms:

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator
 from functools import cache, cached_property
-from json.encoder import encode_basestring_ascii
 from typing import NamedTuple
 
 from framing.data.cleaning import Cleaning
@@ -37,7 +36,7 @@ def _augmentation_targets(document: Document, settings: Settings) -> list[str]:
 
 
 def translations_needed(documents: list[Document], settings: Settings) -> Iterator[tuple[Document, str]]:
-    for document in documents:
+    for document in documents if settings.translate_to or settings.augment else ():
         for target in (_target(document, settings.translate_to), *_augmentation_targets(document, settings)):
             if target:
                 yield document, target
@@ -45,7 +44,7 @@ def translations_needed(documents: list[Document], settings: Settings) -> Iterat
 
 def text_of(document: Document, language: str, cleaning: Cleaning, supplement: Supplement) -> Text:
     """The document's text in `language`, or as it is where that is empty."""
-    if not (target := _target(document, language)):
+    if not language or not (target := _target(document, language)):
         return Text(document.text, cleaning)
     if (supplied := supplement.translations.get(translation_key(document, target))) is not None:
         return Text(supplied, cleaning)
@@ -72,12 +71,10 @@ class Rows:
         self.extra: list[tuple[Document, list[int]]] = []
 
         pools: dict[tuple[str, bool], list[int]] = {}
-        for index, document in enumerate(corpus.documents):
-            if document.labels is not None:
-                pools.setdefault((document.language, document.split == corpus.scored_split), []).append(index)
+        for (language, split), indices in corpus.labelled.items():
+            pools.setdefault((language, split == corpus.scored_split), []).extend(indices)
         for indices in pools.values():
-            for index in indices:
-                self._add_document(index)
+            self._add_documents(sorted(indices))
             self._close_pool()
         for document in supplement.labelled:
             self.extra.append((document, self._add_training_rows(document, None)))
@@ -88,28 +85,37 @@ class Rows:
         return digest(self.texts, [pool.stop for pool in self.pools])
 
     @cached_property
+    def json_texts(self) -> list[str]:
+        """`json.dumps` of each text, which keys and scopes hash."""
+        escaped = dict(zip((document.text for document in self.corpus.documents), self.corpus.json_texts, strict=True))
+        ending = cache(lambda rest: json.dumps(rest)[1:])
+        return [f"[{escaped.get(text[0]) or json.dumps(text[0])}, {ending(text[1:])}" for text in self.texts]
+
+    @cached_property
     def digests(self) -> list[str]:
-        """Each is `digest(text, labels)`, with what follows the content encoded only once."""
-        ending = cache(lambda rest, labels: json.dumps([["", *rest], labels])[4:])
-        rows = zip(self.texts, self.labels, strict=True)
-        return [digest_of_json(f"[[{encode_basestring_ascii(t.content)}{ending(t[1:], labels)}") for t, labels in rows]
+        """`digest(text, labels)` of each row."""
+        rows, as_json = zip(self.json_texts, self.labels, strict=True), cache(json.dumps)
+        return [digest_of_json(f"[{text}, {as_json(labels)}]") for text, labels in rows]
 
     def _add(self, document: Document, language: str, cleaning: Cleaning) -> int:
         self.texts.append(text_of(document, language, cleaning, self.supplement))
         self.labels.append(document.labels or ())
         return len(self.texts) - 1
 
-    def _add_document(self, index: int) -> None:
-        document, settings = self.corpus.documents[index], self.settings
-        self.scored[index] = self._add(document, settings.translate_to, scoring_cleaning(settings))
-        if document.split == "train":
-            same_row = self.scored[index] if scoring_cleaning(settings) == settings.cleaning else None
-            self.trained[index] = self._add_training_rows(document, same_row)
+    def _add_documents(self, indices: list[int]) -> None:
+        settings, cleaning = self.settings, scoring_cleaning(self.settings)
+        language, one_row = settings.translate_to, cleaning == settings.cleaning
+        for index in indices:
+            row = self.scored[index] = self._add(document := self.corpus.documents[index], language, cleaning)
+            if document.split == "train":
+                self.trained[index] = self._add_training_rows(document, row if one_row else None)
 
     def _add_training_rows(self, document: Document, own_row: int | None) -> list[int]:
         settings = self.settings
         if own_row is None:
             own_row = self._add(document, settings.translate_to, settings.cleaning)
+        if not settings.augment:
+            return [own_row]
         targets = _augmentation_targets(document, settings)
         return [own_row, *(self._add(document, target, settings.cleaning) for target in targets)]
 

@@ -55,7 +55,7 @@ def _start_engine(db: Database, lock: int) -> None:
             stderr=log,
             pass_fds=[lock],
             start_new_session=True,
-            cwd=db.folder.root,  # ours may be deleted while it trains
+            cwd=db.path.parent,  # ours may be deleted while it trains
             env=_anchored_environment(),
         )
     threading.Thread(target=engine.wait, daemon=True).start()  # reaps it, should we outlive it

@@ -158,3 +158,9 @@ def test_a_pandas_text_whose_second_line_has_a_comma(last, first_column, tmp_pat
     written = [*(f"text {n}" for n in range(5)), last]
     pd.DataFrame({**first_column, "text": written}).to_csv(tmp_path / "new.csv", index=False)
     assert texts(read(tmp_path / "new.csv", labelled=False)) == written
+
+
+@pytest.mark.parametrize("ending", ["", "\t"])
+def test_named_columns_are_split_at_tabs_before_commas(ending, tmp_path):
+    path = save(tmp_path / "a.tsv", f"Yes, it is\t1{ending}\nNo, it is not\t2{ending}\n")
+    assert sorted(texts(read(path, column_names="text,label"))) == ["No, it is not", "Yes, it is"]

@@ -1,11 +1,18 @@
 import json
 from pathlib import Path
 
+import hypothesis
 import pytest
+from hypothesis import strategies as st
 from pydantic import create_model
 
+from framing.data.corpus import Corpus, Document
 from framing.engine.study import identity, settings
-from framing.engine.study.hashing import derive_seed
+from framing.engine.study.hashing import derive_seed, digest
+from framing.engine.study.rows import Rows
+from framing.engine.study.settings import make_settings
+from framing.engine.study.stage_data import StageData
+from framing.engine.study.supplement import Supplement
 from tests.engine.study.pinned import STUDIES, identity_of, plan_of
 
 PINNED = json.loads(Path(__file__).with_name("pinned.json").read_text())
@@ -70,3 +77,17 @@ def test_the_order_of_declarations_does_not_matter(monkeypatch):
     for group in settings.SETTING_GROUPS.values():
         monkeypatch.setattr(group, "__pydantic_fields__", dict(reversed(group.model_fields.items())))
     assert identity_of(plan_of("changed")) == PINNED["changed"]
+
+
+@hypothesis.settings(max_examples=50, derandomize=True, deadline=None, database=None)
+@hypothesis.given(texts=st.lists(st.text(min_size=1), min_size=3, max_size=3), group=st.none() | st.text(min_size=1))
+def test_hashes_of_shared_json_are_those_of_the_whole(texts, group):
+    labels = [("ß", '"'), (), None]
+    documents = [Document("de", f"{n}{text}", "train", text, labels[n], group) for n, text in enumerate(texts)]
+    corpus = Corpus("any", "multi-label", labels[0], tuple(documents))
+    folded = [(*d[:4], d.labels and [x.casefold() for x in d.labels], d.group) for d in corpus.documents]
+    assert corpus.fingerprint == digest("multi-label", ["ss", '"'], folded)
+    rows = Rows(corpus, Supplement(translations={f"de>en 0{texts[0]}": "é"}), make_settings({"augment": "de,en"}))
+    assert rows.digests == [digest(text, own) for text, own in zip(rows.texts, rows.labels, strict=True)]
+    stage_data = StageData(rows, (), 0)
+    assert stage_data.blocks() == [("de", "train", digest([rows.texts[r] for r in stage_data.scored("de", "train")]))]
