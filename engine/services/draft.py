@@ -89,7 +89,7 @@ class Draft:
             self.settings.pop(name, None)
         else:
             self.settings[name] = value
-        if name == "languages":
+        if name in ("languages", "language", "language_column", "language_map"):
             self._arranged, self._narrowed = None, False
 
     def reset(self, name: str) -> None:
