@@ -8,7 +8,7 @@ from framing.data.corpus import in_usual_order
 from framing.data.errors import InputError
 from framing.data.options import ReadOptions
 from framing.data.varieties import find_variety
-from framing.engine.services.settings import parse_assignment_line, parse_sweep_line, sweep_line
+from framing.engine.services.settings import parse_assignment_line, parse_sweep_line, sweep_line, trimmed
 from framing.engine.study.arms import DEFAULT_ARMS
 from framing.engine.study.definition import Fusion, Study, System
 from framing.engine.study.orders import ORDER_NAMES, Order, expand_orders, is_generated, typed_languages
@@ -79,7 +79,7 @@ class Draft:
 
     def checked(self, name: str, text: str) -> Any:
         """The value that `text` gives a setting, alongside all the others."""
-        return _value(name, {**PRESETS.get(self.preset, {}), **self.settings, name: text.strip()})
+        return _value(name, {**PRESETS.get(self.preset, {}), **self.settings, name: trimmed(name, text)})
 
     def set(self, name: str, text: str) -> None:
         value = self.checked(name, text)

@@ -129,7 +129,7 @@ def _plotted_runs(db: Database, request: LiveRequest, runs: list[RunRecord]) -> 
         subjects.setdefault(averaged[0].run.id, Subject(trace.run, averaged, is_baseline))
     if request.over_seeds and all(len(subject.seeds) == 1 for subject in subjects.values()):
         remarks.append("A mean over seeds needs two finished seeds.")
-    metric = history.stored_setting(db, run, "headline")
+    metric = history.stored_setting(db, run, "headline") or "micro_f1"
     epochs = (epoch for subject in subjects.values() for seed in subject.seeds for own in seed.epochs for epoch in own)
     if any(epoch.val_f1 is not None and getattr(epoch, EPOCH_FIELDS[metric]) is None for epoch in epochs):
         remarks.append("An earlier version recorded only micro-F1, which with one label a text is accuracy.")

@@ -37,6 +37,7 @@ def _rebuild(db: Database, run_ids: list[int], progress: OnProgress) -> None:
         read_backlog(db, reads.runs_by_id(db, run_ids))  # refuses unknown settings, which would end the engine
         queue.requeue(db, run_ids, {})
     while any(run.status in ACTIVE for run in reads.runs_by_id(db, run_ids)):
+        db.check_in_place()
         progress(f"rebuilding the weights of run {some(run_ids)}, which are not on disk", 0, 0)
         time.sleep(_LOOK_SECONDS)
     for run in reads.runs_by_id(db, retention.pruned_runs(db, reads.runs_by_id(db, run_ids))):

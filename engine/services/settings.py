@@ -20,8 +20,13 @@ def parse_assignments(assignments: list[str]) -> dict[str, str]:
         key, equals, value = assignment.partition("=")
         if not equals:
             raise InputError(f"{assignment!r} is not a setting. Write KEY=VALUE, such as batch_size=8.")
-        values[key.strip()] = value.strip()
+        values[key.strip()] = trimmed(key.strip(), value)
     return values
+
+
+def trimmed(name: str, value: str) -> str:
+    """A space alone is a separator like any other."""
+    return value.strip() or "space" * (name == "label_separator" and bool(value))
 
 
 def parse_assignment_line(line: str) -> dict[str, str]:

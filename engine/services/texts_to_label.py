@@ -18,9 +18,12 @@ _INHERITED = ("text_column", "language_column", "id_column", "label_column", "la
 def read_texts(source: str, predictor: Predictor, stated: Mapping[str, str]) -> tuple[Corpus, SourceRows]:
     given, inherited = make_settings({"task": predictor.task}, stated), _agreed(predictor, _INHERITED, stated)
     corpus, rows = _read(source, given, inherited)
-    if UNDETERMINED in corpus.languages and (language := _agreed(predictor, ("language",), stated)):
-        return _read(source, given, inherited | language)
-    return corpus, rows
+    changed = dict(inherited)
+    if UNDETERMINED in corpus.languages:
+        changed |= _agreed(predictor, ("language",), stated)
+    if not corpus.labels:  # any gold labels may be under a usual name
+        changed.pop("label_column", None)
+    return (corpus, rows) if changed == inherited else _read(source, given, changed)
 
 
 def _agreed(predictor: Predictor, names: tuple[str, ...], stated: Mapping[str, str]) -> dict[str, object]:

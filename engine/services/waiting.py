@@ -27,6 +27,7 @@ def follow_study(db: Database, study_id: int, last_notice: int) -> Iterator[str 
     said: set[str] = set()
     left, estimated = None, 0.0
     while True:
+        db.check_in_place()
         counts = reads.status_counts(db, study_id)
         for notice in reads.notices(db, last_notice):
             last_notice = notice.id

@@ -37,8 +37,10 @@ def acquire(folder: Folder) -> int | None:
     return descriptor
 
 
-def lock_identity(folder: Folder) -> tuple[int, int] | None:
-    return identity_of(folder.root / _NAME)
+def is_in_place(folder: Folder, descriptor: int) -> bool:
+    """Whether the file that it locks is still the folder's."""
+    held = os.fstat(descriptor)
+    return identity_of(folder.root / _NAME) == (held.st_dev, held.st_ino)
 
 
 def release(descriptor: int) -> None:

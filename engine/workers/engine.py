@@ -6,6 +6,7 @@ import socket
 import sqlite3
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
@@ -13,6 +14,7 @@ from framing.data.errors import DiskFull, InputError
 from framing.engine.store import engine_lock, queue, reads, recording
 from framing.engine.store.database import Database
 from framing.engine.store.file_system import disk_full_message
+from framing.engine.store.folder import Folder
 from framing.engine.workers.dispatcher import Dispatcher
 from framing.engine.workers.pool import open_pool
 from framing.engine.workers.upkeep import remove_leftovers
@@ -53,6 +55,8 @@ def _retire(db: Database, lock: int, dispatcher: Dispatcher) -> bool:
 def main(path: str, lock: int) -> None:
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("framing").setLevel(logging.INFO)
+    if not Path(path).exists() or not engine_lock.is_in_place(Folder(Path(f"{path}.files")), lock):
+        return  # they were removed while this process started
     db = Database(path)
     db.execute(f"PRAGMA busy_timeout = {_PATIENCE_MILLISECONDS}")
     db.execute("PRAGMA wal_autocheckpoint = 1000")  # it commits often, and the watchdog sees to that

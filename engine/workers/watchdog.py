@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from framing.data.errors import InputError
 from framing.engine.store.database import Database
-from framing.engine.store.engine_lock import lock_identity
+from framing.engine.store.engine_lock import is_in_place
 
 _LOOK_SECONDS = 0.1
 _CHECKPOINT_SECONDS = 5
@@ -19,13 +19,13 @@ class Watchdog(threading.Thread):
 
     def __init__(self, db: Database, lock: int) -> None:
         super().__init__(daemon=True)
-        self._db, self._lock = db, os.fstat(lock)
+        self._db, self._lock = db, os.dup(lock)
         self.retired = threading.Event()
 
     def abandoned(self) -> bool:
         try:
             self._db.check_in_place()
-            return lock_identity(self._db.folder) != (self._lock.st_dev, self._lock.st_ino)
+            return not is_in_place(self._db.folder, self._lock)
         except InputError:
             return True
         except OSError:  # a network file system may be away for a moment

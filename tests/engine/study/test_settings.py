@@ -1,7 +1,7 @@
 import pytest
 
 from framing.data.errors import InputError
-from framing.engine.services.settings import parse_assignment_line
+from framing.engine.services.settings import parse_assignment_line, parse_assignments
 from framing.engine.services.study_files import load_study, save_study
 from framing.engine.study.definition import Study, parse_study
 from framing.engine.study.presets import PRESETS
@@ -85,3 +85,7 @@ def test_a_saved_study_loads_whole_from_anywhere(tmp_path, monkeypatch):
 def test_a_typed_value_may_hold_spaces():
     typed = 'language_column=Written in text_column="a=b c" cluster='
     assert parse_assignment_line(typed) == {"language_column": "Written in", "text_column": "a=b c", "cluster": ""}
+
+
+def test_a_space_is_a_label_separator_and_no_other_value():
+    assert parse_assignments(["label_separator= ", "language= "]) == {"label_separator": "space", "language": ""}
