@@ -96,17 +96,11 @@ class Benchmark:
         """Texts of over 512 tokens, so four windows are four times the tokens."""
         data = workloads.long_texts(self.data, self.scratch / "long.csv")
         study = self.study(workloads.MINILM, data, max_length=128, checkpoint_seconds=3600)
-        one, four = (
-            self.measure("our_step", study.overridden({"long_texts": t}))["seconds"] for t in ("head", "windows")
-        )
-        both = f"{one:.2f} → {four:.2f} s"
-        yield (
-            "MiniLM, a step: from one window of 128 tokens to four",
-            both,
-            "",
-            f"{four / one:.2f}× (≤ 4×)",
-            four <= 4 * one,
-        )
+        studies = [study.overridden({"long_texts": way}) for way in ("head", "windows")]
+        rounds = [[self.measure("our_step", own) for own in studies] for _ in range(self.rounds)]
+        (one, before), (four, after) = map(_pooled, zip(*rounds, strict=True))
+        ratio, title = four["seconds"] / one["seconds"], "MiniLM, a step: from one window of 128 tokens to four"
+        yield title, f"{before} → {after}", "", f"{ratio:.2f}× (≤ 4×)", ratio <= 4
 
     def writes(self) -> Iterator[Row]:
         languages = ",".join(load_corpus(self.data).training_languages[:5])
