@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from framing.engine.results.caveats import flags
+from framing.engine.results.searches import searches_of
 from framing.engine.results.selection import Selection
 from framing.engine.results.statistics.contrasts import Contrast
 from framing.engine.results.statistics.significance import ALPHA, Finding, corrected, look_penalty
@@ -76,12 +77,15 @@ def _look_notes(selection: Selection) -> list[str]:
             f"This study was extended: seeds were added after a verdict could be seen, so this is look {count}. "
             f"The corrected p is multiplied by {look_penalty(count)} for that. Report the extension with the result."
         ]
+    db = selection.loader.db
     return [
         f"Study {earlier[0]} had finished {earlier[1]} of these seeds before study {study.id} was launched. If its "
         f"verdict led to more seeds, this is a second look, which is not corrected for here: ask for a corrected p "
         f"under {ALPHA / look_penalty(2):.4f}."
         for study in selection.studies
-        if (earlier := earlier_look(selection.loader.db, study.id, FEWEST_SEEDS))
+        if (earlier := earlier_look(db, study.id, FEWEST_SEEDS))
+        # A search is tested on seeds of its own, which only an earlier search can have looked at.
+        and (searches_of(db, [earlier[0]]) or not searches_of(db, [study.id]))
     ]
 
 
