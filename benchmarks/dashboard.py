@@ -145,7 +145,7 @@ def keys(small: Database, large: Database, case: str, repeats: int) -> Iterator[
         cases = [
             ("↓", "", DOWN, _UP, 1.5),
             ("End", "", _END, _HOME, 1.5),
-            ("a filter's letter", "/", "u", _BACKSPACE, 1.5),  # which leaves shuffled alone, so both lists change
+            ("a filter's letter", "/f", "f", _BACKSPACE, 1.5),  # it narrows every list to shuffled, so all are drawn
             ("a letter that leaves no match", "", "z", _BACKSPACE, 1.5),
         ]
         for name, first, key, back, limit in cases:

@@ -51,6 +51,9 @@ class RunScores:
         self._read(pairing.finished_shuffled(self._db, lacking))
         return {scored.run.id: self._score(scored) for scored in found}
 
+    def has_read(self, run_id: int) -> bool:
+        return run_id in self._known
+
     def _score(self, scored: _Scored) -> RunScore:
         keys: list[tuple[Role, Metric]] = [("validation", scored.metric), ("test", scored.metric)]
         baseline = self._shuffled.get(scored.pair) if scored.run.arm != "shuffled" else None

@@ -45,6 +45,9 @@ class Standings:
         scores = self._scores.of([run for line in lines for run in line.runs])
         return {line: _standing([scores[run] for run in line.runs if run in scores]) for line in lines if line.runs}
 
+    def has_read(self, lines: Sequence[Entry]) -> bool:
+        return all(self._scores.has_read(run) for line in lines for run in line.runs)
+
     def settings(self, lines: Sequence[Entry]) -> dict[Entry, dict[str, Any]]:
         """Those that bear on results. A fusion has none."""
         runs = reads.existing_runs(self._db, {run for line in lines for run in line.runs[:1]} - self._settings.keys())

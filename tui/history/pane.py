@@ -76,6 +76,7 @@ class HistoryPane(Pane):
         self._about = Remark("about", "hint")
         self._applicable: object = None
         self._first_side = ""
+        self._metrics: list[str] = []
 
     def compose(self) -> ComposeResult:
         yield from (self._filter, self.runs, self._about)
@@ -105,7 +106,8 @@ class HistoryPane(Pane):
             self.refresh_bindings()
 
     def on_run_list_refreshed(self) -> None:
-        metrics = sorted({standing.metric_title for standing in self.runs.figures.standings.values()} - {""})
+        near = sorted({standing.metric_title for standing in self.runs.figures.standings.values()} - {""})
+        self._metrics = metrics = near or self._metrics  # or the border would flicker past folded studies
         marked = [f"{counted(len(self.runs.marked), 'run')} marked"] * bool(self.runs.marked)
         set_subtitle(self.runs, " · ".join([*marked, *[f"scores are {' or '.join(metrics)}"] * bool(metrics)]))
         self.on_grid_moved()

@@ -1,6 +1,6 @@
 """Studies that unfold into configurations, and those into seeds.
 
-It holds the ids of all lines, and the content of those near the screen.
+It holds the ids of all lines, and the content of those that have been near the screen.
 """
 
 from dataclasses import replace
@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
 _RUNS_WHILE_TYPING = 200
 """The rest of a filter's matches are read when the list is entered or scrolled."""
+_FEW_LINES = 200
+"""So many lines come with their scores, if those have been read before, and are drawn once."""
 _SORTS = {
     "newest": "Newest study",
     "validation": "Validation score, best first",
@@ -37,6 +39,11 @@ _SORTS = {
 }
 Lines = dict[Entry, StudyLine | RunLine | None]
 """None for one that has been deleted."""
+
+
+def _of_studies_near(entries: list[Entry], top: int, height: int) -> list[Entry]:
+    studies = {entry.study for entry in entries[max(0, top - height) : top + 2 * height]}
+    return [entry for entry in entries if entry.study in studies]
 
 
 class RunList(Grid):
@@ -81,7 +88,7 @@ class RunList(Grid):
     def ask(self, **changes: Any) -> None:
         self.search, self._flipped = replace(self.search, **changes), frozenset()
         self._whole = self.has_focus
-        self.reload()
+        self.reload(changed=self._background.busy())  # it replaces that read, which may have been for a change
 
     @cached_property
     def _known(self) -> "Standings":
@@ -90,48 +97,55 @@ class RunList(Grid):
 
         return Standings(self._db)
 
-    def reload(self) -> None:
+    def reload(self, changed: bool = True) -> None:
+        """Unless the database has changed, the lines that are held are not read again."""
+        held = {} if changed else self._lines
         search, flipped, most = self.search, self._flipped, None if self._whole else _RUNS_WHILE_TYPING
         top, height = self.scroll_offset.y if search == self._loaded else 0, self.app.size.height
-        named = {*self.marked, *filter(None, [self.baseline])}
+        named, scored = {*self.marked, *filter(None, [self.baseline])}, bool(self.figures.standings)
 
-        def read() -> tuple[list[Entry], Lines, set[int]]:
+        def read() -> tuple[list[Entry], Lines, set[int], cells.Figures | None]:
             known = self._known if search.comparisons or search.sort != "newest" else None
             entries = outline(self._db, search, flipped, most, known)
-            return entries, self._content(entries[top : top + height]), named - history.surviving(self._db, named)
+            near = _of_studies_near(entries, top, height)
+            at_hand = scored and 0 < len(entries) <= _FEW_LINES and self._known.has_read(near)
+            figures = self._figures_of(near, entries) if at_hand else None
+            lines = held | self._content([entry for entry in entries[top : top + height] if entry not in held])
+            return entries, lines, named - history.surviving(self._db, named), figures
 
         def refused(error: InputError) -> None:
             self.fault = str(error)
-            self._present(search, [], {}, set())
+            self._present(search, [], {}, set(), None)
             self._touch()
 
         self.fault = ""
         self._background.load(read, lambda found: self._present(search, *found), failed=refused)
 
     def _read_figures(self) -> None:
-        """The scores of the studies near the screen, and the settings of all lines."""
-        entries, top, height = self.entries, self.scroll_offset.y, self.app.size.height
-        self._scored = studies = {entry.study for entry in entries[max(0, top - height) : top + 2 * height]}
-
-        def read() -> cells.Figures:
-            from framing.engine.services.standings import best_lines
-
-            standings = self._known.of([entry for entry in entries if entry.study in studies])
-            return cells.Figures(standings, self._known.differing(entries), best_lines(standings))
-
-        def take(figures: cells.Figures) -> None:
-            if figures != self.figures:
-                self.figures = figures
-                self.on_resize()
-                self.post_message(self.Refreshed())
-
+        entries, near = self.entries, _of_studies_near(self.entries, self.scroll_offset.y, self.app.size.height)
+        self._scored = {entry.study for entry in near}
         if any(entry.runs for entry in entries):
-            self._background.load(read, take, slot="figures", slow=True)
+            self._background.load(lambda: self._figures_of(near, entries), self._take, slot="figures", slow=True)
+
+    def _figures_of(self, near: list[Entry], entries: list[Entry]) -> cells.Figures:
+        """The scores of the studies near the screen, and the settings of all lines."""
+        from framing.engine.services.standings import best_lines
+
+        standings = self._known.of(near)
+        return cells.Figures(standings, self._known.differing(entries), best_lines(standings))
+
+    def _take(self, figures: cells.Figures) -> None:
+        if figures != self.figures:
+            self.figures = figures
+            self.on_resize()
+            self.post_message(self.Refreshed())
 
     def _content(self, entries: list[Entry]) -> Lines:
         return {**dict.fromkeys(entries), **history.page(self._db, entries)}
 
-    def _present(self, search: Query, entries: list[Entry], lines: Lines, deleted: set[int]) -> None:
+    def _present(
+        self, search: Query, entries: list[Entry], lines: Lines, deleted: set[int], figures: cells.Figures | None
+    ) -> None:
         same = (search, entries) == (self._loaded, self.entries) and lines.items() <= self._lines.items()
         self._lines = lines
         self.call_after_refresh(self._read_ahead)
@@ -144,7 +158,15 @@ class RunList(Grid):
             if row != self.cursor or moved:
                 self.move_to(row)
             self.post_message(self.Refreshed())
-        self._read_figures()
+        if figures and not self._background.busy("figures") and self._covers(figures):
+            self._scored = {entry.study for entry in figures.standings}
+            self._take(figures)
+        else:
+            self._read_figures()
+
+    def _covers(self, figures: cells.Figures) -> bool:
+        in_view = self.entries[self.scroll_offset.y :][: self.size.height]
+        return all(entry in figures.standings for entry in in_view if entry.runs)
 
     def _row_in(self, entries: list[Entry]) -> int:
         """That of the cursor's line, or else of the one that it was folded into."""
@@ -185,7 +207,7 @@ class RunList(Grid):
 
         def take(found: Lines) -> None:
             if known is self._lines:  # else a newer list has come
-                self._lines = {entry: known[entry] for entry in wanted & known.keys()} | found
+                self._lines = known | found
                 if found.keys() & {self.entry, *self.entries[self.scroll_offset.y :][:height]}:
                     self._touch()
             self.call_later(self._read_ahead)

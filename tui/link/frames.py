@@ -36,12 +36,13 @@ class Frames:
             self._wanted = [Strip.join(line) for line in update.strips]
             return
         for y, start, end in (span for span in update.spans if span[0] < len(self._wanted)):
-            line = self._wanted[y]
+            line, parts, done = self._wanted[y], [], 0
             for (x, strip), stop in zip(update.chops[y].items(), update.chop_ends[y], strict=False):
                 if strip is not None and x < end and stop > start:  # the others may hold what lies beneath a widget
-                    fresh = strip.crop(0, min(stop, end) - x)
-                    line = Strip.join([line.crop(0, x), fresh, line.crop(x + fresh.cell_length)])
-            self._wanted[y] = line
+                    parts += [line.crop(done, x)] if done < x else []
+                    parts.append(fresh := strip.crop(0, min(stop, end) - x))
+                    done = x + fresh.cell_length
+            self._wanted[y] = Strip.join([*parts, line.crop(done)])
 
     def difference(self) -> str:
         """Once this has been sent, the terminal is up to date."""

@@ -44,6 +44,7 @@ class Strips(Widget, can_focus=True):
         self._drawn: DrawnStrips | None = None
         self._asked: object = None
         self._base = Style()
+        self._lines: list[Strip] = []
         self._background = Background(self)
 
     @property
@@ -85,6 +86,7 @@ class Strips(Widget, can_focus=True):
     def on_resize(self) -> None:
         columns, height, ink = self.size.width - self.indent - GUTTER - self.margin, self._height, ink_of(self)
         if not self.picture or columns < 4:
+            self._lines = []
             return
         training = [place for place, row in enumerate(self._rows[1:]) if row.training][:1]
         if self._followed != (followed := (training, self._room)):
@@ -106,7 +108,10 @@ class Strips(Widget, can_focus=True):
             parts.append(f"a strip spans {100 * self._drawn.span:g} points")
         parts += [f"↑{self._first} ↓{hidden - self._first} more"] * bool(hidden)
         set_subtitle(self, one_line(" · ".join(parts)))
-        self.refresh()
+        before, self._lines = self._lines, [self._line(y) for y in range(self.size.height)]
+        for y, line in enumerate(self._lines):
+            if before[y : y + 1] != [line]:  # a new epoch changes few lines
+                self.refresh(Region(0, y, self.size.width, 1))
 
     def on_click(self, event: events.Click) -> None:
         if self._drawn and (offset := event.get_content_offset(self)):
@@ -123,7 +128,8 @@ class Strips(Widget, can_focus=True):
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
-        return self._line(y).adjust_cell_length(self.size.width, Style()).apply_style(self._base)
+        line = self._lines[y] if y < len(self._lines) else Strip([])
+        return line.adjust_cell_length(self.size.width, Style()).apply_style(self._base)
 
     def _line(self, y: int) -> Strip:
         drawn, rows, theme = self._drawn, self._rows, self.app.current_theme
