@@ -75,12 +75,16 @@ class Strips(Widget, can_focus=True):
 
     def show(self, picture: Picture) -> None:
         self.picture = picture
-        self.point_at(self._x, self._place)
+        self._read_at_cursor()
 
     def point_at(self, x: float | None, place: str) -> None:
-        self._x, self._place = x, place
+        if (x, place) != (self._x, self._place):
+            self._x, self._place = x, place
+            self._read_at_cursor()
+
+    def _read_at_cursor(self) -> None:
         if self.picture:
-            self._titles = readings.titles(self._rows, self.picture.baseline_name, x is not None)
+            self._titles = readings.titles(self._rows, self.picture.baseline_name, self._x is not None)
         self.on_resize()
 
     def on_resize(self) -> None:
@@ -94,7 +98,8 @@ class Strips(Widget, can_focus=True):
         if self._asked != (asked := (self.picture.strips, columns, height, ink)):
             self._asked = asked
             self._background.load(lambda: draw_strips(*asked), self._present, slow=True)
-        self.action_slide(0)
+        else:
+            self.action_slide(0)
 
     def _present(self, drawn: DrawnStrips) -> None:
         self._drawn = drawn
