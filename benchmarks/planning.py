@@ -9,13 +9,14 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
 
 from benchmarks.reading import write
 from framing.data.languages import FAMILY_OF
 from framing.engine.planning.planner import plan_study
 from framing.engine.study.definition import Study
 
-RELEASED, ROWS, TARGET = "7387430", 200_000, 0.25
+RELEASED, ROWS, ROUNDS, TARGET = "7387430", 200_000, 3, 0.25
 
 
 def dry_run(folder: Path, code: Path | None, *flags: object, status: int = 0) -> tuple[float, float]:
@@ -46,7 +47,9 @@ def main() -> None:
 
         write(corpus := folder / "corpus.csv", ROWS)
         for seeds in (1, 5):
-            old, new = (dry_run(folder, code, "--data", corpus, "--seeds", seeds)[0] for code in (folder, None))
+            flags = "--data", corpus, "--seeds", seeds
+            rounds = [[dry_run(folder, code, *flags)[0] for code in (folder, None)] for _ in range(ROUNDS)]
+            old, new = map(median, zip(*rounds, strict=True))
             ratio = f"{new / old:.2f} (≤ {TARGET}){' **missed**' * (new > TARGET * old)}"
             print(f"| A dry run, `--seeds {seeds}` | {old:.1f} s | {new:.1f} s | {ratio} |", flush=True)
 

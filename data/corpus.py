@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache, cached_property
+from itertools import islice
 from json.encoder import encode_basestring_ascii as as_json
 from operator import attrgetter
 from typing import Literal, NamedTuple
@@ -42,8 +43,14 @@ def comparable(text: str) -> str:
     return " ".join(text.casefold().split())
 
 
-def _hash(content: str) -> str:
-    return hashlib.sha256(content.encode()).hexdigest()[:24]
+def hash_of_joined(opening: str, items: Iterable[str] = (), closing: str = "") -> str:
+    """Of the items with ", " between them, as JSON lists them. The whole is never in memory."""
+    hasher, items = hashlib.sha256(opening.encode()), iter(items)
+    hasher.update(next(items, "").encode())
+    while batch := list(islice(items, 100)):
+        hasher.update(", ".join(["", *batch]).encode())
+    hasher.update(closing.encode())
+    return hasher.hexdigest()[:24]
 
 
 class Document(NamedTuple):
@@ -87,12 +94,12 @@ class Corpus:
         def folded(labels: tuple[str, ...] | None) -> str:
             return json.dumps(None if labels is None else [label.casefold() for label in labels])
 
-        documents = ", ".join(
+        documents = (
             f'[{as_json(language)}, {as_json(id_)}, "{split}", {text}, {folded(labels)}, '
             f"{'null' if group is None else as_json(group)}]"
             for (language, id_, split, _, labels, group), text in zip(self.documents, self.json_texts, strict=True)
         )
-        return _hash(f'["{self.task}", {folded(self.labels)}, [{documents}]]')
+        return hash_of_joined(f'["{self.task}", {folded(self.labels)}, [', documents, "]]")
 
     @cached_property
     def json_texts(self) -> list[str]:
@@ -102,7 +109,7 @@ class Corpus:
     @cached_property
     def key(self) -> str:
         """Names the stored snapshot, which also keeps how the labels are spelt."""
-        return f"{self.fingerprint}-{_hash(json.dumps([self.labels, self.official_labels]))[:8]}"
+        return f"{self.fingerprint}-{hash_of_joined(json.dumps([self.labels, self.official_labels]))[:8]}"
 
     @cached_property
     def kinds(self) -> Counter[tuple[str, Split, tuple[str, ...] | None]]:

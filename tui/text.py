@@ -3,12 +3,15 @@
 import locale
 import os
 import sys
+from typing import TYPE_CHECKING
 
 from rich.text import Text
-from textual.theme import Theme
 
 from framing.data.wording import printable
 from framing.engine.store.records import Status
+
+if TYPE_CHECKING:
+    from textual.theme import Theme
 
 _STATUS_SIGNS = {"running": "▶", "queued": "·", "failed": "✗", "interrupted": "!", "stopped": "■", "done": "✓"}
 
@@ -22,7 +25,7 @@ def one_line(text: str, style: str = "") -> Text:
     return plain(" ".join(text.split()), style)
 
 
-def status_text(status: Status, theme: Theme, wording: str = "") -> Text:
+def status_text(status: Status, theme: "Theme", wording: str = "") -> Text:
     colours = {"running": theme.success, "failed": theme.error, "interrupted": theme.warning, "stopped": theme.warning}
     return Text(f"{_STATUS_SIGNS[status]} {wording or status}", colours.get(status) or "")
 

@@ -12,6 +12,8 @@ from framing.data.wording import quote
 
 
 def check_ids(records: Sequence[Record], options: ReadOptions, report: Report) -> None:
+    if len({record.id for record in records}) == len(records):
+        return
     first: dict[tuple[str, str], Record] = {}
     for record in records:
         if record.id and (earlier := first.setdefault((record.language, record.id), record)) is not record:

@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from typing import TypeVar
 
 from framing.data.corpus import Split, Task
@@ -32,8 +33,7 @@ class RawTable:
     """The places of rows that are files of their own."""
 
     def texts(self, column: int | None) -> list[str]:
-        cells = [""] * len(self.rows) if column is None else [row[column] for _, row in self.rows]
-        return once_each(cell_text, cells)
+        return [""] * len(self.rows) if column is None else once_each(cell_text, [row[column] for _, row in self.rows])
 
     def place(self, number: int) -> str:
         return self.places.get(number) or f"{self.origin}, {self.unit} {number}"
@@ -52,7 +52,7 @@ class Reading:
 def once_each(read: Callable[[object], _Value], cells: Sequence[object]) -> list[_Value]:
     """Most columns have few values, and each need be read only once."""
     if set(map(type, cells)) == {str} and len(set(cells[:1000])) < 500:
-        return list(map({cell: read(cell) for cell in set(cells)}.__getitem__, cells))
+        return list(map(cache(read), cells))
     return list(map(read, cells))
 
 

@@ -3,9 +3,9 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from framing.data import limits
@@ -135,9 +135,18 @@ def _parse(layout: _Layout, *, quoted: bool) -> _Parse:
     return parse
 
 
+def _pieces(text: str) -> Iterator[io.StringIO]:
+    """Of whole lines. One StringIO would copy the file, at four bytes a character."""
+    start = 0
+    while start < len(text):
+        end = text.find("\n", start + 10_000) + 1 or len(text)
+        yield io.StringIO(text[start:end], newline="")
+        start = end
+
+
 def _parse_exactly(layout: _Layout, quoted: bool) -> _Parse:
     reader = csv.reader(
-        io.StringIO(layout.body, newline=""),
+        chain.from_iterable(_pieces(layout.body)),
         delimiter=layout.delimiter,
         quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
         skipinitialspace=True,

@@ -26,7 +26,7 @@ def cut_share(corpus: Corpus, settings: Settings) -> float | None:
     return None if lengths is None else sum(length > limit for length in lengths) / len(sample)
 
 
-@lru_cache(4)
+@lru_cache(32)
 def _lengths(model: str, texts: tuple[str, ...]) -> list[int] | None:
     try:
         return count_tokens(model, texts)

@@ -1,5 +1,6 @@
 """Reading everything that a study names, and planning it. Nothing is written."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from framing.data.corpus import DEMO, Corpus
@@ -21,7 +22,7 @@ def default_preset(source: str) -> str:
     return "bertastic" if source != DEMO and visible_gpus() else "demo"
 
 
-def plan_study(study: Study) -> Plan:
+def plan_study(study: Study, on_read: Callable[[Ingredients], object] = lambda read: None) -> Plan:
     """Takes from a moment to several seconds, and may ask the Hub for a model's revision."""
     study = anchored(study, Path.cwd())
     study = study.model_copy(update={"preset": study.preset or default_preset(study.data)})
@@ -44,7 +45,9 @@ def plan_study(study: Study) -> Plan:
         corpus = read_corpus(settings)
         settings = suited_to_model(with_models_anchored(settings, Path.cwd()))
         _check(corpus, settings, warnings)
-        return Ingredients(settings, corpus, read_supplement(corpus, settings, warnings), revision_of(settings.model))
+        read = Ingredients(settings, corpus, read_supplement(corpus, settings, warnings), revision_of(settings.model))
+        on_read(read)
+        return read
 
     plan = build_plan(study, study.resolved_systems(study.preset), read_corpus, gather)
     if lone := next((run.order[0] for run in plan.runs if run.arm == "ordered" and len(run.order) == 1), None):

@@ -93,10 +93,15 @@ def read_default_preset(source: str) -> str:
     return default_preset(source)
 
 
-def make_plan(study: Study) -> "Plan":
+def make_plan(study: Study, *, count_tokens: bool = False) -> "Plan":
+    """With `count_tokens`, what `model_use` will need is counted meanwhile."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    from framing.engine.planning.cut_texts import cut_share
     from framing.engine.planning.planner import plan_study
 
-    return plan_study(study)
+    with ThreadPoolExecutor(1) as pool:
+        return plan_study(study, lambda read: count_tokens and pool.submit(cut_share, read.corpus, read.settings))
 
 
 def look_ahead(db: Database, study: Study) -> tuple["Plan", Preview]:

@@ -1,7 +1,7 @@
 """The rows that a model can read under some settings, whatever the seed."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -85,16 +85,20 @@ class Rows:
         return digest(self.texts, [pool.stop for pool in self.pools])
 
     @cached_property
-    def json_texts(self) -> list[str]:
+    def _escaped(self) -> list[str]:
+        documents, known = self.corpus.documents, self.corpus.json_texts
+        own = {row: known[i] for i, row in self.scored.items() if self.texts[row].content is documents[i].text}
+        return [own.get(row) or json.dumps(text.content) for row, text in enumerate(self.texts)]
+
+    def json_texts(self, rows: Iterable[int]) -> Iterator[str]:
         """`json.dumps` of each text, which keys and scopes hash."""
-        escaped = dict(zip((document.text for document in self.corpus.documents), self.corpus.json_texts, strict=True))
-        ending = cache(lambda rest: json.dumps(rest)[1:])
-        return [f"[{escaped.get(text[0]) or json.dumps(text[0])}, {ending(text[1:])}" for text in self.texts]
+        escaped, texts, ending = self._escaped, self.texts, cache(lambda rest: json.dumps(rest)[1:])
+        return (f"[{escaped[row]}, {ending(texts[row][1:])}" for row in rows)
 
     @cached_property
     def digests(self) -> list[str]:
         """`digest(text, labels)` of each row."""
-        rows, as_json = zip(self.json_texts, self.labels, strict=True), cache(json.dumps)
+        rows, as_json = zip(self.json_texts(range(len(self.texts))), self.labels, strict=True), cache(json.dumps)
         return [digest_of_json(f"[{text}, {as_json(labels)}]") for text, labels in rows]
 
     def _add(self, document: Document, language: str, cleaning: Cleaning) -> int:

@@ -6,8 +6,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from framing.data.corpus import Document, comparable
-from framing.engine.study.hashing import derive_seed, digest, digest_of_json
+from framing.data.corpus import Document, comparable, hash_of_joined
+from framing.engine.study.hashing import derive_seed, digest
 from framing.engine.study.partition import Role, partition
 from framing.engine.study.rows import Rows, Text, text_of
 from framing.engine.study.steps import Step
@@ -28,9 +28,8 @@ class StageData:
 
     def blocks(self) -> list[tuple[str, Role, str]]:
         """What is scored after every stage: a language, a role, and the digest of those texts."""
-        texts = self.rows.json_texts
         return [
-            (language, role, digest_of_json(f"[[{', '.join([texts[row] for row in self.scored(language, role)])}]]"))
+            (language, role, hash_of_joined("[[", self.rows.json_texts(self.scored(language, role)), "]]"))
             for language, role in self.parts
             if role != "train" or self.rows.settings.score_training
         ]

@@ -1,7 +1,10 @@
 """run, resume and stop."""
 
+import gc
 import shlex
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -77,7 +80,9 @@ def run(
     settings = {**({"model": model} if model else {}), **parse_assignments(assignments or [])}
     study = load_study(study_file) if study_file else Study()
     flags = {"data": data, "preset": preset, "name": name, "orders": order, "arms": arms, "seeds": seeds}
-    plan = design.make_plan(study.overridden(settings, parse_sweep(sweep or []), first_seed=first_seed, **flags))
+    study = study.overridden(settings, parse_sweep(sweep or []), first_seed=first_seed, **flags)
+    with _uncollected():
+        plan = design.make_plan(study, count_tokens=dry_run)
     database = open_database(context, db)
     cost, warnings, _ = design.preview_of(database, plan)
     for warning in warnings:
@@ -98,6 +103,17 @@ def run(
         typer.confirm("torch cannot use the GPU. Launch anyway?", abort=True, err=True)
         study_id = design.launch(database, plan, agreed=True)
     _follow(database, study_id, last_notice, detach, as_json)
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """A corpus is millions of objects that live until exit. Looking for garbage among them takes seconds."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @commands.command()

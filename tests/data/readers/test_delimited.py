@@ -120,3 +120,14 @@ def test_a_long_article_is_read_whole(tmp_path):
 )
 def test_files_without_a_table(tmp_path, content, cause):
     assert cause in refusal(save(tmp_path / "a.csv", content))
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_a_long_file_keeps_its_texts_of_several_lines_and_its_line_numbers(tmp_path, ending):
+    written = [f"text {number}\n{'goes on ' * (number % 9)}and ends" for number in range(2000)]
+    rows = "".join(f'{number},en,{number % 2},"{text}"\n' for number, text in enumerate(written))
+    content, path = f"id,language,label,text\n{rows}", tmp_path / "a.csv"
+    path.write_text(content, newline=ending)
+    assert [document.text for document in read(path).documents] == written
+    path.write_text(f"{content}2000,en,1,\n", newline=ending)
+    assert "line 4002: the text is empty" in refusal(path)
