@@ -131,7 +131,7 @@ async def test_a_real_run_labels_a_file_and_is_exported(db, tmp_path, tiny_model
 
         await press(pilot, "escape", "x")
         await type_in(pilot, str(tmp_path / "model"))
-        await until(pilot, "loads it")
+        await until(pilot, "A bare pipeline")
         assert (tmp_path / "model" / "config.json").is_file()
 
 
