@@ -1,11 +1,14 @@
 import asyncio
 import threading
 
+import pytest
+
 from framing.engine.store import recording
 from framing.engine.store.database import Database
 from framing.tui.actions import offers
 from framing.tui.app import Dashboard
 from framing.tui.background import Background
+from framing.tui.link import typeahead
 from framing.tui.tabs import TABS
 from tests.tui import sample_studies
 from tests.tui.driving import dashboard, drawn, press, screen_text, settle, until
@@ -109,3 +112,25 @@ async def test_a_slot_skips_to_its_newest_job_while_the_screen_answers(db):
         gate.set()
         await settle(pilot)
         assert (ran, delivered) == ([0, 3], [3])
+
+
+@pytest.mark.parametrize("name", ["design", "compare", "data"])
+async def test_a_sliver_of_a_terminal_comes_to_rest_and_takes_keys(db, name):
+    sample_studies.finished(db, seeds=1)
+    async with dashboard(db, name, (80, 24)) as pilot:
+        await pilot.resize_terminal(5, 24)
+        await settle(pilot)
+        await press(pilot, "2")
+        assert pilot.app.tab == "live"
+
+
+async def test_a_screen_that_never_comes_to_rest_still_takes_keys(db, monkeypatch):
+    async with dashboard(db, "live") as pilot:
+        monkeypatch.setattr(typeahead, "_LONGEST_WAIT_SECONDS", 0.05)
+        with monkeypatch.context() as restless:
+            restless.setattr(typeahead, "work_under_way", lambda app, slow_too: True)
+            pilot.app.simulate_key("4")
+            async with asyncio.timeout(60):
+                while pilot.app.tab != "history":
+                    await asyncio.sleep(0.02)
+        await until(pilot, "Filter")

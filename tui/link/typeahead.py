@@ -6,6 +6,7 @@ key waits until the last has had all its effects.
 
 import asyncio
 from collections import deque
+from contextlib import suppress
 
 from textual import events
 from textual.app import App
@@ -13,6 +14,8 @@ from textual.app import App
 from framing.tui.background import work_under_way
 
 _PAUSE_SECONDS = 0.002
+_LONGEST_WAIT_SECONDS = 15
+"""A screen that never comes to rest must still take keys, if only to quit."""
 
 
 class Typeahead:
@@ -33,7 +36,9 @@ class Typeahead:
 
     async def _release(self) -> None:
         while self._waiting:
-            await self.until_ready_for(event := self._waiting[0])
+            event = self._waiting[0]
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.until_ready_for(event), _LONGEST_WAIT_SECONDS)
             self._released = event
             self._app.post_message(event)
             self._waiting.popleft()
