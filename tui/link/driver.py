@@ -35,6 +35,11 @@ class LinkDriver(LinuxDriver):
         super().start_application_mode()  # type: ignore[no-untyped-call]
         self._ask("")
 
+    def _sigcont_application(self, *signal: object) -> None:
+        """After a plain SIGSTOP nothing has ended, and Textual's own would start a second reader of keys."""
+        if self._must_signal_resume:
+            super()._sigcont_application(*signal)
+
     @property
     def congested(self) -> bool:
         with suppress(IndexError):  # an answer that was lost must not hold back every later frame

@@ -4,6 +4,7 @@ import random
 import shutil
 import signal
 
+import psutil
 import pytest
 
 from framing.engine.store import reads
@@ -91,6 +92,20 @@ def test_sigterm_restores_the_terminal(db, tmp_path):
         terminal.process.send_signal(signal.SIGTERM)
         assert terminal.quit("") == 128 + signal.SIGTERM
         assert b"\x1b[?1049l" in terminal.written and b"\x1b[?1003l" in terminal.written
+
+
+@pytest.mark.parametrize(("stop", "starts"), [(signal.SIGSTOP, 1), (signal.SIGTSTP, 2)])
+def test_a_stopped_dashboard_goes_on_with_one_reader_of_keys(db, tmp_path, stop, starts):
+    with opened(tmp_path) as terminal:
+        process, written = psutil.Process(terminal.process.pid), terminal.written
+        terminal.type("")
+        process.send_signal(stop)
+        terminal.wait_for(lambda: process.status() == psutil.STATUS_STOPPED)
+        process.resume()
+        terminal.answer("4")
+        terminal.wait_for("Filter")
+        assert (written + terminal.written).count(b"\x1b[?1049h") == starts
+        assert terminal.quit() == 0
 
 
 def test_a_latin_1_terminal_gets_only_its_own_characters(db, tmp_path):
