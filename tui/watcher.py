@@ -13,6 +13,7 @@ from framing.engine.services.status import (
     EngineStatus,
     engine_status,
     machine_load,
+    milestones,
     newest_notice_id,
     newest_study_was_interrupted,
     notices,
@@ -23,7 +24,9 @@ from framing.engine.store.records import Notice
 _POLL_SECONDS = 0.25
 _WORKING_POLL_SECONDS = 0.75
 """A working engine has always written something, and each look costs the training some CPU time."""
-_LOAD_SECONDS = 2.0
+_PROGRESS_SECONDS = 1.4
+"""So a progress bar moves at every other look, while an epoch is shown at the first."""
+_LOAD_SECONDS = 2.9
 
 
 @dataclass
@@ -48,6 +51,8 @@ class Watcher(threading.Thread):
         self._ended = threading.Event()
         self._seen: object = None
         self._working = False
+        self._reached: object = None
+        self._progress_due = 0.0
         self._notice: int | None = None
         self._load, self._load_due = "", 0.0
         self.load_wanted = False
@@ -78,7 +83,11 @@ class Watcher(threading.Thread):
         if self._notice is None:
             unfinished |= newest_study_was_interrupted(self._db)
             self._notice = newest_notice_id(self._db)
+        reached = status.state, status.trouble, self._working and milestones(self._db, status)
+        if self._working and reached == self._reached and time.monotonic() < self._progress_due:
+            return
         if (now := (version, status.state, status.trouble, self._log_size())) != self._seen:
+            self._reached, self._progress_due = reached, time.monotonic() + _PROGRESS_SECONDS
             news = notices(self._db, self._notice)
             self._seen, self._notice = now, news[-1].id if news else self._notice
             self._post(Changed(status, news, unfinished))

@@ -79,6 +79,12 @@ def newest_notice_id(db: Database) -> int:
     return reads.newest_notice_id(db)
 
 
+def milestones(db: Database, status: EngineStatus) -> object:
+    """Changes with each epoch, stage, run and notice, but not with the steps between them."""
+    stages = [worker.stage for worker in status.workers]
+    return status.running, status.queued, stages, reads.epochs_under_way(db), reads.newest_notice_id(db)
+
+
 def newest_study_was_interrupted(db: Database) -> bool:
     return reads.status_counts(db, reads.newest_study_id(db) or 0)["interrupted"] > 0
 

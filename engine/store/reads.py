@@ -182,6 +182,11 @@ def notices(db: Database, after: int = 0) -> list[Notice]:
     return [Notice(**row) for row in db.rows("SELECT * FROM notices WHERE id > ? ORDER BY id", [after])]
 
 
+def epochs_under_way(db: Database) -> int:
+    """The rows of the stages that workers hold."""
+    return int(db.value("SELECT count(*) FROM epochs WHERE stage IN (SELECT stage FROM workers)"))
+
+
 def newest_notice_id(db: Database) -> int:
     return int(db.value("SELECT coalesce(max(id), 0) FROM notices"))
 

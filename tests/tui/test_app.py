@@ -5,6 +5,7 @@ import pytest
 
 from framing.engine.store import recording
 from framing.engine.store.database import Database
+from framing.tui import watcher
 from framing.tui.actions import offers
 from framing.tui.app import Dashboard
 from framing.tui.background import Background
@@ -64,6 +65,14 @@ async def test_only_new_notices_are_announced(db):
             recording.notify(db, "error", "Study 1 [/b] failed.")
         await until(pilot, "Study 1 [/b] failed.")
         assert "Old news" not in screen_text(pilot.app)
+
+
+async def test_an_epoch_does_not_wait_for_the_next_look_at_progress(db, monkeypatch):
+    monkeypatch.setattr(watcher, "_PROGRESS_SECONDS", 3600)
+    with sample_studies.engine_at_work(db, plan := sample_studies.half_finished(db)):
+        async with dashboard(db, "live") as pilot:
+            sample_studies.add_epochs(db, plan, 3, val_f1=0.987, kept=True)
+            await until(pilot, "98.7")
 
 
 async def test_a_commit_that_changes_nothing_on_screen_redraws_nothing(db, monkeypatch):
