@@ -1,18 +1,17 @@
 """The one shape that every reader produces."""
 
 import copy
-import hashlib
 import json
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from itertools import islice
 from json.encoder import encode_basestring_ascii as as_json
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
+from framing.data.hashing import hash_of, hash_of_joined
 from framing.data.varieties import named
 
 Task = Literal["multi-label", "single-label"]
@@ -41,16 +40,6 @@ def in_shown_order(labels: Iterable[str]) -> list[str]:
 def comparable(text: str) -> str:
     """Texts that are equal in this form count as the same text."""
     return " ".join(text.casefold().split())
-
-
-def hash_of_joined(opening: str, items: Iterable[str] = (), closing: str = "") -> str:
-    """Of the items with ", " between them, as JSON lists them. The whole is never in memory."""
-    hasher, items = hashlib.sha256(opening.encode()), iter(items)
-    hasher.update(next(items, "").encode())
-    while batch := list(islice(items, 100)):
-        hasher.update(", ".join(["", *batch]).encode())
-    hasher.update(closing.encode())
-    return hasher.hexdigest()[:24]
 
 
 class Document(NamedTuple):
@@ -109,7 +98,7 @@ class Corpus:
     @cached_property
     def key(self) -> str:
         """Names the stored snapshot, which also keeps how the labels are spelt."""
-        return f"{self.fingerprint}-{hash_of_joined(json.dumps([self.labels, self.official_labels]))[:8]}"
+        return f"{self.fingerprint}-{hash_of(json.dumps([self.labels, self.official_labels]))[:8]}"
 
     @cached_property
     def kinds(self) -> Counter[tuple[str, Split, tuple[str, ...] | None]]:

@@ -145,8 +145,8 @@ def _language_gaps(corpus: Corpus) -> Iterator[str]:
 
 
 def _parallel(documents: Sequence[Document]) -> Iterator[str]:
-    languages = Counter([document.id for document in documents if document.group is None])
-    if shared := len(languages) - list(languages.values()).count(1):
+    languages = Counter(document.id for document in documents if document.group is None)
+    if shared := sum(number > 1 for number in languages.values()):
         yield (
             f"More than one language has the same id ({counted(shared, 'id')}), so the corpus may be parallel. "
             "To keep translations on one side of every split, use --set group_column=id."

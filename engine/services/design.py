@@ -100,8 +100,10 @@ def make_plan(study: Study, *, count_tokens: bool = False) -> "Plan":
     from framing.engine.planning.cut_texts import cut_share
     from framing.engine.planning.planner import plan_study
 
+    if not count_tokens:
+        return plan_study(study)
     with ThreadPoolExecutor(1) as pool:
-        return plan_study(study, lambda read: count_tokens and pool.submit(cut_share, read.corpus, read.settings))
+        return plan_study(study, lambda read: pool.submit(cut_share, read.corpus, read.settings))
 
 
 def look_ahead(db: Database, study: Study) -> tuple["Plan", Preview]:

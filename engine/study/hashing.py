@@ -1,15 +1,12 @@
 """Stable digests, for keys and for random streams."""
 
-import hashlib
 import json
+
+from framing.data.hashing import hash_of
 
 
 def digest(*parts: object) -> str:
-    return digest_of_json(json.dumps(parts, sort_keys=True))
-
-
-def digest_of_json(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:24]
+    return hash_of(json.dumps(parts, sort_keys=True))
 
 
 def derive_seed(*parts: object) -> int:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from framing.data.cleaning import Cleaning
 from framing.data.corpus import Corpus, Document
-from framing.engine.study.hashing import digest, digest_of_json
+from framing.data.hashing import hash_of
+from framing.engine.study.hashing import digest
 from framing.engine.study.settings import Settings
 from framing.engine.study.supplement import Supplement, translation_key
 
@@ -99,7 +100,7 @@ class Rows:
     def digests(self) -> list[str]:
         """`digest(text, labels)` of each row."""
         rows, as_json = zip(self.json_texts(range(len(self.texts))), self.labels, strict=True), cache(json.dumps)
-        return [digest_of_json(f"[{text}, {as_json(labels)}]") for text, labels in rows]
+        return [hash_of(f"[{text}, {as_json(labels)}]") for text, labels in rows]
 
     def _add(self, document: Document, language: str, cleaning: Cleaning) -> int:
         self.texts.append(text_of(document, language, cleaning, self.supplement))

@@ -6,7 +6,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from framing.data.corpus import Document, comparable, hash_of_joined
+from framing.data.corpus import Document, comparable
+from framing.data.hashing import hash_of_joined
 from framing.engine.study.hashing import derive_seed, digest
 from framing.engine.study.partition import Role, partition
 from framing.engine.study.rows import Rows, Text, text_of
