@@ -15,9 +15,9 @@ from tests.tui.terminal import COMMAND, DOWN, ESCAPE, Terminal
 UP, RIGHT, LEFT = "\x1b[A", "\x1b[C", "\x1b[D"
 PHRASES = (
     *("2", "3", "4", "4", DOWN, DOWN, UP, RIGHT, LEFT, "\r", ESCAPE, " ", "n", "t", "o", "x", "s", "?"),
-    *("/ord", "/l 1", "rfinal\r", "gbest\r", ":pl", "\x7f", "u", "A"),
+    *("4/ord", "/l 1", "4rfinal\r", "4gbest\r", ":pl", "\x7f", "u", "A"),
 )
-"""None launches, deletes or writes a file, and none is T."""
+"""None launches, deletes or writes a file, and none is T. A 4 leads to History, since r and g write in Compare."""
 
 
 def opened(folder, **options):
@@ -70,6 +70,7 @@ def test_keys_end_in_the_same_state_one_by_one_and_in_one_write(db, tmp_path, se
                 terminal.type(f"{ESCAPE * 3}{tab}T")
             slow.wait_for(lambda dark=turn % 2 == 1: agree(dark), 60)
     assert stored(db.path) == stored(other / "runs.db")
+    assert all(path.name.startswith("runs.db") for path in other.iterdir())
 
 
 def test_frames_are_skipped_while_the_terminal_is_behind_and_the_last_makes_up_for_them(db, tmp_path):
