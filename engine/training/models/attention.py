@@ -1,7 +1,8 @@
 """Attention over one rectangle of tokens. Tensors are (rows, heads, length, width)."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
 from typing import Any
 
 import torch
@@ -68,9 +69,16 @@ def _draw_masks(query: Tensor, rate: float) -> tuple[list[Tensor], float]:
     """A mask a block, and their factor. Each row has a stream of its own, so threads can share the drawing."""
     rows, heads, length, _ = query.shape
     streams = [Masks(rate) for _ in range(rows)]
-    with ThreadPoolExecutor(torch.get_num_threads()) as threads:
-        masks = list(threads.map(lambda stream: stream.draw(torch.Size((heads, length, length))), streams))
-    return [masks[row][some] for row, some in _blocks(query)], streams[0].factor
+    threads = _threads(torch.get_num_threads())
+    drawing = [threads.submit(stream.draw, torch.Size((heads, length, length))) for stream in streams]
+    wait(drawing)  # or, after a failure, the others would go on taking memory
+    return [drawing[row].result()[some] for row, some in _blocks(query)], streams[0].factor
+
+
+@cache
+def _threads(number: int) -> ThreadPoolExecutor:
+    """They are kept, since Python waits for ever for a thread that starts just as memory runs out."""
+    return ThreadPoolExecutor(number)
 
 
 def _blocks(query: Tensor) -> Iterator[tuple[int, slice]]:

@@ -1,3 +1,5 @@
+import threading
+
 import pytest
 import torch
 from torch import nn
@@ -42,3 +44,11 @@ def test_long_rows_follow_float32_in_mixed_precision():
 
     mixed, exact = gradient(True), gradient(False)
     assert 0 < (mixed - exact).norm() < 0.03 * exact.norm()
+
+
+def test_a_later_step_starts_no_thread(monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
+    parts = torch.randn(3, 2, 2, 300, 8)
+    attend(*parts, None, nn.Dropout(0.1))
+    monkeypatch.setattr(threading.Thread, "start", lambda _: pytest.fail("it would hang if memory ran out here"))
+    assert attend(*parts, None, nn.Dropout(0.1)).shape == parts[0].shape
