@@ -32,7 +32,7 @@ def large_study(path: Path) -> Database:
 
 
 def seconds(db: Database, name: str) -> float:
-    """Nothing is held in memory from one call to the next."""
+    """No score is held in memory from one call to the next."""
     began, sides = time.perf_counter(), {"a": "arm=ordered", "b": "arm=shuffled"} if name == "versus" else {}
     build_table(db, name, **sides)
     return time.perf_counter() - began

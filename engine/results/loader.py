@@ -32,6 +32,7 @@ class ResultLoader:
         self._corpora: dict[str, Corpus] = {}
         self._eval_sets: dict[object, EvalSet] = {}
         self._outcomes: dict[int, Outcome] = {}
+        self._along: dict[int, list[Outcome]] = {}
         self._of_stages: dict[object, Outcome] = {}
         self._coarse: dict[tuple[int, CoarseRule], CoarseOutcome] = {}
         self._store = DerivedStore(db)
@@ -73,11 +74,13 @@ class ResultLoader:
 
     def stages(self, run: RunRecord) -> list[Outcome]:
         """After each of its scored stages, with the threshold of the languages trained so far."""
-        found, trained = [], frozenset[str]()
-        for stage in self.scored_stages(run):
-            trained = trained.union(stage.step.languages)
-            found.append(self._of_stage(run, stage, trained))
-        return found
+        if run.id not in self._along:
+            found, trained = [], frozenset[str]()
+            for stage in self.scored_stages(run):
+                trained = trained.union(stage.step.languages)
+                found.append(self._of_stage(run, stage, trained))
+            self._along[run.id] = found
+        return self._along[run.id]
 
     def fused(self, runs: Sequence[RunRecord]) -> FusedOutcome:
         members = [Member(run.id, self.outcome(run), self.setup(run).settings.coarse_labels) for run in runs]

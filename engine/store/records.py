@@ -2,7 +2,9 @@
 
 import json
 import sqlite3
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from framing.engine.study.steps import Step
@@ -121,7 +123,7 @@ class StageRecord:
     hit_cap: bool
     seconds: float | None
     host: str | None
-    environment: dict[str, Any]
+    environment: Mapping[str, Any]
     rebuilds: int
     conditions: tuple[Conditions, ...] = ()
     """Empty where the first release trained it."""
@@ -132,14 +134,19 @@ class StageRecord:
     @classmethod
     def from_row(cls, row: sqlite3.Row) -> "StageRecord":
         fields = {name: row[name] for name in cls.__dataclass_fields__}
-        fields.update(
-            step=Step.from_json(json.loads(row["step"])),
-            hit_cap=bool(row["hit_cap"]),
-            environment=json.loads(row["environment"] or "{}"),
-            conditions=tuple(Conditions(**entry) for entry in json.loads(row["conditions"] or "[]")),
-            **{name: Drift(**json.loads(row[name])) for name in ("drift", "inherited_drift") if row[name]},
-        )
+        fields.update(_parsed(row["step"], row["environment"], row["conditions"]), hit_cap=bool(row["hit_cap"]))
+        fields.update({name: Drift(**json.loads(row[name])) for name in ("drift", "inherited_drift") if fields[name]})
         return cls(**fields)
+
+
+@lru_cache(1024)
+def _parsed(step: str, environment: str | None, conditions: str | None) -> dict[str, object]:
+    """Thousands of stages have the same few."""
+    return {
+        "step": Step.from_json(json.loads(step)),
+        "environment": json.loads(environment or "{}"),
+        "conditions": tuple(Conditions(**entry) for entry in json.loads(conditions or "[]")),
+    }
 
 
 class EpochRecord(NamedTuple):

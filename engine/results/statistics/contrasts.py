@@ -73,7 +73,7 @@ def positions_against_shuffled(cohort: Cohort, orders: Sequence[Configuration]) 
     shuffled, model = cohort.find("shuffled"), PositionModel([order.order for order in orders], cohort.tested)
     for position in range(model.positions if shuffled else 0):
         there = [orders[index].order[position] == language for index, language in model.cells]
-        plain = [is_there / sum(there) for is_there in there] if any(there) else None
+        plain = [is_there / count for is_there in there] if (count := sum(there)) else None
         for title, shares in (("mean", plain), ("adjusted for language", model.adjusted(position))):
             weights: dict[tuple[Configuration, str], float] = defaultdict(float)
             for (index, language), share in zip(model.cells, () if shares is None else shares, strict=False):
