@@ -84,9 +84,9 @@ class Corpus:
             return json.dumps(None if labels is None else [label.casefold() for label in labels])
 
         documents = (
-            f'[{as_json(language)}, {as_json(id_)}, "{split}", {text}, {folded(labels)}, '
-            f"{'null' if group is None else as_json(group)}]"
-            for (language, id_, split, _, labels, group), text in zip(self.documents, self.json_texts, strict=True)
+            f'[{as_json(d.language)}, {as_json(d.id)}, "{d.split}", {text}, {folded(d.labels)}, '
+            f"{'null' if d.group is None else as_json(d.group)}]"
+            for d, text in zip(self.documents, self.json_texts, strict=True)
         )
         return hash_of_joined(f'["{self.task}", {folded(self.labels)}, [', documents, "]]")
 
@@ -109,10 +109,14 @@ class Corpus:
     def labelled(self) -> dict[tuple[str, Split], list[int]]:
         """The indices of the labelled documents, by language and split."""
         found = defaultdict(list)
-        for index, (language, _, split, _, labels, _) in enumerate(self.documents):
-            if labels is not None:
-                found[language, split].append(index)
+        for index, document in enumerate(self.documents):
+            if document.labels is not None:
+                found[document.language, document.split].append(index)
         return dict(found)
+
+    @cached_property
+    def has_groups(self) -> bool:
+        return any(document.group is not None for document in self.documents)
 
     @cached_property
     def languages(self) -> tuple[str, ...]:
@@ -137,18 +141,22 @@ class Corpus:
     @cached_property
     def originals(self) -> list[int]:
         """For each document, the index of the first that has the same text."""
-        texts = [document.text for document in self.documents]
-        openings = [" ".join(text.split(None, 8)[:8]).casefold() for text in texts]  # which tell most texts apart
-        shared, first = Counter(openings), dict[str, int]()
+        # Most texts differ in their first words, and need not be compared whole.
+        openings = [hash(" ".join(d.text.split(None, 8)[:8]).casefold()) for d in self.documents]
+        shared, first = {opening for opening, number in Counter(openings).items() if number > 1}, dict[str, int]()
         return [
-            first.setdefault(comparable(text), index) if shared[opening] > 1 else index
-            for index, (text, opening) in enumerate(zip(texts, openings, strict=True))
+            first.setdefault(comparable(self.documents[index].text), index) if opening in shared else index
+            for index, opening in enumerate(openings)
         ]
+
+    @cached_property
+    def has_copies(self) -> bool:
+        return self.originals != list(range(len(self.documents)))
 
     @cached_property
     def copies_to_split(self) -> int:
         """How many documents repeat another's text, where the tool makes a split and no group ties the two."""
-        if self.originals == list(range(len(self.documents))):
+        if not self.has_copies:
             return 0
         own_dev = self.scored_split == "test" and all("dev" in self.counts[name] for name in self.training_languages)
         splits = {"train", self.scored_split} if self.own_test_split else set() if own_dev else {"train"}

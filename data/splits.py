@@ -1,7 +1,7 @@
 """Seeded, stratified hold-outs from the training documents."""
 
 import zlib
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Hashable, Sequence
 
 from framing.data.corpus import Corpus, Document
@@ -13,9 +13,10 @@ Unit = int
 
 def units_of(corpus: Corpus, *, copies_together: bool) -> list[Unit]:
     """Each document's unit. Only labelled training documents are tied, so the held-out ones can shape no split."""
-    ties: list[Sequence[Hashable]] = [[document.group for document in corpus.documents]]
-    ties += [corpus.originals] * copies_together
-    if not (ties := [values for values in ties if len(set(values) - {None}) < len(values) - values.count(None)]):
+    ties: list[Sequence[Hashable]] = [[document.group for document in corpus.documents]] if corpus.has_groups else []
+    if copies_together and corpus.has_copies:
+        ties.append(corpus.originals)
+    if not ties:
         return list(range(len(corpus.documents)))
     free = [d.split == "train" and d.labels is not None for d in corpus.documents]
     return tied_together([[tie if own else None for tie, own in zip(values, free, strict=True)] for values in ties])
@@ -29,39 +30,37 @@ def validation_indices(
     Each language gives `round(share * n)` documents, and keeps at least one on each side. Groups stay whole in
     every language, so with them a count may be off by part of a group. Held-out splits play no part.
     """
-    members: dict[str, dict[Unit, list[int]]] = defaultdict(dict)
-    unit_of, labels = units_of(corpus, copies_together=copies_together), [d.labels or () for d in corpus.documents]
-    for language in sorted(corpus.training_languages):
-        units = members[language]
-        for index in corpus.labelled[language, "train"]:
-            units.setdefault(unit_of[index], []).append(index)
+    unit_of = units_of(corpus, copies_together=copies_together)
+    training = {language: corpus.labelled[language, "train"] for language in sorted(corpus.training_languages)}
+    members = {language: Counter(map(unit_of.__getitem__, indices)) for language, indices in training.items()}
 
     held_out: dict[Unit, bool] = {}
     # The smallest language chooses first, since it has the least room to make up for the others' choices.
     for language in sorted(members, key=lambda language: (len(members[language]), language)):
-        units = members[language]
-        size = sum(map(len, units.values()))
-        wanted = min(max(round(share * size), 1), size - 1)
-        wanted -= sum(len(indices) for unit, indices in units.items() if held_out.get(unit))
-        free = [unit for unit in units if unit not in held_out]
-        carried = [labels[own[0]] if len(own) == 1 else _all_of(labels, own) for own in map(units.__getitem__, free)]
-        free_share = wanted / max(sum(len(units[unit]) for unit in free), 1)
-        for position in _preference(carried, free_share * stratify, (seed, zlib.crc32(language.encode()))):
-            unit = free[position]
-            held_out[unit] = len(units[unit]) < 2 * wanted
-            wanted -= len(units[unit]) * held_out[unit]
+        sizes, size = members[language], len(training[language])
+        settled = sizes.keys() & held_out.keys()
+        wanted = min(max(round(share * size), 1), size - 1) - sum(sizes[unit] for unit in settled if held_out[unit])
+        free_share = wanted / max(size - sum(sizes[unit] for unit in settled), 1)
+        carried: dict[Unit, tuple[str, ...]] = {}
+        for index in training[language]:
+            if (unit := unit_of[index]) not in settled:
+                labels = corpus.documents[index].labels or ()
+                carried[unit] = tuple({*carried[unit], *labels}) if unit in carried else labels
+        free, stream = list(carried), (seed, zlib.crc32(language.encode()))
+        held_out.update(dict.fromkeys(free, False))
+        for position in _preference(list(carried.values()), free_share * stratify, stream):
+            if wanted <= 0:
+                break
+            if sizes[unit := free[position]] < 2 * wanted:
+                held_out[unit], wanted = True, wanted - sizes[unit]
     _fill_empty_sides(members, held_out)
-    return sorted(i for units in members.values() for unit, indices in units.items() if held_out[unit] for i in indices)
+    return sorted(index for indices in training.values() for index in indices if held_out[unit_of[index]])
 
 
 def stratified_sample(documents: Sequence[Document], size: int, seed: int) -> list[int]:
     """Sorted positions in `documents`, which are of one language."""
     stream = (seed, zlib.crc32(f"sample {documents[0].language}".encode()))
     return sorted(_preference([d.labels or () for d in documents], size / len(documents), stream)[:size])
-
-
-def _all_of(labels: Sequence[tuple[str, ...]], indices: list[int]) -> tuple[str, ...]:
-    return tuple({label for index in indices for label in labels[index]})
 
 
 def _preference(carried: Sequence[tuple[str, ...]], share: float, seed: tuple[int, int]) -> list[int]:
@@ -79,7 +78,7 @@ def _preference(carried: Sequence[tuple[str, ...]], share: float, seed: tuple[in
     return [order[row] for row in sorted(range(len(order)), key=parts.__getitem__)]
 
 
-def _fill_empty_sides(members: dict[str, dict[Unit, list[int]]], held_out: dict[Unit, bool]) -> None:
+def _fill_empty_sides(members: dict[str, Counter[Unit]], held_out: dict[Unit, bool]) -> None:
     """Large or shared groups can leave a language on one side only. Move one that no other language depends on."""
 
     def can_move(unit: Unit) -> bool:
@@ -91,7 +90,7 @@ def _fill_empty_sides(members: dict[str, dict[Unit, list[int]]], held_out: dict[
 
     for units in members.values():
         if len({held_out[unit] for unit in units}) == 1:
-            movable = next(filter(can_move, sorted(units, key=lambda unit: len(units[unit]))), None)
+            movable = next(filter(can_move, sorted(units, key=units.__getitem__)), None)
             if movable is not None:
                 held_out[movable] = not held_out[movable]
 

@@ -4,7 +4,7 @@ from framing.data.errors import InputError
 from framing.data.options import ReadOptions
 from framing.data.parsing.columns import find_column, name_key
 from framing.data.parsing.raw_table import RawTable, cell_text
-from framing.data.parsing.records import check_text
+from framing.data.parsing.records import text_fault
 from framing.data.parsing.report import Report
 from framing.data.readers import read_source
 from framing.data.varieties import find_variety
@@ -22,7 +22,8 @@ def load_translations(path: str) -> dict[tuple[str, str, str], str]:
         for number, row in table.rows:
             place = table.place(number)
             id_, text, *languages = ("" if column is None else cell_text(row[column]) for column in columns)
-            check_text(text, place, report)
+            if fault := text_fault(text):
+                report.bad_row(fault[0], place, fault[1])
             codes = [find_variety(language) if language else "" for language in languages]
             for language, code in zip(languages, codes, strict=True):
                 if code is None:

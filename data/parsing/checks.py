@@ -18,8 +18,10 @@ def training_warnings(corpus: Corpus, *, ids_may_be_parallel: bool) -> Iterator[
     yield from _constant_prediction(corpus)
     yield from _labels_by_language(corpus)
     yield from _joined_labels(corpus)
-    yield from _shared_texts(corpus)
-    yield from _shared_groups(corpus)
+    if corpus.has_copies:
+        yield from _shared_texts(corpus)
+    if corpus.has_groups:
+        yield from _shared_groups(corpus)
     yield from _label_gaps(corpus)
     yield from _language_gaps(corpus)
     if ids_may_be_parallel:
@@ -127,10 +129,12 @@ def _label_gaps(corpus: Corpus) -> Iterator[str]:
     lookalikes = Counter(bare.values())
     if alike := [quote(label) for label in corpus.labels if lookalikes[bare[label]] > 1]:
         yield f"Kept as different labels, though only punctuation sets them apart: {some(alike, 6)}."
-    if empty := [document for document in corpus.documents if document.labels == ()]:
+    carried = {labels for *_, labels in corpus.kinds}
+    if () in carried:
+        empty = [document for document in corpus.documents if document.labels == ()]
         yield f"No label listed, which is read as 'none applies': {counted(len(empty), 'document')}, {_names(empty)}."
-    missing = Counter((d.language, d.split) for d in corpus.documents if d.labels is None)
-    if missing:
+    if None in carried:
+        missing = Counter((d.language, d.split) for d in corpus.documents if d.labels is None)
         parts = some([f"{language} {split}" for language, split in missing], 9)
         scored = f" Scores come from {corpus.scored_split}." if corpus.scored_split == "dev" else ""
         yield f"No labels, so neither trained on nor scored: {counted(missing.total(), 'document')} ({parts}).{scored}"

@@ -158,7 +158,7 @@ def _label_columns(table: RawTable, options: ReadOptions, others: list[int], nee
         return (task_column,)
     else:
         named = [i for i in _by_usual_name(table, "label", options) if i in others]
-        flags = [i for i in others if _holds_flags(table, i)]
+        flags = [i for i in others if len(others) > 1 and _holds_flags(table, i)]
         # Among 0/1 columns, one that happens to be named "sentiment" or "class" is a label like the others.
         if len(named) == 1 and (named[0] not in flags or len(flags) == 1 or _named(table, "label") == named):
             return (named[0],)

@@ -3,11 +3,12 @@
 import difflib
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from framing.data import limits
-from framing.data.corpus import Task
+from framing.data.corpus import Split, Task
 from framing.data.errors import InputError
 from framing.data.options import ReadOptions
 from framing.data.parsing.frames import FRAMES
@@ -26,6 +27,10 @@ from framing.data.parsing.renaming import OTHERS, rename_labels
 from framing.data.parsing.report import Report
 from framing.data.wording import counted, quote, some
 
+_Kind = tuple[str, Split, LabelCell | None]
+"""Records of one kind are labelled alike, so each kind is read once."""
+_kind_of = attrgetter("language", "split", "labels")
+
 
 class Labelling(NamedTuple):
     task: Task
@@ -38,12 +43,11 @@ class Labelling(NamedTuple):
 def read_labels(
     records: Sequence[Record], reading: Reading, options: ReadOptions, report: Report, *, labelled: bool
 ) -> Labelling:
-    cells = _cells(records, report)
-    has_test = any(r.split == "test" and cell is not None for r, cell in zip(records, cells, strict=True))
-    scored = "test" if has_test else "dev"
-    everything = Counter(cell for cell in cells if cell is not None)
-    deciding = Counter(c for r, c in zip(records, cells, strict=True) if c is not None and r.split != scored)
-    deciding = deciding or everything
+    kinds = Counter(map(_kind_of, records))
+    cells = _cells(records, kinds, report)
+    scored = "test" if any(split == "test" for _, split, _ in cells) else "dev"
+    everything = _counted(cells, kinds)
+    deciding = _counted({kind: cell for kind, cell in cells.items() if kind[1] != scored}, kinds) or everything
     if OTHERS not in options.label_map:
         _refuse_free_text(everything, options, report)
 
@@ -75,35 +79,50 @@ def read_labels(
     }
     unknown = {spelling: _not_official(spelling, official) for spelling in anywhere if spelling not in name_of}
     unknown |= {error: f"the label is the spreadsheet error {error}. Restore it." for error in SPREADSHEET_ERRORS}
-    of_records: list[tuple[str, ...] | None] = []
-    for record, cell in zip(records, cells, strict=True):
-        found = None if cell is None else resolved[cell]
-        if cell is not None and (faults := [unknown[item] for item in lists[cell] if item in unknown]):
-            report.bad_row("unknown label", record.place, " ".join(faults))
-        elif task == "single-label" and found is not None and len(found) != 1 and (found or not cell):
+    found: dict[_Kind, tuple[str, ...]] = {}
+    faults: dict[_Kind, tuple[str, str]] = {}
+    for kind, cell in cells.items():
+        own = found[kind] = resolved[cell]
+        if causes := [unknown[item] for item in lists[cell] if item in unknown]:
+            faults[kind] = "unknown label", " ".join(causes)
+        elif task == "single-label" and len(own) != 1 and (own or not cell):
+            del found[kind]
             if labelled:
-                report.bad_row("not one label", record.place, _not_one(found))
-            found = None
-        of_records.append(found)
-    return Labelling(task, labels, bool(official), of_records)
+                faults[kind] = "not one label", _not_one(own)
+    _report_rows(records, faults, report)
+    return Labelling(task, labels, bool(official), list(map(found.get, map(_kind_of, records))))
 
 
-def _cells(records: Sequence[Record], report: Report) -> list[LabelCell | None]:
-    """A split of a language in which no row has a label is unlabelled, and not a set of empty lists."""
-    lists = {cell: bracketed_list(cell) for cell in {r.labels for r in records if isinstance(r.labels, str)}}
-    cells = [
-        items if isinstance(r.labels, str) and (items := lists[r.labels]) is not None else r.labels for r in records
-    ]
-    if positions := by_position(Counter(cell for cell in cells if cell is not None), report):
+def _cells(records: Sequence[Record], kinds: Counter[_Kind], report: Report) -> dict[_Kind, LabelCell]:
+    """Of the labelled kinds. A split of a language in which no row has a label is unlabelled, and not empty lists."""
+    cells = {
+        kind: items if isinstance(cell, str) and (items := bracketed_list(cell)) is not None else cell
+        for kind in kinds
+        if (cell := kind[2]) is not None
+    }
+    if positions := by_position(_counted(cells, kinds), report):
         report.warn("The labels are lists of 0 and 1, so each is named by its place, from 0. label_map renames them.")
-        for record, cell in zip(records, cells, strict=True):
-            if cell and positions[cell] is None:
-                report.bad_row("not 0 or 1", record.place, "its labels are not a 0 or 1 for each place. Correct them.")
-        cells = [positions[cell] if cell else cell for cell in cells]
+        marked = {kind: positions[cell] if cell else cell for kind, cell in cells.items()}
+        fault = "not 0 or 1", "its labels are not a 0 or 1 for each place. Correct them."
+        _report_rows(records, {kind: fault for kind, cell in marked.items() if cell is None}, report)
+        cells = {kind: cell for kind, cell in marked.items() if cell is not None}
     # -1 is how `datasets` and several shared tasks hide a test label, unless it is a class like any other.
-    hidden = None if any(r.labels == "-1" and r.split != "test" for r in records) else "-1"
-    with_labels = {(r.language, r.split) for r, cell in zip(records, cells, strict=True) if cell and cell != hidden}
-    return [cell if (r.language, r.split) in with_labels else None for r, cell in zip(records, cells, strict=True)]
+    hidden = None if any(cell == "-1" and split != "test" for _, split, cell in kinds) else "-1"
+    with_labels = {kind[:2] for kind, cell in cells.items() if cell and cell != hidden}
+    return {kind: cell for kind, cell in cells.items() if kind[:2] in with_labels}
+
+
+def _counted(cells: Mapping[_Kind, LabelCell], kinds: Counter[_Kind]) -> Counter[LabelCell]:
+    found: Counter[LabelCell] = Counter()
+    for kind, cell in cells.items():
+        found[cell] += kinds[kind]
+    return found
+
+
+def _report_rows(records: Sequence[Record], faults: Mapping[_Kind, tuple[str, str]], report: Report) -> None:
+    for record in records if faults else ():
+        if fault := faults.get(_kind_of(record)):
+            report.bad_row(fault[0], record.place, fault[1])
 
 
 def _refuse_free_text(cells: Counter[LabelCell], options: ReadOptions, report: Report) -> None:

@@ -13,7 +13,7 @@ from framing.data.parsing.columns import FALSE_CELLS, TRUE_CELLS, Columns, find_
 from framing.data.parsing.label_cells import LabelCell, label_cell
 from framing.data.parsing.label_lists import label_key
 from framing.data.parsing.names import SPLIT_NAMES
-from framing.data.parsing.raw_table import SPREADSHEET_ERRORS, RawTable, cell_text, once_each
+from framing.data.parsing.raw_table import SPREADSHEET_ERRORS, RawRow, RawTable, cell_text, once_each
 from framing.data.parsing.renaming import name_languages
 from framing.data.parsing.report import Report
 from framing.data.wording import counted, quote, some
@@ -32,7 +32,6 @@ class SourceRow(NamedTuple):
 
 @dataclass(slots=True)
 class Record:
-    place: str
     language: str
     id: str
     split: Split
@@ -40,7 +39,17 @@ class Record:
     labels: LabelCell | None
     """None where the table has no labels."""
     group: str | None
-    row: SourceRow
+    table: RawTable
+    columns: Columns
+    raw: RawRow
+
+    @property
+    def place(self) -> str:
+        return self.table.place(self.raw[0])
+
+    @property
+    def row(self) -> SourceRow:
+        return SourceRow(self.table, self.columns, self.raw[1])
 
 
 def read_records(
@@ -113,55 +122,62 @@ def _records_of(
         ids = [id_.partition(".")[0] for id_ in ids]
     single = [row[columns.labels[0]] if len(columns.labels) == 1 else "" for _, row in table.rows]
     cells = zip(table.rows, spellings, texts, ids, splits, groups, once_each(label_cell, single), strict=True)
-    for (number, row), spelling, text, id_, split_cell, group, labels in cells:
+
+    def bad(kind: str, message: str, to: Report = report) -> None:
+        to.bad_row(kind, table.place(raw[0]), message)
+
+    for raw, spelling, text, id_, split_cell, group, labels in cells:
         if (language := names.get(spelling)) == "":
             continue
-        place = table.place(number)
-        if isinstance(row[columns.text], (list, dict, bytes)):
-            report.bad_row("not text", place, "the text is not a string. Choose another with --set text_column=NAME.")
-        check_text(text, place, report)
-        if columns.id is not None and not id_:
-            report.bad_row("empty id", place, "the id is empty. Fill it in, or make new ids with --set id_column=none.")
+        if not isinstance(cell := raw[1][columns.text], str) and isinstance(cell, list | dict | bytes):
+            bad("not text", "the text is not a string. Choose another with --set text_column=NAME.")
+        if fault := text_fault(text):
+            bad(*fault)
+        if not id_ and columns.id is not None:
+            bad("empty id", "the id is empty. Fill it in, or make new ids with --set id_column=none.")
         if language is None:
             cause = f"{quote(spelling)} is not a known language" if spelling else "the language is empty"
             fix = "Use a code such as de, or a name such as German; language_map can rename or drop it."
-            report.bad_row("unknown language", place, f"{cause}. {fix}")
+            bad("unknown language", f"{cause}. {fix}")
 
         split = SPLIT_NAMES.get(split_cell.lower()) if split_cell else table.split
         if split is None and columns.split is not None:
             cause = f"{quote(split_cell)} is not a split" if split_cell else "the split is empty"
-            report.bad_row("unknown split", place, f"{cause}. Use train, dev or test, or --set split_column=none.")
+            bad("unknown split", f"{cause}. Use train, dev or test, or --set split_column=none.")
 
         if labels is None:
             fix = "Give a name, a list of names, or a 0 or 1 for each name."
-            label_report.bad_row("nested labels", place, f"the labels are nested, or are scores. {fix}")
+            bad("nested labels", f"the labels are nested, or are scores. {fix}", label_report)
         elif len(columns.labels) != 1:
-            labels = _flagged(table, row, columns.labels, place, label_report) if columns.labels else None
-        _check_characters(id_ + group + (labels if isinstance(labels, str) else "".join(labels or ())), place, report)
-        source = SourceRow(table, columns, row)
-        yield Record(place, language or UNDETERMINED, id_, split or "train", text, labels, group or None, source)
+            labels = _flagged(table, raw, columns.labels, label_report) if columns.labels else None
+        rest = id_ + group + (labels if isinstance(labels, str) else "".join(labels or ()))
+        if not rest.isascii() and (fault := _character_fault(rest)):
+            bad(*fault)
+        yield Record(language or UNDETERMINED, id_, split or "train", text, labels, group or None, table, columns, raw)
 
 
-def check_text(text: str, place: str, report: Report) -> None:
+def text_fault(text: str) -> tuple[str, str] | None:
+    """Its kind, and what to say of it."""
     if not text:
-        report.bad_row("empty text", place, "the text is empty. Fill it in, or remove the document.")
-    elif len(text) > limits.MAX_TEXT_CHARACTERS:
+        return "empty text", "the text is empty. Fill it in, or remove the document."
+    if len(text) > limits.MAX_TEXT_CHARACTERS:
         limit = f"{limits.MAX_TEXT_CHARACTERS:,}"
-        report.bad_row("long text", place, f"the text has {len(text):,} characters, and the limit is {limit}. Cut it.")
-    elif text in SPREADSHEET_ERRORS:
-        report.bad_row("spreadsheet error", place, f"a spreadsheet took the text for a formula ({text}). Restore it.")
-    else:
-        _check_characters(text, place, report)
+        return "long text", f"the text has {len(text):,} characters, and the limit is {limit}. Cut it."
+    if text[0] == "#" and text in SPREADSHEET_ERRORS:
+        return "spreadsheet error", f"a spreadsheet took the text for a formula ({text}). Restore it."
+    return _character_fault(text)
 
 
-def _check_characters(text: str, place: str, report: Report) -> None:
+def _character_fault(text: str) -> tuple[str, str] | None:
     try:
-        text.encode()
+        text.encode("utf-16")  # quicker than UTF-8, and as strict
     except UnicodeEncodeError:
-        report.bad_row("broken character", place, "the row holds half a character, such as a cut emoji. Remove it.")
+        return "broken character", "the row holds half a character, such as a cut emoji. Remove it."
+    return None
 
 
-def _flagged(table: RawTable, row: Sequence[object], columns: Sequence[int], place: str, report: Report) -> LabelCell:
+def _flagged(table: RawTable, raw: RawRow, columns: Sequence[int], report: Report) -> LabelCell:
+    place, row = table.place(raw[0]), raw[1]
     cells = [(table.columns[column], cell_text(row[column]).lower()) for column in columns]
     for name, value in cells:
         if value and value not in TRUE_CELLS and value not in FALSE_CELLS:

@@ -1,7 +1,7 @@
 """Reading what a study needs besides its corpus: further corpora and translations."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 
 from framing.data.cleaning import clean
@@ -72,11 +72,11 @@ def _further_labelled(source: str, corpus: Corpus, settings: Settings, warnings:
     return documents
 
 
-def emptied_by_cleaning(documents: Iterable[Document], settings: Settings) -> list[str]:
+def emptied_by_cleaning(documents: Sequence[Document], settings: Settings) -> list[str]:
     language = settings.translate_to
-    untranslated = [document for document in documents if language in ("", document.language)]
     warnings = []
     for cleaning in sorted({settings.cleaning, scoring_cleaning(settings)} - {"none"}):
+        untranslated = (document for document in documents if language in ("", document.language))
         emptied = Counter(d.language for d in untranslated if not clean(d.text, cleaning).strip())
         if emptied:
             counts = ", ".join(f"{language} {count}" for language, count in emptied.items())

@@ -87,14 +87,14 @@ class Rows:
 
     @cached_property
     def _escaped(self) -> list[str]:
-        documents, known = self.corpus.documents, self.corpus.json_texts
-        own = {row: known[i] for i, row in self.scored.items() if self.texts[row].content is documents[i].text}
-        return [own.get(row) or json.dumps(text.content) for row, text in enumerate(self.texts)]
+        if len(self.scored) == len(self.texts) and not self.supplement.translations:  # the documents' own, in order
+            return list(map(self.corpus.json_texts.__getitem__, self.scored))
+        return [json.dumps(text.content) for text in self.texts]
 
     def json_texts(self, rows: Iterable[int]) -> Iterator[str]:
         """`json.dumps` of each text, which keys and scopes hash."""
-        escaped, texts, ending = self._escaped, self.texts, cache(lambda rest: json.dumps(rest)[1:])
-        return (f"[{escaped[row]}, {ending(texts[row][1:])}" for row in rows)
+        escaped, texts, ending = self._escaped, self.texts, cache(lambda *rest: json.dumps(rest)[1:])
+        return (f"[{escaped[row]}, {ending(texts[row].cleaning, texts[row].translate)}" for row in rows)
 
     @cached_property
     def digests(self) -> list[str]:
