@@ -72,7 +72,8 @@ class Corpus:
     """The tool held out the scored split, for want of one in the source."""
 
     def __post_init__(self) -> None:
-        ordered = sorted(self.documents, key=lambda document: (document.language, len(document.id), document.id))
+        ordered = sorted(self.documents, key=lambda document: (len(document.id), document.id))
+        ordered.sort(key=attrgetter("language"))
         object.__setattr__(self, "documents", tuple(ordered))
 
     @cached_property

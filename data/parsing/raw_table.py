@@ -51,7 +51,7 @@ class Reading:
 
 def once_each(read: Callable[[object], _Value], cells: Sequence[object]) -> list[_Value]:
     """Most columns have few values, and each need be read only once."""
-    if set(map(type, cells)) == {str} and len(set(cells[:1000])) < 500:
+    if len(set(map(str, cells[:1000]))) < 500 and set(map(type, cells)) == {str}:
         return list(map(cache(read), cells))
     return list(map(read, cells))
 

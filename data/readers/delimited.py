@@ -34,7 +34,12 @@ class _Layout:
     """Editors trim empty cells off the end of a line, so a row may stop short of its labels or notes."""
     quoted_header: bool
     first_line: int
-    body: str
+    text: str
+    start: int = 0
+    """Of the rows in `text`, which is too large to copy for a header's sake."""
+
+    def with_body(self, body: str) -> "_Layout":
+        return replace(self, text=body, start=0)
 
 
 @dataclass
@@ -58,7 +63,7 @@ def as_table(origin: str, text: str, options: ReadOptions, report: Report) -> Ra
     layout = (
         _named_layout(origin, text, options) if options.column_names else _find_layout(origin, text, options, report)
     )
-    if options.quoting == "auto" and '"' in layout.body and not layout.quoted_header:
+    if options.quoting == "auto" and layout.text.find('"', layout.start) >= 0 and not layout.quoted_header:
         parse = _parse_either_way(layout, report)
     else:
         parse = _parse(layout, quoted=options.quoting != "none")
@@ -114,9 +119,9 @@ def _find_layout(origin: str, text: str, options: ReadOptions, report: Report) -
     names = header.column_names(rows[index])
     needed = [i + 1 for i, name in enumerate(names) if role_of(name, options) not in (None, "label", "group")]
     fewest_cells = min(len(names), max([2, *needed]))
-    body = content[sum(map(len, lines[: index + 1])) :]
+    first_line, start = blank_lines + index + 2, sum(map(len, lines[: index + 1]))
     return _Layout(
-        origin, delimiter, names, len(rows[index]), fewest_cells, '"' in lines[index], blank_lines + index + 2, body
+        origin, delimiter, names, len(rows[index]), fewest_cells, '"' in lines[index], first_line, content, start
     )
 
 
@@ -129,15 +134,15 @@ def _parse(layout: _Layout, *, quoted: bool) -> _Parse:
     parse = _parse_exactly(layout, quoted)
     if quoted and parse.faults:
         # Strict reading refuses spaces between a closing mark and the separator.
-        tidied = re.sub(rf'("(?<!"")(?:"")*) +(?=[{layout.delimiter}\r\n]|$)', r"\1", layout.body)
-        if tidied != layout.body:
-            return _parse_exactly(replace(layout, body=tidied), quoted)
+        body = layout.text[layout.start :]
+        tidied = re.sub(rf'("(?<!"")(?:"")*) +(?=[{layout.delimiter}\r\n]|$)', r"\1", body)
+        if tidied != body:
+            return _parse_exactly(layout.with_body(tidied), quoted)
     return parse
 
 
-def _pieces(text: str) -> Iterator[io.StringIO]:
+def _pieces(text: str, start: int) -> Iterator[io.StringIO]:
     """Of whole lines. One StringIO would copy the file, at four bytes a character."""
-    start = 0
     while start < len(text):
         end = text.find("\n", start + 10_000) + 1 or len(text)
         yield io.StringIO(text[start:end], newline="")
@@ -146,7 +151,7 @@ def _pieces(text: str) -> Iterator[io.StringIO]:
 
 def _parse_exactly(layout: _Layout, quoted: bool) -> _Parse:
     reader = csv.reader(
-        chain.from_iterable(_pieces(layout.body)),
+        chain.from_iterable(_pieces(layout.text, layout.start)),
         delimiter=layout.delimiter,
         quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
         skipinitialspace=True,
@@ -222,11 +227,12 @@ def _parse_either_way(layout: _Layout, report: Report) -> _Parse:
 
 def _opening_settles_it(layout: _Layout, quoted: _Parse) -> bool:
     """For CSV quoting, which spares a long file its second reading."""
-    start = _parse(replace(layout, body=layout.body[:_OPENING].rpartition("\n")[0]), quoted=False)
+    opening = layout.text[layout.start : layout.start + _OPENING].rpartition("\n")[0]
+    start = _parse(layout.with_body(opening), quoted=False)
     if layout.delimiter != "\t":
         return bool(start.faults)
     doubled = any(_QUOTED_WITH_DOUBLED_MARKS.fullmatch(str(cell).strip()) for _, cells in start.rows for cell in cells)
-    return doubled and not quoted.faults and len(quoted.rows) >= layout.body.count("\n")
+    return doubled and not quoted.faults and len(quoted.rows) >= layout.text.count("\n", layout.start)
 
 
 def _could_be_rows(plain: Sequence[RawRow], quoted: Sequence[RawRow]) -> bool:

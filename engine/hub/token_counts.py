@@ -4,6 +4,7 @@ Loading a multilingual tokenizer holds Python's global lock for a second or two,
 """
 
 import json
+import os
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -22,23 +23,20 @@ def count_tokens(model: str, texts: Sequence[str]) -> list[int]:
     return lengths
 
 
-def _serve() -> None:
-    try:
-        print(json.dumps(token_lengths(*json.load(sys.stdin))))
-    except InputError as error:
-        sys.exit(str(error))
-
-
-def token_lengths(model: str, texts: Sequence[str]) -> list[int]:
-    """How many tokens each text has, special ones included, before truncation."""
+def _serve(model: str, texts: list[str]) -> None:
+    """Prints how many tokens each text has, special ones included, before truncation."""
     from tokenizers import Tokenizer
 
     tokenizer = Tokenizer.from_file(str(model_file(model, "tokenizer.json")))
     tokenizer.no_truncation()
     tokenizer.no_padding()
-    chunks = (list(texts[start : start + 1000]) for start in range(0, len(texts), 1000))
-    return [len(encoding.ids) for chunk in chunks for encoding in tokenizer.encode_batch_fast(chunk)]
+    chunks = (texts[start : start + 1000] for start in range(0, len(texts), 1000))
+    print([len(encoding.ids) for chunk in chunks for encoding in tokenizer.encode_batch_fast(chunk)], flush=True)
+    os._exit(0)  # freeing the tokenizer would take a third as long as loading it
 
 
 if __name__ == "__main__":
-    _serve()
+    try:
+        _serve(*json.load(sys.stdin))
+    except InputError as error:
+        sys.exit(str(error))

@@ -67,8 +67,8 @@ class Rows:
         self.pools: list[range] = []
         self.scored: dict[int, int] = {}
         """The row on which a document is scored, by its index in the corpus."""
-        self.trained: dict[int, list[int]] = {}
-        """The rows that a document adds to training: itself and its translations."""
+        self._trained_apart: dict[int, list[int]] = {}
+        """Where a document trains on other rows than that one."""
         self.extra: list[tuple[Document, list[int]]] = []
 
         pools: dict[tuple[str, bool], list[int]] = {}
@@ -99,8 +99,13 @@ class Rows:
     @cached_property
     def digests(self) -> list[str]:
         """`digest(text, labels)` of each row."""
-        rows, as_json = zip(self.json_texts(range(len(self.texts))), self.labels, strict=True), cache(json.dumps)
-        return [hash_of(f"[{text}, {as_json(labels)}]") for text, labels in rows]
+        ending = cache(lambda cleaning, translate, labels: json.dumps([[cleaning, translate], labels])[2:])
+        rows = zip(self._escaped, self.texts, self.labels, strict=True)
+        return [hash_of(f"[[{escaped}, {ending(t.cleaning, t.translate, labels)}") for escaped, t, labels in rows]
+
+    def trained(self, indices: Iterable[int]) -> list[int]:
+        """The rows that these documents add to training: themselves and their translations."""
+        return [row for index in indices for row in self._trained_apart.get(index) or (self.scored[index],)]
 
     def _add(self, document: Document, language: str, cleaning: Cleaning) -> int:
         self.texts.append(text_of(document, language, cleaning, self.supplement))
@@ -112,15 +117,13 @@ class Rows:
         language, one_row = settings.translate_to, cleaning == settings.cleaning
         for index in indices:
             row = self.scored[index] = self._add(document := self.corpus.documents[index], language, cleaning)
-            if document.split == "train":
-                self.trained[index] = self._add_training_rows(document, row if one_row else None)
+            if (settings.augment or not one_row) and document.split == "train":
+                self._trained_apart[index] = self._add_training_rows(document, row if one_row else None)
 
     def _add_training_rows(self, document: Document, own_row: int | None) -> list[int]:
         settings = self.settings
         if own_row is None:
             own_row = self._add(document, settings.translate_to, settings.cleaning)
-        if not settings.augment:
-            return [own_row]
         targets = _augmentation_targets(document, settings)
         return [own_row, *(self._add(document, target, settings.cleaning) for target in targets)]
 

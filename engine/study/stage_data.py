@@ -65,7 +65,7 @@ class StageData:
                 self._summaries[step] = digest(texts), len(texts)
             else:
                 training, stopping = self.training_rows(step), self.stopping_rows(step)
-                content = [[self.rows.digests[row] for row in rows] for rows in (training, stopping)]
+                content = [list(map(self.rows.digests.__getitem__, rows)) for rows in (training, stopping)]
                 self._summaries[step] = digest(content), len(training)
         return self._summaries[step]
 
@@ -84,7 +84,7 @@ class StageData:
 
     def _of_language(self, language: str) -> list[int]:
         if language not in self._training:
-            rows = [row for index in self.parts.get((language, "train"), []) for row in self.rows.trained[index]]
+            rows = self.rows.trained(self.parts.get((language, "train"), []))
             for document, extra_rows in self.rows.extra:
                 if document.language == language and comparable(document.text) not in self._held_out:
                     rows += extra_rows
