@@ -84,8 +84,9 @@ class Corpus:
         def folded(labels: tuple[str, ...] | None) -> str:
             return json.dumps(None if labels is None else [label.casefold() for label in labels])
 
+        names = {language: as_json(language) for language in self.languages}
         documents = (
-            f'[{as_json(d.language)}, {as_json(d.id)}, "{d.split}", {text}, {folded(d.labels)}, '
+            f'[{names[d.language]}, {as_json(d.id)}, "{d.split}", {text}, {folded(d.labels)}, '
             f"{'null' if d.group is None else as_json(d.group)}]"
             for d, text in zip(self.documents, self.json_texts, strict=True)
         )
@@ -117,7 +118,7 @@ class Corpus:
 
     @cached_property
     def has_groups(self) -> bool:
-        return any(document.group is not None for document in self.documents)
+        return set(map(attrgetter("group"), self.documents)) != {None}
 
     @cached_property
     def languages(self) -> tuple[str, ...]:

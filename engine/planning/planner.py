@@ -1,6 +1,5 @@
 """Reading everything that a study names, and planning it. Nothing is written."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 from framing.data.corpus import DEMO, Corpus
@@ -22,7 +21,7 @@ def default_preset(source: str) -> str:
     return "bertastic" if source != DEMO and visible_gpus() else "demo"
 
 
-def plan_study(study: Study, on_read: Callable[[Ingredients], object] = lambda read: None) -> Plan:
+def plan_study(study: Study) -> Plan:
     """Takes from a moment to several seconds, and may ask the Hub for a model's revision."""
     study = anchored(study, Path.cwd())
     study = study.model_copy(update={"preset": study.preset or default_preset(study.data)})
@@ -45,9 +44,7 @@ def plan_study(study: Study, on_read: Callable[[Ingredients], object] = lambda r
         corpus = read_corpus(settings)
         settings = suited_to_model(with_models_anchored(settings, Path.cwd()))
         _check(corpus, settings, warnings)
-        read = Ingredients(settings, corpus, read_supplement(corpus, settings, warnings), revision_of(settings.model))
-        on_read(read)
-        return read
+        return Ingredients(settings, corpus, read_supplement(corpus, settings, warnings), revision_of(settings.model))
 
     plan = build_plan(study, study.resolved_systems(study.preset), read_corpus, gather)
     if lone := next((run.order[0] for run in plan.runs if run.arm == "ordered" and len(run.order) == 1), None):

@@ -1,6 +1,7 @@
 """Planning a study, and saying what it will cost. The heavy imports wait here until after the first paint."""
 
 from collections import Counter
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from framing.data.errors import AmbiguousColumn, InputError, NeedsConsent
@@ -93,17 +94,23 @@ def read_default_preset(source: str) -> str:
     return default_preset(source)
 
 
-def make_plan(study: Study, *, count_tokens: bool = False) -> "Plan":
-    """With `count_tokens`, what `model_use` will need is counted meanwhile."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    from framing.engine.planning.cut_texts import cut_share
+def make_plan(study: Study) -> "Plan":
     from framing.engine.planning.planner import plan_study
 
-    if not count_tokens:
-        return plan_study(study)
-    with ThreadPoolExecutor(1) as pool:
-        return plan_study(study, lambda read: pool.submit(cut_share, read.corpus, read.settings))
+    return plan_study(study)
+
+
+def plan_with_model_use(study: Study) -> tuple["Plan", ModelUse]:
+    """The tokenizer of its first model loads while the corpus is read."""
+    from framing.engine.hub.token_counts import loading_ahead
+    from framing.engine.planning.paths import with_models_anchored
+    from framing.engine.planning.planner import default_preset
+
+    first, *_ = study.resolved_systems(default_preset(study.data))
+    with first.named_in_errors():
+        settings = with_models_anchored(first.resolved_settings(), Path.cwd())
+    with loading_ahead(settings.model):
+        return (plan := make_plan(study)), model_use(plan)
 
 
 def look_ahead(db: Database, study: Study) -> tuple["Plan", Preview]:

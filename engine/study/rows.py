@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
+from itertools import count
 from typing import NamedTuple
 
 from framing.data.cleaning import Cleaning
@@ -62,14 +63,15 @@ class Rows:
 
     def __init__(self, corpus: Corpus, supplement: Supplement, settings: Settings) -> None:
         self.corpus, self.supplement, self.settings = corpus, supplement, settings
-        self.texts: list[Text] = []
-        self.labels: list[tuple[str, ...]] = []
         self.pools: list[range] = []
         self.scored: dict[int, int] = {}
         """The row on which a document is scored, by its index in the corpus."""
-        self._trained_apart: dict[int, list[int]] = {}
-        """Where a document trains on other rows than that one."""
         self.extra: list[tuple[Document, list[int]]] = []
+        self._documents: list[Document] = []
+        self._forms: list[tuple[str, Cleaning]] = []
+        """Each row is a document in some language, cleaned in some way."""
+        self._trained_apart: dict[int, list[int]] = {}
+        """Where a document does not train on just the row that is scored."""
 
         pools: dict[tuple[str, bool], list[int]] = {}
         for (language, split), indices in corpus.labelled.items():
@@ -82,42 +84,57 @@ class Rows:
         self._close_pool()
 
     @cached_property
+    def texts(self) -> list[Text]:
+        return [text_of(d, *form, self.supplement) for d, form in zip(self._documents, self._forms, strict=True)]
+
+    @cached_property
+    def labels(self) -> list[tuple[str, ...]]:
+        return [document.labels or () for document in self._documents]
+
+    @cached_property
     def fingerprint(self) -> str:
         return digest(self.texts, [pool.stop for pool in self.pools])
 
     @cached_property
-    def _escaped(self) -> list[str]:
-        if len(self.scored) == len(self.texts) and not self.supplement.translations:  # the documents' own, in order
-            return list(map(self.corpus.json_texts.__getitem__, self.scored))
-        return [json.dumps(text.content) for text in self.texts]
+    def _as_json(self) -> tuple[list[str], list[str]]:
+        """Each text's content, and the rest of it."""
+        rest = cache(lambda *fields: json.dumps(fields)[1:])
+        if self.settings.translate_to or len(self._documents) > len(self.scored):
+            return [json.dumps(text.content) for text in self.texts], [rest(*text[1:]) for text in self.texts]
+        contents = list(map(self.corpus.json_texts.__getitem__, self.scored))
+        return contents, [rest(scoring_cleaning(self.settings), None)] * len(contents)
 
     def json_texts(self, rows: Iterable[int]) -> Iterator[str]:
         """`json.dumps` of each text, which keys and scopes hash."""
-        escaped, texts, ending = self._escaped, self.texts, cache(lambda *rest: json.dumps(rest)[1:])
-        return (f"[{escaped[row]}, {ending(texts[row].cleaning, texts[row].translate)}" for row in rows)
+        contents, rests = self._as_json
+        return (f"[{contents[row]}, {rests[row]}" for row in rows)
 
     @cached_property
     def digests(self) -> list[str]:
         """`digest(text, labels)` of each row."""
-        ending = cache(lambda cleaning, translate, labels: json.dumps([[cleaning, translate], labels])[2:])
-        rows = zip(self._escaped, self.texts, self.labels, strict=True)
-        return [hash_of(f"[[{escaped}, {ending(t.cleaning, t.translate, labels)}") for escaped, t, labels in rows]
+        rows = zip(*self._as_json, map(cache(json.dumps), self.labels), strict=True)
+        return [hash_of(f"[[{content}, {rest}, {labels}]") for content, rest, labels in rows]
 
     def trained(self, indices: Iterable[int]) -> list[int]:
         """The rows that these documents add to training: themselves and their translations."""
         return [row for index in indices for row in self._trained_apart.get(index) or (self.scored[index],)]
 
     def _add(self, document: Document, language: str, cleaning: Cleaning) -> int:
-        self.texts.append(text_of(document, language, cleaning, self.supplement))
-        self.labels.append(document.labels or ())
-        return len(self.texts) - 1
+        self._documents.append(document)
+        self._forms.append((language, cleaning))
+        return len(self._forms) - 1
 
     def _add_documents(self, indices: list[int]) -> None:
-        settings, cleaning = self.settings, scoring_cleaning(self.settings)
+        settings, documents, cleaning = self.settings, self.corpus.documents, scoring_cleaning(self.settings)
         language, one_row = settings.translate_to, cleaning == settings.cleaning
+        if one_row and not settings.augment:
+            self.scored.update(zip(indices, count(len(self._forms))))
+            self._documents += map(documents.__getitem__, indices)
+            self._forms += [(language, cleaning)] * len(indices)
+            return
         for index in indices:
-            row = self.scored[index] = self._add(document := self.corpus.documents[index], language, cleaning)
-            if (settings.augment or not one_row) and document.split == "train":
+            row = self.scored[index] = self._add(document := documents[index], language, cleaning)
+            if document.split == "train":
                 self._trained_apart[index] = self._add_training_rows(document, row if one_row else None)
 
     def _add_training_rows(self, document: Document, own_row: int | None) -> list[int]:
@@ -129,5 +146,5 @@ class Rows:
 
     def _close_pool(self) -> None:
         start = self.pools[-1].stop if self.pools else 0
-        if len(self.texts) > start:
-            self.pools.append(range(start, len(self.texts)))
+        if len(self._forms) > start:
+            self.pools.append(range(start, len(self._forms)))

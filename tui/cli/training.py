@@ -82,14 +82,13 @@ def run(
     flags = {"data": data, "preset": preset, "name": name, "orders": order, "arms": arms, "seeds": seeds}
     study = study.overridden(settings, parse_sweep(sweep or []), first_seed=first_seed, **flags)
     with _uncollected():
-        plan = design.make_plan(study, count_tokens=dry_run)
+        plan, use = design.plan_with_model_use(study) if dry_run else (design.make_plan(study), None)
     database = open_database(context, db)
     cost, warnings, _ = design.preview_of(database, plan)
     for warning in warnings:
         say(f"Warning: {warning}")
     (show if dry_run and not as_json else say)(_describe(plan, cost))
-    if dry_run:
-        use = design.model_use(plan)
+    if use:
         if as_json:
             show_json({**asdict(cost), "preset": plan.study.preset, "warnings": warnings, **use._asdict()})
         else:
