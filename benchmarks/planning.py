@@ -16,7 +16,7 @@ from framing.data.languages import FAMILY_OF
 from framing.engine.planning.planner import plan_study
 from framing.engine.study.definition import Study
 
-RELEASED, ROWS, ROUNDS, TARGET = "7387430", 200_000, 3, 0.25
+RELEASED, ROWS, ROUNDS, TARGET = "7387430", 200_000, 5, 0.25
 
 
 def dry_run(folder: Path, code: Path | None, *flags: object, status: int = 0) -> tuple[float, float]:

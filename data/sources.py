@@ -10,7 +10,7 @@ from framing.data.layouts import in_rows
 from framing.data.options import ReadOptions
 from framing.data.parsing.checks import training_warnings
 from framing.data.parsing.copies import deduplicated, joined
-from framing.data.parsing.ids import check_ids, make_missing_ids
+from framing.data.parsing.ids import check_ids, each_has_its_own_id, make_missing_ids
 from framing.data.parsing.labels import Labelling, read_labels
 from framing.data.parsing.raw_table import Reading
 from framing.data.parsing.records import Record, SourceRow, read_records
@@ -69,8 +69,9 @@ def _assemble(reading: Reading, options: ReadOptions, report: Report, *, labelle
     limits.check_size(source, rows=sum(len(table.rows) for table in tables))
     label_report = report if labelled else Report(source)
     records, varieties = read_records(tables, options, report, label_report, labelled=labelled)
-    check_ids(_sound(records, report), options, report)
-    make_missing_ids(records, by_content=labelled)
+    if not each_has_its_own_id(records):
+        check_ids(_sound(records, report), options, report)
+        make_missing_ids(records, by_content=labelled)
     try:
         records, labelling = _labelled(records, reading, options, report, label_report, labelled=labelled)
     except InputError as error:

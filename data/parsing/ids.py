@@ -11,9 +11,12 @@ from framing.data.parsing.report import Report
 from framing.data.wording import quote
 
 
+def each_has_its_own_id(records: Sequence[Record]) -> bool:
+    ids = {record.id for record in records}
+    return len(ids) == len(records) and "" not in ids
+
+
 def check_ids(records: Sequence[Record], options: ReadOptions, report: Report) -> None:
-    if len({record.id for record in records}) == len(records):
-        return
     first: dict[tuple[str, str], Record] = {}
     for record in records:
         if record.id and (earlier := first.setdefault((record.language, record.id), record)) is not record:
