@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --constraint constraints.txt
 PATIENCE := Installing into .venv, once. PyTorch is large, and pip is silent for a minute or so while it unpacks.
 
-.PHONY: run install test test-slow test-gpu lint reference
+.PHONY: run install test test-slow test-long test-gpu lint reference
 
 run: install
 	$(BIN)/framing-tui $(ARGS)
@@ -14,7 +14,10 @@ test: .venv/installed-dev
 	$(BIN)/pytest -n 2 --dist worksteal -m "not slow" $(ARGS)
 
 test-slow: .venv/installed-dev
-	$(BIN)/pytest -n 2 --dist worksteal -m slow $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal -m "slow and not long" $(ARGS)
+
+test-long: .venv/installed-dev
+	$(BIN)/pytest -n 2 --dist worksteal -m long $(ARGS)
 
 test-gpu: .venv/installed-dev
 	FRAMING_TEST_DEVICE=cuda:0 $(BIN)/pytest -n 2 --dist worksteal -m "not slow" $(ARGS)

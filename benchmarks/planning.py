@@ -22,8 +22,8 @@ RELEASED, ROWS, ROUNDS, TARGET = "7387430", 200_000, 5, 0.25
 def dry_run(folder: Path, code: Path | None, *flags: object, status: int = 0) -> tuple[float, float]:
     """Its seconds, and its peak memory in MB."""
     command = [sys.executable, "-P", "-m", "framing.tui.cli", "--db", f"{bool(code)}.db", "run", "--dry-run"]
-    environment, began = os.environ | {"PYTHONPATH": str(code or "")}, time.perf_counter()
-    quiet = subprocess.DEVNULL
+    environment = os.environ | {"PYTHONPATH": str(code or ""), "PYTHONDONTWRITEBYTECODE": ""}  # as if installed
+    began, quiet = time.perf_counter(), subprocess.DEVNULL
     child = subprocess.Popen([*command, *map(str, flags)], cwd=folder, env=environment, stdout=quiet, stderr=quiet)
     _, ending, usage = os.wait4(child.pid, 0)
     assert os.waitstatus_to_exitcode(ending) == status

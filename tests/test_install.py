@@ -34,7 +34,7 @@ def output(*command, cwd=None):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("form", ["wheel", "git"])
+@pytest.mark.parametrize("form", ["wheel", pytest.param("git", marks=pytest.mark.long)])
 def test_an_installed_copy_runs_the_demo_beside_the_users_own_modules(form, tmp_path):
     if form == "wheel":
         ignored = shutil.ignore_patterns(".*", "*.egg-info", "build", "runs.db*", "__pycache__")

@@ -11,7 +11,9 @@ LANGUAGES = ["en", "fr", "de", "it", "pl", "ru"]
 
 @pytest.mark.slow
 @pytest.mark.real_data
-@pytest.mark.parametrize(("corpus", "floor"), [("sib200/topics.tsv", 0.82), ("xed/emotions.tsv", 0.37)])
+@pytest.mark.parametrize(
+    ("corpus", "floor"), [pytest.param("sib200/topics.tsv", 0.82, marks=pytest.mark.long), ("xed/emotions.tsv", 0.37)]
+)
 def test_the_demo_preset_reaches_the_reference(corpus, floor, db, real_data):
     study = Study(data=str(real_data / corpus), preset="demo", orders=[LANGUAGES], settings={"threads": 1})
     runs, rows = train_detached(db, study), build_table(db, "scores").rows

@@ -74,7 +74,8 @@ async def step(pilot, chance):
     ("state", "seed", "steps"),
     [
         ("running", 0, 6),
-        *(pytest.param(state, 1, STEPS, marks=pytest.mark.slow) for state in ("empty", "running", "finished")),
+        pytest.param("finished", 1, STEPS, marks=pytest.mark.slow),
+        *(pytest.param(state, 1, STEPS, marks=[pytest.mark.slow, pytest.mark.long]) for state in ("empty", "running")),
     ],
 )
 async def test_a_random_walk_never_crashes_it(db, monkeypatch, state, seed, steps):

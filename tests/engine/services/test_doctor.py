@@ -34,6 +34,7 @@ def test_a_card_that_is_not_in_the_build_is_reported_with_the_command(cards, tmp
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_trial_trains_checks_and_times_the_cpu(db):
     *_, check = command.run_json(db, "doctor", "--train", "--json")
     assert (check["topic"], check["ok"]) == ("Training on cpu", True), check

@@ -98,6 +98,7 @@ def test_a_reused_process_id_is_never_signalled(db):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_sixteen_launches_on_a_new_database_train_each_stage_once(tmp_path, tiny_model, single_label_file):
     path, flags = tmp_path / "new.db", command.tiny_flags(single_label_file, tiny_model)
     orders = ["en,fr,de", "en,de,fr", "fr,en,de", "de,fr,en"] * 4
@@ -156,7 +157,7 @@ def test_out_of_memory_is_retried_in_smaller_pieces(db, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("free_kilobytes", [150, 900])
+@pytest.mark.parametrize("free_kilobytes", [150, pytest.param(900, marks=pytest.mark.long)])
 def test_a_full_disk_leaves_a_sound_database_and_a_resumable_study(
     free_kilobytes, tmp_path, tiny_model, single_label_file
 ):

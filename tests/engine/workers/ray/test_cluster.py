@@ -162,6 +162,7 @@ def test_two_nodes_give_the_predictions_of_one_worker(cluster, db, single_label_
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_stop_brings_its_checkpoint_home_and_resumes(cluster, db, long_study):
     study, expected = long_study
     study_id = launch(cluster, db, study.overridden({"checkpoint_seconds": 1e6}))
@@ -180,6 +181,7 @@ def test_a_stop_brings_its_checkpoint_home_and_resumes(cluster, db, long_study):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_node_killed_in_mid_stage_changes_nothing(cluster, db, long_study):
     study, expected = long_study
     study_id = launch(cluster, db, study.overridden({"checkpoint_seconds": 0}))
