@@ -49,9 +49,10 @@ def main() -> None:
         for seeds in (1, 5):
             flags = "--data", corpus, "--seeds", seeds
             rounds = [[dry_run(folder, code, *flags)[0] for code in (folder, None)] for _ in range(ROUNDS)]
-            old, new = map(median, zip(*rounds, strict=True))
-            ratio = f"{new / old:.2f} (≤ {TARGET}){' **missed**' * (new > TARGET * old)}"
-            print(f"| A dry run, `--seeds {seeds}` | {old:.1f} s | {new:.1f} s | {ratio} |", flush=True)
+            for word, pick in (("fastest", min), ("median", median)):
+                old, new = map(pick, zip(*rounds, strict=True))
+                ratio = f"{new / old:.3f} (≤ {TARGET}){' **missed**' * (new > TARGET * old)}"
+                print(f"| A dry run, `--seeds {seeds}`, {word} | {old:.1f} s | {new:.1f} s | {ratio} |", flush=True)
 
         seconds = []
         for batch_size in (16, 8):

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from framing.data import limits
 from framing.data.corpus import DEMO, Corpus, Document, Split
@@ -24,6 +25,13 @@ _DEFAULTS = ReadOptions()
 _TEST_SPLIT_SEED = 2023
 
 
+class _Assembled(NamedTuple):
+    corpus: Corpus
+    records: list[Record]
+    own_ids: bool
+    """The source gives each row an id that no other has."""
+
+
 def load_corpus(source: str, options: ReadOptions = _DEFAULTS) -> Corpus:
     """A corpus to train on. Where it has no labelled test or dev split, one is held out."""
     report = Report(source, skip_bad_rows=options.skip_bad_rows)
@@ -31,7 +39,7 @@ def load_corpus(source: str, options: ReadOptions = _DEFAULTS) -> Corpus:
     if len(reading.tables) == 1:
         # A lone file is all there is to train on, even if it is named test.csv.
         reading.tables[0].split = None
-    corpus, _ = _assemble(reading, options, report, labelled=True)
+    corpus, _, own_ids = _assemble(reading, options, report, labelled=True)
     if not corpus.training_languages:
         raise InputError(
             f"{source} has no labelled training documents. "
@@ -44,7 +52,7 @@ def load_corpus(source: str, options: ReadOptions = _DEFAULTS) -> Corpus:
         )
     if not corpus.sizes("test") and not corpus.sizes("dev"):
         corpus = _with_held_out_split(corpus, options, report)
-    warnings = training_warnings(corpus, ids_may_be_parallel=reading.task is None)
+    warnings = training_warnings(corpus, ids_may_be_parallel=reading.task is None and not own_ids)
     return corpus.warning_of((*report.warnings, *warnings))
 
 
@@ -58,18 +66,18 @@ def load_to_label(source: str, options: ReadOptions) -> tuple[Corpus, dict[tuple
     """With each document's row, by its language and id, in the source's order."""
     report = Report(source, skip_bad_rows=options.skip_bad_rows)
     reading = read_source(source, options, report, labelled=False)
-    corpus, records = _assemble(reading, options, report, labelled=False)
+    corpus, records, _ = _assemble(reading, options, report, labelled=False)
     kept = {document[:2] for document in corpus.documents}
     return corpus, {(r.language, r.id): r.row for r in records if (r.language, r.id) in kept}
 
 
-def _assemble(reading: Reading, options: ReadOptions, report: Report, *, labelled: bool) -> tuple[Corpus, list[Record]]:
+def _assemble(reading: Reading, options: ReadOptions, report: Report, *, labelled: bool) -> _Assembled:
     source = report.source
     tables = [in_rows(table, options, report) for table in reading.tables]
     limits.check_size(source, rows=sum(len(table.rows) for table in tables))
     label_report = report if labelled else Report(source)
     records, varieties = read_records(tables, options, report, label_report, labelled=labelled)
-    if not each_has_its_own_id(records):
+    if not (own_ids := each_has_its_own_id(records)):
         check_ids(_sound(records, report), options, report)
         make_missing_ids(records, by_content=labelled)
     try:
@@ -96,7 +104,7 @@ def _assemble(reading: Reading, options: ReadOptions, report: Report, *, labelle
         warnings=tuple(report.warnings),
         varieties=varieties,
     )
-    return corpus, records
+    return _Assembled(corpus, records, own_ids)
 
 
 def _sound(records: list[Record], report: Report) -> list[Record]:

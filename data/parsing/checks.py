@@ -149,9 +149,8 @@ def _language_gaps(corpus: Corpus) -> Iterator[str]:
 
 
 def _parallel(documents: Sequence[Document]) -> Iterator[str]:
-    ids = [document.id for document in documents if document.group is None]
-    if len(set(ids)) < len(ids):
-        shared = sum(languages > 1 for languages in Counter(ids).values())
+    languages = Counter(document.id for document in documents if document.group is None)
+    if shared := sum(number > 1 for number in languages.values()):
         yield (
             f"More than one language has the same id ({counted(shared, 'id')}), so the corpus may be parallel. "
             "To keep translations on one side of every split, use --set group_column=id."

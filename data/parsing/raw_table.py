@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
+from operator import itemgetter
 from typing import TypeVar
 
 from framing.data.corpus import Split, Task
@@ -32,8 +33,11 @@ class RawTable:
     places: dict[int, str] = field(default_factory=dict)
     """The places of rows that are files of their own."""
 
+    def cells(self, column: int) -> list[object]:
+        return list(map(itemgetter(column), map(itemgetter(1), self.rows)))
+
     def texts(self, column: int | None) -> list[str]:
-        return [""] * len(self.rows) if column is None else once_each(cell_text, [row[column] for _, row in self.rows])
+        return [""] * len(self.rows) if column is None else once_each(cell_text, self.cells(column))
 
     def place(self, number: int) -> str:
         return self.places.get(number) or f"{self.origin}, {self.unit} {number}"

@@ -120,7 +120,7 @@ def _records_of(
     # pandas writes a column of whole numbers as 1.0, 2.0 once it has held a gap.
     if all(re.fullmatch(r"\d+\.0+", id_) for id_ in ids if id_):
         ids = [id_.partition(".")[0] for id_ in ids]
-    single = [row[columns.labels[0]] if len(columns.labels) == 1 else "" for _, row in table.rows]
+    single = table.cells(columns.labels[0]) if len(columns.labels) == 1 else [""] * len(table.rows)
     cells = zip(table.rows, spellings, texts, ids, splits, groups, once_each(label_cell, single), strict=True)
 
     def bad(kind: str, message: str, to: Report = report) -> None:
