@@ -41,11 +41,7 @@ def validation_indices(
         settled = sizes.keys() & held_out.keys()
         wanted = min(max(round(share * size), 1), size - 1) - sum(sizes[unit] for unit in settled if held_out[unit])
         free_share = wanted / max(size - sum(sizes[unit] for unit in settled), 1)
-        carried: dict[Unit, tuple[str, ...]] = {}
-        for index in training[language]:
-            if (unit := unit_of[index]) not in settled:
-                labels = corpus.documents[index].labels or ()
-                carried[unit] = tuple({*carried[unit], *labels}) if unit in carried else labels
+        carried = _labels_by_unit(corpus, [i for i in training[language] if unit_of[i] not in settled], unit_of)
         free, stream = list(carried), (seed, zlib.crc32(language.encode()))
         held_out.update(dict.fromkeys(free, False))
         for position in _preference(list(carried.values()), free_share * stratify, stream):
@@ -61,6 +57,14 @@ def stratified_sample(documents: Sequence[Document], size: int, seed: int) -> li
     """Sorted positions in `documents`, which are of one language."""
     stream = (seed, zlib.crc32(f"sample {documents[0].language}".encode()))
     return sorted(_preference([d.labels or () for d in documents], size / len(documents), stream)[:size])
+
+
+def _labels_by_unit(corpus: Corpus, indices: Sequence[int], unit_of: Sequence[Unit]) -> dict[Unit, tuple[str, ...]]:
+    carried: dict[Unit, tuple[str, ...]] = {}
+    for index in indices:
+        unit, labels = unit_of[index], corpus.documents[index].labels or ()
+        carried[unit] = tuple({*carried[unit], *labels}) if unit in carried else labels
+    return carried
 
 
 def _preference(carried: Sequence[tuple[str, ...]], share: float, seed: tuple[int, int]) -> list[int]:

@@ -82,13 +82,14 @@ def read_labels(
     found: dict[_Kind, tuple[str, ...]] = {}
     faults: dict[_Kind, tuple[str, str]] = {}
     for kind, cell in cells.items():
-        own = found[kind] = resolved[cell]
+        own = resolved[cell]
         if causes := [unknown[item] for item in lists[cell] if item in unknown]:
             faults[kind] = "unknown label", " ".join(causes)
         elif task == "single-label" and len(own) != 1 and (own or not cell):
-            del found[kind]
             if labelled:
                 faults[kind] = "not one label", _not_one(own)
+            continue
+        found[kind] = own
     _report_rows(records, faults, report)
     return Labelling(task, labels, bool(official), list(map(found.get, map(_kind_of, records))))
 

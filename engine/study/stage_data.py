@@ -65,7 +65,7 @@ class StageData:
                 self._summaries[step] = digest(texts), len(texts)
             else:
                 training, stopping = self.training_rows(step), self.stopping_rows(step)
-                content = [list(map(self.rows.digests.__getitem__, rows)) for rows in (training, stopping)]
+                content = [[self.rows.digests[row] for row in rows] for rows in (training, stopping)]
                 self._summaries[step] = digest(content), len(training)
         return self._summaries[step]
 

@@ -88,7 +88,7 @@ def run(
     for warning in warnings:
         say(f"Warning: {warning}")
     (show if dry_run and not as_json else say)(_describe(plan, cost))
-    if use:
+    if use is not None:  # a dry run
         if as_json:
             show_json({**asdict(cost), "preset": plan.study.preset, "warnings": warnings, **use._asdict()})
         else:
