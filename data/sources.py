@@ -14,7 +14,7 @@ from framing.data.parsing.copies import deduplicated, joined
 from framing.data.parsing.ids import check_ids, each_has_its_own_id, make_missing_ids
 from framing.data.parsing.labels import Labelling, read_labels
 from framing.data.parsing.raw_table import Reading
-from framing.data.parsing.records import Record, SourceRow, read_records
+from framing.data.parsing.records import Records, SourceRow, read_records
 from framing.data.parsing.report import Report
 from framing.data.readers import read_source
 from framing.data.splits import validation_indices
@@ -27,7 +27,7 @@ _TEST_SPLIT_SEED = 2023
 
 class _Assembled(NamedTuple):
     corpus: Corpus
-    records: list[Record]
+    records: Records
     own_ids: bool
     """The source gives each row an id that no other has."""
 
@@ -68,13 +68,16 @@ def load_to_label(source: str, options: ReadOptions) -> tuple[Corpus, dict[tuple
     reading = read_source(source, options, report, labelled=False)
     corpus, records, _ = _assemble(reading, options, report, labelled=False)
     kept = {document[:2] for document in corpus.documents}
-    return corpus, {(r.language, r.id): r.row for r in records if (r.language, r.id) in kept}
+    names = enumerate(zip(records.languages, records.ids, strict=True))
+    return corpus, {name: records.row(index) for index, name in names if name in kept}
 
 
 def _assemble(reading: Reading, options: ReadOptions, report: Report, *, labelled: bool) -> _Assembled:
     source = report.source
     tables = [in_rows(table, options, report) for table in reading.tables]
     limits.check_size(source, rows=sum(len(table.rows) for table in tables))
+    if not tables:
+        raise _no_documents(source, options)
     label_report = report if labelled else Report(source)
     records, varieties = read_records(tables, options, report, label_report, labelled=labelled)
     if not (own_ids := each_has_its_own_id(records)):
@@ -107,13 +110,15 @@ def _assemble(reading: Reading, options: ReadOptions, report: Report, *, labelle
     return _Assembled(corpus, records, own_ids)
 
 
-def _sound(records: list[Record], report: Report) -> list[Record]:
-    return [record for record in records if record.place not in report.skipped] if report.skipped else records
+def _sound(records: Records, report: Report) -> Records:
+    if not report.skipped:
+        return records
+    return records.only([records.place(index) not in report.skipped for index in range(len(records))])
 
 
 def _labelled(
-    records: list[Record], reading: Reading, options: ReadOptions, report: Report, of_labels: Report, *, labelled: bool
-) -> tuple[list[Record], Labelling]:
+    records: Records, reading: Reading, options: ReadOptions, report: Report, of_labels: Report, *, labelled: bool
+) -> tuple[Records, Labelling]:
     """A row that is skipped for its labels must not have shaped the task, so they are read again without it."""
     warnings = list(of_labels.warnings)
     while True:
@@ -125,22 +130,25 @@ def _labelled(
             return records, labelling
 
 
-def _documents(records: list[Record], labelling: Labelling, options: ReadOptions, report: Report) -> list[Document]:
-    documents = [
-        Document(record.language, record.id, record.split, record.text, labels, record.group)
-        for record, labels in zip(records, labelling.of_records, strict=True)
-        if labels != () or labelling.task == "multi-label"
-    ]
+def _documents(records: Records, labelling: Labelling, options: ReadOptions, report: Report) -> list[Document]:
+    columns = records.languages, records.ids, records.splits, records.texts, labelling.of_records, records.groups
+    documents = list(map(Document._make, zip(*columns, strict=True)))
+    if labelling.task == "single-label":
+        documents = [document for document in documents if document.labels != ()]
     if len(documents) < len(records):
         report.warn(f"label_map left out {counted(len(records) - len(documents), 'document')}.")
     if not documents:
-        if options.label_map or options.language_map:
-            raise InputError(f"{report.source} has no documents. Let label_map and language_map keep some.")
-        raise InputError(f"{report.source} has no documents. It needs a header, and a row for each document.")
+        raise _no_documents(report.source, options)
     if options.join_labels and labelling.task == "single-label" and labelling.labels:
         raise InputError("join_labels needs a multi-label task. Leave it out, or use --set task=multi-label.")
     documents = joined(documents, labelling.labels) if options.join_labels else documents
     return deduplicated(documents, report) if options.deduplicate else documents
+
+
+def _no_documents(source: str, options: ReadOptions) -> InputError:
+    if options.label_map or options.language_map:
+        return InputError(f"{source} has no documents. Let label_map and language_map keep some.")
+    return InputError(f"{source} has no documents. It needs a header, and a row for each document.")
 
 
 def _with_held_out_split(corpus: Corpus, options: ReadOptions, report: Report) -> Corpus:

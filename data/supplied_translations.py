@@ -4,8 +4,8 @@ from framing.data.errors import InputError
 from framing.data.options import ReadOptions
 from framing.data.parsing.columns import find_column, name_key
 from framing.data.parsing.raw_table import RawTable, cell_text
-from framing.data.parsing.records import text_fault
 from framing.data.parsing.report import Report
+from framing.data.parsing.row_faults import text_fault
 from framing.data.readers import read_source
 from framing.data.varieties import find_variety
 from framing.data.wording import quote

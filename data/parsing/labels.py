@@ -3,8 +3,7 @@
 import difflib
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from operator import attrgetter
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from framing.data import limits
@@ -22,14 +21,13 @@ from framing.data.parsing.label_lists import (
     split_cell,
 )
 from framing.data.parsing.raw_table import SPREADSHEET_ERRORS, Reading
-from framing.data.parsing.records import Record
+from framing.data.parsing.records import Records
 from framing.data.parsing.renaming import OTHERS, rename_labels
 from framing.data.parsing.report import Report
 from framing.data.wording import counted, quote, some
 
 _Kind = tuple[str, Split, LabelCell | None]
 """Records of one kind are labelled alike, so each kind is read once."""
-_kind_of = attrgetter("language", "split", "labels")
 
 
 class Labelling(NamedTuple):
@@ -41,9 +39,9 @@ class Labelling(NamedTuple):
 
 
 def read_labels(
-    records: Sequence[Record], reading: Reading, options: ReadOptions, report: Report, *, labelled: bool
+    records: Records, reading: Reading, options: ReadOptions, report: Report, *, labelled: bool
 ) -> Labelling:
-    kinds = Counter(map(_kind_of, records))
+    kinds = Counter(_kinds(records))
     cells = _cells(records, kinds, report)
     scored = "test" if any(split == "test" for _, split, _ in cells) else "dev"
     everything = _counted(cells, kinds)
@@ -91,10 +89,14 @@ def read_labels(
             continue
         found[kind] = own
     _report_rows(records, faults, report)
-    return Labelling(task, labels, bool(official), list(map(found.get, map(_kind_of, records))))
+    return Labelling(task, labels, bool(official), list(map(found.get, _kinds(records))))
 
 
-def _cells(records: Sequence[Record], kinds: Counter[_Kind], report: Report) -> dict[_Kind, LabelCell]:
+def _kinds(records: Records) -> Iterator[_Kind]:
+    return zip(records.languages, records.splits, records.labels, strict=True)
+
+
+def _cells(records: Records, kinds: Counter[_Kind], report: Report) -> dict[_Kind, LabelCell]:
     """Of the labelled kinds. A split of a language in which no row has a label is unlabelled, and not empty lists."""
     cells = {
         kind: items if isinstance(cell, str) and (items := bracketed_list(cell)) is not None else cell
@@ -120,10 +122,10 @@ def _counted(cells: Mapping[_Kind, LabelCell], kinds: Counter[_Kind]) -> Counter
     return found
 
 
-def _report_rows(records: Sequence[Record], faults: Mapping[_Kind, tuple[str, str]], report: Report) -> None:
-    for record in records if faults else ():
-        if fault := faults.get(_kind_of(record)):
-            report.bad_row(fault[0], record.place, fault[1])
+def _report_rows(records: Records, faults: Mapping[_Kind, tuple[str, str]], report: Report) -> None:
+    for index, kind in enumerate(_kinds(records)) if faults else ():
+        if fault := faults.get(kind):
+            report.bad_row(fault[0], records.place(index), fault[1])
 
 
 def _refuse_free_text(cells: Counter[LabelCell], options: ReadOptions, report: Report) -> None:

@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
-from operator import itemgetter
 from typing import TypeVar
 
 from framing.data.corpus import Split, Task
@@ -34,10 +33,16 @@ class RawTable:
     """The places of rows that are files of their own."""
 
     def cells(self, column: int) -> list[object]:
-        return list(map(itemgetter(column), map(itemgetter(1), self.rows)))
+        return [cells[column] for _, cells in self.rows]
+
+    def read(self, column: int, read: Callable[[object], _Value]) -> list[_Value]:
+        """Most columns have few values, and each need be read only once."""
+        few = len({str(cells[column]) for _, cells in self.rows[:1000]}) < 500
+        once = cache(read) if few else read
+        return [once(cell) if type(cell := cells[column]) is str else read(cell) for _, cells in self.rows]
 
     def texts(self, column: int | None) -> list[str]:
-        return [""] * len(self.rows) if column is None else once_each(cell_text, self.cells(column))
+        return [""] * len(self.rows) if column is None else self.read(column, cell_text)
 
     def place(self, number: int) -> str:
         return self.places.get(number) or f"{self.origin}, {self.unit} {number}"
@@ -51,13 +56,6 @@ class Reading:
     official_labels: tuple[str, ...] = ()
     task: Task | None = None
     notice: str = ""
-
-
-def once_each(read: Callable[[object], _Value], cells: Sequence[object]) -> list[_Value]:
-    """Most columns have few values, and each need be read only once."""
-    if len(set(map(str, cells[:1000]))) < 500 and set(map(type, cells)) == {str}:
-        return list(map(cache(read), cells))
-    return list(map(read, cells))
 
 
 def cell_text(cell: object) -> str:

@@ -1,22 +1,28 @@
 """From a table's cells to checked records, whose labels are not yet interpreted."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from itertools import compress
+from operator import itemgetter
 from typing import NamedTuple
 
-from framing.data import limits
 from framing.data.corpus import Split
 from framing.data.languages import UNDETERMINED, normalise_language
 from framing.data.options import ReadOptions
-from framing.data.parsing.columns import FALSE_CELLS, TRUE_CELLS, Columns, find_column, find_columns, holding_languages
+from framing.data.parsing import row_faults
+from framing.data.parsing.columns import TRUE_CELLS, Columns, find_column, find_columns, holding_languages
 from framing.data.parsing.label_cells import LabelCell, label_cell
 from framing.data.parsing.label_lists import label_key
 from framing.data.parsing.names import SPLIT_NAMES
-from framing.data.parsing.raw_table import SPREADSHEET_ERRORS, RawRow, RawTable, cell_text, once_each
+from framing.data.parsing.raw_table import RawRow, RawTable, cell_text
 from framing.data.parsing.renaming import name_languages
 from framing.data.parsing.report import Report
 from framing.data.wording import counted, quote, some
+
+_DROPPED = ""
+"""The name of a language that language_map leaves out."""
 
 
 class SourceRow(NamedTuple):
@@ -30,31 +36,41 @@ class SourceRow(NamedTuple):
         return [(name, cell) for place, (name, cell) in named if place != self.columns.text]
 
 
-@dataclass(slots=True)
-class Record:
-    language: str
-    id: str
-    split: Split
-    text: str
-    labels: LabelCell | None
+@dataclass
+class Records:
+    """A list for each field. An object for each row would cost a large corpus a tenth of its time."""
+
+    languages: list[str]
+    ids: list[str]
+    splits: list[Split]
+    texts: list[str]
+    labels: list[LabelCell | None]
     """None where the table has no labels."""
-    group: str | None
-    table: RawTable
-    columns: Columns
-    raw: RawRow
+    groups: list[str | None]
+    rows: list[RawRow]
+    tables: list[tuple[RawTable, Columns]]
 
-    @property
-    def place(self) -> str:
-        return self.table.place(self.raw[0])
+    def __len__(self) -> int:
+        return len(self.rows)
 
-    @property
-    def row(self) -> SourceRow:
-        return SourceRow(self.table, self.columns, self.raw[1])
+    def place(self, index: int) -> str:
+        return self.tables[index][0].place(self.rows[index][0])
+
+    def row(self, index: int) -> SourceRow:
+        return SourceRow(*self.tables[index], self.rows[index][1])
+
+    def only(self, kept: Sequence[object]) -> "Records":
+        return Records(*(list(compress(column, kept)) for column in vars(self).values()))
+
+    def extend(self, more: "Records") -> "Records":
+        for name, column in vars(self).items():
+            column.extend(getattr(more, name))
+        return self
 
 
 def read_records(
     tables: Sequence[RawTable], options: ReadOptions, report: Report, label_report: Report, *, labelled: bool
-) -> tuple[list[Record], dict[str, str]]:
+) -> tuple[Records, dict[str, str]]:
     """With the varieties of their languages."""
     if options.language:
         normalise_language(options.language)
@@ -73,7 +89,7 @@ def read_records(
         parts.append((table, columns, [cell or language for cell in table.texts(columns.language)]))
     _note_flag_columns([part[:2] for part in parts], options, label_report)
     names = name_languages(set().union(*(spellings for *_, spellings in parts)), options.language_map, report)
-    records = [record for part in parts for record in _records_of(*part, names.of_spelling, report, label_report)]
+    records = reduce(Records.extend, (_records_of(*part, names.of_spelling, report, label_report) for part in parts))
     return _without_unlabelled_copies(records, report), names.varieties
 
 
@@ -115,83 +131,61 @@ def _records_of(
     names: Mapping[str, str],
     report: Report,
     label_report: Report,
-) -> Iterator[Record]:
-    texts, ids, splits, groups = map(table.texts, (columns.text, columns.id, columns.split, columns.group))
+) -> Records:
+    text_cells, (ids, groups) = table.cells(columns.text), map(table.texts, (columns.id, columns.group))
+    texts, languages = list(map(cell_text, text_cells)), list(map(names.get, spellings))
     # pandas writes a column of whole numbers as 1.0, 2.0 once it has held a gap.
     if all(re.fullmatch(r"\d+\.0+", id_) for id_ in ids if id_):
         ids = [id_.partition(".")[0] for id_ in ids]
-    single = table.cells(columns.labels[0]) if len(columns.labels) == 1 else [""] * len(table.rows)
-    cells = zip(table.rows, spellings, texts, ids, splits, groups, once_each(label_cell, single), strict=True)
+    split_cells = table.texts(columns.split)
+    split_named = {cell: SPLIT_NAMES.get(cell.lower()) if cell else table.split for cell in set(split_cells)}
+    splits = list(map(split_named.__getitem__, split_cells))
+    labels, label_faults = _label_cells(table, columns.labels)
 
-    def bad(kind: str, message: str, to: Report = report) -> None:
-        to.bad_row(kind, table.place(raw[0]), message)
+    checks = (
+        (report, row_faults.of_texts(text_cells, texts)),
+        (report, row_faults.of_ids(() if columns.id is None else ids)),
+        (report, row_faults.of_languages(spellings, languages)),
+        (report, row_faults.of_splits(split_cells, () if columns.split is None else splits)),
+        (label_report, label_faults),
+        (report, row_faults.of_characters(ids, groups, labels)),
+    )
+    found = [(row, to, fault) for to, faults in checks for row, fault in faults if languages[row] != _DROPPED]
+    for row, to, (kind, message) in sorted(found, key=itemgetter(0)):
+        to.bad_row(kind, table.place(table.rows[row][0]), message)
 
-    for raw, spelling, text, id_, split_cell, group, labels in cells:
-        if (language := names.get(spelling)) == "":
-            continue
-        if not isinstance(cell := raw[1][columns.text], str) and isinstance(cell, list | dict | bytes):
-            bad("not text", "the text is not a string. Choose another with --set text_column=NAME.")
-        if fault := text_fault(text):
-            bad(*fault)
-        if not id_ and columns.id is not None:
-            bad("empty id", "the id is empty. Fill it in, or make new ids with --set id_column=none.")
-        if language is None:
-            cause = f"{quote(spelling)} is not a known language" if spelling else "the language is empty"
-            fix = "Use a code such as de, or a name such as German; language_map can rename or drop it."
-            bad("unknown language", f"{cause}. {fix}")
-
-        split = SPLIT_NAMES.get(split_cell.lower()) if split_cell else table.split
-        if split is None and columns.split is not None:
-            cause = f"{quote(split_cell)} is not a split" if split_cell else "the split is empty"
-            bad("unknown split", f"{cause}. Use train, dev or test, or --set split_column=none.")
-
-        if labels is None:
-            fix = "Give a name, a list of names, or a 0 or 1 for each name."
-            bad("nested labels", f"the labels are nested, or are scores. {fix}", label_report)
-        elif len(columns.labels) != 1:
-            labels = _flagged(table, raw, columns.labels, label_report) if columns.labels else None
-        rest = id_ + group + (labels if isinstance(labels, str) else "".join(labels or ()))
-        if not rest.isascii() and (fault := _character_fault(rest)):
-            bad(*fault)
-        yield Record(language or UNDETERMINED, id_, split or "train", text, labels, group or None, table, columns, raw)
+    records = Records(
+        [language or UNDETERMINED for language in languages],
+        ids,
+        [split or "train" for split in splits],
+        texts,
+        labels,
+        [group or None for group in groups],
+        list(table.rows),
+        [(table, columns)] * len(texts),
+    )
+    return records.only([language != _DROPPED for language in languages]) if _DROPPED in names.values() else records
 
 
-def text_fault(text: str) -> tuple[str, str] | None:
-    """Its kind, and what to say of it."""
-    if not text:
-        return "empty text", "the text is empty. Fill it in, or remove the document."
-    if len(text) > limits.MAX_TEXT_CHARACTERS:
-        limit = f"{limits.MAX_TEXT_CHARACTERS:,}"
-        return "long text", f"the text has {len(text):,} characters, and the limit is {limit}. Cut it."
-    if text[0] == "#" and text in SPREADSHEET_ERRORS:
-        return "spreadsheet error", f"a spreadsheet took the text for a formula ({text}). Restore it."
-    return _character_fault(text)
+def _label_cells(table: RawTable, columns: Sequence[int]) -> tuple[list[LabelCell | None], row_faults.Faults]:
+    if not columns:
+        return [None] * len(table.rows), iter(())
+    if len(columns) == 1:
+        return (labels := table.read(columns[0], label_cell)), row_faults.of_labels(labels)
+    names = [table.columns[column] for column in columns]
+    flags = [table.read(column, lambda cell: cell_text(cell).lower()) for column in columns]
+    rows = zip(*flags, strict=True)
+    labels = [tuple(compress(names, map(TRUE_CELLS.__contains__, row))) if any(row) else "" for row in rows]
+    return labels, row_faults.of_flags(names, flags)
 
 
-def _character_fault(text: str) -> tuple[str, str] | None:
-    try:
-        text.encode("utf-16")  # quicker than UTF-8, and as strict
-    except UnicodeEncodeError:
-        return "broken character", "the row holds half a character, such as a cut emoji. Remove it."
-    return None
-
-
-def _flagged(table: RawTable, raw: RawRow, columns: Sequence[int], report: Report) -> LabelCell:
-    place, row = table.place(raw[0]), raw[1]
-    cells = [(table.columns[column], cell_text(row[column]).lower()) for column in columns]
-    for name, value in cells:
-        if value and value not in TRUE_CELLS and value not in FALSE_CELLS:
-            fix = "Use 0 or 1, or list the label columns with --set label_column=A,B."
-            report.bad_row("not 0 or 1", place, f"the label column {quote(name)} holds {quote(value)}. {fix}")
-    return tuple(name for name, value in cells if value in TRUE_CELLS) if any(value for _, value in cells) else ""
-
-
-def _without_unlabelled_copies(records: list[Record], report: Report) -> list[Record]:
+def _without_unlabelled_copies(records: Records, report: Report) -> Records:
     """A task's test file is often there twice: as it was handed out, and with the labels released later."""
-    if all(record.labels is not None for record in records):
+    if None not in records.labels:
         return records
-    labelled = {(r.language, r.id, r.split, r.text) for r in records if r.labels is not None}
-    kept = [r for r in records if r.labels is not None or (r.language, r.id, r.split, r.text) not in labelled]
+    rows = list(zip(records.languages, records.ids, records.splits, records.texts, strict=True))
+    labelled = {row for row, labels in zip(rows, records.labels, strict=True) if labels is not None}
+    kept = records.only([own is not None or row not in labelled for row, own in zip(rows, records.labels, strict=True)])
     if len(kept) < len(records):
         copies = counted(len(records) - len(kept), "document")
         report.warn(f"The source has {copies} both with and without labels. Only the labelled copies are read.")

@@ -44,6 +44,11 @@ def test_parquet_from_a_later_datasets(tmp_path):
     assert "(Feature type 'Novel' not found). Upgrade it" in refusal(tmp_path / "a.parquet")
 
 
+def test_a_saved_folder_without_splits_is_refused(tmp_path):
+    datasets.DatasetDict({}).save_to_disk(tmp_path / "saved")
+    assert "has no documents" in refusal(tmp_path / "saved")
+
+
 def test_a_saved_folder_keeps_its_splits_and_hidden_labels(tmp_path):
     parts = {"train": with_classes([0]), "validation": with_classes([1]), "test": with_classes([-1])}
     datasets.DatasetDict({**parts, "unsupervised": with_classes([0])}).save_to_disk(tmp_path / "saved")
