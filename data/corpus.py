@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache, cached_property
+from itertools import repeat
 from json.encoder import encode_basestring_ascii as as_json
 from operator import attrgetter
 from typing import Literal, NamedTuple
@@ -21,6 +22,7 @@ DEMO = "demo"
 """The source that names the corpus shipped with the package."""
 
 _FRAMING_TASK_LANGUAGES = ("en", "fr", "de", "it", "pl", "ru", "es", "el", "ka")
+_OPENING = 48
 
 
 def in_usual_order(languages: Iterable[str]) -> tuple[str, ...]:
@@ -42,6 +44,14 @@ def comparable(text: str) -> str:
     return " ".join(text.casefold().split())
 
 
+def _opening(text: str) -> str:
+    """The start of `comparable(text)`. Every space but the plain one counts as unprintable."""
+    start = text[:_OPENING]
+    if not start.isprintable() or "  " in start or start[:1] == " ":
+        start = " ".join(text.split(None, _OPENING // 2))[:_OPENING]
+    return start.casefold()[:_OPENING].rstrip()
+
+
 class Document(NamedTuple):
     """A document is identified by its language and id. `labels` is None where nobody has labelled it."""
 
@@ -51,6 +61,11 @@ class Document(NamedTuple):
     text: str
     labels: tuple[str, ...] | None
     group: str | None = None
+
+
+def as_documents(rows: Iterable[tuple[object, ...]]) -> tuple[Document, ...]:
+    """As `Document._make` of each, without a call of Python for it."""
+    return tuple(map(tuple.__new__, repeat(Document), rows))
 
 
 @dataclass(frozen=True)
@@ -74,7 +89,8 @@ class Corpus:
     def __post_init__(self) -> None:
         ordered = sorted(self.documents, key=lambda document: (len(document.id), document.id))
         ordered.sort(key=attrgetter("language"))
-        object.__setattr__(self, "documents", tuple(ordered))
+        # Copies lie in memory in their new order, which speeds every later pass.
+        object.__setattr__(self, "documents", as_documents(ordered))
 
     @cached_property
     def fingerprint(self) -> str:
@@ -118,7 +134,7 @@ class Corpus:
 
     @cached_property
     def has_groups(self) -> bool:
-        return set(map(attrgetter("group"), self.documents)) != {None}
+        return any(document.group is not None for document in self.documents)
 
     @cached_property
     def languages(self) -> tuple[str, ...]:
@@ -143,8 +159,8 @@ class Corpus:
     @cached_property
     def originals(self) -> list[int]:
         """For each document, the index of the first that has the same text."""
-        # Most texts differ in their first words, and need not be compared whole.
-        openings = [hash(" ".join(d.text.split(None, 8)[:8]).casefold()) for d in self.documents]
+        # Most texts differ in their openings, and need not be compared whole.
+        openings = [hash(_opening(document.text)) for document in self.documents]
         shared, first = {opening for opening, number in Counter(openings).items() if number > 1}, dict[str, int]()
         return [
             first.setdefault(comparable(self.documents[index].text), index) if opening in shared else index

@@ -1,11 +1,12 @@
 """Loading a source: a file, a folder, `hf:NAME` or the demo."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from framing.data import limits
-from framing.data.corpus import DEMO, Corpus, Document, Split
+from framing.data.corpus import DEMO, Corpus, Document, Split, as_documents
 from framing.data.errors import InputError
 from framing.data.layouts import in_rows
 from framing.data.options import ReadOptions
@@ -130,9 +131,9 @@ def _labelled(
             return records, labelling
 
 
-def _documents(records: Records, labelling: Labelling, options: ReadOptions, report: Report) -> list[Document]:
+def _documents(records: Records, labelling: Labelling, options: ReadOptions, report: Report) -> Sequence[Document]:
     columns = records.languages, records.ids, records.splits, records.texts, labelling.of_records, records.groups
-    documents = list(map(Document._make, zip(*columns, strict=True)))
+    documents: Sequence[Document] = as_documents(zip(*columns, strict=True))
     if labelling.task == "single-label":
         documents = [document for document in documents if document.labels != ()]
     if len(documents) < len(records):
