@@ -11,13 +11,13 @@ Unit = int
 """What must stay on one side, named by the index of its first document."""
 
 
-def units_of(corpus: Corpus, *, copies_together: bool) -> list[Unit]:
+def units_of(corpus: Corpus, *, copies_together: bool) -> Sequence[Unit]:
     """Each document's unit. Only labelled training documents are tied, so the held-out ones can shape no split."""
     ties: list[Sequence[Hashable]] = [[document.group for document in corpus.documents]] if corpus.has_groups else []
     if copies_together and corpus.has_copies:
         ties.append(corpus.originals)
     if not ties:
-        return list(range(len(corpus.documents)))
+        return range(len(corpus.documents))
     free = [d.split == "train" and d.labels is not None for d in corpus.documents]
     return tied_together([[tie if own else None for tie, own in zip(values, free, strict=True)] for values in ties])
 
@@ -93,7 +93,7 @@ def _fill_empty_sides(members: dict[str, Counter[Unit]], held_out: dict[Unit, bo
         )
 
     for units in members.values():
-        if len({held_out[unit] for unit in units}) == 1:
+        if all(held_out[unit] for unit in units) or not any(held_out[unit] for unit in units):
             movable = next(filter(can_move, sorted(units, key=units.__getitem__)), None)
             if movable is not None:
                 held_out[movable] = not held_out[movable]

@@ -179,7 +179,7 @@ def _parse_exactly(layout: _Layout, quoted: bool) -> _Parse:
         parse.whole_rows += len(cells) == layout.header_cells
         if len(cells) < width:
             parse.short_lines.append(line)
-        parse.rows.append((line, cells if len(cells) == width else (cells + [""] * width)[:width]))
+        parse.rows.append((line, tuple(cells if len(cells) == width else (cells + [""] * width)[:width])))
         if line > limits.MAX_ROWS:
             limits.check_size(layout.origin, rows=len(parse.rows))
 

@@ -50,7 +50,9 @@ def without_repeated_header(origin: str, rows: list[RawRow], names: Sequence[str
     repeats = {
         number
         for number, cells in rows
-        if cell_text(cells[0]).casefold() == first and [name_key(cell_text(cell)) for cell in cells] == keys
+        if len(text := cell_text(cells[0])) <= len(first)  # folding a whole text is slow
+        and text.casefold() == first
+        and [name_key(cell_text(cell)) for cell in cells] == keys
     }
     if repeats:
         report.warn(f"{origin}: skipped the header where it is repeated, first at line {min(repeats)}.")

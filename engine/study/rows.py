@@ -111,9 +111,12 @@ class Rows:
 
     @cached_property
     def digests(self) -> list[str]:
-        """`digest(text, labels)` of each row."""
-        rows = zip(*self._as_json, map(cache(json.dumps), self.labels), strict=True)
-        return [hash_of(f"[[{content}, {rest}, {labels}]") for content, rest, labels in rows]
+        """`digest(text, labels)` of each row. A test row has none, since it enters no key."""
+        test, labels = self.corpus.scored_split, cache(json.dumps)
+        return [
+            "" if document.split == test else hash_of(f"[[{content}, {rest}, {labels(document.labels or ())}]")
+            for document, content, rest in zip(self._documents, *self._as_json, strict=True)
+        ]
 
     def trained(self, indices: Iterable[int]) -> list[int]:
         """The rows that these documents add to training: themselves and their translations."""
