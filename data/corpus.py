@@ -5,9 +5,9 @@ import json
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
-from itertools import repeat
+from itertools import chain, repeat
 from json.encoder import encode_basestring_ascii as as_json
 from operator import attrgetter
 from typing import Literal, NamedTuple
@@ -87,8 +87,10 @@ class Corpus:
     """The tool held out the scored split, for want of one in the source."""
 
     def __post_init__(self) -> None:
-        ordered = sorted(self.documents, key=lambda document: (len(document.id), document.id))
-        ordered.sort(key=attrgetter("language"))
+        runs = defaultdict(list)
+        for document in self.documents:
+            runs[document.language, len(document.id)].append(document)
+        ordered = chain.from_iterable(sorted(runs[key], key=attrgetter("id")) for key in sorted(runs))
         # Copies lie in memory in their new order, which speeds every later pass.
         object.__setattr__(self, "documents", as_documents(ordered))
 
@@ -145,6 +147,14 @@ class Corpus:
         warned = copy.copy(self)
         object.__setattr__(warned, "warnings", warnings)
         return warned
+
+    def holding_out(self, indices: Iterable[int], split: Split) -> "Corpus":
+        documents = list(self.documents)
+        for index in indices:
+            documents[index] = documents[index]._replace(split=split)
+        held = replace(self, documents=tuple(documents), own_test_split=True)
+        object.__setattr__(held, "originals", self.originals)  # texts and their order stay
+        return held
 
     def sizes(self, split: Split) -> Counter[str]:
         """The labelled documents of each language."""

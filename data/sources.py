@@ -1,7 +1,6 @@
 """Loading a source: a file, a folder, `hf:NAME` or the demo."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -156,7 +155,7 @@ def _with_held_out_split(corpus: Corpus, options: ReadOptions, report: Report) -
     share = options.test_share
     # An unlabelled test set is kept apart, as the set that a submission labels.
     split: Split = "dev" if {document.split for document in corpus.documents} == {"train", "test"} else "test"
-    held_out = set(validation_indices(corpus, share, _TEST_SPLIT_SEED, copies_together=options.copies != "apart"))
+    held_out = validation_indices(corpus, share, _TEST_SPLIT_SEED, copies_together=options.copies != "apart")
     if not held_out:
         raise InputError(
             f"{report.source} has no test split, and too few documents or groups to hold one out. Add more of them."
@@ -165,5 +164,4 @@ def _with_held_out_split(corpus: Corpus, options: ReadOptions, report: Report) -
         f"The source has no labelled test or dev split, so {counted(len(held_out), 'document')} ({share:.0%} of each "
         f"language, stratified, with a fixed seed) are held out as {split}."
     )
-    documents = (d._replace(split=split) if index in held_out else d for index, d in enumerate(corpus.documents))
-    return replace(corpus, documents=tuple(documents), own_test_split=True)
+    return corpus.holding_out(held_out, split)

@@ -111,7 +111,7 @@ def tied_together(ties: Sequence[Sequence[Hashable]]) -> list[int]:
     for values in ties:
         seen: dict[Hashable, int] = {}
         for row, value in enumerate(values):
-            if value is not None:
-                earlier, later = sorted((root(seen.setdefault(value, row)), root(row)))
+            if value is not None and (other := seen.setdefault(value, row)) != row:
+                earlier, later = sorted((root(other), root(row)))
                 first[later] = earlier
     return [root(row) for row in range(len(first))]

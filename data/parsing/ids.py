@@ -1,7 +1,6 @@
 """A document's id: checked where the source gives one, and made where it does not."""
 
 import hashlib
-from collections import Counter
 
 from framing.data.corpus import SPLITS
 from framing.data.options import ReadOptions
@@ -32,10 +31,10 @@ def make_missing_ids(records: Records, *, by_content: bool) -> None:
     """Ids from the content survive reordering and added rows. Row numbers let predictions be joined to their file."""
     missing = [index for index, id_ in enumerate(records.ids) if not id_]
     taken = set(records.ids) if missing else set()
-    seen: Counter[str] = Counter()
+    seen: dict[str, int] = {}
     # Training rows go first, so that a copy of one in the test set cannot change its id.
     for index in sorted(missing, key=lambda index: SPLITS.index(records.splits[index])):
         content = f"{records.languages[index]}\n{records.texts[index]}".encode(errors="replace")
         stem = hashlib.sha256(content).hexdigest()[:12] if by_content else str(index + 1)
-        seen[stem] += 1 + (stem in taken)
-        records.ids[index] = stem if seen[stem] == 1 else f"{stem}-{seen[stem]}"
+        number = seen[stem] = seen.get(stem, 0) + 1 + (stem in taken)
+        records.ids[index] = stem if number == 1 else f"{stem}-{number}"
