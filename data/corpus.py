@@ -87,11 +87,11 @@ class Corpus:
     """The tool held out the scored split, for want of one in the source."""
 
     def __post_init__(self) -> None:
-        runs = defaultdict(list)
+        buckets = defaultdict(list)
         for document in self.documents:
-            runs[document.language, len(document.id)].append(document)
-        ordered = chain.from_iterable(sorted(runs[key], key=attrgetter("id")) for key in sorted(runs))
-        # Copies lie in memory in their new order, which speeds every later pass.
+            buckets[document.language, len(document.id)].append(document)
+        ordered = chain.from_iterable(sorted(buckets[key], key=attrgetter("id")) for key in sorted(buckets))
+        # Made afresh, they lie in memory in this order, which speeds every later pass.
         object.__setattr__(self, "documents", as_documents(ordered))
 
     @cached_property

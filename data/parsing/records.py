@@ -132,12 +132,12 @@ def _records_of(
     report: Report,
     label_report: Report,
 ) -> Records:
-    text_cells, (ids, groups) = table.cells(columns.text), map(table.texts, (columns.id, columns.group))
+    text_cells = table.cells(columns.text)
+    ids, split_cells, groups = map(table.texts, (columns.id, columns.split, columns.group))
     texts, languages = list(map(cell_text, text_cells)), list(map(names.get, spellings))
     # pandas writes a column of whole numbers as 1.0, 2.0 once it has held a gap.
     if all(re.fullmatch(r"\d+\.0+", id_) for id_ in ids if id_):
         ids = [id_.partition(".")[0] for id_ in ids]
-    split_cells = table.texts(columns.split)
     split_named = {cell: SPLIT_NAMES.get(cell.lower()) if cell else table.split for cell in set(split_cells)}
     splits = list(map(split_named.__getitem__, split_cells))
     labels, label_faults = _label_cells(table, columns.labels)
