@@ -16,7 +16,9 @@ from framing.data.languages import FAMILY_OF
 from framing.engine.planning.planner import plan_study
 from framing.engine.study.definition import Study
 
-RELEASED, ROWS, ROUNDS, TARGET = "7387430", 200_000, 5, 0.25
+RELEASED, ROWS, TARGET = "7387430", 200_000, 0.25
+ROUNDS = {1: 15, 5: 5}
+"""By the number of seeds. A shorter run is timed less surely."""
 
 
 def dry_run(folder: Path, code: Path | None, *flags: object, status: int = 0) -> tuple[float, float]:
@@ -46,9 +48,9 @@ def main() -> None:
         )
 
         write(corpus := folder / "corpus.csv", ROWS)
-        for seeds in (1, 5):
+        for seeds, number in ROUNDS.items():
             flags = "--data", corpus, "--seeds", seeds
-            rounds = [[dry_run(folder, code, *flags)[0] for code in (folder, None)] for _ in range(ROUNDS)]
+            rounds = [[dry_run(folder, code, *flags)[0] for code in (folder, None)] for _ in range(number)]
             for word, pick in (("fastest", min), ("median", median)):
                 old, new = map(pick, zip(*rounds, strict=True))
                 ratio = f"{new / old:.3f} (≤ {TARGET}){' **missed**' * (new > TARGET * old)}"
