@@ -17,12 +17,9 @@ from framing.data.parsing.label_cells import LabelCell, label_cell
 from framing.data.parsing.label_lists import label_key
 from framing.data.parsing.names import SPLIT_NAMES
 from framing.data.parsing.raw_table import RawRow, RawTable, cell_text
-from framing.data.parsing.renaming import name_languages
+from framing.data.parsing.renaming import DROPPED, name_languages
 from framing.data.parsing.report import Report
 from framing.data.wording import counted, quote, some
-
-_DROPPED = ""
-"""The name of a language that language_map leaves out."""
 
 
 class SourceRow(NamedTuple):
@@ -38,7 +35,7 @@ class SourceRow(NamedTuple):
 
 @dataclass
 class Records:
-    """A list for each field. An object for each row would cost a large corpus a tenth of its time."""
+    """A list for each field. An object for each row would slow the reading of a large corpus."""
 
     languages: list[str]
     ids: list[str]
@@ -150,7 +147,7 @@ def _records_of(
         (label_report, label_faults),
         (report, row_faults.of_characters(ids, groups, labels)),
     )
-    found = [(row, to, fault) for to, faults in checks for row, fault in faults if languages[row] != _DROPPED]
+    found = [(row, to, fault) for to, faults in checks for row, fault in faults if languages[row] != DROPPED]
     for row, to, (kind, message) in sorted(found, key=itemgetter(0)):
         to.bad_row(kind, table.place(table.rows[row][0]), message)
 
@@ -164,7 +161,7 @@ def _records_of(
         list(table.rows),
         [(table, columns)] * len(texts),
     )
-    return records.only([language != _DROPPED for language in languages]) if _DROPPED in names.values() else records
+    return records.only([language != DROPPED for language in languages]) if DROPPED in names.values() else records
 
 
 def _label_cells(table: RawTable, columns: Sequence[int]) -> tuple[list[LabelCell | None], row_faults.Faults]:

@@ -9,12 +9,13 @@ from framing.data.parsing.report import Report
 from framing.data.varieties import find_variety, identity, named, names_of
 from framing.data.wording import quote, some
 
+DROPPED = ""
 OTHERS = "*"
 
 
 class LanguageNames(NamedTuple):
     of_spelling: dict[str, str]
-    """Empty for a language that is dropped. A spelling of no language is missing."""
+    """DROPPED for a language that is left out. A spelling of no language is missing."""
     varieties: dict[str, str]
 
 
@@ -31,7 +32,7 @@ def name_languages(spellings: Collection[str], mapping: Mapping[str, str], repor
                 found[spelling] = mapping[old] and (find_variety(mapping[old]) or normalise_language(mapping[old]))
     names = names_of(filter(None, found.values()))
     varieties = {name: variety for variety, name in names.items() if identity(variety) != identity(name)}
-    return LanguageNames({spelling: names.get(variety, "") for spelling, variety in found.items()}, varieties)
+    return LanguageNames({spelling: names.get(variety, DROPPED) for spelling, variety in found.items()}, varieties)
 
 
 def rename_labels(spellings: Collection[str], mapping: Mapping[str, str], report: Report) -> dict[str, str]:
