@@ -39,7 +39,10 @@ class MaskedLMObjective:
                 f"{settings.model} has no pretrained language-model head. Masked-language-model training starts "
                 "from a random one, which may harm the encoder. XLM-R, BERT and DistilBERT have one.",
             )
-        self._model, self._tokenizer = model.to(runtime.device), pretrained.load_tokenizer(source)
+        self._tokenizer = pretrained.load_tokenizer(source)
+        # Masking replaces some tokens by any entry of the tokenizer.
+        pretrained.check_tokenizer_fits(source, model, len(self._tokenizer) - 1)
+        self._model = runtime.allocate(lambda: model.to(runtime.device))
         if self._tokenizer.mask_token_id is None:
             raise InputError(f"The tokenizer of {settings.model} has no mask token. Set mlm_epochs=0.")
         texts = stage_data.mlm_texts(step)

@@ -14,12 +14,20 @@ from framing.engine.training.runtime import Runtime
 _MOST_SOURCE_TOKENS = 200
 
 
+def _dtype_for(family: str, runtime: Runtime) -> torch.dtype:
+    """A GPU translates in the study's precision. T5's activations overflow float16, so it takes float32 there."""
+    if runtime.device.type != "cuda" or (runtime.precision == "fp16" and family.endswith("t5")):
+        return torch.float32
+    return runtime.dtype
+
+
 class Translator:
     def __init__(self, name: str, revision: str, runtime: Runtime) -> None:
         source = download.fetch(name, revision, runtime.reporter.count)
         self._runtime, self._tokenizer = runtime, pretrained.load_tokenizer(source)
         model, _ = pretrained.load_model(transformers.AutoModelForSeq2SeqLM, source)
-        self._model = model.to(runtime.device).eval()
+        dtype = _dtype_for(model.config.model_type, runtime)
+        self._source, self._model = source, runtime.allocate(lambda: model.to(runtime.device, dtype).eval())
         self._positions = int(getattr(model.config, "max_position_embeddings", 512))
         tokens = frozenset(filter(LANGUAGE_TOKEN.fullmatch, self._tokenizer.get_vocab()))
         tokens |= frozenset(getattr(self._tokenizer, "lang_token_to_id", ()))
@@ -37,12 +45,15 @@ class Translator:
         return [" ".join(islice(translated, len(sentence))).strip() for sentence in parts]
 
     def _generate(self, prompts: list[str], direction: Direction) -> list[str]:
-        longest = max(map(len, self._tokenizer(prompts)["input_ids"]))
+        rows = self._tokenizer(prompts)["input_ids"]
+        longest, largest_id = max(map(len, rows)), max(map(max, rows))
         at_once = max(1, self._runtime.piece_tokens // longest)
         options: dict[str, Any] = {"num_beams": 1, "do_sample": False}
         options["max_length"] = min(self._positions - 2, 3 * longest + 8)
         if direction.first_token is not None:
             options["forced_bos_token_id"] = self._tokenizer.convert_tokens_to_ids(direction.first_token)
+            largest_id = max(largest_id, options["forced_bos_token_id"])
+        pretrained.check_tokenizer_fits(self._source, self._model, largest_id)
         translations: list[str] = []
         for start in range(0, len(prompts), at_once):
             self._runtime.reporter.check()
