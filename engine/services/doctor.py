@@ -64,7 +64,7 @@ def trial_training() -> Iterator[Check]:
     """Trains a small random model on each device, for some seconds each. It needs no network."""
     build, gpus = torch_build.installed_torch(), visible_gpus()
     cards = [f"cuda:{gpu.number}" for gpu in gpus if not torch_build.card_fault(gpu, build)]
-    if build.sees_cuda and not gpus:  # a MIG instance, which NVML does not list
+    if build.sees_cuda and not gpus:  # torch can use a card that NVML does not list
         cards = ["cuda"]
     for device in (*cards, *["mps"] * build.sees_mps, "cpu"):
         command = [sys.executable, "-P", "-m", "framing.engine.training.self_test", device]

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
@@ -116,15 +116,15 @@ class StageRecord:
     stream: str
     size: int
     profile: str
-    finished: float | None
-    epochs: int | None
-    best_epoch: int | None
-    examples: int | None
-    hit_cap: bool
-    seconds: float | None
-    host: str | None
-    environment: Mapping[str, Any]
-    rebuilds: int
+    finished: float | None = None
+    epochs: int | None = None
+    best_epoch: int | None = None
+    examples: int | None = None
+    hit_cap: bool = False
+    seconds: float | None = None
+    host: str | None = None
+    environment: Mapping[str, Any] = field(default_factory=dict)
+    rebuilds: int = 0
     conditions: tuple[Conditions, ...] = ()
     """Empty where the first release trained it."""
     drift: Drift | None = None

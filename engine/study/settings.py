@@ -266,3 +266,12 @@ def as_typed(value: Any) -> str:
 def auto_precision(capability: tuple[int, int] | None) -> Literal["fp32", "bf16", "fp16"]:
     """What precision=auto means on a CUDA card of this compute capability, or on any other device."""
     return "fp32" if capability is None else "bf16" if capability >= (8, 0) else "fp16"
+
+
+def check_precision(precision: str, device: str, capability: tuple[int, int] | None) -> None:
+    """Refuse bf16 on a card without it, such as a V100 or a T4. torch would emulate it, many times more slowly."""
+    if precision == "bf16" and auto_precision(capability) == "fp16":
+        raise InputError(
+            f"{device} cannot compute in bf16, which needs an Ampere card or later. Use such a card, or launch the "
+            "study with --set precision=fp16."
+        )

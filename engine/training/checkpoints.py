@@ -69,22 +69,27 @@ class Checkpoints:
         self.wait()  # before copying, so that there is one copy at a time
         moments, scaler = state.optimiser.state()
         parts: dict[str, Weights] = {"parameters": dict(state.parameters), "best": state.best, "optimiser": moments}
+        # From a card, the copies go into pinned memory in the stream's order. Only the writer waits for them.
+        on_card = any(parameter.is_cuda for parameter in state.parameters.values())
         tensors = {
-            f"{part}/{name}": value.detach().to("cpu", copy=True).contiguous()
+            f"{part}/{name}": value.detach().to("cpu", copy=True, non_blocking=on_card)
             for part, values in parts.items()
             for name, value in values.items()
         }
+        copied = torch.cuda.current_stream().record_event() if on_card else None
         facts = {"position": asdict(state.position), "scaler": scaler}
 
         def write() -> None:
-            write_tensors(self._path, tensors, facts)
+            if copied is not None:
+                copied.synchronize()
+            write_tensors(self._path, {name: value.contiguous() for name, value in tensors.items()}, facts)
             self._reporter.emit(CheckpointSaved(self._path.stem))
 
         self._writing = self._writer.start(write)
         self._saved = time.monotonic()
 
-    def restore(self, state: TrainingState) -> None:
-        """Leaves the state as it is where there is no sound checkpoint."""
+    def restore(self, state: TrainingState, precision: str) -> None:
+        """Leave the state as it is unless there is a sound checkpoint, trained in the precision that is now used."""
         if not self._path.exists():
             return
         try:
@@ -97,12 +102,15 @@ class Checkpoints:
         position = Position(**facts["position"])
         if position.rebuilding != state.position.rebuilding:
             return
+        position.conditions = [Conditions(*entry) for entry in position.conditions]
+        if not position.rebuilding and any(used.precision != precision for used in position.conditions):
+            self._reporter.say("information", f"A stage starts again, so that all of it is trained in {precision}.")
+            return
         parts: dict[str, Weights] = {"parameters": {}, "best": {}, "optimiser": {}}
         for key, value in tensors.items():
             part, _, name = key.partition("/")
             parts[part][name] = value
         position.history = [EpochRecord(*record) for record in position.history]
-        position.conditions = [Conditions(*entry) for entry in position.conditions]
         state.position, state.best = position, parts["best"]
         state.set_parameters(parts["parameters"])
         state.optimiser.restore(parts["optimiser"], facts["scaler"])

@@ -19,8 +19,9 @@ from framing.engine.store.records import EpochRecord
 from framing.engine.study.hashing import derive_seed
 from framing.engine.training.checkpoints import Checkpoints, Position, TrainingState
 from framing.engine.training.models.tokens import Integers
+from framing.engine.training.models.word_table import copies
 from framing.engine.training.optimiser import LoopConfig, Optimiser
-from framing.engine.training.runtime import Runtime
+from framing.engine.training.runtime import Runtime, is_out_of_memory
 
 _GPU_LOOK_SECONDS = 1.0
 
@@ -87,7 +88,8 @@ class Loop:
         """Train, leaving the parameters as the next stage is to get them. A rebuild skips validation."""
         state, config = self._state, self._config
         state.position.rebuilding = rebuild_to_epoch is not None
-        self._checkpoints.restore(state)
+        self._runtime.allocate(lambda: self._checkpoints.restore(state, self._runtime.precision))
+        self._runtime.allocate(state.optimiser.allocate_state)
         position, self._last_epoch = state.position, rebuild_to_epoch or config.max_epochs
         self._reporter.emit(Epochs(list(position.history), replace_all=True))
         try:
@@ -155,7 +157,7 @@ class Loop:
             raise self._diverged()
 
     def _end_epoch(self) -> None:
-        state, position = self._state, self._state.position
+        position = self._state.position
         self._look()
         epoch = position.epochs + 1
         if position.rebuilding:
@@ -178,8 +180,20 @@ class Loop:
             if signal < position.best_signal:
                 position.best_signal, position.best_epoch = signal, epoch
                 if self._config.restore_best:
-                    state.best = {name: value.detach().clone() for name, value in state.parameters.items()}
+                    self._keep_as_best()
         position.epochs, position.steps, position.loss_sum = epoch, 0, 0.0
+
+    def _keep_as_best(self) -> None:
+        """Copy the parameters, on their device or, where that is full, to the host."""
+        state = self._state
+        state.optimiser.clear()  # the gradients are spent, and take as much room as the copy
+        state.best = {}
+        try:
+            state.best = self._runtime.allocate(lambda: copies(state.parameters, self._runtime.device))
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
+            state.best = copies(state.parameters, "cpu")
 
     def _diverged(self) -> Diverged:
         position, size = self._state.position, self._objective.size

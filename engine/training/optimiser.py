@@ -72,6 +72,16 @@ class Optimiser:
         )
         self._scaler = torch.amp.GradScaler(runtime.device.type, enabled=runtime.precision == "fp16")
 
+    def allocate_state(self) -> None:
+        """Make Adam's moments now. torch would make them within the first step, which cannot be tried again."""
+        for parameter in self._parameters:
+            if parameter not in self._adam.state:
+                self._adam.state[parameter] = {
+                    "step": torch.zeros((), device=parameter.device),
+                    "exp_avg": torch.zeros_like(parameter),
+                    "exp_avg_sq": torch.zeros_like(parameter),
+                }
+
     def clear(self) -> None:
         self._adam.zero_grad()
 

@@ -15,7 +15,7 @@ import torch
 from framing.data.errors import InputError
 from framing.engine.jobs.reporter import Reporter
 from framing.engine.store.records import Conditions
-from framing.engine.study.settings import Settings, auto_precision
+from framing.engine.study.settings import Settings, auto_precision, check_precision
 
 _Result = TypeVar("_Result")
 
@@ -92,9 +92,9 @@ class Runtime:
         self.piece_tokens = settings.piece_tokens or _PIECE_TOKENS[device.type]
         if device.type == "cuda":  # cuDNN's attention plans anew for each shape, and nearly every batch has its own
             torch.backends.cuda.enable_cudnn_sdp(False)
-        self.precision: str = settings.precision
-        if self.precision == "auto":
-            self.precision = auto_precision(torch.cuda.get_device_capability(device) if device.type == "cuda" else None)
+        capability = torch.cuda.get_device_capability(device) if device.type == "cuda" else None
+        check_precision(settings.precision, str(device), capability)
+        self.precision: str = auto_precision(capability) if settings.precision == "auto" else settings.precision
         self.frozen_piece_tokens = 0
         self.make_room: Callable[[], bool] = lambda: False
         """Frees memory of the device in a way that changes no result, and says whether it did."""
@@ -119,6 +119,11 @@ class Runtime:
         torch.set_num_threads(conditions.threads)
         set_deterministic(conditions.deterministic)
         torch.backends.mkldnn.enabled = conditions.onednn  # type: ignore[assignment]
+
+    @property
+    def dtype(self) -> torch.dtype:
+        """The type in which matrices are multiplied."""
+        return {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}[self.precision]
 
     def autocast(self) -> AbstractContextManager[object]:
         dtype = torch.float16 if self.precision == "fp16" else torch.bfloat16
@@ -153,6 +158,17 @@ class Runtime:
                     f"Out of memory on {self.device}: taking each batch in pieces of {self.piece_tokens} tokens. "
                     "The batch size stays the same.",
                 )
+
+    def allocate(self, work: Callable[[], _Result]) -> _Result:
+        """Do `work`, which needs memory whatever the size of a piece. If it finds none, make room and try once more."""
+        try:
+            return work()
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
+                raise
+        self.make_room()
+        release_memory()  # outside the handler, whose traceback holds the tensors
+        return work()
 
     def _give_up_determinism(self, error: Exception) -> None:
         set_deterministic(False)

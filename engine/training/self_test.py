@@ -1,28 +1,42 @@
-"""A trial of one device, with a random model through the code that real stages use: python -m … DEVICE"""
+"""A trial of one device: python -m framing.engine.training.self_test DEVICE
 
-import copy
+It saves a model with random weights, and has a stage runner load and train it, as a study's worker does.
+"""
+
 import json
 import sys
+import tempfile
 import time
-from functools import partial
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 import torch
 import transformers
 from torch.nn import functional
 
+from framing.data.corpus import Corpus, Document
+from framing.engine.hub.models import revision_of
+from framing.engine.jobs.messages import Epochs, Event, Job
 from framing.engine.jobs.reporter import Reporter
 from framing.engine.jobs.trial import TrialResult
-from framing.engine.study.settings import Settings, make_settings
-from framing.engine.training.models.packed_classifier import PackedClassifier
-from framing.engine.training.models.tokens import Tokens, on_device
-from framing.engine.training.models.word_table import Weights
-from framing.engine.training.optimiser import LoopConfig, Optimiser
-from framing.engine.training.runtime import Runtime, keep_freed_memory, resolve_device
+from framing.engine.store.folder import Folder
+from framing.engine.store.records import StageRecord
+from framing.engine.study.rows import Rows
+from framing.engine.study.settings import make_settings
+from framing.engine.study.stage_data import StageData
+from framing.engine.study.steps import Step
+from framing.engine.study.supplement import Supplement
+from framing.engine.study.tree import grow, make_setup
+from framing.engine.training.models import loading, pretrained
+from framing.engine.training.models.tokens import on_device
+from framing.engine.training.models.word_table import Weights, copies
+from framing.engine.training.runtime import Runtime, resolve_device
+from framing.engine.training.stage_runner import StageRunner
 
-_ROWS, _LAYERS, _WORDS, _LABELS = 16, 4, 2000, 3
-_WARM_UP_STEPS, _TIMED_STEPS = 2, 6
+_ROWS, _LAYERS, _WORDS = 16, 4, 2000
+_LABELS = ("a", "b", "c")
+_STEPS_AN_EPOCH = 4
+_SPECIAL_TOKENS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
 
 
 def matrix_rate(device: torch.device, dtype: torch.dtype) -> float:
@@ -40,63 +54,65 @@ def matrix_rate(device: torch.device, dtype: torch.dtype) -> float:
 
 
 class Trial:
-    def __init__(self, device: torch.device, width: int, length: int) -> None:
+    def __init__(self, device: torch.device, width: int, length: int, scratch: Path) -> None:
         self._device, self._width, self._length = device, width, length
-        random = np.random.RandomState(0)
-        lengths = np.sort(random.randint(length * 3 // 4, length + 1, _ROWS))[::-1].astype(np.int64)
-        self._tokens = Tokens(random.randint(4, _WORDS, lengths.sum()).astype(np.int64), lengths)
-        self._rows, self._gold = np.arange(_ROWS), random.randint(_LABELS, size=_ROWS).astype(np.int64)
-        config = transformers.XLMRobertaConfig(
-            vocab_size=_WORDS,
-            hidden_size=width,
-            intermediate_size=4 * width,
-            num_hidden_layers=_LAYERS,
-            num_attention_heads=width // 64,
-            max_position_embeddings=length + 2,
-        )
-        config.num_labels = _LABELS
-        torch.manual_seed(0)
-        self._model: Any = transformers.XLMRobertaForSequenceClassification(config)
+        self._source, self._folder = str(scratch / "model"), Folder(scratch / "files")
+        _save_random_model(self._source, width, length)
+        self._corpus = _random_corpus(length)
+        values = {"learning_rate": 1e-4, "batch_size": _ROWS, "max_epochs": 2, "patience": 0, "score_training": False}
+        self._settings = make_settings(values, {"model": self._source, "max_length": length})
+        self._runtime = Runtime(device, self._settings, Reporter(lambda event: None))
 
     def run(self) -> TrialResult:
-        settings = make_settings({"learning_rate": 1e-4})
-        runtime = Runtime(self._device, settings, Reporter(lambda event: None))
-        (first, slower), (second, faster) = (self._train(settings, runtime) for _ in range(2))
-        lengths, width = self._tokens.lengths, self._width
+        (first, seconds), (second, seconds_again) = self._train_stage(), self._train_stage()
+        width, training = self._width, self._corpus.documents[: _ROWS * _STEPS_AN_EPOCH]
+        lengths = np.array([len(document.text.split()) + 2 for document in training])
         forward = (_LAYERS - 1) * float((24 * width * width * lengths + 4 * width * lengths * lengths).sum())
-        dtype = {"bf16": torch.bfloat16, "fp16": torch.float16}.get(runtime.precision, torch.float32)
         return TrialResult(
             f"{_LAYERS} layers of width {width} on {_ROWS} × {self._length} tokens",
-            runtime.precision,
-            runtime.within_memory(self._gradient_error),
+            self._runtime.precision,
+            self._runtime.within_memory(self._gradient_error),
             all(torch.equal(first[name], second[name]) for name in first),
-            min(slower, faster),
-            3 * forward,
-            matrix_rate(self._device, dtype),
+            min(seconds, seconds_again),
+            3 * forward / _STEPS_AN_EPOCH,
+            matrix_rate(self._device, self._runtime.dtype),
         )
 
-    def _classifier(self, model: Any) -> PackedClassifier:
-        classifier = PackedClassifier(model, set(), self._tokens, [], self._device)
-        classifier.load(None, 0, self._rows.tolist())
-        classifier.set_training(True)
-        return classifier
-
-    def _loss(self, classifier: PackedClassifier) -> torch.Tensor:
-        return functional.cross_entropy(classifier.logits(self._rows).float(), on_device(self._gold, self._device))
+    def _train_stage(self) -> tuple[Weights, float]:
+        """Return the weights after a stage of two epochs, and the seconds of a step in the second."""
+        corpus, supplement = self._corpus, Supplement()
+        stage_data = StageData(Rows(corpus, supplement, self._settings), [_ROWS * _STEPS_AN_EPOCH], seed=0)
+        setup = make_setup(stage_data, revision_of(self._source))
+        stage = grow([], Step("fine-tune", ("en",)), setup, stage_data)
+        record = StageRecord(**vars(stage), label=stage.step.label)
+        job = Job(record, True, setup, self._settings, corpus.to_bytes(), supplement.to_bytes())
+        events: list[Event] = []
+        runner = StageRunner(str(self._device), torch.get_num_threads())
+        ended = runner.run(job, self._folder, Reporter(events.append))
+        if ended.outcome != "done":
+            raise SystemExit(ended.detail)
+        first, second = (epoch.seconds for event in events if isinstance(event, Epochs) for epoch in event.records)
+        return copies(runner.weights[stage.key], "cpu"), (second - first) / _STEPS_AN_EPOCH
 
     def _gradient_error(self) -> float:
-        """Against transformers' own forward pass on the CPU, both without dropout."""
-        reference, model = copy.deepcopy(self._model).eval(), copy.deepcopy(self._model)
-        for dropout in (module for module in model.modules() if isinstance(module, torch.nn.Dropout)):
-            dropout.p = 0.0
-        classifier = self._classifier(model)
-        reference.load_state_dict(model.state_dict(), strict=False)  # the head that the classifier drew
-        self._loss(classifier).backward()
-        ids = self._tokens.ids
-        padded, mask = (torch.from_numpy(self._tokens.padded(self._rows, *of)) for of in ((ids, 1), (ids * 0 + 1, 0)))
-        reference(input_ids=padded, attention_mask=mask, labels=torch.from_numpy(self._gold)).loss.backward()
+        """Compare our gradients in float32 with those of transformers' own model on the CPU, both without dropout."""
+        documents = sorted(self._corpus.documents[:_ROWS], key=lambda document: -len(document.text.split()))
+        texts = [document.text for document in documents]
+        gold = np.array([_LABELS.index(label) for document in documents for label in document.labels or ()])
+        classifier = loading.build_classifier(self._source, {}, self._corpus, texts, self._settings, self._runtime)
+        classifier.load(None, 0, range(_ROWS))
+        classifier.set_training(True)
+        for module in classifier.model.modules():
+            if isinstance(module, torch.nn.Dropout):
+                module.p = 0.0
+        functional.cross_entropy(classifier.logits(np.arange(_ROWS)), on_device(gold, self._device)).backward()
+
+        reference, _ = loading.load_for_classification(self._source, self._corpus)
+        loading.apply_weights(reference, classifier.weights())
+        batch = pretrained.load_tokenizer(self._source)(texts, padding=True, return_tensors="pt")
+        reference.eval()(**batch, labels=torch.from_numpy(gold)).loss.backward()
         expected = {name: parameter.grad for name, parameter in reference.named_parameters()}
-        expected["word_table.rows"] = reference.get_input_embeddings().weight.grad[np.unique(ids)]
+        expected["word_table.rows"] = reference.get_input_embeddings().weight.grad[np.unique(classifier.tokens.ids)]
         typical = float(torch.stack([gradient.abs().max() for gradient in expected.values()]).median())
         errors = [
             ((0 if ours.grad is None else ours.grad.cpu()) - expected[name]).abs().max()
@@ -106,33 +122,37 @@ class Trial:
         ]
         return float(torch.stack(errors).max())
 
-    def _train(self, settings: Settings, runtime: Runtime) -> tuple[Weights, float]:
-        """The weights after a few steps with dropout, and the seconds of a step."""
-        classifier, config = self._classifier(copy.deepcopy(self._model)), LoopConfig.for_fine_tuning(settings)
-        optimiser = Optimiser(classifier.trainable(), lambda _: settings.learning_rate, config, runtime)
 
-        def take_steps(steps: range) -> float:
-            for step in steps:
-                runtime.within_memory(partial(accumulate, step))
-                optimiser.step(1.0)
-            next(iter(classifier.trainable().values())).sum().item()  # waits for the device
-            return time.perf_counter()
+def _save_random_model(folder: str, width: int, length: int) -> None:
+    vocabulary = [*_SPECIAL_TOKENS, *(f"w{number}" for number in range(_WORDS))]
+    config = transformers.AutoConfig.for_model(
+        "bert",
+        vocab_size=len(vocabulary),
+        hidden_size=width,
+        intermediate_size=4 * width,
+        num_hidden_layers=_LAYERS,
+        num_attention_heads=width // 64,
+        max_position_embeddings=length,
+    )
+    torch.manual_seed(0)
+    transformers.logging.disable_progress_bar()
+    transformers.AutoModel.from_config(config).save_pretrained(folder)
+    transformers.BertTokenizer({word: place for place, word in enumerate(vocabulary)}).save_pretrained(folder)
 
-        def accumulate(step: int) -> None:
-            optimiser.clear()
-            runtime.seed(step)
-            with runtime.autocast():
-                loss = self._loss(classifier)
-            optimiser.backward(loss)
 
-        start = take_steps(range(_WARM_UP_STEPS))
-        end = take_steps(range(_WARM_UP_STEPS, _WARM_UP_STEPS + _TIMED_STEPS))
-        return classifier.weights(), (end - start) / _TIMED_STEPS
+def _random_corpus(length: int) -> Corpus:
+    """Make an epoch's training documents, then one to validate on and one to test on."""
+    random, training = np.random.RandomState(0), _ROWS * _STEPS_AN_EPOCH
+    documents = []
+    for number in range(training + 2):
+        words = random.randint(_WORDS, size=random.randint(length * 3 // 4, length + 1) - 2)
+        text, label = " ".join(f"w{word}" for word in words), _LABELS[number % len(_LABELS)]
+        documents.append(Document("en", str(number), "train" if number <= training else "test", text, (label,)))
+    return Corpus("trial", "single-label", _LABELS, tuple(documents))
 
 
 if __name__ == "__main__":
-    keep_freed_memory()
     chosen = resolve_device(sys.argv[1], required=True)
-    if chosen.type == "cuda":
-        torch.cuda.set_device(chosen)
-    print(json.dumps(Trial(chosen, *((768, 512) if chosen.type == "cuda" else (256, 128))).run()._asdict()))
+    width, length = (768, 512) if chosen.type == "cuda" else (256, 128)
+    with tempfile.TemporaryDirectory() as scratch_folder:
+        print(json.dumps(Trial(chosen, width, length, Path(scratch_folder)).run()._asdict()))

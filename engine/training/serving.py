@@ -36,7 +36,7 @@ def _label(model: FinishedModel, texts: list[Text], device: str, reporter: Repor
     finished = loading.finished_texts(texts, settings, model.folder, runtime)
     source = download.fetch(settings.model, model.revision, reporter.count)
     classifier = loading.build_classifier(source, base, corpus, finished, settings, runtime)
-    classifier.load(weights, seed=0)
+    runtime.allocate(lambda: classifier.load(weights, seed=0))
     logits = classifier.predict(range(len(texts)), runtime, reporter.counter("labelling", len(texts)))
     return to_probabilities(logits, corpus.task)
 

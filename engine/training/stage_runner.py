@@ -4,6 +4,7 @@ import os
 import socket
 import time
 import traceback
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -116,7 +117,7 @@ class StageRunner:
         cache_frozen_layers = partial(classifier.cache_frozen_layers, work.stage_data.rows.pools, work.runtime)
         if not job.train:
             cache_frozen_layers()
-            classifier.load(self.weights[stage.key], job.setup.seed)
+            self._load(classifier, stage.key, work)
             return _evaluator(classifier, work).score(job.setup, {}, lambda: None), None
         with Replay(stage, work.runtime, cache_frozen_layers) as replay:
             cache_frozen_layers()
@@ -126,7 +127,7 @@ class StageRunner:
         job, stage, runtime = work.job, work.job.stage, work.runtime
         training = work.stage_data.training_rows(stage.step)
         parent = None if stage.parent == stage.base else stage.parent
-        classifier.load(self.weights[parent] if parent else None, job.setup.seed, training)
+        self._load(classifier, parent, work, training)
         config, position, loop = LoopConfig.for_fine_tuning(job.settings), Position(), None
         remedies = runtime.within_memory(lambda: Remedies(classifier, stage, job.settings))
         if stage.step.kind == "fine-tune":
@@ -141,7 +142,7 @@ class StageRunner:
             scores = _evaluator(classifier, work).score(
                 job.setup,
                 loop.kept_outputs if loop and not remedies.averages else {},
-                lambda: classifier.load(self.weights[stage.key], job.setup.seed),
+                lambda: self._load(classifier, stage.key, work),
             )
         except Stopped:
             if loop:
@@ -150,6 +151,11 @@ class StageRunner:
             raise
         position.seconds += time.monotonic() - started
         return scores, _result(position, config, work)
+
+    def _load(self, classifier: Classifier, key: str | None, work: _Work, training_rows: Sequence[int] = ()) -> None:
+        """Give the classifier a stage's weights, or the pretrained ones. This allocates its word table."""
+        seed = work.job.setup.seed
+        work.runtime.allocate(lambda: classifier.load(self.weights[key] if key else None, seed, training_rows))
 
     def _train_masked_lm(self, work: _Work, replay: Replay) -> StageResult:
         job, reporter = work.job, work.runtime.reporter

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from framing.engine.study.hashing import derive_seed
 from framing.engine.training.models.lora import first_adapters
 from framing.engine.training.models.tokens import Integers, Tokens, on_device
-from framing.engine.training.models.word_table import Weights
+from framing.engine.training.models.word_table import Weights, copies
 from framing.engine.training.runtime import Runtime
 
 
@@ -26,14 +26,18 @@ class Classifier:
 
         `fresh` names the parameters that have no pretrained weights.
         """
-        self.model, self.tokens, self.device = model.to(device), tokens, device
+        self.model, self.tokens, self.device = model, tokens, device
         self._frozen = frozen
         parameters = dict(model.named_parameters())
         self._drawn = {
             name: value for name, value in parameters.items() if name in fresh or name.startswith("classifier")
         }
         self._own = {name: value for name, value in parameters.items() if value.requires_grad or name in self._drawn}
-        self._pretrained = _copies(self._own, "cpu")
+        self._pretrained = copies(self._own, "cpu")
+
+    def move_to_device(self) -> None:
+        """Call this before any other method. It can be called again if memory runs out."""
+        self.model.to(self.device)
 
     def load(self, weights: Weights | None, seed: int, training_rows: Sequence[int] = ()) -> None:
         """Take a stage's weights or, given none, the pretrained ones under a head drawn from the seed alone."""
@@ -45,7 +49,7 @@ class Classifier:
 
     def weights(self, device: torch.device | str = "cpu") -> Weights:
         """All that differs from the pretrained model, under transformers' names."""
-        return _copies(self._own, device)
+        return copies(self._own, device)
 
     def trainable(self) -> dict[str, nn.Parameter]:
         return {name: parameter for name, parameter in self._own.items() if parameter.requires_grad}
@@ -136,7 +140,3 @@ class Classifier:
             else torch.full(value.shape, 0.0 if name.endswith("bias") else 1.0)
             for name, value in sorted(self._drawn.items())
         }
-
-
-def _copies(parameters: dict[str, Any], device: torch.device | str) -> Weights:
-    return {name: value.detach().to(device, copy=True).contiguous() for name, value in parameters.items()}

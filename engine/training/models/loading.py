@@ -67,6 +67,7 @@ def build_classifier(
     limit = length_limit(model.config.to_dict(), settings.max_length)
     tokenizer = pretrained.load_tokenizer(source)
     tokens = Tokens.of(texts, tokenizer, limit, runtime.reporter, cut_for(settings, tokenizer, limit))
+    pretrained.check_tokenizer_fits(source, model, int(tokens.ids.max(initial=0)))
     kind = PackedClassifier if encoder.is_known(model.config) else Classifier
     if settings.long_texts == "windows" and kind is Classifier and tokens.first_windows is None:
         # Some heads average over tokens. A short text must be read alike, whether or not a long one is beside it.
@@ -74,4 +75,6 @@ def build_classifier(
     frozen = freeze(model, settings.trainable_layers, by_depth=settings.freezing == "by-depth")
     if settings.lora_rank:
         lora.adapt(model, settings.lora_rank, fresh)
-    return kind(model, fresh, tokens, frozen, runtime.device)
+    classifier = kind(model, fresh, tokens, frozen, runtime.device)
+    runtime.allocate(classifier.move_to_device)
+    return classifier

@@ -28,13 +28,20 @@ class PackedClassifier(Classifier):
         trained = (place for place, part in enumerate(parts) if any(p.requires_grad for p in part.parameters()))
         self._depth = max(0, next(trained, len(parts)) - 1)
         """How many layers at the bottom are frozen."""
-        self._words = WordTable(self._embeddings.word_embeddings, tokens.ids, device)
+        self._pretrained_words: nn.Embedding | None = self._embeddings.word_embeddings
         del self._embeddings.word_embeddings
         super().__init__(model, fresh, tokens, frozen, device)
-        self._ids = on_device(tokens.ids, device)
-        self._positions = on_device(_positions(tokens, getattr(self._embeddings, "padding_idx", None)), device)
         self._cache: Tensor | None = None
         self._cached_under: object = None
+
+    def move_to_device(self) -> None:
+        super().move_to_device()
+        tokens, device = self.tokens, self.device
+        self._ids = on_device(tokens.ids, device)
+        self._positions = on_device(_positions(tokens, getattr(self._embeddings, "padding_idx", None)), device)
+        if self._pretrained_words is not None:
+            self._words = WordTable(self._pretrained_words, tokens.ids, device)
+            self._pretrained_words = None  # the whole table is most of the model's size
 
     def load(self, weights: Weights | None, seed: int, training_rows: Sequence[int] = ()) -> None:
         super().load(weights, seed)
@@ -132,9 +139,10 @@ class PackedClassifier(Classifier):
         return encoder.embed(self._embeddings, self._words(self._ids[places]), self._positions[places])
 
     def _run(self, hidden: Tensor, packing: Packing, start: int, stop: int) -> Tensor:
-        for layer in self._layers[start:stop]:
-            run = encoder.run_last_layer if layer is self._layers[-1] else encoder.run_layer
-            hidden = run(layer, hidden, packing)
+        last = len(self._layers) - 1
+        hidden = encoder.run_layers(self._layers[start : min(stop, last)], hidden, packing)
+        if start <= last < stop:
+            return encoder.run_last_layer(self._layers[last], hidden, packing)
         return hidden
 
 

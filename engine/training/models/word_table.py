@@ -4,6 +4,8 @@ Under AdamW a row with no gradient only decays, and all such rows by the same fa
 parameter here: it starts at 1 and has a zero gradient, so the optimiser decays it exactly as it would those rows.
 """
 
+from collections.abc import Mapping
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -13,6 +15,10 @@ from framing.engine.training.models.tokens import Integers
 
 IDS, VALUES, DECAY = "word_table.ids", "word_table.values", "word_table.decay"
 Weights = dict[str, Tensor]
+
+
+def copies(parameters: Mapping[str, Tensor], device: torch.device | str) -> Weights:
+    return {name: value.detach().to(device, copy=True).contiguous() for name, value in parameters.items()}
 
 
 def full_table(pretrained: Tensor, weights: Weights) -> Tensor:

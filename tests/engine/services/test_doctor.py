@@ -2,6 +2,7 @@ import re
 
 import pytest
 import torch
+import transformers
 
 from framing.engine.services import doctor
 from framing.engine.store import recording
@@ -41,9 +42,9 @@ def test_a_trial_trains_checks_and_times_the_cpu(db):
     assert re.search(r"within \de-\d+ .* the same bits.* ms, \d+% of", check["detail"])
 
 
-def test_a_trial_finds_wrong_gradients_and_bits_that_differ(monkeypatch):
+def test_a_trial_finds_wrong_gradients_and_bits_that_differ(monkeypatch, tmp_path):
     def trial():
-        return doctor.judge_trial("cpu", Trial(torch.device("cpu"), 64, 16).run())
+        return doctor.judge_trial("cpu", Trial(torch.device("cpu"), 64, 16, tmp_path).run())
 
     monkeypatch.setattr(self_test, "matrix_rate", lambda *_: 1.0)
     assert trial().ok
@@ -53,6 +54,16 @@ def test_a_trial_finds_wrong_gradients_and_bits_that_differ(monkeypatch):
     attend = encoder.attend
     monkeypatch.setattr(encoder, "attend", lambda query, key, value, mask, drop: attend(query, key, value, None, drop))
     assert "Do not trust" in trial().mend
+
+
+def test_a_trial_fails_where_a_study_could_not_load_its_model(monkeypatch, tmp_path):
+    def fail(*arguments, **options):
+        raise OSError("a kernel cannot be downloaded")
+
+    trial = Trial(torch.device("cpu"), 64, 16, tmp_path)
+    monkeypatch.setattr(transformers.AutoModelForSequenceClassification, "from_pretrained", fail)
+    with pytest.raises(SystemExit, match="a kernel cannot be downloaded"):
+        trial.run()
 
 
 @pytest.mark.parametrize(

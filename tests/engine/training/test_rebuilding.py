@@ -9,8 +9,10 @@ from framing.engine.services import history, live, model_export, prediction, sto
 from framing.engine.services.tables import build_table
 from framing.engine.store import queue, reads
 from framing.engine.training import serving
+from framing.engine.training.held_weights import HeldWeights
 from framing.engine.training.objectives.classification import ClassificationObjective
 from framing.engine.training.tensor_files import read_tensors
+from tests.support import tiny
 from tests.support.engine import drain, tiny_study, train
 
 
@@ -47,7 +49,8 @@ def rebuild(db, run, watch=None):
     "shared", [{}, {"trainable_layers": 1}, {"mlm_epochs": 1}], ids=["all layers", "frozen layers", "masked"]
 )
 def test_another_runs_pieces_and_threads_do_not_change_the_weights(shared, recorded, db, study):
-    [first] = train(db, study(piece_tokens=32, threads=2 if "trainable_layers" in shared else 1, **shared))
+    threads = 2 if "trainable_layers" in shared and tiny.DEVICE == "cpu" else 1
+    [first] = train(db, study(piece_tokens=32, threads=threads, **shared))
     scored = weights_of(db, first)
     if not recorded:
         db.execute("UPDATE stages SET conditions = NULL")
@@ -67,6 +70,7 @@ def test_pieces_that_shrank_in_mid_stage_shrink_at_the_same_step(db, study, monk
         return losses(self, examples)
 
     monkeypatch.setattr(ClassificationObjective, "losses", run_out_once)
+    monkeypatch.setattr(HeldWeights, "leave_device", lambda self: False)  # a card would make room first
     [run] = train(db, study("en", piece_tokens=64, trainable_layers=2))
     scored = weights_of(db, run)
     assert [(used.step, used.piece_tokens) for used in last_stage(db, run).conditions] == [(0, 64), (1, 32)]

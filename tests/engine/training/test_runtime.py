@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from framing.data.errors import InputError
 from framing.engine.jobs.reporter import Reporter
 from framing.engine.study.settings import make_settings
 from framing.engine.training import runtime as runtimes
@@ -55,7 +56,16 @@ def test_an_operation_without_a_deterministic_form_warns_once_and_goes_on(runtim
 @pytest.mark.parametrize(
     ("device", "setting", "strict"), [("cuda", True, True), ("cuda", False, False), ("cpu", True, False)]
 )
-def test_cuda_trains_deterministically_unless_told_not_to(device, setting, strict, said):
+def test_cuda_trains_deterministically_unless_told_not_to(device, setting, strict, said, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (8, 0))
     settings = make_settings({"deterministic": setting, "precision": "fp32"})
     assert Runtime(torch.device(device), settings, Reporter(said.append)).conditions(0).deterministic == strict
     assert not torch.is_deterministic_algorithms_warn_only_enabled()
+
+
+@pytest.mark.parametrize("capability", [(7, 0), (7, 5)], ids=["V100", "T4"])
+def test_a_card_without_bf16_does_not_emulate_it(capability, said, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: capability)
+    assert Runtime(torch.device("cuda:0"), make_settings({}), Reporter(id)).precision == "fp16"
+    with pytest.raises(InputError, match=r"cuda:0 cannot compute in bf16.*precision=fp16"):
+        Runtime(torch.device("cuda:0"), make_settings({"precision": "bf16"}), Reporter(id))

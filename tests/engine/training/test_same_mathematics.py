@@ -14,7 +14,7 @@ from framing.engine.study.settings import make_settings
 from framing.engine.study.stage_data import StageData
 from framing.engine.study.supplement import Supplement
 from framing.engine.training.loop import epoch_batches
-from framing.engine.training.models import loading, pretrained
+from framing.engine.training.models import loading, packing, pretrained
 from framing.engine.training.runtime import Runtime
 from framing.engine.training.tensor_files import read_tensors
 from tests.support import tiny
@@ -60,6 +60,31 @@ def test_logits_and_gradients_match_the_plain_model(family, device, without_drop
         else:
             found = torch.zeros_like(parameter) if trained[name].grad is None else trained[name].grad.cpu()
         torch.testing.assert_close(found, parameter.grad, atol=2e-5, rtol=1e-3, msg=lambda text, n=name: f"{n}: {text}")
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("precision", ["bf16", "fp16"])
+def test_a_cards_joined_products_and_rectangles_give_the_cpus_gradients(
+    precision, without_dropout, single_label_file, monkeypatch
+):
+    monkeypatch.setitem(packing._PADDING_PAIRS, "cuda", 200)
+    corpus = load_corpus(single_label_file)
+    texts = [document.text for document in corpus.documents[:16]]
+
+    def gradients(device, precision):
+        settings = make_settings({"precision": precision})
+        runtime = Runtime(torch.device(device), settings, Reporter(id))
+        ours = loading.build_classifier(without_dropout["bert"], {}, corpus, texts, settings, runtime)
+        ours.load(None, 0, range(len(texts)))
+        ours.set_training(True)
+        with runtime.autocast():
+            logits = ours.logits(np.argsort(-ours.tokens.lengths, kind="stable"))
+        (100 * logits.float()[:, 0]).sum().backward()
+        return {name: value.grad.cpu() for name, value in ours.trainable().items() if "key.bias" not in name}
+
+    expected, found = gradients("cpu", "fp32"), gradients("cuda", precision)
+    for name, gradient in expected.items():
+        assert (found[name] - gradient).norm() <= 0.1 * gradient.norm(), name
 
 
 @pytest.mark.parametrize("device", DEVICES)

@@ -34,7 +34,10 @@ def test_masking_follows_berts_shares_and_spares_special_tokens():
 
 @pytest.mark.parametrize("family", ["bert", "xlm-roberta", "distilbert"])
 def test_the_loss_at_masked_positions_is_transformers_own(family, tmp_path, single_label_file):
-    source, settings = tiny.build_model(tmp_path, family, dropout=0), make_settings({"piece_tokens": 40})
+    source, settings = (
+        tiny.build_model(tmp_path, family, dropout=0),
+        make_settings({"piece_tokens": 40}, tiny.ON_DEVICE),
+    )
     stage_data, step = (
         StageData(Rows(load_corpus(single_label_file), Supplement(), settings), [0], 0),
         Step("mlm", ("en",)),
@@ -53,7 +56,7 @@ def test_the_loss_at_masked_positions_is_transformers_own(family, tmp_path, sing
     batch["input_ids"][present], labels[present] = torch.from_numpy(shown), torch.from_numpy(targets)
     assert len(terms) > 1
     torch.testing.assert_close(
-        sum(terms), transformers.AutoModelForMaskedLM.from_pretrained(source)(**batch, labels=labels).loss
+        sum(terms).cpu(), transformers.AutoModelForMaskedLM.from_pretrained(source)(**batch, labels=labels).loss
     )
 
 
