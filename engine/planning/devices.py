@@ -33,10 +33,48 @@ def visible_gpus() -> list[Gpu]:
         # Never shut down: without persistence mode, every start would wake each card anew.
         pynvml.nvmlInit()
         handles = _usable_handles()
-        chosen = visible_indices([pynvml.nvmlDeviceGetUUID(handle) for handle in handles])
-        return [_describe(index, handles[physical]) for index, physical in enumerate(chosen)]
+        return [_describe(number, *device) for number, device in enumerate(_visible_devices(handles))]
     except pynvml.NVMLError:
         return []
+
+
+def _visible_devices(cards: list[object]) -> list[tuple[object, object]]:
+    """Return each device that CUDA will show, with the card that it is on. The two differ for a MIG instance.
+
+    A card in MIG mode can be used only through its instances. A process sees one instance, and no whole card beside it.
+    """
+    import pynvml
+
+    instances = [_mig_instances(card) for card in cards]
+    devices = [(card, card) for card in cards]
+    devices += [(instance, card) for card, own in zip(cards, instances, strict=True) for instance in own or ()]
+    whole_cards = []
+    for place in visible_indices([pynvml.nvmlDeviceGetUUID(device) for device, _ in devices]):
+        if place >= len(cards):
+            return [devices[place]]
+        own = instances[place]
+        if own:
+            return [(own[0], cards[place])]
+        if own is None:
+            whole_cards.append(devices[place])
+    return whole_cards
+
+
+def _mig_instances(card: object) -> list[object] | None:
+    """Return the card's instances, or None where it is not in MIG mode."""
+    import pynvml
+
+    try:
+        current_mode, _ = pynvml.nvmlDeviceGetMigMode(card)
+    except pynvml.NVMLError:  # most cards have no such mode
+        return None
+    if current_mode != pynvml.NVML_DEVICE_MIG_ENABLE:
+        return None
+    instances = []
+    for index in range(pynvml.nvmlDeviceGetMaxMigDeviceCount(card)):
+        with suppress(pynvml.NVMLError):  # the slot is empty, or another user's
+            instances.append(pynvml.nvmlDeviceGetMigDeviceHandleByIndex(card, index))
+    return instances
 
 
 def _usable_handles() -> list[object]:
@@ -60,9 +98,10 @@ def visible_indices(uuids: list[str]) -> list[int]:
         return list(range(len(uuids)))
     indices: list[int] = []
     for entry in (part.strip() for part in variable.split(",")):
-        matches = [
-            n for n, uuid in enumerate(uuids) if entry == str(n) or (entry[:4] == "GPU-" and uuid.startswith(entry))
-        ]
+        if entry.startswith(("GPU-", "MIG-")):
+            matches = [number for number, uuid in enumerate(uuids) if uuid.startswith(entry)]
+        else:
+            matches = [number for number, uuid in enumerate(uuids) if entry == str(number) and uuid[:4] != "MIG-"]
         if len(matches) != 1:
             break
         if matches[0] in indices:  # a card named twice hides them all
@@ -71,7 +110,7 @@ def visible_indices(uuids: list[str]) -> list[int]:
     return indices
 
 
-def _describe(index: int, handle: object) -> Gpu:
+def _describe(index: int, handle: object, card: object) -> Gpu:
     import pynvml
 
     load, used, total, pids = 0, 0, 0, []
@@ -89,7 +128,7 @@ def _describe(index: int, handle: object) -> Gpu:
     with suppress(pynvml.NVMLError, ValueError):
         driver = int(pynvml.nvmlSystemGetDriverVersion().partition(".")[0])
     with suppress(pynvml.NVMLError):
-        capability = tuple(pynvml.nvmlDeviceGetCudaComputeCapability(handle))
+        capability = tuple(pynvml.nvmlDeviceGetCudaComputeCapability(card))
     return Gpu(index, pynvml.nvmlDeviceGetName(handle), load, used, total, tuple(pids), capability, driver)
 
 

@@ -8,6 +8,7 @@ from framing.engine.study.settings import Settings
 _CONTEXT_BYTES = 600 << 20
 _BYTES_AN_ACTIVATION = 34  # of a layer in 16 bits, for each token and unit of width, without attention's scores
 _USUAL_WORDS = 50_000
+_USUAL_LANGUAGES = 6
 
 
 class Shape(NamedTuple):
@@ -47,11 +48,17 @@ def trained_parameters(settings: Settings) -> int:
 
 
 def training_bytes(settings: Settings) -> int:
-    """What the workers of one card take to train with ease: weights, gradients, two moments, the best, and a piece."""
+    """Estimate what the workers of one card take to train with ease."""
     shape = Shape.of(settings)
     words = shape.words if settings.mlm_epochs else min(shape.words, _USUAL_WORDS)
     trained = shape.parameters(shape.trained_layers, words if shape.trained_layers == shape.layers else 0)
-    trained = shape.adapted(settings.lora_rank) if settings.lora_rank and not settings.mlm_epochs else trained
+    if settings.lora_rank and not settings.mlm_epochs:
+        trained = shape.adapted(settings.lora_rank)
+    model = 4 * shape.parameters(shape.layers, words)
+    training = 16 * trained  # the gradients, Adam's two moments and the best epoch's weights
+    held = 4 * trained * (len(settings.languages) or _USUAL_LANGUAGES)  # the weights of each stage of a run
     tokens = min(settings.batch_size * shape.tokens, settings.piece_tokens or 16384)
     activations = _BYTES_AN_ACTIVATION * tokens * shape.width * shape.trained_layers
-    return settings.workers * (_CONTEXT_BYTES + 4 * shape.parameters(shape.layers, words) + 16 * trained + activations)
+    has_frozen_layers = settings.trainable_layers != "all" and settings.trainable_layers < shape.layers
+    frozen_cache = int(settings.frozen_cache_gb * 1e9) if has_frozen_layers else 0  # at its limit
+    return settings.workers * (_CONTEXT_BYTES + model + training + held + activations + frozen_cache)

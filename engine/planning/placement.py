@@ -8,7 +8,7 @@ from framing.data.errors import InputError
 from framing.engine.planning import torch_build
 from framing.engine.planning.devices import Gpu, choose_devices, visible_gpus
 from framing.engine.planning.memory import training_bytes
-from framing.engine.study.settings import Settings
+from framing.engine.study.settings import Settings, auto_precision
 
 
 class Placement(NamedTuple):
@@ -61,6 +61,15 @@ def expected_placement(systems: Sequence[Settings]) -> Placement:
         with suppress(InputError):
             return place(systems, seen)
     return Placement([], [])
+
+
+def common_precision(devices: Sequence[str], gpus: Sequence[Gpu]) -> str | None:
+    """Return the fastest precision that all these devices have, or None where one of them is not known."""
+    known: dict[str, str] = {"cpu": "fp32", "mps": "fp32"}
+    known |= {_name(gpu): auto_precision(gpu.capability) for gpu in gpus if gpu.capability}
+    if not devices or not known.keys() >= set(devices):
+        return None
+    return min((known[device] for device in devices), key=["fp32", "fp16", "bf16"].index)
 
 
 def _most_bytes(systems: Iterable[Settings]) -> int:

@@ -12,6 +12,7 @@ from framing.engine.planning.devices import visible_gpus
 from framing.engine.planning.encoders import head_warnings, suited_to_model
 from framing.engine.planning.extra_data import read_supplement
 from framing.engine.planning.paths import anchored, with_models_anchored
+from framing.engine.planning.precision import check_devices_have_precision
 from framing.engine.study.definition import Study
 from framing.engine.study.plan import Ingredients, Plan, build_plan
 from framing.engine.study.settings import Settings
@@ -71,6 +72,7 @@ def _check(corpus: Corpus, settings: Settings, warnings: list[str]) -> None:
             raise InputError(f"coarse_labels leaves out {', '.join(sorted(unmapped))}. Map them, or add *:COARSE.")
     if settings.cluster:
         check_cluster(settings)
+    check_devices_have_precision(settings)
     warnings += head_warnings(settings)
     if settings.mlm_data and not settings.mlm_epochs:
         warnings.append("mlm_data is not used, because mlm_epochs is 0.")

@@ -165,8 +165,8 @@ class Selection:
         for run in trained:
             paired.setdefault(self.loader.pairing(run), []).extend(paths[run.id])
         notes = [
-            f"WARNING: precision=auto trained some of these stages in {' and others in '.join(used)}, so a difference "
-            f"may be the precision's. To train all anew in one, launch the study with precision={used[0]}."
+            f"WARNING: Some of these stages were trained in {' and others in '.join(used)}, so a difference may "
+            "come from the precision. Launch the study again to train all of it in one."
             for stages in paired.values()
             if len(used := precisions({stage.key: stage for stage in stages}.values())) > 1
         ]

@@ -11,8 +11,8 @@ from framing.data.errors import InputError
 from framing.engine.planning import rounds
 from framing.engine.planning.backlog import read_backlog
 from framing.engine.planning.forecast import forecast
-from framing.engine.planning.precision import resumed_precision_warnings
-from framing.engine.store import engine_lock, queue, reads, recording
+from framing.engine.planning.precision import in_one_precision
+from framing.engine.store import engine_lock, queue, reads
 from framing.engine.store.database import Database
 from framing.engine.store.records import HALTED
 from framing.engine.study.plan import Plan
@@ -22,6 +22,7 @@ from framing.engine.workers.launcher import changing_queue
 
 def launch(db: Database, plan: Plan) -> int:
     """Queue the plan's runs, start the engine if it is needed, and return the study's id."""
+    plan = in_one_precision(db, plan)
     cost = forecast(db, plan)
     if cost.essential_disk_bytes > cost.free_disk_bytes:
         raise InputError(
@@ -53,9 +54,7 @@ def resume(db: Database, study_id: int, operation: dict[str, Any] | None = None)
         halted = [run.id for run in reads.runs(db, study_id) if run.status in HALTED]
         queue.requeue(db, halted, {name: getattr(settings, name) for name in operation})
         rounds.advance_searches(db, study_id)
-        backlog = read_backlog(db, reads.runs(db, study_id))  # refuses unknown settings, which would end the engine
-        for warning in resumed_precision_warnings(db, backlog, halted):
-            recording.notify(db, "warning", warning)
+        read_backlog(db, reads.runs(db, study_id))  # refuses unknown settings, which would end the engine
     return len(halted)
 
 

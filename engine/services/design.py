@@ -135,8 +135,9 @@ def model_use(plan: "Plan") -> ModelUse:
 
 def preview_of(db: Database, plan: "Plan") -> Preview:
     from framing.engine.planning.forecast import forecast
-    from framing.engine.planning.precision import precision_warnings
+    from framing.engine.planning.precision import in_one_precision
 
+    plan = in_one_precision(db, plan)
     first = plan.runs[:_MOST_RUNS]
     stored = reads.stages(db, {stage.key for run in first for stage in run.path})
     trained = {key for key, stage in stored.items() if stage.finished}
@@ -150,7 +151,7 @@ def preview_of(db: Database, plan: "Plan") -> Preview:
     )
     cost = forecast(db, plan)
     devices = [text for placement in _placements(plan, cost) for text in placement.warnings]
-    return Preview(cost, (*devices, *plan.warnings, *precision_warnings(db, plan)), runs)
+    return Preview(cost, (*devices, *plan.warnings), runs)
 
 
 def _placements(plan: "Plan", cost: "Forecast") -> list["Placement"]:

@@ -62,6 +62,27 @@ def _paired(db: Database, run: RunRecord, clauses: str) -> list[RunRecord]:
     ]
 
 
+def trained_precisions(db: Database, recipes: Iterable[str]) -> list[str]:
+    """Return the precisions that stages of these recipes were trained in, the latest first."""
+    sql = (
+        "SELECT json_extract(environment, '$.precision') AS used FROM stages"
+        " WHERE finished IS NOT NULL AND label != 'untrained' AND key IN ("
+        "  SELECT stage FROM setups JOIN runs ON setup = setups.id JOIN run_stages ON run = runs.id"
+        f" WHERE recipe {reads.IN_LIST})"
+        " GROUP BY used HAVING used IS NOT NULL ORDER BY max(finished) DESC"
+    )
+    return db.column(sql, [reads.as_list(recipes)])
+
+
+def precision_of_study(db: Database, study_id: int) -> str | None:
+    """Return what `precision=auto` means for a study, or None while nothing that it pairs with is trained."""
+    sql = (
+        "SELECT DISTINCT recipe FROM setups WHERE id IN (SELECT setup FROM runs WHERE study = ?)"
+        " AND json_extract(settings, '$.precision') = 'auto'"
+    )
+    return next(iter(trained_precisions(db, db.column(sql, [study_id]))), None)
+
+
 def earlier_look(db: Database, study_id: int, fewest: int) -> tuple[int, int] | None:
     """A study that had finished the same orders on `fewest` or more of its seeds, but not all, when it was launched."""
     sql = """

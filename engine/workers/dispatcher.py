@@ -24,7 +24,7 @@ from framing.engine.jobs.messages import (
 from framing.engine.planning.backlog import read_backlog
 from framing.engine.planning.rounds import advance_searches
 from framing.engine.planning.tasks import StageTask
-from framing.engine.store import contents, queue, reads, recording
+from framing.engine.store import contents, pairing, queue, reads, recording
 from framing.engine.store.database import Database
 from framing.engine.store.file_system import is_disk_full
 from framing.engine.store.folder import Folder
@@ -59,6 +59,7 @@ class Dispatcher:
         """The run under whose settings each job trains."""
         self._last_stage: dict[str, str] = {}
         self._studies: set[int] = set()
+        self._precisions: dict[int, str | None] = {}
         self._cache_settings: Settings | None = None
         self._beaten = 0.0
 
@@ -196,7 +197,23 @@ class Dispatcher:
         setup = self._backlog.setups[self._backlog.runs[task.demand.run].setup]
         stage = reads.stages(self._db, [task.key])[task.key]
         snapshots = self._snapshot(setup.corpus), self._snapshot(setup.supplement)
-        return Job(stage, task.train, setup, self._settings(task.demand.run), *snapshots, held)
+        settings = self._settings(task.demand.run)
+        if settings.precision == "auto":
+            precision = self._precision_of(self._backlog.runs[task.demand.run].study)
+            settings = settings.model_copy(update={"precision": precision or "auto"})
+        return Job(stage, task.train, setup, settings, *snapshots, held)
+
+    def _precision_of(self, study_id: int) -> str | None:
+        """A study goes on in the precision that it began in, whichever device now trains it."""
+        if self._precisions.get(study_id) is None:
+            self._precisions[study_id] = pairing.precision_of_study(self._db, study_id)
+        return self._precisions[study_id]
+
+    def _is_in_another_precision(self, job: Job, owner: RunRecord, ended: Ended) -> bool:
+        """A cluster's unlike cards may each have begun a study's first stages in their own precision."""
+        if job.settings.precision != "auto" or job.stage.finished or ended.result is None:
+            return False
+        return self._precision_of(owner.study) not in (None, ended.result.environment["precision"])
 
     def _pids(self) -> dict[int, int | None]:
         tasks = self._schedule.tasks
@@ -251,7 +268,9 @@ class Dispatcher:
                 self._workers[name] = WorkerRecord(name, worker.pid, worker.device)
                 self._last_stage[name] = self._jobs.pop(name).stage.key
                 _log.info("stage %s: %s", job.stage.key, event.outcome)
-                if event.outcome == "done":
+                if self._is_in_another_precision(job, self._owners[name], event):
+                    self._give_up(job, self._owners[name], Ended("stopped"))  # so it is trained again
+                elif event.outcome == "done":
                     self._finish(name, job, event)
                 else:
                     self._give_up(job, self._owners[name], event)

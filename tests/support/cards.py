@@ -16,6 +16,13 @@ def install_torch(monkeypatch, build):
     monkeypatch.setattr(torch_build, "installed_torch", cache(lambda: build))
 
 
+def mig_instance(name):
+    """An instance of 10 GB. As on a real one, NVML tells neither its load nor its compute capability."""
+    return SimpleNamespace(
+        uuid=f"MIG-{name}-0000", used=0, total=10 * GB, reserved=0, pids=[], load=None, capability=None
+    )
+
+
 def stand_in_cards(monkeypatch):
     """Four idle cards of 40 GB. A fact set to None is one that the card does not report."""
     cards = [
@@ -40,13 +47,21 @@ def stand_in_cards(monkeypatch):
             return SimpleNamespace(used=reported(card.used), reserved=reported(card.reserved), total=card.total)
         return SimpleNamespace(used=reported(card.used) + (card.reserved or 0), total=card.total)
 
+    def instance(card, index):
+        if index >= len(card.instances):
+            raise pynvml.NVMLError(pynvml.NVML_ERROR_NOT_FOUND)
+        return card.instances[index]
+
     functions = {
+        "DeviceGetMigMode": lambda card: reported([1, 1] if hasattr(card, "instances") else None),
+        "DeviceGetMaxMigDeviceCount": lambda card: 7,
+        "DeviceGetMigDeviceHandleByIndex": instance,
         "Init": lambda: None,
         "SystemGetDriverVersion": lambda: getattr(cards[0], "driver", "580.65.06"),
         "DeviceGetCount": lambda: len(cards),
         "DeviceGetHandleByIndex": handle,
         "DeviceGetPciInfo": lambda card: SimpleNamespace(domain=0, bus=reported(card.bus), device=0),
-        "DeviceGetCudaComputeCapability": lambda card: getattr(card, "capability", (8, 0)),
+        "DeviceGetCudaComputeCapability": lambda card: reported(getattr(card, "capability", (8, 0))),
         "DeviceGetUUID": lambda card: card.uuid,
         "DeviceGetName": lambda card: card.uuid[4:6],
         "DeviceGetMemoryInfo": memory,

@@ -8,11 +8,12 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from multiprocessing.connection import Pipe, wait
 
 from framing.engine.jobs.messages import Ended, Event, Job, Lost, Placed, Said
-from framing.engine.planning.devices import usable_cores
-from framing.engine.planning.placement import place
+from framing.engine.planning.devices import usable_cores, visible_gpus
+from framing.engine.planning.placement import common_precision, place
 from framing.engine.store.folder import Folder
 from framing.engine.store.records import CPU_FALLBACK
 from framing.engine.study.settings import Settings
@@ -71,6 +72,7 @@ class LocalPool:
     def __init__(self, systems: Sequence[Settings], folder: Folder) -> None:
         settings, placement = systems[0], place(systems)
         devices = placement.devices * settings.workers
+        self._precision = common_precision(placement.devices, visible_gpus())
         self._fell_back = placement.no_usable_card and settings.device == "auto"
         self._devices = {str(number): device for number, device in enumerate(devices, 1)}
         self._threads = settings.threads or max(1, usable_cores() // len(devices))
@@ -87,6 +89,8 @@ class LocalPool:
             self._unreported.append((worker, Placed(self._children[worker].process.pid, "")))
         child = self._children[worker]
         child.busy, child.cancelled = True, None
+        if job.settings.precision == "auto" and self._precision:  # unlike cards must not each take their own
+            job = replace(job, settings=job.settings.model_copy(update={"precision": self._precision}))
         child.send(job)
 
     def save(self, worker: str, keys: list[str]) -> None:

@@ -7,7 +7,7 @@ from framing.data.errors import InputError
 from framing.engine.planning.devices import choose_devices, load_summary, visible_gpus
 from framing.engine.study.settings import make_settings
 from framing.engine.workers.pool import open_pool
-from tests.support.cards import GB
+from tests.support.cards import GB, mig_instance
 
 
 @pytest.mark.parametrize(
@@ -99,3 +99,24 @@ def test_without_a_driver_the_worker_settles_the_device(monkeypatch):
 def test_each_free_card_gets_its_workers(cards):
     cards[0].pids = [4242]
     assert len(open_pool([make_settings({"workers": 2, "model": "./gone"})], None).workers()) == 6
+
+
+@pytest.mark.parametrize(
+    ("variable", "names"),
+    [
+        ("MIG-m2-0000", ["m2"]),
+        ("MIG-m2,MIG-m1", ["m2"]),
+        ("1", ["m1"]),
+        (None, ["m1"]),
+        ("0,2,3", ["aa", "dd"]),
+        ("4", []),
+    ],
+)
+def test_a_card_in_mig_mode_is_used_through_one_instance(cards, monkeypatch, variable, names):
+    cards[1].instances, cards[1].capability, cards[2].instances = [mig_instance("m1"), mig_instance("m2")], (9, 0), []
+    if variable is not None:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", variable)
+    gpus = visible_gpus()
+    assert [(gpu.number, gpu.name) for gpu in gpus] == list(enumerate(names))
+    if len(names) == 1:
+        assert (gpus[0].total_bytes, gpus[0].capability) == (10 * GB, (9, 0))

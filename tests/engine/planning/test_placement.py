@@ -64,7 +64,7 @@ def test_an_old_or_small_card_is_left_out_beside_others(cards, xlm_r):
     assert (devices, no_usable_card) == (["cuda:2", "cuda:3"], False)
     assert old.startswith("cuda:1 (ab, 40 GB) cannot be used")
     assert small.startswith("cuda:0 (aa, 4 GB) is left out")
-    assert "cuda:0" in place(xlm_r(trainable_layers=2)).devices
+    assert "cuda:0" in place(xlm_r(trainable_layers=2, frozen_cache_gb=1)).devices
     assert "cuda:0" not in place([*xlm_r(trainable_layers=2), *xlm_r()]).devices
     assert place(xlm_r(device="cuda:0")) == (["cuda:0"], [], False)
     pool = open_pool(xlm_r(), None)
