@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --constraint constraints.txt
 PATIENCE := Installing into .venv, once. PyTorch is large, and pip is silent for a minute or so while it unpacks.
 
-.PHONY: run install test test-slow test-long test-gpu lint reference
+.PHONY: run install test test-slow test-long test-gpu test-simulated lint reference
 
 run: install
 	$(BIN)/framing-tui $(ARGS)
@@ -21,6 +21,10 @@ test-long: .venv/installed-dev
 
 test-gpu: .venv/installed-dev
 	FRAMING_TEST_DEVICE=cuda:0 $(BIN)/pytest -n 2 --dist worksteal -m "not slow" $(ARGS)
+
+test-simulated: .venv/installed-dev
+	FRAMING_TEST_DEVICE=cuda:0 HF_HUB_OFFLINE=1 PYTHONPATH=tests/support/simulated_card \
+		$(BIN)/pytest -n 2 --dist worksteal -p simulated_card tests/engine/training $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

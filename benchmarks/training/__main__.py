@@ -1,4 +1,4 @@
-"""python -m benchmarks.training [--data SOURCE] [--random-weights] [--rounds N] [WORK…]
+"""python -m benchmarks.training [--data SOURCE] [--random-weights] [--rounds N] [--peers A,B] [WORK…]
 
 Prints a Markdown table of our speed and memory against a Trainer script's. Use an idle machine, and one GPU at most.
 """
@@ -26,7 +26,8 @@ Row = tuple[str, str, str, str, bool]
 
 
 class Benchmark:
-    def __init__(self, data: str, random_weights: bool, rounds: int, scratch: Path) -> None:
+    def __init__(self, data: str, random_weights: bool, rounds: int, peers: list[str], scratch: Path) -> None:
+        self.peers = peers
         self.data, self.random_weights, self.rounds, self.scratch = data, random_weights, rounds, scratch
         self._small = self.study("small", data)
 
@@ -54,23 +55,31 @@ class Benchmark:
     def race(
         self, work: str, title: str, study: Study, speed: float, memory: float | None = None, of_rate: float = 0
     ) -> Iterator[Row]:
-        """The two take turns, so that a drift in the machine's speed falls on both."""
-        rounds = [
-            (self.measure(f"our_{work}", study), self.rate(), self.measure(f"peer_{work}", study))
-            for _ in range(1 if work == "study" else self.rounds)
-        ]
-        our_rounds, rates, peer_rounds = zip(*rounds, strict=True)
-        (ours, ours_text), (peer, peer_text) = _pooled(our_rounds), _pooled(peer_rounds)
-        ratio, rate = peer["seconds"] / ours["seconds"], statistics.fmean(rates)
-        if reached := ours.get("operations", 0) / ours["seconds"] / rate:
+        """The sides take turns, so that a drift in the machine's speed falls on all of them."""
+        our_rounds, rates = [], []
+        peer_rounds: dict[str, list[dict[str, float]]] = {kind: [] for kind in self.peers}
+        for _ in range(1 if work == "study" else self.rounds):
+            our_rounds.append(self.measure(f"our_{work}", study))
+            rates.append(self.rate())
+            for kind, rounds in peer_rounds.items():
+                rounds.append(self.measure(f"peer_{work}", study, PEER=kind))
+        (ours, ours_text), rate = _pooled(our_rounds), statistics.fmean(rates)
+        reached = ours.get("operations", 0) / ours["seconds"] / rate
+        if reached:
             ours_text += f", {reached:.0%} of {rate / 1e9:,.0f} GFLOP/s" + (f" (≥ {of_rate:.0%})" if of_rate else "")
-        if "timed" in peer:
-            peer_text += f", from {peer['timed_stages']:.0f} of {peer['stages']:.0f} stages ({peer['timed']:.0f} s)"
-        yield title, ours_text, peer_text, f"{ratio:.2f}× (≥ {speed:g}×)", ratio >= speed and reached >= of_rate
-        if work != "study":
-            share, target = ours["bytes"] / peer["bytes"], f" (≤ {memory:.0%})" if memory else ""
-            sizes = (f"{figures['bytes'] / 1e9:.1f} GB" for figures in (ours, peer))
-            yield "its peak memory", next(sizes), next(sizes), f"{share:.0%}{target}", memory is None or share <= memory
+        for kind, rounds in peer_rounds.items():
+            peer, peer_text = _pooled(rounds)
+            ratio = peer["seconds"] / ours["seconds"]
+            if "timed" in peer:
+                peer_text += f", from {peer['timed_stages']:.0f} of {peer['stages']:.0f} stages ({peer['timed']:.0f} s)"
+            if kind != "default":
+                yield f"{title}, against the {kind} peer", ours_text, peer_text, f"{ratio:.2f}×", True
+                continue
+            yield title, ours_text, peer_text, f"{ratio:.2f}× (≥ {speed:g}×)", ratio >= speed and reached >= of_rate
+            if work != "study":
+                share, target = ours["bytes"] / peer["bytes"], f" (≤ {memory:.0%})" if memory else ""
+                our_size, peer_size = (f"{figures['bytes'] / 1e9:.1f} GB" for figures in (ours, peer))
+                yield "its peak memory", our_size, peer_size, f"{share:.0%}{target}", memory is None or share <= memory
 
     def epoch(self) -> Iterator[Row]:
         return self.race("epoch", "MiniLM, all layers: an epoch", self.study(workloads.MINILM, self.data), 2)
@@ -160,13 +169,16 @@ def main() -> None:
     parser.add_argument("--data", default="demo", help="a corpus in the paper's six languages")
     parser.add_argument("--random-weights", action="store_true", help="build the models, and use no network")
     parser.add_argument("--rounds", type=int, default=2, help="how often an epoch and a step are timed")
+    parser.add_argument("--peers", default="default,tuned", help="any of default, tuned and compiled")
     arguments = parser.parse_args()
     if unknown := set(arguments.work) - {*usual, "paper", "bf16"}:
         parser.error(f"unknown work: {', '.join(unknown)}")
     if "paper" in arguments.work and not gpus:
         print("No GPU is visible, so paper trains on the CPU, which takes hours.", file=sys.stderr)
     with tempfile.TemporaryDirectory() as scratch:
-        benchmark = Benchmark(arguments.data, arguments.random_weights, arguments.rounds, Path(scratch))
+        benchmark = Benchmark(
+            arguments.data, arguments.random_weights, arguments.rounds, arguments.peers.split(","), Path(scratch)
+        )
         device = gpus[0].name if gpus else f"{usable_cores()} CPU cores"
         print(f"{device}: {benchmark.rate() / 1e9:,.0f} GFLOP/s in matrix products\n")
         print("| Work | framing-tui | Trainer | Ratio (target) |\n| --- | --- | --- | --- |")

@@ -12,7 +12,7 @@ from pathlib import Path
 import torch
 
 from framing.engine.hub.models import config_of
-from framing.engine.hub.token_counts import token_lengths
+from framing.engine.hub.token_counts import count_tokens
 from framing.engine.jobs.messages import Job, Progress
 from framing.engine.jobs.reporter import Reporter
 from framing.engine.planning.planner import plan_study
@@ -67,7 +67,7 @@ def _operations(plan: Plan, rows: list[int]) -> float:
     stage_data = _stage_data(plan)
     settings, config = stage_data.rows.settings, config_of(stage_data.rows.settings.model)
     texts = [stage_data.rows.texts[row].content for row in rows]
-    lengths = [min(length, settings.max_length) for length in token_lengths(settings.model, texts)]
+    lengths = [min(length, settings.max_length) for length in count_tokens(settings.model, texts)]
     width, layers = config["hidden_size"], config["num_hidden_layers"]
     return float((layers - 1) * sum(24 * width * width * length + 4 * width * length * length for length in lengths))
 
