@@ -85,6 +85,8 @@ class Corpus:
     """What the source said of a language, where that is more than its name: zh-TW for zh."""
     own_test_split: bool = False
     """The tool held out the scored split, for want of one in the source."""
+    parallel: str = ""
+    """How translations were matched, where the reader found some and made groups of them."""
 
     def __post_init__(self) -> None:
         buckets = defaultdict(list)

@@ -26,7 +26,7 @@ class ReadOptions(BaseModel):
     group_column: str = Field(
         default="",
         description="The column whose equal values stay on one side of a split. Found by its name when empty; "
-        "`id` groups a parallel corpus by id; or `none`.",
+        "translations are found without it. `id` groups by id, and `none` says that no rows belong together.",
     )
     language: str = Field(default="", description="The language of a source that does not name one.")
     task: Literal["auto", "multi-label", "single-label"] = Field(
@@ -69,3 +69,12 @@ class ReadOptions(BaseModel):
         default="auto",
         description="Copies of a text stay on one side of the tool's splits. `apart` splits as the first release did.",
     )
+    overlap: Literal["drop", "keep"] = Field(
+        default="drop",
+        description="`drop` leaves out training rows whose text or group is also held out. `keep` trains on the "
+        "official split as it is.",
+    )
+
+    @property
+    def may_be_parallel(self) -> bool:
+        return self.group_column.strip().lower() != "none"

@@ -1,6 +1,8 @@
 """Loading a source: a file, a folder, `hf:NAME` or the demo."""
 
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +11,8 @@ from framing.data.corpus import DEMO, Corpus, Document, Split, as_documents
 from framing.data.errors import InputError
 from framing.data.layouts import in_rows
 from framing.data.options import ReadOptions
+from framing.data.overlap import without_overlap
+from framing.data.parallel import Parallel, find_parallel, with_groups
 from framing.data.parsing.checks import training_warnings
 from framing.data.parsing.copies import deduplicated, joined
 from framing.data.parsing.ids import check_ids, each_has_its_own_id, make_missing_ids
@@ -18,7 +22,7 @@ from framing.data.parsing.records import Records, SourceRow, read_records
 from framing.data.parsing.report import Report
 from framing.data.readers import read_source
 from framing.data.splits import validation_indices
-from framing.data.wording import counted, quote
+from framing.data.wording import counted, quote, some
 
 _DEFAULTS = ReadOptions()
 # Not a run's seed: every run of every study must be scored on the same documents.
@@ -28,8 +32,8 @@ _TEST_SPLIT_SEED = 2023
 class _Assembled(NamedTuple):
     corpus: Corpus
     records: Records
-    own_ids: bool
-    """The source gives each row an id that no other has."""
+    seemingly_parallel: tuple[str, ...]
+    """The languages whose training rows seem to be translations, but cannot be matched."""
 
 
 def load_corpus(source: str, options: ReadOptions = _DEFAULTS) -> Corpus:
@@ -39,7 +43,7 @@ def load_corpus(source: str, options: ReadOptions = _DEFAULTS) -> Corpus:
     if len(reading.tables) == 1:
         # A lone file is all there is to train on, even if it is named test.csv.
         reading.tables[0].split = None
-    corpus, _, own_ids = _assemble(reading, options, report, labelled=True)
+    corpus, records, seemingly_parallel = _assemble(reading, options, report, labelled=True, to_split=True)
     if not corpus.training_languages:
         raise InputError(
             f"{source} has no labelled training documents. "
@@ -50,10 +54,36 @@ def load_corpus(source: str, options: ReadOptions = _DEFAULTS) -> Corpus:
             f"{source}: every training document has the label {quote(corpus.trained_labels[0])}, so there is nothing "
             "to learn. Add other labels, or choose another column with --set label_column=NAME."
         )
+    _refuse_to_split_unmatched_translations(corpus, seemingly_parallel, source)
     if not corpus.sizes("test") and not corpus.sizes("dev"):
         corpus = _with_held_out_split(corpus, options, report)
-    warnings = training_warnings(corpus, ids_may_be_parallel=reading.task is None and not own_ids)
-    return corpus.warning_of((*report.warnings, *warnings))
+    if options.overlap == "drop":
+        corpus = without_overlap(corpus, report)
+    warnings = (*report.warnings, *training_warnings(corpus))
+    if (
+        corpus.parallel == "by id"
+        and not any(records.groups)
+        and _has_official_splits(corpus, corpus.training_languages)
+    ):
+        # No split needs the groups, and the verdict finds them again by id. Without them, the corpus keeps the
+        # fingerprint that earlier releases gave it, so that its stored studies still pair with new ones.
+        corpus = replace(corpus, documents=tuple(document._replace(group=None) for document in corpus.documents))
+    return corpus.warning_of(warnings)
+
+
+def _has_official_splits(corpus: Corpus, languages: Sequence[str]) -> bool:
+    """Whether the source gives these languages validation and test documents, so that the tool splits none of them."""
+    return corpus.scored_split == "test" and not corpus.own_test_split and corpus.sizes("dev").keys() >= set(languages)
+
+
+def _refuse_to_split_unmatched_translations(corpus: Corpus, languages: Sequence[str], source: str) -> None:
+    if languages and not _has_official_splits(corpus, languages):
+        raise InputError(
+            f"{source}: {some(languages)} have the same count of every label, so they seem to be translations of each "
+            "other, but their rows cannot be matched by id or by place. A split would put translations of held-out "
+            "texts into training. Name the column that ties translations with --set group_column=NAME. "
+            "If they are not translations, use --set group_column=none."
+        )
 
 
 def load_as_given(source: str, options: ReadOptions = _DEFAULTS, *, labelled: bool) -> Corpus:
@@ -72,7 +102,9 @@ def load_to_label(source: str, options: ReadOptions) -> tuple[Corpus, dict[tuple
     return corpus, {name: records.row(index) for index, name in names if name in kept}
 
 
-def _assemble(reading: Reading, options: ReadOptions, report: Report, *, labelled: bool) -> _Assembled:
+def _assemble(
+    reading: Reading, options: ReadOptions, report: Report, *, labelled: bool, to_split: bool = False
+) -> _Assembled:
     source = report.source
     tables = [in_rows(table, options, report) for table in reading.tables]
     limits.check_size(source, rows=sum(len(table.rows) for table in tables))
@@ -80,7 +112,7 @@ def _assemble(reading: Reading, options: ReadOptions, report: Report, *, labelle
         raise _no_documents(source, options)
     label_report = report if labelled else Report(source)
     records, varieties = read_records(tables, options, report, label_report, labelled=labelled)
-    if not (own_ids := each_has_its_own_id(records)):
+    if not each_has_its_own_id(records):
         check_ids(_sound(records, report), options, report)
         make_missing_ids(records, by_content=labelled)
     try:
@@ -97,17 +129,36 @@ def _assemble(reading: Reading, options: ReadOptions, report: Report, *, labelle
     report.note_skipped(kept=len(records))
     if labelled and records and all(labels is None for labels in labelling.of_records):
         raise InputError(f"{source} has no labels. Add them, or choose their column with --set label_column=NAME.")
+    documents, parallel = _documents(records, labelling, options, report), Parallel((), (), {})
+    if to_split and options.may_be_parallel:  # before `deduplicate`, which would move rows from their places
+        documents, parallel = _with_translations_grouped(documents, report)
+    if options.deduplicate:
+        documents = deduplicated(documents, report)
     corpus = Corpus(
         name=source if source.startswith("hf:") or source == DEMO else Path(source).expanduser().absolute().name,
         task=labelling.task,
         labels=labelling.labels,
-        documents=tuple(_documents(records, labelling, options, report)),
+        documents=tuple(documents),
         official_labels=labelling.official,
         notice=reading.notice,
         warnings=tuple(report.warnings),
         varieties=varieties,
+        parallel=" and ".join(parallel.methods),
     )
-    return _Assembled(corpus, records, own_ids)
+    return _Assembled(corpus, records, parallel.unmatched.get("train", ()))
+
+
+def _with_translations_grouped(documents: Sequence[Document], report: Report) -> tuple[Sequence[Document], Parallel]:
+    parallel = find_parallel(documents)
+    if not parallel.methods:
+        return documents, parallel
+    sizes = [size for size in Counter(parallel.sets).values() if size > 1]
+    report.warn(
+        f"The corpus is parallel: {sum(sizes):,} documents are translations of {counted(len(sizes), 'text')}, matched "
+        f"{' and '.join(parallel.methods)} and confirmed by their lengths. Translations stay on one side of every "
+        "split, and count once in the verdict. If they are not translations, use --set group_column=none."
+    )
+    return with_groups(documents, parallel), parallel
 
 
 def _sound(records: Records, report: Report) -> Records:
@@ -141,8 +192,7 @@ def _documents(records: Records, labelling: Labelling, options: ReadOptions, rep
         raise _no_documents(report.source, options)
     if options.join_labels and labelling.task == "single-label" and labelling.labels:
         raise InputError("join_labels needs a multi-label task. Leave it out, or use --set task=multi-label.")
-    documents = joined(documents, labelling.labels) if options.join_labels else documents
-    return deduplicated(documents, report) if options.deduplicate else documents
+    return joined(documents, labelling.labels) if options.join_labels else documents
 
 
 def _no_documents(source: str, options: ReadOptions) -> InputError:

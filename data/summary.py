@@ -28,6 +28,7 @@ def describe(corpus: Corpus) -> dict[str, Any]:
         "counts": corpus.counts,
         "scored_split": corpus.scored_split,
         "label_counts": label_histogram(corpus),
+        "parallel": corpus.parallel or None,
         "notice": corpus.notice,
         "warnings": list(corpus.warnings),
         "fingerprint": corpus.fingerprint,

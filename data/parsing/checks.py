@@ -14,7 +14,7 @@ SMALL_LANGUAGE = 10
 NEARLY_PERFECT = 0.9
 
 
-def training_warnings(corpus: Corpus, *, ids_may_be_parallel: bool) -> Iterator[str]:
+def training_warnings(corpus: Corpus) -> Iterator[str]:
     yield from _constant_prediction(corpus)
     yield from _labels_by_language(corpus)
     yield from _joined_labels(corpus)
@@ -24,8 +24,6 @@ def training_warnings(corpus: Corpus, *, ids_may_be_parallel: bool) -> Iterator[
         yield from _shared_groups(corpus)
     yield from _label_gaps(corpus)
     yield from _language_gaps(corpus)
-    if ids_may_be_parallel:
-        yield from _parallel(corpus.documents)
 
 
 def _names(documents: Sequence[Document]) -> str:
@@ -93,7 +91,7 @@ def _shared_texts(corpus: Corpus) -> Iterator[str]:
     if leaked := [document for document, text in copies if document.split == split and text in trained]:
         yield (
             f"The same text is in training and in {counted(len(leaked), f'{split} document')} ({_names(leaked)}), "
-            "which flatters the scores. To leave out the training copies, use --set deduplicate=true."
+            "which flatters the scores. To leave out the training copies, use --set overlap=drop."
         )
     if repeated := [document for document, text in copies if document.split == "train" and trained[text] > 1]:
         yield (
@@ -146,12 +144,3 @@ def _language_gaps(corpus: Corpus) -> Iterator[str]:
         yield f"Too small to split reliably, with under {SMALL_LANGUAGE} training documents: {some(small, 9)}."
     if unscored := sorted(sizes.keys() - corpus.sizes(corpus.scored_split).keys()):
         yield f"Trained on but not scored, for want of labelled {corpus.scored_split} documents: {some(unscored, 9)}."
-
-
-def _parallel(documents: Sequence[Document]) -> Iterator[str]:
-    languages = Counter(document.id for document in documents if document.group is None)
-    if shared := sum(number > 1 for number in languages.values()):
-        yield (
-            f"More than one language has the same id ({counted(shared, 'id')}), so the corpus may be parallel. "
-            "To keep translations on one side of every split, use --set group_column=id."
-        )

@@ -1,33 +1,66 @@
 """Reading what a study needs besides its corpus: further corpora and translations."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from framing.data.cleaning import clean
 from framing.data.corpus import Corpus, Document, comparable
 from framing.data.errors import InputError
 from framing.data.options import ReadOptions
+from framing.data.overlap import ties_to_corpus
 from framing.data.sources import load_as_given
+from framing.data.wording import counted
 from framing.engine.planning.translations import plan_translations
 from framing.engine.study.rows import scoring_cleaning, translations_needed
 from framing.engine.study.settings import Settings
 from framing.engine.study.supplement import Supplement
 
+_MOST_EMPTIED_SHARE = 0.1
+
 
 def read_supplement(corpus: Corpus, settings: Settings, warnings: list[str]) -> Supplement:
-    labelled = [
-        document for source in settings.extra_data for document in _further_labelled(source, corpus, settings, warnings)
-    ]
-    unlabelled = [
-        document.text
-        for source in (settings.mlm_data if settings.mlm_epochs else ())
-        for document in load_as_given(source, ReadOptions(), labelled=False).documents
-    ]
+    labelled: list[Document] = []
+    ties: list[tuple[int, int]] = []
+    for source in settings.extra_data:
+        further = _further_labelled(source, corpus, settings, warnings)
+        for document, tie in _without_held_out(further, source, corpus, settings, warnings):
+            if tie is not None:
+                ties.append((len(labelled), tie))
+            labelled.append(document._replace(split="train"))
+    unlabelled = []
+    for source in settings.mlm_data if settings.mlm_epochs else ():
+        texts = load_as_given(source, ReadOptions(), labelled=False).documents
+        unlabelled += [document.text for document, _ in _without_held_out(texts, source, corpus, settings, warnings)]
     own = [document for document in corpus.documents if document.labels is not None]
+    _refuse_erased_languages(own, settings)
     warnings += emptied_by_cleaning(own, settings)
     translations = plan_translations(list(translations_needed(own + labelled, settings)), corpus, settings)
-    return replace(translations, labelled=tuple(labelled), unlabelled=tuple(unlabelled))
+    return replace(translations, labelled=tuple(labelled), unlabelled=tuple(unlabelled), ties=tuple(ties))
+
+
+def _without_held_out(
+    further: Sequence[Document], source: str, corpus: Corpus, settings: Settings, warnings: list[str]
+) -> list[tuple[Document, int | None]]:
+    """Leave out translations of held-out documents. Return each other row with the document that it is tied to.
+
+    Plain copies of held-out texts stay here, and `StageData` leaves them out.
+    """
+    if settings.overlap == "keep":
+        return [(document, None) for document in further]
+    kept: list[tuple[Document, int | None]] = []
+    for document, tie in zip(
+        further, ties_to_corpus(further, corpus, may_be_parallel=settings.may_be_parallel), strict=True
+    ):
+        original = None if tie is None else corpus.documents[tie]
+        if original is None or original.labels is None or original.split == "train":
+            kept.append((document, tie))
+    if len(kept) < len(further):
+        warnings.append(
+            f"{source}: left out {counted(len(further) - len(kept), 'row')} that translate a held-out document, or "
+            "are in its group. To train on them, use --set overlap=keep."
+        )
+    return kept
 
 
 def _further_labelled(source: str, corpus: Corpus, settings: Settings, warnings: list[str]) -> list[Document]:
@@ -60,7 +93,7 @@ def _further_labelled(source: str, corpus: Corpus, settings: Settings, warnings:
             raise InputError(f"{source}: document {document.id} has {len(mapped)} labels, and the task takes one.")
         else:
             labels = tuple(label for label in corpus.trained_labels if label in mapped)
-            documents.append(document._replace(language=language, split="train", labels=labels))
+            documents.append(document._replace(language=language, labels=labels))
     warnings += [f"{source}: left out {count} rows {reason}." for reason, count in left_out.items()]
     own_texts = {comparable(document.text) for document in corpus.documents}
     if repeats := sum(comparable(document.text) in own_texts for document in documents):
@@ -73,12 +106,37 @@ def _further_labelled(source: str, corpus: Corpus, settings: Settings, warnings:
 
 
 def emptied_by_cleaning(documents: Sequence[Document], settings: Settings) -> list[str]:
-    language = settings.translate_to
-    warnings = []
-    for cleaning in sorted({settings.cleaning, scoring_cleaning(settings)} - {"none"}):
-        untranslated = (document for document in documents if language in ("", document.language))
-        emptied = Counter(d.language for d in untranslated if not clean(d.text, cleaning).strip())
-        if emptied:
-            counts = ", ".join(f"{language} {count}" for language, count in emptied.items())
-            warnings.append(f"The cleaning {cleaning} leaves {emptied.total()} texts empty ({counts}).")
-    return warnings
+    return [
+        f"The cleaning {cleaning} leaves {counted(emptied.total(), 'text')} empty ({_listed(emptied, sizes)})."
+        for _, cleaning, emptied, sizes in _emptied(documents, settings)
+    ]
+
+
+def _refuse_erased_languages(documents: Sequence[Document], settings: Settings) -> None:
+    """The scores of a language whose texts are erased would mean nothing."""
+    for name, cleaning, emptied, sizes in _emptied(documents, settings):
+        erased = [language for language, count in emptied.items() if count > _MOST_EMPTIED_SHARE * sizes[language]]
+        if erased:
+            milder = "mentions-hashtags-links" if cleaning == "all" else "none"
+            dropped = ",".join(f"{language}:" for language in erased)
+            raise InputError(
+                f"{name}={cleaning} would leave too many texts empty ({_listed(emptied, sizes)}). Leave out those "
+                f"languages with --set language_map={dropped} or use --set {name}={milder}."
+            )
+
+
+def _emptied(
+    documents: Sequence[Document], settings: Settings
+) -> Iterator[tuple[str, str, Counter[str], Counter[str]]]:
+    """Yield each setting that empties texts, its value, and by language the emptied texts and all texts."""
+    untranslated = [document for document in documents if settings.translate_to in ("", document.language)]
+    cleanings = {scoring_cleaning(settings): "scoring_cleaning", settings.cleaning: "cleaning"}
+    for cleaning, name in cleanings.items():
+        if cleaning != "none":
+            emptied = Counter(d.language for d in untranslated if not clean(d.text, cleaning).strip())
+            if emptied:
+                yield name, cleaning, emptied, Counter(document.language for document in untranslated)
+
+
+def _listed(emptied: Counter[str], sizes: Counter[str]) -> str:
+    return ", ".join(f"{language} {count:,} of {sizes[language]:,}" for language, count in emptied.items())

@@ -75,6 +75,12 @@ class StageData:
         documents = self.rows.corpus.documents
         return {comparable(document.text) for index, document in enumerate(documents) if index not in training}
 
+    @cached_property
+    def _tied_to_held_out(self) -> set[int]:
+        """The further documents that are translations of held-out ones."""
+        held_out = {index for (_, role), indices in self.parts.items() if role != "train" for index in indices}
+        return {place for place, index in self.rows.supplement.ties if index in held_out}
+
     def _documents(self, languages: Iterable[str], role: Role) -> list[Document]:
         documents = self.rows.corpus.documents
         return [documents[index] for language in languages for index in self.parts.get((language, role), [])]
@@ -85,8 +91,10 @@ class StageData:
     def _of_language(self, language: str) -> list[int]:
         if language not in self._training:
             rows = self.rows.trained(self.parts.get((language, "train"), []))
-            for document, extra_rows in self.rows.extra:
-                if document.language == language and comparable(document.text) not in self._held_out:
+            for place, (document, extra_rows) in enumerate(self.rows.extra):
+                if document.language != language or place in self._tied_to_held_out:
+                    continue
+                if comparable(document.text) not in self._held_out:
                     rows += extra_rows
             self._training[language] = rows
         return self._training[language]

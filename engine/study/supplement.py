@@ -19,10 +19,15 @@ class Supplement:
     translator_revision: str = ""
     written: dict[str, str] = field(default_factory=dict)
     """What the translator is told of a language, where its name would mislead: zh-Hant for zh."""
+    ties: tuple[tuple[int, int], ...] = ()
+    """Pairs of an index into `labelled` and that of a corpus document which it translates, or shares a group with.
+
+    It trains only under the seeds under which that document does.
+    """
 
     @cached_property
     def key(self) -> str:
-        later = [self.written] if self.written else []
+        later = [part for part in (self.written, self.ties) if part]
         return digest(self.labelled, self.unlabelled, self.translations, self.translator_revision, *later)
 
     def to_bytes(self) -> bytes:
@@ -35,7 +40,8 @@ class Supplement:
             Document(language, id_, split, text, tuple(labels), group)
             for language, id_, split, text, labels, group in fields["labelled"]
         )
-        return cls(**fields | {"labelled": labelled, "unlabelled": tuple(fields["unlabelled"])})
+        ties = tuple(tuple(pair) for pair in fields.get("ties", ()))
+        return cls(**fields | {"labelled": labelled, "unlabelled": tuple(fields["unlabelled"]), "ties": ties})
 
 
 def translation_key(document: Document, target: str) -> str:

@@ -34,6 +34,11 @@ class Setup:
         """The corpus's, as `framing-tui data` gives it."""
         return self.corpus.partition("-")[0]
 
+    @property
+    def checked_for_leaks(self) -> bool:
+        """Whether a stored setup's corpus was read with `overlap=drop`. Earlier releases did not store that setting."""
+        return "overlap" in self.settings.model_fields_set and self.settings.overlap == "drop"
+
     def parts(self, corpus: Corpus) -> Partition:
         return partition(corpus, self.validation, self.settings.max_per_language, self.seed)
 

@@ -111,7 +111,8 @@ def test_no_text_is_on_both_sides_of_the_test_split_unless_that_is_asked_for():
         train, test = ({comparable(d.text) for d in corpus.documents if d.split == s} for s in ("train", "test"))
         return len(train & test)
 
-    assert shared(case("repeated-texts/corpus.csv")) == 0 < shared(case("repeated-texts/corpus.csv", copies="apart"))
+    assert shared(case("repeated-texts/corpus.csv")) == shared(case("repeated-texts/corpus.csv", copies="apart")) == 0
+    assert shared(case("repeated-texts/corpus.csv", copies="apart", overlap="keep")) > 0
     once = case("repeated-texts/corpus.csv", deduplicate=True)
     assert len(once.documents) == len({(d.language, d.text) for d in case("repeated-texts/corpus.csv").documents})
 

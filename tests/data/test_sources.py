@@ -33,18 +33,17 @@ def test_the_demo_says_what_it_is():
 
 def test_a_corpus_without_a_held_out_split_gets_a_stratified_one(tmp_path):
     path = unsplit(tmp_path / "test.tsv")
-    corpus = load(path)
+    corpus = load(path, group_column="none")
     assert corpus.counts == {"en": {"train": 16, "test": 4}, "de": {"train": 16, "test": 4}}
     assert sum(d.split == "test" and d.labels == ("y",) for d in corpus.documents) == 2
     assert warned(corpus, "8 documents (20% of each language")
-    assert load(path).fingerprint == corpus.fingerprint
-    assert load(path, test_share="0.5").counts["en"] == {"train": 10, "test": 10}
+    assert load(path, group_column="none").fingerprint == corpus.fingerprint
+    assert load(path, group_column="none", test_share="0.5").counts["en"] == {"train": 10, "test": 10}
     assert read(unsplit(tmp_path / "a.tsv")).counts["en"] == {"train": 20}
 
 
 def test_a_parallel_corpus_can_be_grouped_by_id(tmp_path):
     path = unsplit(tmp_path / "a.tsv")
-    assert warned(load(path), "--set group_column=id")
     grouped = load(path, group_column="id")
     assert not warned(grouped, "parallel")
     assert len({(document.id, document.split) for document in grouped.documents}) == 20
@@ -106,7 +105,7 @@ def test_warnings_about_what_may_mislead(tmp_path):
         ("de", "train", "", "nothing", ""),
         ("fr", "test", "", "unlabelled", ""),
     ]
-    corpus = load(write_rows(tmp_path / "a.tsv", rows))
+    corpus = load(write_rows(tmp_path / "a.tsv", rows), overlap="keep")
     for warning in (
         "The same text is in training and in 1 test document",
         "Both training and test have rows of 1 group",

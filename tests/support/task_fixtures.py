@@ -115,6 +115,8 @@ def exist_folder(root: Path, train=48, test=24, *, test_labels=True, seed=0) -> 
     rows = []
     for number in range(1, train + test + 1):
         language, category = ("en", "es")[number % 2], (number // 2) % len(EXIST_CLASSES)
+        if number == 2:  # with equal counts of every label, the two languages would be taken for translations
+            category = 0
         text = _post(rng, language, number, category) + ('\t"quoted"' if number % 7 == 0 else "")
         labels = ["sexist" if category else "non-sexist", EXIST_CLASSES[category]]
         rows.append(["EXIST2021", f"{number:06}", "twitter", language, text, *labels])

@@ -79,7 +79,8 @@ def test_semeval_articles_that_occur_twice_or_have_no_frame(english):
     labels = english / "train-labels-subtask-2.txt"
     append(labels, labels.read_text().splitlines()[0] + "\n110000\t")
     shutil.copy(english / "dev-articles-subtask-2/article110000.txt", english / "train-articles-subtask-2")
-    corpus = load_corpus(str(english))
+    assert load_corpus(str(english)).counts["en"] == {"train": 6, "dev": 2, "test": 1}
+    corpus = load_corpus(str(english), ReadOptions(overlap="keep"))
     by_id = {document.id: document for document in corpus.documents}
     assert corpus.counts["en"] == {"train": 7, "dev": 2, "test": 1}
     assert (by_id["110000"].split, by_id["110000-train"].labels) == ("dev", ())

@@ -1,0 +1,160 @@
+"""Finding the rows that are translations of each other, where no column says so.
+
+Two languages' rows are matched by id, or else by their place in a split. They are translations if their lengths rise
+and fall together. That test reads no label. Corpora that overlap only in part, under unrelated ids, are missed.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from itertools import combinations
+from statistics import correlation
+from typing import NamedTuple
+
+from framing.data.corpus import SPLITS, Document, Split, in_usual_order
+from framing.data.splits import tied_together
+
+# At these two limits, the one-sided p of the correlation is already under 0.001.
+_FEWEST_ROWS = 20
+_LEAST_CORRELATION = 0.7
+_FEWEST_LENGTHS = 6
+"""Texts made from a template have only a few lengths, which agree between languages without being translations."""
+_SAMPLED_ROWS, _COMPARED_ROWS = 3000, 300
+
+_Keys = Callable[[Sequence[Document]], Sequence[Hashable]]
+"""Gives each of one language's documents the key by which it is matched."""
+
+
+class Parallel(NamedTuple):
+    sets: Sequence[int]
+    """For each document, the index of the first that is its translation or in its group."""
+    methods: tuple[str, ...]
+    """How rows were matched. It is empty where nothing was found beyond the declared groups."""
+    unmatched: dict[Split, tuple[str, ...]]
+    """The languages that seem to be parallel in a split, though their rows cannot be matched."""
+
+
+def find_parallel(documents: Sequence[Document]) -> Parallel:
+    """`documents` come in the order of their files, where that is known."""
+    matcher = _Matcher(documents)
+    if len({document.id for document in documents}) < len(documents):
+        matcher.match("by id", SPLITS, _ids)  # a text may lie in different splits in two languages
+        for split in SPLITS:
+            matcher.match("by id", (split,), _ids)
+    for split in SPLITS:
+        matcher.match("by place", (split,), _places)
+        matcher.match("by place", (split,), _places_by_id)
+    has_groups = any(document.group is not None for document in documents)
+    unmatched = {} if has_groups else {split: matcher.with_equal_label_counts(split) for split in SPLITS}
+    return Parallel(matcher.sets, tuple(dict.fromkeys(matcher.methods)), unmatched)
+
+
+def with_groups(documents: Sequence[Document], parallel: Parallel) -> list[Document]:
+    """Make a group of each set of translations. Its name does not depend on the order of the rows."""
+    members = defaultdict(list)
+    for document, first in zip(documents, parallel.sets, strict=True):
+        members[first].append(f"{document.language}:{document.id}")
+    names = {first: min(own) for first, own in members.items() if len(own) > 1}
+    pairs = zip(documents, parallel.sets, strict=True)
+    return [document._replace(group=names.get(first, document.group)) for document, first in pairs]
+
+
+def _ids(documents: Sequence[Document]) -> Sequence[Hashable]:
+    return [document.id for document in documents]
+
+
+def _places(documents: Sequence[Document]) -> Sequence[Hashable]:
+    """The count is part of the key, so that only splits of equal size match."""
+    return [(len(documents), place) for place in range(len(documents))]
+
+
+def _places_by_id(documents: Sequence[Document]) -> Sequence[Hashable]:
+    """Match en-7 with fr-7, in whatever order the rows were saved."""
+    ordered = sorted((document.id for document in documents), key=lambda id_: (len(id_), id_))
+    places = {id_: place for place, id_ in enumerate(ordered)}
+    return [(len(documents), places[document.id]) for document in documents]
+
+
+class _Matcher:
+    def __init__(self, documents: Sequence[Document]) -> None:
+        self._documents = documents
+        self._rows: dict[tuple[str, Split], list[int]] = defaultdict(list)
+        for index, document in enumerate(documents):
+            self._rows[document.language, document.split].append(index)
+        self._languages = in_usual_order(language for language, _ in self._rows)
+        self._matched: set[tuple[str, str, Split]] = set()
+        groups = [document.group for document in documents]
+        self.sets: Sequence[int] = tied_together([groups]) if any(groups) else range(len(documents))
+        self.methods: list[str] = []
+
+    def match(self, method: str, splits: Sequence[Split], keys_of: _Keys) -> None:
+        """Tie the rows of each pair of languages that this method shows to be translations within these splits."""
+        rows = {name: [index for split in splits for index in self._rows[name, split]] for name in self._languages}
+        pairs = [
+            (one, other)
+            for one, other in combinations(self._languages, 2)
+            if (one, other, splits[0]) not in self._matched and min(len(rows[one]), len(rows[other])) >= _FEWEST_ROWS
+            if keys_of is _ids or len(rows[one]) == len(rows[other])
+        ]
+        keys, lengths = {}, {}
+        for name in {name for pair in pairs for name in pair}:
+            documents = [self._documents[index] for index in rows[name]]
+            keys[name] = keys_of(documents)
+            lengths[name] = {key: len(document.text) for key, document in zip(keys[name], documents, strict=True)}
+        family = {name: {name} for name in keys}
+        for one, other in pairs:
+            sample = _spread_sample(min(keys[one], keys[other], key=len), _SAMPLED_ROWS)
+            if other not in family[one] and _are_translations(lengths[one], lengths[other], sample):
+                joined = family[one] | family[other]
+                family.update(dict.fromkeys(joined, joined))
+        found = [(one, other) for one, other in pairs if other in family[one]]
+        if not found:
+            return
+        self._matched.update((one, other, split) for one, other in found for split in splits)
+        ties: list[Hashable] = [None] * len(self._documents)
+        for name in keys:
+            first_language = min(family[name])
+            for index, key in zip(rows[name], keys[name], strict=True):
+                ties[index] = first_language, key
+        sets = tied_together([self.sets, ties])
+        if sets != list(self.sets):
+            self.sets = sets
+            self.methods.append(method)
+
+    def with_equal_label_counts(self, split: Split) -> tuple[str, ...]:
+        """Return the unmatched languages among those that have the same count of every label.
+
+        That is no sign where the labels are simply balanced. Nor is it where only half of the languages or fewer agree,
+        as they do when one stratified sample has been dealt out among them.
+        """
+        present = [name for name in self._languages if self._rows[name, split]]
+        by_counts = defaultdict(list)
+        for name in present:
+            labelled = [self._documents[index].labels or () for index in self._rows[name, split]]
+            counts = Counter(label for labels in labelled for label in labels)
+            if len(labelled) >= _FEWEST_ROWS and counts and max(counts.values()) - min(counts.values()) > 1:
+                by_counts[len(labelled), frozenset(counts.items())].append(name)
+        agreeing = max(by_counts.values(), key=len, default=[])
+        if 2 * len(agreeing) <= len(present):
+            return ()
+        pairs = (pair for pair in combinations(agreeing, 2) if (*pair, split) not in self._matched)
+        return in_usual_order(name for pair in pairs for name in pair)
+
+
+def _spread_sample(items: Sequence[Hashable], size: int) -> Sequence[Hashable]:
+    return items[:: max(1, len(items) // size)]
+
+
+def _are_translations(one: Mapping[Hashable, int], other: Mapping[Hashable, int], keys: Sequence[Hashable]) -> bool:
+    """Test Spearman's correlation of two languages' text lengths, over those of the keys that both have."""
+    shared = _spread_sample([key for key in keys if key in one and key in other], _COMPARED_ROWS)
+    first, second = ([lengths[key] for key in shared] for lengths in (one, other))
+    if len(shared) < _FEWEST_ROWS or min(len(set(first)), len(set(second))) < _FEWEST_LENGTHS:
+        return False
+    return correlation(_ranks(first), _ranks(second)) > _LEAST_CORRELATION
+
+
+def _ranks(values: Sequence[int]) -> list[float]:
+    """Equal values share their mean rank."""
+    ordered = sorted(values)
+    return [(bisect_left(ordered, value) + bisect_right(ordered, value)) / 2 for value in values]
