@@ -1,6 +1,6 @@
 """How often the further questions are answered wrongly, where a stage inherits its parent's luck.
 
-    python -m benchmarks.tree_simulation [--studies 2000]
+    python -m benchmarks.tree_simulation [--studies 1000]
 
 Only scores and predictions are simulated. The tests, the halving and the corrections are the product's own.
 """
@@ -13,12 +13,16 @@ from itertools import permutations
 
 import numpy as np
 
-from benchmarks.verdict_simulation import NULL_WORLDS, Sample, Simulated, World
+from benchmarks.verdict_simulation import BOTH, SEED_NOISE, Random, Sample, Simulated, World, rates
 from framing.engine.results.cohorts import Cohort, Configuration
-from framing.engine.results.statistics.between_orders import orders_differ
+from framing.engine.results.statistics.between_orders import rotation_test
 from framing.engine.results.statistics.contrasts import winner_against_shuffled
-from framing.engine.results.statistics.sides import forgetting_contrasts, forgetting_measure, score_contrasts
-from framing.engine.results.statistics.significance import ALPHA, Finding, corrected, judge
+from framing.engine.results.statistics.sides import (
+    backward_transfer_measure,
+    earlier_language_contrasts,
+    score_contrasts,
+)
+from framing.engine.results.statistics.significance import FIRST_LOOK, Finding, corrected, judge
 from framing.engine.scoring.decisions import Floats
 from framing.engine.study.halving import survivors
 from framing.engine.study.orders import Order
@@ -27,9 +31,6 @@ SEEDS = 5
 INHERITED = 0.8
 SHUFFLED: Order = ("all",)
 EVERY_ORDER = np.array(list(permutations(range(6))))
-Random = np.random.Generator
-Trial = Callable[[Random], Sequence[bool]]
-"""One study, and whether each of some procedures found an effect in it."""
 
 
 def order_scores(random: Random, orders: np.ndarray, inherited: float, of_splits: float, gain: float) -> Floats:
@@ -43,7 +44,7 @@ def order_scores(random: Random, orders: np.ndarray, inherited: float, of_splits
 
 
 def rotation(orders: np.ndarray, inherited: float, of_splits: float, gain: float, random: Random) -> list[bool]:
-    return [orders_differ(order_scores(random, orders, inherited, of_splits, gain)) <= ALPHA]
+    return [rotation_test(order_scores(random, orders, inherited, of_splits, gain)) < FIRST_LOOK]
 
 
 class Tree:
@@ -96,12 +97,12 @@ def _found(findings: Sequence[Finding], world: World) -> bool:
 
 
 def versus(world: World, random: Random) -> list[bool]:
-    """Two orders that share two stages: the mean score and the mean forgetting uncorrected, then the whole table."""
+    """Two orders that share two stages: any verdict in their table."""
     tree = Tree(world, random)
     a, b = ([tree.runs(tuple(order.split()), range(SEEDS))] for order in ("en fr pl it de ru", "en fr de it pl ru"))
     scores = judge(score_contrasts(a, b), "micro_f1")
-    forgetting = judge(forgetting_contrasts(a, b), "micro_f1", forgetting_measure(tree.stages))
-    return [_found(corrected(findings), world) for findings in (scores[:1], forgetting[:1], scores + forgetting)]
+    transfer = judge(earlier_language_contrasts(a, b, ""), "micro_f1", backward_transfer_measure(tree.stages))
+    return [_found(corrected(scores + transfer), world)]
 
 
 def search(world: World, random: Random) -> list[bool]:
@@ -117,26 +118,13 @@ def search(world: World, random: Random) -> list[bool]:
     return [_found(corrected(tree.against_shuffled(kept[0], seeds)), world) for seeds in both]
 
 
-def extended(world: World, random: Random) -> list[bool]:
-    """One contrast at 5 seeds alone; at any of 5, 10 and 20; and at any of them without the correction."""
-    tree, order = Tree(world, random), ("en", "fr", "it", "pl", "ru", "de")
-    looks = [tree.against_shuffled(order, range(seeds)) for seeds in (5, 10, 20)]
-    found = [_found(corrected(findings, number), world) for number, findings in enumerate(looks, 1)]
-    return [found[0], any(found), any(_found(corrected(findings), world) for findings in looks)]
-
-
-def rates(trial: Trial, studies: int, seed: int = 0) -> list[float]:
-    random = np.random.default_rng(seed)
-    return np.mean([trial(random) for _ in range(studies)], axis=0).tolist()
-
-
 def _row(*cells: str) -> None:
     print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--studies", type=int, default=2000, help="null studies a cell; the others get a quarter")
+    parser.add_argument("--studies", type=int, default=1000, help="null studies a cell; the others get a quarter")
     studies = parser.parse_args().studies
     _row("Rotation test", "No effect", "Planted")
     for seed, (name, *regime) in enumerate(
@@ -149,9 +137,9 @@ def main() -> None:
     ):
         cases = (0, studies), (2, studies // 4)
         _row(name, *(f"{rates(partial(rotation, *regime, gain), count, seed)[0]:.1%}" for gain, count in cases))
-    worlds = {name: (NULL_WORLDS[name], studies) for name in ("seed noise", "both")}
-    worlds["both, planted"] = replace(NULL_WORLDS["both"], gain=0.1), studies // 4
-    for trial in (versus, search, extended):
+    worlds = {"seed noise": (SEED_NOISE, studies), "both": (BOTH, studies)}
+    worlds["both, planted"] = replace(BOTH, gain=0.1), studies // 4
+    for trial in (versus, search):
         print(f"\n{trial.__name__}: {trial.__doc__}")
         for seed, (name, (world, count)) in enumerate(worlds.items()):
             _row(name, *(f"{rate:.1%}" for rate in rates(partial(trial, world), count, seed)))

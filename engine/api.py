@@ -42,7 +42,7 @@ def run(
     name: str | None = None,
     order: str | Sequence[str] | None = None,
     arms: str | Sequence[str] | None = None,
-    seeds: int | None = None,
+    seeds: int | str | None = None,
     first_seed: int | None = None,
     settings: Mapping[str, Any] | None = None,
     sweep: Mapping[str, Sequence[Any]] | None = None,
@@ -51,7 +51,8 @@ def run(
 ) -> int:
     """Train a study as `framing-tui run` does, wait for it unless `detach`, and return its id.
 
-    `order` is one, such as "en,fr,de" or "williams", or a list of them. Interrupting the wait stops no training.
+    `order` is one, such as "en,fr,de" or "williams", or a list of them. `seeds` is a number, or a range such as "5..20"
+    to train until the question is decided. Interrupting the wait stops no training.
     """
     with _opened(db, may_be_new=True) as database:
         source = data_frames.as_file(data, database.folder.corpora) if isinstance(data, pd.DataFrame) else data

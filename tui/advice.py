@@ -6,6 +6,7 @@ from textual.dom import DOMNode
 
 _SETTING = re.compile(r"--set (\w+)(?==)")
 _IN_KEYS = {
+    r"use --seeds (\d+)": r"press S in Design, and give \1",
     r"Use --seeds 5": "Press S in Design, and give 5",
     r"with --order search:12 --seeds 5": "in Design: o has the order search:12, and S the seeds",
     r"with, for example, --sweep (\S+)\.": r"from Design, where W takes a sweep such as \1.",

@@ -1,6 +1,5 @@
 """Stopping and resuming a study, the same from every pane."""
 
-from framing.data.errors import InputError
 from framing.data.wording import counted
 from framing.engine.store.records import StudyRecord
 from framing.tui.messages import StudyLaunched
@@ -57,9 +56,7 @@ def ask_to_add_seeds(pane: Pane, study_id: int) -> None:
     def work(typed: str) -> range:
         from framing.engine.services import control
 
-        if not typed.isdecimal() or len(typed) > 9:
-            raise InputError(f"{typed!r} is no number of seeds to add. Give a whole number, 1 or more.")
-        return control.add_seeds(pane.db, study_id, int(typed))
+        return control.add_seeds(pane.db, study_id, typed)
 
     def answered(typed: str | None) -> None:
         if typed is not None:
@@ -67,7 +64,7 @@ def ask_to_add_seeds(pane: Pane, study_id: int) -> None:
 
     def ask(advice: tuple[str, int]) -> None:
         hint = f"{advice[0].partition(': `')[0].rstrip('.')}. " * bool(advice[0])
-        hint += "A verdict after added seeds says so, and is tested more strictly."
+        hint += "1..15 adds up to 15, until the question is decided. A later look is tested more strictly."
         pane.app.push_screen(Prompt(f"Seeds to add to study {study_id}", str(advice[1]), hint), answered)
 
     pane.background.perform(advise, ask)

@@ -42,7 +42,7 @@ class Forecast:
     watching_share: float
     """The share of the arithmetic that watch=current would save, if stages are best after a few epochs."""
     rounds: tuple[str, ...] = ()
-    """Of each search, in words. The figures above include them."""
+    """What the engine will add, in words. The figures above include a search's rounds and a sweep's confirmation."""
 
 
 class _Costed(Protocol):
@@ -56,10 +56,24 @@ class _Costed(Protocol):
     def profile(self) -> str: ...
 
 
-def forecast(db: Database, plan: Plan) -> Forecast:
-    searching = {run.system for run in plan.later}
+def _later_work(plan: Plan) -> list[str]:
+    """Say what the engine will add to the runs that are launched."""
+    study, confirming = plan.study, plan.study.confirming_seeds
+    searching = {system.name for system in study.resolved_systems(study.preset) if system.searches}
     candidates = Counter(run.system for run in plan.runs if run.arm == "ordered" and run.system in searching)
-    rounds = [f"{describe_rounds(count, plan.study.seed_range)} {_ESTIMATED}" for count in candidates.values()]
+    lines = [f"{describe_rounds(count, study.seed_range)} {_ESTIMATED}" for count in candidates.values()]
+    if study.sweep and confirming:
+        lines.append(f"The values that the sweep chooses are then tested on seeds {confirming[0]} to {confirming[-1]}.")
+    if study.most_seeds:
+        lines.append(
+            f"These figures are for the first look, at {study.seeds} seeds. Seeds are then added one at a time until "
+            f"the question is decided, up to {study.most_seeds}."
+        )
+    return lines
+
+
+def forecast(db: Database, plan: Plan) -> Forecast:
+    rounds = _later_work(plan)
     plan = replace(plan, runs=[*plan.runs, *plan.later])
     stages = plan.stages
     trained = {key for key, stage in reads.stages(db, stages).items() if stage.finished}

@@ -18,8 +18,8 @@ _ADVICE = re.compile(
     r".*?\.(?= |$)"
 )
 _CAVEAT = re.compile(
-    r"^WARNING|^Provisional|^Without results|^No verdict|collapsed|undertrained|left out|leaves out|was extended"
-    r"|second look, |too narrow|set apart|weights (that )?are not|its dev split|at an end of|headlines differ"
+    r"^WARNING|^Provisional|^Without results|^No verdict|collapsed|undertrained|left out|leaves out|not the comparison"
+    r"|fully correlated|set apart|weights (that )?are not|its dev split|at an end of|headlines differ"
     r"|more such differences"
 )
 

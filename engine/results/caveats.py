@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from framing.data.overlap import leak_into_training
 from framing.data.wording import counted, quote, some
 from framing.engine.results.cohorts import Cohort
 from framing.engine.results.fused import FusedOutcome
@@ -88,10 +89,35 @@ def collapsed_notes(loader: ResultLoader, runs: Iterable[RunRecord]) -> list[str
     collapsed = [run for run in runs if run.arm != "untrained" and loader.outcome(run).collapsed]
     names = some([f"{run.id} ({run.name}, seed {run.seed})" for run in collapsed], 4)
     note = (
-        f"{counted(len(collapsed), 'run')} collapsed to a constant prediction, giving every test document the same "
-        f"labels: {names}."
+        f"{counted(len(collapsed), 'run')} collapsed to a constant prediction, giving every validation document the "
+        f"same labels: {names}. Such runs count in the tables' means, but not in verdicts."
     )
     return [note] if collapsed else []
+
+
+def leak_notes(loader: ResultLoader, runs: Iterable[RunRecord]) -> list[str]:
+    """Say where runs trained on their test documents, as under `overlap=keep` or an earlier release."""
+    by_corpus: dict[tuple[int, str], list[RunRecord]] = {}
+    for run in runs:
+        if run.arm != "untrained" and not loader.setup(run).checked_for_leaks:
+            by_corpus.setdefault((run.study, loader.setup(run).corpus), []).append(run)
+    notes = []
+    for (study, _), own in by_corpus.items():
+        languages, settings = {name for run in own for name in run.languages}, loader.setup(own[0]).settings
+        leak = leak_into_training(loader.corpus(own[0]), languages, may_be_parallel=settings.may_be_parallel)
+        fix = "Launch it again with overlap=drop, the default, to keep them apart."
+        if leak.leaked:
+            notes.append(
+                f"WARNING: Study {study} trained on copies or translations of {leak.leaked:,} of its {leak.tested:,} "
+                f"test documents, so its scores are too high. {fix}"
+            )
+        if leak.uncounted:
+            notes.append(
+                f"WARNING: Study {study} seems to have trained on translations of up to {leak.tested:,} test "
+                f"documents: {some(leak.uncounted)} have the same count of every label, and were split "
+                f"separately. {fix}"
+            )
+    return notes
 
 
 def collapsed_stage_notes(loader: ResultLoader, runs: Iterable[RunRecord], stages: slice) -> list[str]:

@@ -1,6 +1,7 @@
 """Late fusion: the mean of several models' probabilities."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -102,9 +103,7 @@ class FusedOutcome(Outcome):
             if set(eval_set.labels) != set(labels):
                 eval_set = eval_set.coarse(member.coarse_labels)
             split = eval_set.splits[role].subset(rows)
-            splits.append(
-                EvalSplit(split.documents, split.gold @ gold_matrix(([name] for name in eval_set.labels), labels))
-            )
+            splits.append(replace(split, gold=split.gold @ gold_matrix(([name] for name in eval_set.labels), labels)))
             if (disputed := np.flatnonzero((splits[-1].gold != splits[0].gold).any(axis=1))).size:
                 document = split.documents[disputed[0]]
                 raise InputError(

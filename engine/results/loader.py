@@ -55,8 +55,11 @@ class ResultLoader:
     def eval_set(self, run: RunRecord) -> EvalSet:
         """That of the run's setup. A fusion's own is its outcome's."""
         if run.setup not in self._eval_sets:
-            corpus = self.corpus(run)
-            self._eval_sets[run.setup] = make_eval_set(corpus, self.setup(run).parts(corpus))
+            corpus, setup = self.corpus(run), self.setup(run)
+            # Before it makes a test split, today's reader has looked for translations in the whole corpus.
+            settled = corpus.own_test_split and setup.checked_for_leaks
+            may_be_parallel = setup.settings.may_be_parallel and not settled
+            self._eval_sets[run.setup] = make_eval_set(corpus, setup.parts(corpus), may_be_parallel)
         return self._eval_sets[run.setup]
 
     def scored_stages(self, run: RunRecord) -> list[StageRecord]:

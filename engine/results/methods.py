@@ -94,6 +94,8 @@ def _data(corpus: Corpus, runs: Sequence[RunRecord], settings: Settings) -> str:
     validation += f" in {some(with_dev, 12)}, and elsewhere {held_out}" * (0 < len(with_dev) < len(languages))
     dev = " Its dev split served as the test set." * (corpus.scored_split == "dev")
     copies = " Identical texts stayed on one side of each split that we made." * (settings.copies == "together")
+    if corpus.parallel:
+        copies += f" Translations, matched {corpus.parallel}, stayed on one side and counted once in tests."
     return (
         f"The corpus was {corpus.name} ({corpus.task}, {len(corpus.labels)} labels), with {sizes[0]:,} documents in "
         f"its training split and {sizes[1]:,} test documents in {some(languages, 12)}. We validated on {validation}."
@@ -165,7 +167,7 @@ def _tests(selection: Selection, verdict: Table, sweep: Table) -> list[str]:
         f"The order {','.join(search.winner)} was selected by successive halving on the validation scores of seeds "
         f"{search.selecting[0]} to {search.selecting[-1]}, and tested on later seeds alone."
         if search.winner
-        else "The search for an order has not ended."
+        else f"The search for an order {'found all orders equal' if search.tied else 'has not ended'}."
         for search in selection.searches
     ]
     chosen = (
@@ -175,14 +177,22 @@ def _tests(selection: Selection, verdict: Table, sweep: Table) -> list[str]:
     )
     if values := "; ".join(" ".join(text.split()) for text in chosen):
         sentences.append(f"By validation score we chose {values}.")
-    tested = [row["seeds"] for row in (*verdict.rows, *sweep.rows) if row.get("corrected_p") is not None]
-    if tested:
-        sentences.append(
-            f"Differences are paired over {_listed(tested)} seeds. Their 95% t-intervals add the variance over seeds "
-            "to a jackknife variance over test documents, and p-values are corrected over the contrasts (Holm, 1979)."
-        )
-    if tested and (looks := max(study.looks for study in selection.studies)) > 1:
-        sentences.append(f"Seeds were added after a verdict had been seen, and p-values allow for {looks} looks.")
+    tested = [row for row in (*verdict.rows, *sweep.rows) if row.get("level") is not None]
+    if any("tested_seeds" in row for row in tested) and selection.confirming:
+        sentences.append("The chosen values were tested on seeds that had not chosen them.")
+    if not tested:
+        return sentences
+    seeds = _listed(row.get("tested_seeds", row["seeds"]) for row in tested)
+    sentences.append(
+        f"Differences are paired over {seeds} seeds. Their t-intervals add the variance over seeds to a jackknife "
+        "variance over test documents. Intervals and p-values are corrected over the contrasts (Holm, 1979)."
+    )
+    if any(row["looks"] != 1 for row in tested):
+        sentences.append("This was not the first planned look at the results, so we tested at a level of 0.3%.")
+    else:
+        sentences.append("This was the first planned look at the results, which we tested at a level of 3%.")
+    if any(row["collapsed"] for row in tested):
+        sentences.append("Runs that gave every validation document the same labels were left out of the tests.")
     return sentences
 
 

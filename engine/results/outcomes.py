@@ -83,8 +83,8 @@ class Outcome(ABC):
 
     @property
     def collapsed(self) -> bool:
-        """Whether every test document got the same labels."""
-        return self.derived("test").constant
+        """Whether every validation document got the same labels. A fusion may have none, and then goes by test."""
+        return self.derived("validation" if "validation" in self.roles else "test").constant
 
     def scores(self, role: Role, metric: Metric) -> dict[str, float]:
         """By language."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import fmean
 
 from framing.engine.results.loader import ResultLoader
@@ -12,6 +13,11 @@ from framing.engine.study.arms import FUSION
 from framing.engine.study.orders import Order
 from framing.engine.study.settings import Metric
 
+NO_WINNER = (
+    "All orders had the same validation score in every round, so the search has no winner. The task may be too easy, "
+    "or the model may have learnt nothing."
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Search:
@@ -20,6 +26,7 @@ class Search:
     selecting: range
     """The seeds on which orders are selected. Later ones confirm."""
     runs: list[RunRecord]
+    db: Database
 
     @property
     def candidates(self) -> list[RunRecord]:
@@ -31,7 +38,27 @@ class Search:
 
     @property
     def winner(self) -> Order | None:
-        return next((run.order for run in self.confirming if run.arm == "ordered"), None)
+        confirmed = next((run.order for run in self.confirming if run.arm == "ordered"), None)
+        return None if confirmed is None or self.tied else confirmed
+
+    @cached_property
+    def tied(self) -> bool:
+        """Whether it has ended with nothing to choose by: in every round, all orders had the same validation score."""
+        candidates = self.candidates
+        if (
+            not candidates
+            or candidates[-1].seed != self.selecting[-1]
+            or any(run.finished is None for run in candidates)
+        ):
+            return False
+        first_scores: dict[int, float] = {}
+        with ResultLoader(self.db, candidates) as loader:
+            metric = loader.setup(candidates[0]).settings.headline
+            for run in candidates:
+                score = round(_mean_validation(loader, run, metric), 12)
+                if first_scores.setdefault(run.seed, score) != score:
+                    return False
+        return True
 
     @property
     def last_round(self) -> list[RunRecord]:
@@ -43,9 +70,13 @@ class Search:
         for run in self.candidates:
             found = scores.setdefault(run.order, [])
             if run.finished is not None:
-                by_language = loader.outcome(run).scores("validation", metric)
-                found.append(fmean(by_language[language] for language in run.languages))
+                found.append(_mean_validation(loader, run, metric))
         return scores
+
+
+def _mean_validation(loader: ResultLoader, run: RunRecord, metric: Metric) -> float:
+    by_language = loader.outcome(run).scores("validation", metric)
+    return fmean(by_language[language] for language in run.languages)
 
 
 def searches_of(db: Database, study_ids: Iterable[int]) -> list[Search]:
@@ -54,5 +85,5 @@ def searches_of(db: Database, study_ids: Iterable[int]) -> list[Search]:
         definition = contents.definition(db, study)
         for system in (system for system in definition.resolved_systems(study.preset) if system.searches):
             runs = [run for run in reads.runs(db, study.id) if run.system == system.name and run.arm != FUSION]
-            found.append(Search(study.id, system.name, definition.seed_range, runs))
+            found.append(Search(study.id, system.name, definition.seed_range, runs, db))
     return found

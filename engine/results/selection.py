@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 from framing.data.errors import InputError
 from framing.data.wording import counted, some
-from framing.engine.results.caveats import collapsed_notes
+from framing.engine.results.caveats import collapsed_notes, leak_notes
 from framing.engine.results.cohorts import Cohort, Configuration
 from framing.engine.results.loader import ResultLoader
 from framing.engine.results.outcomes import CoarseOutcome, Outcome
@@ -76,6 +76,16 @@ class Selection:
     @cached_property
     def swept_keys(self) -> list[str]:
         return list({key: None for study in self.studies for key in contents.definition(self.loader.db, study).sweep})
+
+    @cached_property
+    def confirming(self) -> set[int]:
+        """The ids of the runs that test the choice of a search or a sweep, on seeds that did not make it."""
+        ids = {run.id for search in self.searches for run in search.confirming}
+        for study in self.studies:
+            definition = contents.definition(self.loader.db, study)
+            if definition.chooses_values:
+                ids |= {run.id for run in self.runs if run.study == study.id and run.seed not in definition.seed_range}
+        return ids
 
     def swept(self, run: RunRecord) -> dict[str, Cell]:
         """Its values of the settings that any of the studies sweeps."""
@@ -147,6 +157,10 @@ class Selection:
             fusions = f" These fusions sum: {some(list(dict.fromkeys(summing)))}." * bool(summing)
             self.remark(f"WARNING: The coarse rules differ, so compare only rows of one rule.{fusions}")
         return cohorts
+
+    @cached_property
+    def leaks(self) -> list[str]:
+        return leak_notes(self.loader, self.finished)
 
     def remark(self, text: str) -> None:
         self._remarks.append(text)

@@ -1,7 +1,7 @@
 """What a run is scored against: documents and their gold labels, split by split."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -22,6 +22,8 @@ class EvalSplit:
 
     documents: Sequence[Document]
     gold: Marks
+    may_be_parallel: bool = False
+    """Whether some documents may be translations of each other though no group says so."""
 
     @cached_property
     def spans(self) -> dict[str, range]:
@@ -37,7 +39,7 @@ class EvalSplit:
         return np.concatenate([np.arange(0), *(np.arange(span.start, span.stop) for span in spans)])
 
     def subset(self, rows: Indices) -> "EvalSplit":
-        return EvalSplit([self.documents[row] for row in rows], self.gold[rows])
+        return replace(self, documents=[self.documents[row] for row in rows], gold=self.gold[rows])
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,16 +66,17 @@ class EvalSet:
 
     def coarse(self, mapping: Mapping[str, str]) -> "EvalSet":
         labels, merge = coarsening(self.labels, mapping)
-        splits = {role: EvalSplit(split.documents, split.gold @ merge) for role, split in self.splits.items()}
+        splits = {role: replace(split, gold=split.gold @ merge) for role, split in self.splits.items()}
         return EvalSet(self.task, labels, self.predictable @ merge, self.absent, splits)
 
 
-def make_eval_set(corpus: Corpus, parts: Partition) -> EvalSet:
+def make_eval_set(corpus: Corpus, parts: Partition, may_be_parallel: bool = False) -> EvalSet:
     splits = {}
     for role in ROLES:
         documents = [corpus.documents[i] for (_, part), indices in parts.items() if part == role for i in indices]
         if documents:
-            splits[role] = EvalSplit(documents, gold_matrix((document.labels for document in documents), corpus.labels))
+            gold = gold_matrix((document.labels for document in documents), corpus.labels)
+            splits[role] = EvalSplit(documents, gold, may_be_parallel and documents[0].split != "train")
     predictable = gold_matrix([corpus.trained_labels], corpus.labels)[0]
     return EvalSet(corpus.task, corpus.labels, predictable, absent_f1(corpus), splits)
 

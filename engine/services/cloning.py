@@ -1,6 +1,8 @@
 """Turning a stored study or run back into a study that can be edited and launched."""
 
 from framing.data.errors import InputError
+from framing.data.overlap import as_in_the_source, leak_into_training
+from framing.data.parallel import find_parallel
 from framing.engine.store import contents, reads
 from framing.engine.store.database import Database
 from framing.engine.store.records import StudyRecord
@@ -45,3 +47,17 @@ def stored_study(db: Database, record: StudyRecord) -> Study:
         if contents.corpus(db, key).copies_to_split:
             return study.model_copy(update={"settings": study.settings | {"copies": "apart"}})
     return study
+
+
+def as_it_was_trained(db: Database, record: StudyRecord) -> Study:
+    """Return the study that repeats it exactly. An earlier release's may need settings that turn today's guards off."""
+    study, setups = stored_study(db, record), contents.setups(db, (run.setup for run in reads.runs(db, record.id)))
+    guards = {}
+    for setup in {setup.corpus: setup for setup in setups.values() if not setup.checked_for_leaks}.values():
+        corpus = contents.corpus(db, setup.corpus)
+        if leak_into_training(corpus, corpus.training_languages, may_be_parallel=False).leaked:
+            guards["overlap"] = "keep"
+        parallel = find_parallel(as_in_the_source(corpus))
+        if not corpus.has_groups and (parallel.methods or parallel.unmatched["train"]):
+            guards["group_column"] = "none"
+    return study.model_copy(update={"settings": study.settings | guards})

@@ -15,6 +15,7 @@ from framing.engine.planning.precision import in_one_precision
 from framing.engine.store import engine_lock, queue, reads
 from framing.engine.store.database import Database
 from framing.engine.store.records import HALTED
+from framing.engine.study.definition import parse_seeds
 from framing.engine.study.plan import Plan
 from framing.engine.study.settings import Operation, make_settings
 from framing.engine.workers.launcher import changing_queue
@@ -31,14 +32,17 @@ def launch(db: Database, plan: Plan) -> int:
         )
     with changing_queue(db):
         study_id = queue.add_study(db, plan)
-        rounds.advance_searches(db, study_id)
+        rounds.advance(db, study_id)
     return study_id
 
 
-def add_seeds(db: Database, study_id: int, count: int) -> range:
-    """Train a study's runs with more seeds, from what is stored. Returns the new seeds."""
+def add_seeds(db: Database, study_id: int, count: int | str) -> range:
+    """Train a study's runs with more seeds, from what is stored. Returns the seeds that are added at once.
+
+    A count such as "5..20" adds five, and then one at a time until the question is decided, up to twenty in all.
+    """
     with changing_queue(db):
-        return rounds.add_seeds(db, study_id, count)
+        return rounds.add_seeds(db, study_id, *parse_seeds(str(count)))
 
 
 def resume(db: Database, study_id: int, operation: dict[str, Any] | None = None) -> int:
@@ -53,7 +57,7 @@ def resume(db: Database, study_id: int, operation: dict[str, Any] | None = None)
     with changing_queue(db):
         halted = [run.id for run in reads.runs(db, study_id) if run.status in HALTED]
         queue.requeue(db, halted, {name: getattr(settings, name) for name in operation})
-        rounds.advance_searches(db, study_id)
+        rounds.advance(db, study_id)
         read_backlog(db, reads.runs(db, study_id))  # refuses unknown settings, which would end the engine
     return len(halted)
 

@@ -10,7 +10,7 @@ from framing.data.options import ReadOptions
 from framing.data.varieties import find_variety
 from framing.engine.services.settings import parse_assignment_line, parse_sweep_line, sweep_line, trimmed
 from framing.engine.study.arms import DEFAULT_ARMS
-from framing.engine.study.definition import Fusion, Study, System
+from framing.engine.study.definition import Fusion, Study, System, parse_seeds, typed_seeds
 from framing.engine.study.orders import ORDER_NAMES, Order, expand_orders, is_generated, typed_languages
 from framing.engine.study.presets import PRESETS
 from framing.engine.study.settings import Operation, Settings, as_typed, make_settings
@@ -22,7 +22,7 @@ LISTED = ""
 class Draft:
     def __init__(self, study: Study) -> None:
         self.name, self.data, self.seeds = study.name, study.data, study.seeds
-        self.first_seed, self.sweep = study.first_seed, dict(study.sweep)
+        self.most_seeds, self.first_seed, self.sweep = study.most_seeds, study.first_seed, dict(study.sweep)
         self.chosen_preset, self.default_preset = study.preset, "demo"
         self.settings = dict(study.settings)
         self.chosen_arms = study.arms
@@ -103,9 +103,11 @@ class Draft:
         self.sweep = {key: tuple(values) for key, values in parse_sweep_line(text).items()}
 
     def set_seeds(self, text: str) -> None:
-        if not text.strip().isdecimal() or len(text) > 9 or int(text) < 1:
-            raise InputError(f"Seeds cannot be {text!r}. It is how many seeds to train: a whole number, 1 or more.")
-        self.seeds = int(text)
+        self.seeds, self.most_seeds = parse_seeds(text)
+
+    @property
+    def typed_seeds(self) -> str:
+        return typed_seeds(self.seeds, self.most_seeds)
 
     def choose_corpus(self, source: str) -> list[str]:
         """Forget what was said about the last corpus. Returns the settings that this clears."""
@@ -200,6 +202,7 @@ class Draft:
             data=self.data,
             preset=self.preset,
             seeds=self.seeds,
+            most_seeds=self.most_seeds,
             first_seed=self.first_seed,
             sweep=self.sweep,
             arms=self.arms,

@@ -24,7 +24,7 @@ FIGURES = {
     "curves": "one run's validation score by language, through its stages",
     "verdict": "each contrast with its interval",
     "position": "the difference from shuffled by position in the order",
-    "forgetting": "what each language lost after its best stage",
+    "forgetting": "what each language lost or gained after its own stage",
     "transfer": "what training on one language does for the others",
     "ranking": "the orders by validation score",
     "sweep": "each arm at each swept value",

@@ -19,7 +19,7 @@ from framing.engine.results.formats.files import write_text
 from framing.engine.results.methods import cited, methods
 from framing.engine.results.selection import Selection, TableOptions
 from framing.engine.results.table import Table
-from framing.engine.services.cloning import stored_study
+from framing.engine.services.cloning import as_it_was_trained
 from framing.engine.services.figures import FIGURES, draw_figure, figure_table
 from framing.engine.services.inspection import counts_table
 from framing.engine.services.outputs import check_output
@@ -71,7 +71,7 @@ def write_report(db: Database, path: Path, studies: Sequence[int] = (), metric: 
         ],
         methods=paragraphs,
         references=cited(paragraphs),
-        repeats=[_command(stored_study(db, study), f"study-{study.id}.toml") for study in selection.studies],
+        repeats=[_command(as_it_was_trained(db, study), f"study-{study.id}.toml") for study in selection.studies],
     )
     write_text(page, path)
     return list(dict.fromkeys(warnings))
@@ -102,7 +102,7 @@ def _command(study: Study, file: str) -> tuple[str, str]:
     if study.systems:
         return f"framing-tui run {file}", study.to_toml()
     flags = [("data", study.data), ("preset", study.preset), *(("order", order) for order in study.orders)]
-    flags += [("arms", ",".join(study.arms)), ("seeds", str(study.seeds)), ("first-seed", str(study.first_seed or ""))]
+    flags += [("arms", ",".join(study.arms)), ("seeds", study.typed_seeds), ("first-seed", str(study.first_seed or ""))]
     flags += [("set", f"{key}={as_typed(value)}") for key, value in study.settings.items()]
     flags += [("sweep", f"{key}={json.dumps([*map(as_typed, values)])}") for key, values in study.sweep.items()]
     return shlex.join(

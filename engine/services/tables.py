@@ -65,7 +65,9 @@ def build_table(
     selection = Selection(db, runs, options)
     with selection.loader:
         table = TABLES[name].build(selection)
-        table.notes = list(dict.fromkeys([*table.notes, *(selection.notes if runs else ["No run is selected."])]))
+        table.notes = list(
+            dict.fromkeys([*selection.leaks, *table.notes, *(selection.notes if runs else ["No run is selected."])])
+        )
     unread = [*selection.unread_options, *(flag for flag, side in (("a", a), ("b", b)) if side and name != "versus")]
     table.metric = selection.metric_title
     table.warnings = warnings + [f"--{flag} has no effect on the table {name}. {_INSTEAD[flag]}" for flag in unread]
@@ -149,4 +151,7 @@ def answering(db: Database, study_id: int) -> list[str]:
     """The tables that answer what a study was launched to ask."""
     if searches_of(db, [study_id]):
         return ["search", "verdict"]
-    return ["sweep" if contents.definition(db, reads.study(db, study_id)).sweep else "compare"]
+    study = reads.study(db, study_id)
+    if contents.definition(db, study).sweep:
+        return ["sweep"]
+    return ["compare"] if study.last_seed is None else ["compare", "verdict"]

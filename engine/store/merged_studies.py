@@ -55,7 +55,7 @@ def merge_studies(db: Database, other: Database) -> list[MergedStudy]:
 
 
 def _identity(db: Database, study: StudyRecord) -> object:
-    return study.created, contents.definition(db, study).model_dump_json(exclude={"seeds"})
+    return study.created, contents.definition(db, study).model_dump_json(exclude={"seeds", "most_seeds"})
 
 
 def _take_study(db: Database, other: Database, theirs: StudyRecord, mine: StudyRecord | None) -> int:

@@ -81,15 +81,3 @@ def precision_of_study(db: Database, study_id: int) -> str | None:
         " AND json_extract(settings, '$.precision') = 'auto'"
     )
     return next(iter(trained_precisions(db, db.column(sql, [study_id]))), None)
-
-
-def earlier_look(db: Database, study_id: int, fewest: int) -> tuple[int, int] | None:
-    """A study that had finished the same orders on `fewest` or more of its seeds, but not all, when it was launched."""
-    sql = """
-        WITH ours AS (SELECT setup, language_order, seed FROM runs WHERE study = :id AND arm = 'ordered')
-        SELECT study, count(DISTINCT seed) AS seeds FROM runs
-        WHERE study < :id AND arm = 'ordered' AND finished < (SELECT created FROM studies WHERE id = :id)
-        AND (setup, language_order, seed) IN ours GROUP BY study
-        HAVING seeds >= :fewest AND seeds < (SELECT count(DISTINCT seed) FROM ours) ORDER BY seeds DESC"""
-    found: tuple[int, int] | None = db.execute(sql, {"id": study_id, "fewest": fewest}).fetchone()
-    return found

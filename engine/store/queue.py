@@ -8,6 +8,7 @@ from typing import Any
 from framing.data.corpus import Corpus
 from framing.engine.store import reads
 from framing.engine.store.database import Database
+from framing.engine.store.looks import store_first_looks
 from framing.engine.store.reads import IN_LIST, IS_ACTIVE, as_list
 from framing.engine.store.records import RunRecord
 from framing.engine.study.arms import FUSION
@@ -33,6 +34,10 @@ def add_study(db: Database, plan: Plan) -> int:
     ).lastrowid
     assert study_id is not None
     add_runs(db, study_id, plan.runs)
+    store_first_looks(db, study_id, planned_now=True)
+    if study.most_seeds:
+        first_tested = (study.confirming_seeds or study.seed_range)[0]
+        set_last_seed(db, study_id, first_tested + study.most_seeds - 1)
     return study_id
 
 
@@ -51,14 +56,22 @@ def add_runs(db: Database, study_id: int, runs: Sequence[PlannedRun]) -> None:
     _changed(db)
 
 
-def extend_study(db: Database, study_id: int, definition: Study, runs: Sequence[PlannedRun], looks: int) -> None:
-    """A study with no work left goes last."""
+def extend_study(
+    db: Database, study_id: int, definition: Study, runs: Sequence[PlannedRun], looks: int, keep_place: bool = False
+) -> None:
+    """A study with no work left goes last in the queue, unless it is to keep its place."""
+    store_first_looks(db, study_id, planned_now=False)
     db.execute(
-        "UPDATE studies SET definition = ?, looks = ?, position = CASE WHEN id IN"
+        "UPDATE studies SET definition = ?, looks = ?, position = CASE WHEN ? OR id IN"
         f" (SELECT study FROM runs WHERE {IS_ACTIVE}) THEN position ELSE {_NEXT_POSITION} END WHERE id = ?",
-        [definition.to_toml(), looks, study_id],
+        [definition.to_toml(), looks, keep_place, study_id],
     )
     add_runs(db, study_id, runs)
+    store_first_looks(db, study_id, planned_now=True)
+
+
+def set_last_seed(db: Database, study_id: int, seed: int | None) -> None:
+    db.execute("UPDATE studies SET last_seed = ? WHERE id = ?", [seed, study_id])
 
 
 def add_fusion(db: Database, study_id: int, name: str, members: Sequence[RunRecord], setup: Setup) -> int:

@@ -37,6 +37,11 @@ class StudyRecord(NamedTuple):
     position: int
     looks: int = 1
     """How often its verdict has been due: once, and once more for each addition of seeds after one."""
+    first_look: str | None = None
+    first_confirmation: str | None = None
+    """See `store/looks.py`, which reads these two."""
+    last_seed: int | None = None
+    """Seeds are added up to this one, until its question is decided."""
 
 
 @dataclass(frozen=True)

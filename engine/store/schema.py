@@ -190,3 +190,14 @@ def m006_engine_file(db: Database) -> None:
     db.execute("ALTER TABLE engine ADD COLUMN path TEXT /* of the file that it serves, which a copy is not */")
     db.execute("ALTER TABLE engine ADD COLUMN inode TEXT /* of that file */")
     db.execute("PRAGMA user_version = 6")
+
+
+@migrations()
+def m007_planned_looks(db: Database) -> None:
+    for column in (
+        "first_look TEXT /* JSON: the seeds of its comparison's first planned look; NULL until it has one */",
+        "first_confirmation TEXT /* JSON: the same for the test of a search's or a sweep's choice */",
+        "last_seed INTEGER /* seeds are added up to this one until its question is decided; NULL if none are */",
+    ):
+        db.execute(f"ALTER TABLE studies ADD COLUMN {column}")
+    db.execute("PRAGMA user_version = 7")

@@ -1,12 +1,13 @@
 """A study as the user states it: in a TOML file, in flags, or in the Design pane."""
 
+import re
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any
 
 import tomli_w
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from framing.data.errors import InputError
 from framing.data.typed_values import Names, as_values
@@ -15,11 +16,27 @@ from framing.engine.study.arms import ARMS, DEFAULT_ARMS
 from framing.engine.study.orders import is_search
 from framing.engine.study.presets import preset_values
 from framing.engine.study.settings import Settings, make_settings, nearest
-from framing.engine.study.sweep import Sweep, checked_sweep
+from framing.engine.study.sweep import Sweep, checked_sweep, combinations
 
 FEWEST_SEEDS = 3
 """For a verdict."""
 _LAST_FIRST_SEED = 1_000_000
+
+
+def parse_seeds(text: str) -> tuple[int, int]:
+    """Read a number of seeds, such as 5, or a range, such as 5..20. Without a range, the second result is 0."""
+    found = re.fullmatch(r"\s*([0-9]{1,9})\s*(?:\.\.\s*([0-9]{1,9})\s*)?", text)
+    if found is None or int(found[1]) < 1 or int(found[2] or found[1]) < int(found[1]):
+        raise InputError(
+            f"Seeds cannot be {quote(text)}. Give how many to train, 1 or more, or a range such as 5..20 to add seeds "
+            "until the question is decided."
+        )
+    first, most = int(found[1]), int(found[2] or 0)
+    return first, most if most > first else 0
+
+
+def typed_seeds(seeds: int, most_seeds: int) -> str:
+    return f"{seeds}..{most_seeds}" if most_seeds else str(seeds)
 
 
 def _as_orders(value: Any) -> Any:
@@ -70,15 +87,47 @@ class Fusion(BaseModel):
 class Study(System):
     data: str = "demo"
     seeds: int = 1
+    most_seeds: int = 0
+    """With seeds such as 5..20, the second number: seeds are added up to it, until the question is decided."""
     first_seed: int = 0
     sweep: dict[str, Annotated[tuple[Any, ...], BeforeValidator(as_values)]] = {}
     systems: tuple[System, ...] = ()
     fusions: tuple[Fusion, ...] = ()
 
+    @model_validator(mode="before")
+    @classmethod
+    def _read_seed_range(cls, fields: Any) -> Any:
+        if isinstance(fields, dict) and isinstance(fields.get("seeds"), str):
+            seeds, most_seeds = parse_seeds(fields["seeds"])
+            return fields | {"seeds": seeds, "most_seeds": most_seeds}
+        return fields
+
+    @property
+    def typed_seeds(self) -> str:
+        return typed_seeds(self.seeds, self.most_seeds)
+
     @property
     def seed_range(self) -> range:
-        """In a search, those that select."""
+        """Those that it is launched with. In a search or a sweep, they are the ones that select."""
         return range(self.first_seed, self.first_seed + self.seeds)
+
+    @property
+    def searches_for_order(self) -> bool:
+        return any(system.searches for system in self.resolved_systems(self.preset))
+
+    @property
+    def chooses_values(self) -> bool:
+        """Whether it sweeps values for arms that are then compared, which takes seeds that did not choose them."""
+        compares = any(
+            "shuffled" in system.arms and len(system.arms) > 1 for system in self.resolved_systems(self.preset)
+        )
+        return compares and len(combinations(self.sweep)) > 1
+
+    @property
+    def confirming_seeds(self) -> range:
+        """Those on which the choice of a search or a sweep is first tested. Other studies have none."""
+        confirms = self.seeds >= FEWEST_SEEDS and (self.searches_for_order or self.chooses_values)
+        return range(self.seed_range.stop, self.seed_range.stop + (self.seeds if confirms else 0))
 
     def resolved_systems(self, default_preset: str) -> list[System]:
         """Each system, complete. A study that lists none is one system without a name."""
@@ -106,6 +155,8 @@ class Study(System):
                     self._check_search(system)
                 for arm in (arm for arm in system.arms if arm not in ARMS):
                     raise InputError(f"Unknown arm {arm!r}. Did you mean {nearest(arm, list(ARMS))}?")
+        if self.most_seeds:
+            self._check_until_decided(systems)
         names = [system.name for system in systems]
         if len(set(names)) < len(names):
             raise InputError("Two systems have the same name. Give each [[systems]] entry its own.")
@@ -114,6 +165,18 @@ class Study(System):
                 raise InputError(
                     f"The fusion {fusion.name!r} must name two or more of the study's systems ({', '.join(names)})."
                 )
+
+    def _check_until_decided(self, systems: list[System]) -> None:
+        if not FEWEST_SEEDS <= self.seeds < self.most_seeds:
+            raise InputError(
+                f"Seeds cannot be {self.typed_seeds}. The first look needs {FEWEST_SEEDS} seeds or more, and the "
+                "second number must be larger. Use --seeds 5..20."
+            )
+        if not any(set(DEFAULT_ARMS) <= set(system.arms) for system in systems):
+            raise InputError(
+                f"Seeds of {self.typed_seeds} train until the verdict is decided, and that needs the arms shuffled and "
+                f"ordered. Add them, or use --seeds {self.seeds}."
+            )
 
     def _check_search(self, system: System) -> None:
         if self.seeds < FEWEST_SEEDS:
@@ -141,15 +204,22 @@ class Study(System):
             raise InputError(f"{both[0]} is both set and swept. Leave out one of the two.")
         swept = {key: values for key, values in self.sweep.items() if key not in settings} | dict(sweep or {})
         whole = {**self.model_dump(), **given, "settings": {**self.settings, **settings}, "systems": systems}
+        if "seeds" in given:
+            whole["most_seeds"] = 0
         return _validated(whole | {"sweep": swept}, "The command line")
 
     def to_toml(self) -> str:
-        return tomli_w.dumps(self.model_dump(mode="json", exclude_defaults=True))
+        fields = self.model_dump(mode="json", exclude_defaults=True, exclude={"most_seeds"})
+        if self.most_seeds:
+            fields["seeds"] = self.typed_seeds
+        return tomli_w.dumps(fields)
 
 
 def _validated(fields: dict[str, Any], origin: str) -> Study:
     try:
         return Study.model_validate(fields)
+    except InputError as error:
+        raise InputError(f"{origin}: {error}") from None
     except ValidationError as error:
         fault = error.errors()[0]
         place, key = ".".join(map(str, fault["loc"])), str(fault["loc"][-1])
@@ -166,7 +236,12 @@ def parse_study(text: str, origin: str) -> Study:
     try:
         fields = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{origin} is not valid TOML: {error}.") from None
+        hint = (
+            ' A range of seeds needs quotation marks: seeds = "5..20".'
+            if re.search(r"seeds\s*=\s*\d+\.\.", text)
+            else ""
+        )
+        raise InputError(f"{origin} is not valid TOML: {error}.{hint}") from None
     systems = fields.get("systems")
     for entry in (fields, *(systems if isinstance(systems, list) else ())):
         if isinstance(entry, dict) and "model" in entry and isinstance(entry.setdefault("settings", {}), dict):

@@ -41,7 +41,7 @@ class Plan:
     supplements: dict[str, Supplement] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     later: list[PlannedRun] = field(default_factory=list)
-    """Stand-ins for a search's later rounds, for the forecast alone."""
+    """Stand-ins for a search's later rounds and a sweep's confirming runs, for the forecast alone."""
 
     @property
     def stages(self) -> dict[str, Stage]:
@@ -106,6 +106,9 @@ def build_plan(
                         raise too_large("This study")
             plan.runs += [_fusion(fusion, variant, plan.runs, first) for fusion in study.fusions]
     plan.later = [run for branch in variants.get("", ()) if branch.searches for run in _later_rounds(branch, study)]
+    if study.sweep:  # the first values stand in for those that will be chosen
+        for seed, branch in itertools.product(study.confirming_seeds, next(iter(variants.values()))):
+            plan.later += grow_runs(branch.designs, branch.rows, branch.revision, seed)
     return plan
 
 

@@ -22,7 +22,7 @@ from framing.engine.jobs.messages import (
     Saved,
 )
 from framing.engine.planning.backlog import read_backlog
-from framing.engine.planning.rounds import advance_searches
+from framing.engine.planning.rounds import advance
 from framing.engine.planning.tasks import StageTask
 from framing.engine.store import contents, pairing, queue, reads, recording
 from framing.engine.store.database import Database
@@ -79,7 +79,7 @@ class Dispatcher:
             if done := self._saver.take_done_runs():
                 recording.finish_runs(self._db, done)
                 for study_id in sorted({self._backlog.runs[run].study for run in done}):
-                    self._advance_searches(study_id)
+                    self._advance(study_id)
             if changed or ended or started or any(isinstance(event, Placed) for _, event in events):
                 recording.show_running(self._db, self._pids())
             if changed or ended:
@@ -301,11 +301,11 @@ class Dispatcher:
                 runs = [run for run in runs if (run.study, run.model) == (owner.study, owner.model)]
             self._halt([run.id for run in runs], ended.outcome, f"Stage {job.stage.label}: {ended.detail}")
 
-    def _advance_searches(self, study_id: int) -> None:
+    def _advance(self, study_id: int) -> None:
         try:
-            advance_searches(self._db, study_id)
+            advance(self._db, study_id)
         except InputError as error:  # the other studies go on, and `resume` tries again
-            self._say("error", f"Study {study_id}'s search cannot go on. {error}")
+            self._say("error", f"Study {study_id} cannot go on. {error}")
 
     def _announce_ended_studies(self) -> None:
         for study_id in sorted(self._studies):

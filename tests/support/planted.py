@@ -14,13 +14,14 @@ from typing import NamedTuple
 import numpy as np
 
 from framing.data.corpus import Corpus, Document
-from framing.engine.store import queue, reads, recording
+from framing.engine.planning import rounds
+from framing.engine.store import contents, queue, reads, recording
 from framing.engine.store.records import EpochRecord, StageResult
 from framing.engine.study.definition import Study
 from framing.engine.study.hashing import derive_seed, digest
-from framing.engine.study.plan import Ingredients, build_plan
+from framing.engine.study.plan import Ingredients, Plan, build_plan
 from framing.engine.study.supplement import Supplement
-from framing.engine.study.tree import Setup, Stage
+from framing.engine.study.tree import PlannedRun, Setup, Stage
 
 ENVIRONMENT = {"device": "cpu", "precision": "fp32", "torch": "2.13.0", "transformers": "5.27.1"}
 
@@ -150,6 +151,26 @@ def plant_results(
             if paths[run.id] and all((stage.key, sources[run.setup].setup.scope) in done for stage in paths[run.id])
         ]
         recording.finish_runs(db, complete)
+
+
+def plant_what_follows(db, study_id, **options) -> None:
+    """Do as the engine does once a study's runs have finished, and give results to whatever that queues."""
+    while True:
+        with db.writing():
+            rounds.advance(db, study_id)
+        waiting = [run for run in reads.runs(db, study_id) if run.finished is None]
+        if not waiting:
+            return
+        setups, paths = (
+            contents.setups(db, [run.setup for run in waiting]),
+            reads.paths(db, [run.id for run in waiting]),
+        )
+        runs = [
+            PlannedRun(run.name, run.system, run.arm, run.order, run.languages, setups[run.setup], tuple(paths[run.id]))
+            for run in waiting
+        ]
+        corpora = {key: contents.corpus(db, key) for key in {setup.corpus for setup in setups.values()}}
+        plant_results(db, Plan(Study(), runs, corpora), **options)
 
 
 def epoch_records(stage: Stage, setup: Setup, epochs: int) -> list[EpochRecord]:

@@ -38,6 +38,8 @@ _ORDER_HELP = (
     "en,fr,de, or paper, williams, all, random:N, families-together, families-apart, largest-first, smallest-first. "
     "search or search:N selects the best order, and confirms it. Repeatable."
 )
+_SEEDS_HELP = "Train seeds 0 to N-1. With 5..20, train five and add more until the question is decided. Default: 1."
+_ADD_HELP = "How many. With 1..15, add one and then more until the question is decided, up to fifteen."
 _SWEEP_HELP = "Train every arm with each of a setting's values. A JSON list serves for values with commas. Repeatable."
 
 
@@ -58,7 +60,7 @@ def run(
         list[str] | None, typer.Option("--order", metavar="ORDER", help=_ORDER_HELP, autocompletion=completion.orders)
     ] = None,
     arms: Annotated[str | None, typer.Option(metavar="A,B", help=_ARMS_HELP, autocompletion=completion.arms)] = None,
-    seeds: Annotated[int | None, typer.Option(metavar="N", help="Train seeds 0 to N-1. Default: 1.")] = None,
+    seeds: Annotated[str | None, typer.Option(metavar="N", help=_SEEDS_HELP)] = None,
     first_seed: Annotated[int | None, typer.Option(metavar="K", help="Number the seeds from K, not from 0.")] = None,
     assignments: SetOption = None,
     sweep: Annotated[
@@ -143,13 +145,13 @@ def resume(
 @commands.command()
 def add_seeds(
     context: typer.Context,
-    count: Annotated[int, typer.Argument(metavar="N", help="How many. `table power` forecasts that.")],
+    count: Annotated[str, typer.Argument(metavar="N", help=_ADD_HELP)],
     study: StudyOption = None,
     detach: DetachOption = False,
     as_json: JsonOption = False,
     db: DatabaseOption = None,
 ) -> None:
-    """Train a study with more seeds. Its verdict then says that it was extended, and corrects for the second look."""
+    """Train a study with more seeds. A verdict on them is a later look, and is tested more strictly."""
     from framing.engine.services import control, history, status
 
     database = open_database(context, db)

@@ -29,7 +29,7 @@ _FIELDS = (
     *("max_epochs", "max_length"),
     *("patience", "replay"),
 )
-_SEEDS = "How many seeds to train. A verdict needs 3 or more, and 5 are better."
+_SEEDS = "How many seeds to train. A verdict needs 3, better 5. 5..20 adds more until it is decided."
 _SEEDS_LABEL = "[bold $text-accent]S[/] seeds"
 _LABEL_WIDTH = 13
 _QUIET = "$foreground 65%"
@@ -111,7 +111,7 @@ class StudyForm(Container):
         self.faults.clear()
         with self.prevent(Input.Changed):
             for name, field in self._fields.items():
-                field.value = str(self.draft.seeds) if name == "seeds" else one_line(self.draft.typed(name)).plain
+                field.value = self.draft.typed_seeds if name == "seeds" else one_line(self.draft.typed(name)).plain
                 field.remove_class("-faulty")
 
     def fill_rows(self, corpus_summary: str) -> None:

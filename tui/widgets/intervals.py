@@ -16,7 +16,7 @@ class IntervalPlot(Widget):
 
     def __init__(self) -> None:
         super().__init__(id="intervals")
-        self.border_subtitle = "95% intervals in points · ● conclusive after correction, ○ not"
+        self.border_subtitle = "corrected intervals in points · ● conclusive, ○ not"
         self._intervals: Sequence[Interval] = ()
         self._chosen = 0
 

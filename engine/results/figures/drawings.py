@@ -57,7 +57,7 @@ def verdict(figure: Figure, table: Table) -> str:
     figure.set_figheight(dot_plot(axes, series) + legend(figure, list(series)))
     if all(row.get("low") is None for row in table.rows):
         return _NO_INTERVALS
-    return f"{_INTERVALS} Filled: conclusive after Holm's correction."
+    return "Bars: intervals over seeds and test documents, corrected as the verdict is. Filled: conclusive."
 
 
 def position(figure: Figure, table: Table) -> str:
@@ -86,7 +86,8 @@ def position(figure: Figure, table: Table) -> str:
 
 def forgetting(figure: Figure, table: Table) -> str:
     """Of each setup, the last such row: the mean over its orders, or its one order."""
-    rows = {setup: own[-1] for setup, own in _by("setup", (r for r in table.rows if r["name"] == "forgetting")).items()}
+    setups = _by("setup", (row for row in table.rows if row["name"] == "backward transfer"))
+    rows = {setup: own[-1] for setup, own in setups.items()}
     keys = [*_languages(table, "mean"), "mean"]
     series = {
         setup: {key: with_deviation(row, key) for key in keys if row.get(key) is not None}
@@ -94,11 +95,12 @@ def forgetting(figure: Figure, table: Table) -> str:
     }
     axes = figure.subplots()
     axes.axvline(0, color="black", linewidth=0.6)
-    axes.set_xlabel(f"Forgetting in test {table.metric} (points)")
+    axes.set_xlabel(f"Backward transfer in test {table.metric} (points)")
     figure.set_figheight(dot_plot(axes, series, order=keys) + legend(figure, list(series)))
     orders = " and ".join(dict.fromkeys(label(row["order"], 30, 1) for row in rows.values()))
     orders = f"The {orders} orders" if orders.startswith("mean of") else f"Order: {orders}"
-    return f"A language's best earlier score less its final one. {orders}. {deviation_note(list(rows.values()))}"
+    meaning = "A language's final score less that just after its own stage: below zero, it was forgotten."
+    return f"{meaning} {orders}. {deviation_note(list(rows.values()))}"
 
 
 def transfer(figure: Figure, table: Table) -> str:
@@ -132,7 +134,7 @@ def ranking(figure: Figure, table: Table) -> str:
         figure.set_figheight(1.9 + legend(figure, list(setups)))
     if all(row.get("low") is None for row in table.rows):
         return "Intervals need two orders and two seeds."
-    return "95% intervals over seeds, for comparing orders with each other. The best of many is partly lucky."
+    return "95% intervals over seeds and documents, for comparing orders. The best of many is partly lucky."
 
 
 def sweep(figure: Figure, table: Table) -> str:

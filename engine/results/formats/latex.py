@@ -16,6 +16,9 @@ _FLOAT_CHARACTERS, _FLOAT_ROWS = 112, 45
 _RIVALS = ("compare", "recency", "transfer", "ranking", "search", "sweep", "translation", "pooled")
 """The tables whose rows compete for the highest score."""
 
+_CHOSEN_BY_VALIDATION = ("ranking", "sweep")
+"""In these, the best test score is not put in bold, since that would invite choosing by it."""
+
 _ESCAPES = str.maketrans(
     {
         **{sign: f"\\{sign}" for sign in "&%#_"},
@@ -75,8 +78,11 @@ def as_latex_fragment(table: Table) -> str:
     caption = [
         title,
         *without_advice(table.notes),
-        *["In each column, the best of the comparable rows is in bold."] * bool(best),
     ]
+    if best and table.name in _CHOSEN_BY_VALIDATION:
+        caption.append("The best validation score is in bold.")
+    elif best:
+        caption.append("In each column, the best of the comparable rows is in bold.")
     lines = []
     for start in range(0, max(1, len(table.rows)), step):
         part = replace(table, rules={rule - start for rule in table.rules if rule > start})
@@ -97,6 +103,8 @@ def _best_cells(table: Table) -> list[tuple[int, int]]:
     for place, row in enumerate(table.rows if table.name in _RIVALS else ()):
         for index, column in enumerate(table.columns):
             is_score = column.kind_in(row) == "score" and column.key not in ("low", "high", "others")
+            if table.name in _CHOSEN_BY_VALIDATION and column.key == "test":
+                continue
             is_language = column.key == column.title.rstrip("*")
             if is_score and isinstance(value := row.get(column.key), float):
                 group = row.get("task"), is_language or (row.get("setup"), row.get("zero_shot"))

@@ -22,7 +22,12 @@ class Contrast:
     weights: ContrastWeights = field(default_factory=dict)
     withheld: str = ""
     """Why it has no weights."""
-    lower_is_better: bool = False
+    sides: Mapping[Configuration, str] = field(default_factory=dict)
+    """Names the two sides where their arms do not tell them apart."""
+
+    @property
+    def arms(self) -> dict[Configuration, str]:
+        return {configuration: self.sides.get(configuration, configuration.arm) for configuration, _ in self.weights}
 
     @cached_property
     def seeds(self) -> list[int]:

@@ -1,25 +1,32 @@
 """How much a figure depends on which test documents were drawn. Leaving one out is a subtraction of counts."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 
 from framing.data.corpus import comparable
+from framing.data.parallel import find_parallel
 from framing.data.splits import tied_together
 from framing.engine.results.outcomes import Outcome
 from framing.engine.scoring.gold import EvalSplit, Indices
 from framing.engine.scoring.metrics import Scores, document_counts, score_counts
+from framing.engine.study.partition import Role
 from framing.engine.study.settings import Metric
 
 
 class Jackknife:
-    """A unit is one piece of evidence: a document with its group and its copies. A piece is a unit in one language."""
+    """A unit is one piece of evidence: a document with its group, copies and translations.
 
-    def __init__(self, splits: Sequence[EvalSplit], metric: Metric) -> None:
-        """The splits hold the same documents. A group that any of them declares counts."""
-        self._metric = metric
+    A piece is a unit in one language.
+    """
+
+    def __init__(self, splits: Sequence[EvalSplit], metric: Metric, role: Role = "test") -> None:
+        """The splits hold the same documents. A group that any of them declares counts, and so do translations."""
+        self._metric, self._role = metric, role
         self.languages = list(splits[0].spans)
-        units = _units(splits)
+        units, self.unmatched = _units(splits)
+        """`unmatched` are the languages that seem to be translations of each other, though their rows do not match."""
         pieces: dict[tuple[int, int], list[int]] = {}
         for place, span in enumerate(splits[0].spans.values()):
             for row in span:
@@ -31,7 +38,7 @@ class Jackknife:
 
     def figures(self, outcomes: Sequence[Outcome]) -> tuple[Scores, Scores]:
         """A row an outcome: its score in each language, and how leaving out each piece moves that of its language."""
-        derived = [outcome.derived("test") for outcome in outcomes]
+        derived = [outcome.derived(self._role) for outcome in outcomes]
         counts = document_counts(np.stack([d.split.gold for d in derived]), np.stack([d.predicted for d in derived]))
         if self._metric != "macro_f1":  # the labels count as one, which spares most of the arithmetic
             labels = counts.shape[-1] // 2 - 1
@@ -48,14 +55,27 @@ class Jackknife:
     def fewest_units(self, languages: Iterable[str]) -> int:
         return int(np.bincount(self.language_of)[self._places(languages)].min())
 
-    def variances(self, shifts: Scores, languages: Iterable[str]) -> Scores:
-        """Of figures over `languages`. A row of `shifts` says how each piece moves one of them."""
-        total = np.zeros(len(shifts))
+    def deviations(self, shifts: Scores, languages: Iterable[str]) -> tuple[Scores, Indices]:
+        """Return a column for each unit, scaled so that the sum of a row's squares is its jackknife variance.
+
+        A row of `shifts` says how each piece moves one figure over `languages`. The second result is the row of each
+        unit's first document. Unmatched translations count as fully correlated: their standard errors add up.
+        """
+        blocks, first_rows, unmatched = [], [], []
         for stratum in self._strata(self._places(languages)):
             inside = np.isin(self.language_of, stratum)
-            unit = np.unique(self._unit_of[inside], return_inverse=True)[1]
-            total += unit.max() * np.array([np.bincount(unit, row[inside]).var() for row in shifts])
-        return total
+            rows, unit = np.unique(self._unit_of[inside], return_inverse=True)
+            moves = np.array([np.bincount(unit, row[inside]) for row in shifts])
+            blocks.append((moves - moves.mean(axis=1, keepdims=True)) * math.sqrt(1 - 1 / len(rows)))
+            first_rows.append(rows)
+            if any(self.languages[place] in self.unmatched for place in stratum):
+                unmatched.append(blocks[-1])
+        if unmatched:
+            errors = np.array([np.linalg.norm(block, axis=1) for block in unmatched])
+            inflation = errors.sum(axis=0) / np.maximum(np.linalg.norm(errors, axis=0), np.finfo(float).tiny)
+            for block in unmatched:
+                block *= inflation[:, None]
+        return np.hstack(blocks), np.concatenate(first_rows)
 
     def _places(self, languages: Iterable[str]) -> Indices:
         return np.array([self.languages.index(language) for language in languages], dtype=np.intp)
@@ -72,6 +92,13 @@ class Jackknife:
         return [members for members, _ in strata]
 
 
-def _units(splits: Sequence[EvalSplit]) -> list[int]:
-    texts = [comparable(d.text) for d in splits[0].documents]
-    return tied_together([texts, *([d.group for d in split.documents] for split in splits)])
+def _units(splits: Sequence[EvalSplit]) -> tuple[list[int], tuple[str, ...]]:
+    documents = splits[0].documents
+    ties: list[Sequence[Hashable]] = [[comparable(document.text) for document in documents]]
+    ties += [[document.group for document in split.documents] for split in splits]
+    unmatched: tuple[str, ...] = ()
+    if any(split.may_be_parallel for split in splits):
+        parallel = find_parallel(documents)
+        ties.append(parallel.sets)
+        unmatched = parallel.unmatched.get(documents[0].split, ())
+    return tied_together(ties), unmatched

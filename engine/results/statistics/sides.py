@@ -11,6 +11,7 @@ from framing.engine.results.outcomes import Outcome
 from framing.engine.results.statistics.contrasts import Contrast, ContrastWeights
 from framing.engine.results.statistics.jackknife import Jackknife
 from framing.engine.results.statistics.significance import Measure
+from framing.engine.scoring.gold import Indices
 from framing.engine.scoring.metrics import Scores
 
 Side = Sequence[Configuration]
@@ -35,7 +36,7 @@ def score_contrasts(a: Side, b: Side) -> list[Contrast]:
 
     languages = compared_languages(a, b)
     rows = {ALL: languages, **{language: (language,) for language in languages}} if languages else {}
-    return [Contrast(key, f"score, {key}", _less(weights(a, of), weights(b, of))) for key, of in rows.items()]
+    return [_contrast(key, "score", weights(a, of), weights(b, of)) for key, of in rows.items()]
 
 
 def forgettable(configuration: Configuration) -> list[str]:
@@ -45,8 +46,11 @@ def forgettable(configuration: Configuration) -> list[str]:
     return [name for name in earlier if name in outcome.eval_set.splits["test"].spans]
 
 
-def forgetting_contrasts(a: Side, b: Side) -> list[Contrast]:
-    """None unless every run can forget. The mean is over each run's own languages, as in the forgetting table."""
+def earlier_language_contrasts(a: Side, b: Side, title: str) -> list[Contrast]:
+    """For backward transfer or forgetting. There are none unless every run can forget.
+
+    The mean is over each run's own languages, as in the forgetting table.
+    """
     own = {c: forgettable(c) for c in (*a, *b)}
     if not all(own.values()):
         return []
@@ -59,30 +63,50 @@ def forgetting_contrasts(a: Side, b: Side) -> list[Contrast]:
         return {(c, language): 1 / len(models) for c in models}
 
     rows = {ALL: (overall(a), overall(b))} | {name: (on(name, a), on(name, b)) for name in compared_languages(a, b)}
-    return [
-        Contrast(key, f"forgetting, {key}", _less(*pair), lower_is_better=True)
-        for key, pair in rows.items()
-        if all(pair)
-    ]
+    return [_contrast(key, title, *pair) for key, pair in rows.items() if all(pair)]
+
+
+def backward_transfer_measure(stages: StagesOf) -> Measure:
+    return partial(_along_stages, _backward_transfer, stages)
 
 
 def forgetting_measure(stages: StagesOf) -> Measure:
-    return partial(_forgetting, stages)
+    return partial(_along_stages, _forgetting, stages)
 
 
-def _forgetting(stages: StagesOf, jackknife: Jackknife, side: Side, seed: int) -> tuple[Scores, Scores]:
-    """The best earlier score less the final one. Which stage is best can change when a piece is left out."""
+def _backward_transfer(by_stage: Scores, own_stages: Indices) -> Scores:
+    """Return the final score less that just after the language's own stage."""
+    change: Scores = by_stage[-1] - by_stage[own_stages, np.arange(len(own_stages))]
+    return change
+
+
+def _forgetting(by_stage: Scores, own_stages: Indices) -> Scores:
+    """Return the best earlier score less the final one."""
+    lost: Scores = by_stage[:-1].max(axis=0) - by_stage[-1]
+    return lost
+
+
+def _along_stages(
+    figure: Callable[[Scores, Indices], Scores], stages: StagesOf, jackknife: Jackknife, side: Side, seed: int
+) -> tuple[Scores, Scores]:
+    """Take a figure of each run's scores by stage: with all test documents, and again without each piece."""
     paths = [stages(configuration, seed) for configuration in side]
     places = {outcome: place for place, outcome in enumerate(dict.fromkeys(o for path in paths for o in path))}
     scores, shifts = jackknife.figures(list(places))
+    without_piece = scores[:, jackknife.language_of] + shifts
+    whole, moves = [], []
+    for configuration, path in zip(side, paths, strict=True):
+        rows = [places[outcome] for outcome in path]
+        # shuffled-then-target trains all but its target in its first stage.
+        order = configuration.order
+        own_stages = np.array([order.index(name) if name in order else 0 for name in jackknife.languages])
+        whole.append(figure(scores[rows], own_stages))
+        moves.append(figure(without_piece[rows], own_stages[jackknife.language_of]) - whole[-1][jackknife.language_of])
+    return np.stack(whole), np.stack(moves)
 
-    def lost(figures: Scores) -> Scores:
-        rows = ([places[outcome] for outcome in path] for path in paths)
-        return np.stack([figures[earlier].max(axis=0) - figures[final] for *earlier, final in rows])
 
-    whole = lost(scores)
-    return whole, lost(scores[:, jackknife.language_of] + shifts) - whole[:, jackknife.language_of]
-
-
-def _less(first: ContrastWeights, second: ContrastWeights) -> ContrastWeights:
-    return {cell: first.get(cell, 0) - second.get(cell, 0) for cell in (*first, *second)}
+def _contrast(key: str, title: str, first: ContrastWeights, second: ContrastWeights) -> Contrast:
+    weights = {cell: first.get(cell, 0) - second.get(cell, 0) for cell in (*first, *second)}
+    sides = {configuration: name for name, own in (("A", first), ("B", second)) for configuration, _ in own}
+    arms_tell = {c.arm for c, _ in first}.isdisjoint(c.arm for c, _ in second)
+    return Contrast(key, f"{title}, {key}", weights, sides={} if arms_tell else sides)

@@ -1,35 +1,72 @@
 """What the tables that test contrasts have in common."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence, Set
 
+from framing.data.wording import some
 from framing.engine.results.caveats import flags
-from framing.engine.results.searches import searches_of
+from framing.engine.results.cohorts import Configuration
 from framing.engine.results.selection import Selection
-from framing.engine.results.statistics.contrasts import Contrast
-from framing.engine.results.statistics.significance import ALPHA, Finding, corrected, look_penalty
+from framing.engine.results.statistics.significance import FIRST_LOOK, LATER_LOOK, Finding, corrected
 from framing.engine.results.table import Column, Interval, Table
 from framing.engine.results.tables.layout import SEEDS, Row
-from framing.engine.store.pairing import earlier_look
+from framing.engine.store import history, reads
+from framing.engine.store.looks import first_looks
 from framing.engine.study.definition import FEWEST_SEEDS
 
 FINDING_COLUMNS = [
     Column("sentence", "Verdict"),
-    Column("corrected_p", "p (Holm)", "p"),
+    Column("corrected_p", "Corrected p", "p"),
     Column("estimate", "Estimate", "difference"),
-    Column("low", "95% from", "difference"),
+    Column("low", "From", "difference"),
     Column("high", "to", "difference"),
     Column("p", "p", "p"),
     SEEDS,
 ]
 _FIELDS = ("verdict", "sentence", "estimate", "low", "high", "p", "corrected_p", "seeds", "df")
 _HOW_TO_READ = (
-    "Intervals cover the noise of both the seeds and the test documents, and are not corrected. The verdict follows "
-    "Holm's p over all contrasts shown, at 0.05. Inconclusive does not mean that there is no effect."
+    "Intervals cover the noise of both the seeds and the test documents. They and the corrected p allow for all the "
+    "contrasts shown and for repeated looks, so an interval excludes zero just where that p is under 0.05. "
+    "Inconclusive does not mean that there is no effect."
+)
+_LATER_LOOK = (
+    "This is not the comparison's first planned look: it is still training, or it has been trained with other seeds. "
+    "So it is tested strictly, at 0.3% in place of 3%."
 )
 
 
-def looks(selection: Selection) -> int:
-    return max((study.looks for study in selection.studies), default=1)
+def look_level(selection: Selection, compared: Iterable[tuple[Iterable[Configuration], Sequence[int]]]) -> float:
+    """Return the level of this look at some sets of configurations, each on the seeds given with it.
+
+    It is the first planned look if each is on just its planned seeds, and its recipe has finished all runs of those.
+    """
+    db, planned, unfinished = selection.loader.db, {}, set()
+    for study in selection.studies:
+        planned[study.id] = first_looks(db, study)
+        waiting = [run for run in reads.runs(db, study.id) if run.finished is None]
+        recipes = history.recipes(db, {run.setup for run in waiting})
+        unfinished |= {(study.id, recipes[run.setup], run.seed) for run in waiting}
+    for configurations, seeds in compared:
+        runs = [configuration.runs[seed] for configuration in configurations for seed in seeds]
+        if any((run.study, selection.loader.setup(run).recipe, run.seed) in unfinished for run in runs):
+            return LATER_LOOK
+        looks = {
+            planned[run.study].confirming if run.id in selection.confirming else planned[run.study].launched
+            for run in runs
+        }
+        if level_of_look(seeds, looks) == LATER_LOOK:
+            return LATER_LOOK
+    return FIRST_LOOK
+
+
+def level_of_look(seeds: Iterable[int], first_looks: Iterable[Set[int] | None]) -> float:
+    """Several studies' runs can be compared only on the seeds that they share, so those make their first look."""
+    planned = set.intersection(*(set(own or ()) for own in first_looks))
+    return FIRST_LOOK if planned == set(seeds) else LATER_LOOK
+
+
+def level_of_findings(selection: Selection, findings: Sequence[Finding]) -> float:
+    tested = (finding.contrast for finding in findings if finding.p is not None)
+    return look_level(selection, ((contrast.arms, contrast.seeds) for contrast in tested))
 
 
 def margin(selection: Selection) -> float:
@@ -38,12 +75,20 @@ def margin(selection: Selection) -> float:
 
 
 def concluded(selection: Selection, findings: Sequence[Finding]) -> list[Finding]:
-    return corrected(findings, looks(selection), margin(selection))
+    return corrected(findings, level_of_findings(selection, findings), margin(selection))
+
+
+def look_number(selection: Selection, level: float | None) -> int:
+    """The field `looks` is 1 at the first planned look, and at least 2 at any other."""
+    return max(2, *(study.looks for study in selection.studies)) if level == LATER_LOOK else 1
 
 
 def finding_row(selection: Selection, finding: Finding) -> Row:
-    fields = {name: getattr(finding, name) for name in (*_FIELDS, "seed_variance", "document_variance")}
-    return fields | {"looks": looks(selection)}
+    row: Row = {name: getattr(finding, name) for name in (*_FIELDS, "seed_variance", "document_variance")}
+    if not finding.seeds:
+        row["estimate"] = None
+    looks = look_number(selection, finding.look_level)
+    return row | {"looks": looks, "level": finding.level, "collapsed": finding.collapses.total}
 
 
 def with_intervals(table: Table) -> Table:
@@ -58,43 +103,21 @@ def with_intervals(table: Table) -> Table:
 
 def finding_notes(selection: Selection, findings: Sequence[Finding]) -> list[str]:
     notes = flags(selection.loader, selection.finished)
-    if any(finding.seeds < FEWEST_SEEDS for finding in findings):
-        lacking = 5 - min(finding.seeds for finding in findings)
+    fewest = min((f.seeds for f in findings if not f.collapses.too_many), default=FEWEST_SEEDS)
+    if fewest < FEWEST_SEEDS and all(run.finished is not None for run in selection.runs):
         notes.append(
-            f"No verdict is possible below {FEWEST_SEEDS} seeds. `framing-tui add-seeds {lacking}` makes it 5."
+            f"No verdict is possible below {FEWEST_SEEDS} seeds. `framing-tui add-seeds {5 - fewest}` makes it 5."
         )
     if findings and any(run.finished is None for run in selection.runs):
-        notes.append("Provisional: runs are unfinished. Stopping a study when its verdict pleases invalidates it.")
+        notes.append("Provisional: runs are unfinished.")
+    if any(finding.look_level == LATER_LOOK for finding in findings):
+        notes.append(_LATER_LOOK)
     if any(finding.p is not None for finding in findings):
-        notes += [*_look_notes(selection), _HOW_TO_READ]
-    notes += dict.fromkeys(note for finding in findings for note in _undeclared_parallel(finding.contrast))
+        notes.append(_HOW_TO_READ)
+    for languages in {finding.unmatched for finding in findings if finding.unmatched}:
+        notes.append(
+            f"The test sets of {some(languages)} seem to be translations of each other, but their rows cannot be "
+            "matched. They count as fully correlated, which may widen the intervals. Launch with the setting "
+            "group_column to say how they match, or with group_column=none if they do not."
+        )
     return notes
-
-
-def _look_notes(selection: Selection) -> list[str]:
-    if (count := looks(selection)) > 1:
-        return [
-            f"This study was extended: seeds were added after a verdict could be seen, so this is look {count}. "
-            f"The corrected p is multiplied by {look_penalty(count)} for that. Report the extension with the result."
-        ]
-    db = selection.loader.db
-    return [
-        f"Study {earlier[0]} had finished {earlier[1]} of these seeds before study {study.id} was launched. If its "
-        f"verdict led to more seeds, this is a second look, which is not corrected for here: ask for a corrected p "
-        f"under {ALPHA / look_penalty(2):.4f}."
-        for study in selection.studies
-        if (earlier := earlier_look(db, study.id, FEWEST_SEEDS))
-        # A search is tested on seeds of its own, which only an earlier search can have looked at.
-        and (searches_of(db, [earlier[0]]) or not searches_of(db, [study.id]))
-    ]
-
-
-def _undeclared_parallel(contrast: Contrast) -> list[str]:
-    languages, split = {name for _, name in contrast.weights}, next(iter(contrast.weights))[0].outcome.eval_set.splits
-    documents = [d for d in split["test"].documents if d.language in languages and d.group is None]
-    if not documents or len({document.id for document in documents}) > 0.75 * len(documents):
-        return []
-    return [
-        "Test ids repeat across languages. If those documents are translations of each other, the intervals are too "
-        "narrow: launch with --set group_column=id."
-    ]

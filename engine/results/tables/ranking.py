@@ -1,15 +1,12 @@
 """Orders ranked by validation score. Test labels never choose an order."""
 
-import numpy as np
-
 from framing.data.wording import points
 from framing.engine.results.caveats import apart
 from framing.engine.results.cohorts import Cohort, Configuration
 from framing.engine.results.selection import Selection
-from framing.engine.results.statistics.between_orders import Spread, spread
+from framing.engine.results.statistics.between_orders import OrderScores, Spread, spread
 from framing.engine.results.statistics.by_seed import (
     BySeed,
-    mean,
     only,
     over_seeds,
     renamed,
@@ -17,7 +14,9 @@ from framing.engine.results.statistics.by_seed import (
     summary,
     with_means,
 )
+from framing.engine.results.statistics.collapses import has_collapsed
 from framing.engine.results.table import Column, Table
+from framing.engine.results.tables.findings import look_level
 from framing.engine.results.tables.layout import (
     SEARCH_NOTE,
     SEEDS,
@@ -34,8 +33,8 @@ from framing.engine.study.partition import Role
 MOST_ORDERS = 12
 _AT_EACH_END = 5
 _INTERVAL_NOTE = (
-    "An interval is the validation score's, for comparing orders with each other: it covers the seeds' noise, less "
-    "what a seed does to all orders alike."
+    "An interval is the validation score's, for comparing orders with each other: it covers the noise of seeds and "
+    "documents, less what they do to all orders alike."
 )
 
 
@@ -78,7 +77,9 @@ def ranking(selection: Selection) -> Table:
             for n, (c, grid) in enumerate(zip(orders, grids, strict=True), 1)
         ]
         if len(orders) > 1 and len(seeds) > 1:
-            spreads.append(_add_intervals(rows, grids, f"In {cohort.name}, the" if len(cohorts) > 1 else "The"))
+            spreads.append(
+                _add_intervals(selection, rows, orders, seeds, f"In {cohort.name}, the" if len(cohorts) > 1 else "The")
+            )
         sections.append((cohort.name, rows))
         if shuffled := cohort.find("shuffled"):
             row = {"rank": None, **identity(shuffled), **summary(both_scores(selection, shuffled, seeds))}
@@ -109,20 +110,30 @@ def both_scores(selection: Selection, configuration: Configuration, seeds: list[
     return {seed: validation[seed] | test[seed] for seed in validation}
 
 
-def _add_intervals(rows: list[Row], grids: list[BySeed], opening: str) -> str:
-    """Returns what the spread between the orders means, in words."""
+def _add_intervals(
+    selection: Selection, rows: list[Row], orders: list[Configuration], seeds: list[int], opening: str
+) -> str:
+    """Add each order's intervals to its row, and return what the spread between the orders means, in words."""
+    collapsed = any(has_collapsed(order, seed) for order in orders for seed in seeds)
+    # A collapse spreads the scores whatever the order, so no level is low enough to call that spread real.
+    level = 0.0 if collapsed else look_level(selection, [(orders, seeds)])
     found = {}
-    for role, prefix in (("validation", ""), ("test", "test_")):
+    prefixes: dict[Role, str] = {"validation": "", "test": "test_"}
+    for role, prefix in prefixes.items():
         if all(role in row for row in rows):
-            scores = np.array([[grid[seed][role] for grid in grids] for seed in grids[0]])
-            found[role] = *figures, reach = spread(scores)
+            scores = OrderScores.of(orders, seeds, selection.metric, role)
+            centres = scores.by_seed.mean(axis=0)
+            *figures, reach = spread(scores, level)
+            found[role] = *figures, float(centres.max() - centres.mean())
             shared = {prefix + name: value for name, value in zip(Spread._fields, figures, strict=False)}
-            for row, centre in zip(rows, scores.mean(axis=0).tolist(), strict=True):
+            for row, centre in zip(rows, centres.tolist(), strict=True):
                 row |= {f"{prefix}low": centre - reach, f"{prefix}high": centre + reach, **shared}
-    observed, real, luck, _ = found["validation"]
-    lead = over_seeds(grids[0])["validation"] - mean(over_seeds(grid)["validation"] for grid in grids)
+    observed, real, luck, lead = found["validation"]
+    if real:
+        meaning = f"of which {points(real, 2)} is real, and the rest is noise"
+    else:
+        meaning = f"which {'collapsed runs and ' if collapsed else ''}the noise of seeds and documents could explain"
     return (
-        f"{opening} orders' validation scores spread by {points(observed, 2)} points (sd), of which {points(real, 2)} "
-        f"is real, and the rest is the seeds' noise. The best leads their mean by {points(lead, 2)}; "
-        f"by luck alone it would seem to gain {points(luck, 2)}."
+        f"{opening} orders' validation scores spread by {points(observed, 2)} points (sd), {meaning}. The best leads "
+        f"their mean by {points(lead, 2)}; by luck alone it would seem to gain {points(luck, 2)}."
     )

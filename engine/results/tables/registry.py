@@ -33,7 +33,7 @@ class TableSpec(NamedTuple):
 TABLES: dict[str, TableSpec] = {
     "compare": TableSpec("Compare", "test scores by run and language, with differences from shuffled", compare.compare),
     "verdict": TableSpec("Verdict", "whether order matters: each contrast with its interval and p", verdict.verdict),
-    "versus": TableSpec("Versus", "any two sides against each other, in score and forgetting", versus.versus),
+    "versus": TableSpec("Versus", "any two sides against each other, in score and backward transfer", versus.versus),
     "power": TableSpec("Power", "the seeds needed to find an effect of a given size", power.power),
     "recency": TableSpec("Recency", "each language from the orders that end on it", orders.recency),
     "convergence": TableSpec("Convergence", "examples seen, against shuffled-then-target", orders.convergence),

@@ -1,7 +1,7 @@
 """A search's candidates, with how far each got."""
 
 from framing.engine.results.loader import ResultLoader
-from framing.engine.results.searches import Search
+from framing.engine.results.searches import NO_WINNER, Search
 from framing.engine.results.selection import Selection
 from framing.engine.results.statistics.by_seed import summary
 from framing.engine.results.table import Column, Table
@@ -46,6 +46,8 @@ def search(selection: Selection) -> Table:
 
 
 def _progress(one: Search) -> str:
+    if one.tied:
+        return NO_WINNER
     if one.winner:
         return f"The winner is {','.join(one.winner)}."
     last = one.last_round

@@ -128,8 +128,10 @@ def forgetting(selection: Selection) -> Table:
     ]
     notes = [
         *collapsed_stage_notes(selection.loader, _ordered_runs(selection), slice(None)),
-        "Forgetting is a language's best earlier score less its final one. Backward transfer is its final score less "
-        "that just after its own stage. Forward transfer is the latter less its single run's.",
+        "Backward transfer is a language's final score less that just after its own stage: below zero, it was "
+        "forgotten. Forward transfer is the score after its own stage less its single run's.",
+        "Forgetting, the best earlier score less the final one, is given as papers define it. The best of several "
+        "noisy scores is high by luck, so it is above zero even where nothing is forgotten.",
         "The last language cannot have been forgotten, and nothing precedes the first, so those cells are empty.",
         "Each stage's threshold is tuned on the languages trained so far.",
         STAR_NOTE.replace("the run did not train", "the model has not trained"),
@@ -145,7 +147,7 @@ def _ordered_runs(selection: Selection) -> list[RunRecord]:
 
 
 def _measures(order: Order, stages: _ByStage, singles: dict[str, BySeed]) -> dict[str, BySeed]:
-    measures: dict[str, BySeed] = {"forgetting": {}, "backward transfer": {}, "forward transfer": {}}
+    measures: dict[str, BySeed] = {"backward transfer": {}, "forward transfer": {}, "forgetting": {}}
     alone = [name for name in order[1:] if name in singles]
     for seed, (*earlier, final) in stages.items():
         own = {name: scores[name] for name, scores in zip(order, stages[seed], strict=True) if name in final}

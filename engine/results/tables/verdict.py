@@ -9,19 +9,22 @@ from framing.data.wording import counted, points
 from framing.engine.results.advice import add_arms
 from framing.engine.results.caveats import apart
 from framing.engine.results.cohorts import Cohort, Configuration
+from framing.engine.results.searches import NO_WINNER
 from framing.engine.results.selection import Selection
-from framing.engine.results.statistics.between_orders import orders_differ
+from framing.engine.results.statistics.between_orders import OrderScores, orders_differ
 from framing.engine.results.statistics.by_seed import constant_for
+from framing.engine.results.statistics.collapses import Collapses, sound_block
 from framing.engine.results.statistics.contrasts import contrasts, winner_against_shuffled
 from framing.engine.results.statistics.power import seeds_to_add
-from framing.engine.results.statistics.significance import ALPHA, Finding, judge, look_penalty
+from framing.engine.results.statistics.significance import ALPHA, TOO_MANY_COLLAPSED, Finding, for_look, judge
 from framing.engine.results.table import Column, Table
 from framing.engine.results.tables.findings import (
     FINDING_COLUMNS,
     concluded,
     finding_notes,
     finding_row,
-    looks,
+    look_level,
+    look_number,
     margin,
     with_intervals,
 )
@@ -31,10 +34,13 @@ from framing.engine.study.definition import FEWEST_SEEDS
 
 _NOTHING_CONCLUSIVE = "In short, no contrast is conclusive: seeds and test documents could explain each difference."
 _ORDERS_DIFFER = (
-    "Some orders beat others on this test set, by more than the seeds explain; other documents may rank them "
-    "otherwise. The table ranking lists them."
+    "Some orders beat others, by more than the seeds and the test documents explain. The table ranking lists them."
 )
 _SWEPT = "Each value of the sweep is judged by itself here. The table sweep compares the arms, each at its best values."
+_COLLAPSE_IS_THE_FINDING = (
+    "In short, too many runs collapsed to a constant prediction for a verdict on order. That is the finding: these "
+    "settings often fail to train."
+)
 _MOST_SEEDS_ADVISED = 100
 
 
@@ -61,15 +67,23 @@ def judged(selection: Selection) -> list[Judged]:
 def _cohorts(selection: Selection) -> Iterator[tuple[Cohort, bool]]:
     """Each with whether it is a search's, of which only the confirming runs count."""
     searching = {run.id for search in selection.searches for run in search.runs}
-    groups = [([run for run in selection.runs if run.id not in searching], False)]
+    # A sweep's confirming runs exist for its chosen values alone, and belong to the table sweep.
+    groups = [
+        ([run for run in selection.runs if run.id not in searching and run.id not in selection.confirming], False)
+    ]
     for search in selection.searches:
-        groups.append((search.confirming, True))
-        selection.remark(
-            f"The winner was selected on the validation scores of seeds {search.selecting[0]} to "
-            f"{search.selecting[-1]}, and is tested on later seeds alone. The table search has the rounds."
-            if search.winner
-            else f"Study {search.study}'s search has no winner yet, and so no verdict. The table search has its rounds."
-        )
+        if search.tied:
+            selection.remark(NO_WINNER)
+        elif search.winner:
+            groups.append((search.confirming, True))
+            selection.remark(
+                f"The winner was selected on the validation scores of seeds {search.selecting[0]} to "
+                f"{search.selecting[-1]}, and is tested on later seeds alone. The table search has the rounds."
+            )
+        else:
+            selection.remark(
+                f"Study {search.study}'s search has no winner yet, and so no verdict. The table search has its rounds."
+            )
     found = [(c, searched) for runs, searched in groups for c in selection.cohorts_of(runs) if c.of_arm("ordered")]
     if not found and not selection.searches:
         selection.remark(add_arms("this table", "ordered"))
@@ -87,6 +101,8 @@ def verdict(selection: Selection) -> Table:
     if any(finding.p is not None for finding in findings):
         differ = any(row["verdict"] == "differ" for _, rows in sections for row in rows)
         notes += [_in_short(findings, differ), next_step(selection, findings)[0]]
+    elif any(finding.collapses.too_many for finding in findings):
+        notes.append(_COLLAPSE_IS_THE_FINDING)
     notes += finding_notes(selection, findings)
     notes += [_levels(selection, part, named=len(parts) > 1) for part in parts]
     notes += [_SWEPT] if selection.swept_keys else apart(selection.loader, [part.cohort for part in parts])
@@ -97,10 +113,11 @@ def verdict(selection: Selection) -> Table:
 
 def next_step(selection: Selection, findings: Sequence[Finding]) -> tuple[str, int | None]:
     """What to do about the first inconclusive contrast, and the seeds to add for it if that would help."""
-    if (finding := next((f for f in findings if f.verdict == "inconclusive"), None)) is None:
+    finding = next((f for f in findings if f.verdict == "inconclusive"), None)
+    if finding is None or any(run.finished is None for run in selection.runs):
         return "", None
     effect, tested = margin(selection) / 100 or abs(finding.estimate), sum(f.p is not None for f in findings)
-    count = seeds_to_add(finding, effect, tested, looks(selection))
+    count = seeds_to_add(finding, effect, tested)
     what = f"an effect of {points(effect, 1)} points in {finding.contrast.title}"
     more = "The table power has other sizes."
     if not margin(selection):
@@ -135,13 +152,18 @@ def _mean_scores(selection: Selection, part: Judged, configurations: Sequence[Co
 def _between_orders(selection: Selection, part: Judged) -> list[Row]:
     if len(part.orders) < 2 or len(part.seeds) < FEWEST_SEEDS:
         return []
-    p = orders_differ(_mean_scores(selection, part, part.orders))
-    differ = p * look_penalty(looks(selection)) <= ALPHA
-    word, opening = ("differ", "They differ") if differ else ("inconclusive", "Inconclusive")
-    selection.remark("Whether the orders differ is a rotation test over seeds. It speaks for this test set only.")
-    sentence = f"{opening}: {counted(len(part.orders), 'order')}, {counted(len(part.seeds), 'seed')}"
-    row: Row = {"contrast": "orders", "name": "orders against each other", "verdict": word, "sentence": sentence}
-    return [row | {"p": p, "seeds": len(part.seeds), "looks": looks(selection)}]
+    collapses = Collapses.among(dict.fromkeys(part.orders, "ordered"), part.seeds)
+    orders, seeds = sound_block(part.orders, part.seeds, FEWEST_SEEDS)
+    level = look_level(selection, [(part.orders, part.seeds)])
+    row: Row = {"contrast": "orders", "name": "orders against each other", "seeds": len(seeds)}
+    row |= {"looks": look_number(selection, level), "collapsed": collapses.total}
+    if collapses.too_many or len(orders) < 2 or len(seeds) < FEWEST_SEEDS:
+        obstacle = TOO_MANY_COLLAPSED if collapses.too_many else "on the runs that are left"
+        return [row | {"verdict": "no verdict", "sentence": f"No verdict is possible {obstacle}{collapses.clause}"}]
+    p = orders_differ(OrderScores.of(orders, seeds, selection.metric, "test"))
+    word, opening = ("differ", "They differ") if for_look(p, level) < ALPHA else ("inconclusive", "Inconclusive")
+    sentence = f"{opening}: {counted(len(orders), 'order')}, {counted(len(seeds), 'seed')}{collapses.clause}"
+    return [row | {"verdict": word, "sentence": sentence, "p": p, "corrected_p": for_look(p, level)}]
 
 
 def _levels(selection: Selection, part: Judged, named: bool) -> str:

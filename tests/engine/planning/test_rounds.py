@@ -21,7 +21,7 @@ from tests.engine.results.reference import row, rows, says, score_of
 from tests.support import planted, tiny
 from tests.support.engine import drain, outcome, tiny_study, train, wait_for, wait_until_idle
 
-SEARCH = {"orders": ["search"], "seeds": 3}
+SEARCH = {"orders": ["search"], "seeds": 3, "settings": {"batch_size": 4, "max_epochs": 6, "patience": 0}}
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +61,7 @@ def test_scrambled_test_labels_do_not_change_the_winner(searched, db, tmp_path, 
 @pytest.mark.slow
 def test_a_killed_and_stopped_search_on_two_workers_ends_as_an_undisturbed_one(searched, db, tmp_path, tiny_model):
     data = tiny.write_rows(tmp_path / "frames.tsv", tiny.invent_rows(multi_label=True))
-    study_id = control.launch(db, plan_study(tiny_study(data, tiny_model, settings={"workers": 2}, **SEARCH)))
+    study_id = control.launch(db, plan_study(tiny_study(data, tiny_model, **SEARCH).overridden({"workers": 2})))
     (tmp_path / "frames.tsv").unlink()
     wait_for(lambda: reads.runs(db)[-1].seed >= 1)
     with suppress(ProcessLookupError):
@@ -93,7 +93,7 @@ def test_seeds_added_to_a_search_only_confirm(searched, db):
     assert [(found["seeds"], found["looks"]) for found in build_table(db, "verdict").rows] == [(5, 2)]
 
 
-@pytest.mark.parametrize(("first", "penalty"), [(2, 1), (5, 8)])
+@pytest.mark.parametrize(("first", "penalty"), [(2, 1), (5, 10)])
 def test_added_seeds_are_those_of_a_larger_study_and_a_second_look_is_corrected_for(db, tmp_path, first, penalty):
     corpus, fields = planted.invented_corpus(), {"settings": {"replay": 0.2}, "sweep": {"batch_size": [8]}}
     larger, fresh = planted.make_plan(corpus, seeds=7, **fields), Database(tmp_path / "fresh.db")
@@ -107,13 +107,26 @@ def test_added_seeds_are_those_of_a_larger_study_and_a_second_look_is_corrected_
     table, once = build_table(db, "verdict"), build_table(fresh, "verdict")
     expected = [min(1, penalty * found["corrected_p"]) for found in once.rows]
     assert [found["corrected_p"] for found in table.rows] == pytest.approx(expected) and min(expected) < 1
-    assert says(table, "was extended") == (penalty > 1)
+    assert says(table, "first planned look") == (penalty > 1)
 
 
-def test_launching_again_with_more_seeds_is_called_a_second_look(db):
-    for seeds in (3, 6):
-        planted.plant(db, planted.make_plan(planted.invented_corpus(), seeds=seeds))
-    assert [says(build_table(db, "verdict", study), "second look") for study in (1, 2)] == [False, True]
+def test_a_search_whose_candidates_all_tie_names_no_winner(db):
+    perfect = {"probabilities": lambda block: block.gold}
+    planted.plant(db, planted.make_plan(planted.invented_corpus(), **SEARCH), **perfect)
+    planted.plant_what_follows(db, 1, **perfect)
+    table, verdict = build_table(db, "search"), build_table(db, "verdict")
+    assert (rows(table, winner=1), verdict.rows, reads.runs(db)[-1].seed) == ([], [], 2)
+    assert says(table, "has no winner") and says(verdict, "has no winner")
+    with db.writing(), pytest.raises(InputError, match="has no winner"):
+        rounds.add_seeds(db, 1, 2)
+
+
+def test_orders_that_a_search_kept_get_no_verdict_on_the_seeds_that_kept_them(db):
+    planted.plant(db, planted.make_plan(planted.invented_corpus(), **SEARCH))
+    planted.plant_what_follows(db, 1)
+    winner, second = (found["order"] for found in build_table(db, "search").rows[:2])
+    verdicts = [build_table(db, "versus", a=f"order={order}", b="arm=shuffled").rows[0] for order in (winner, second)]
+    assert [found["p"] is None for found in verdicts] == [False, True]
 
 
 @pytest.mark.parametrize(

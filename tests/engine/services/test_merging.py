@@ -48,7 +48,9 @@ def test_overlapping_seeds_give_the_verdict_of_one_database_and_a_repeat_changes
     other.close()
     theirs = files(other.path.parent)
     assert merge(db, other.path)[-1] == "Stages: 14 added, 7 here already with the same results."
-    assert build_table(db, "verdict", [1, 2]).rows == build_table(whole, "verdict").rows
+    merged, alone = build_table(db, "verdict", [1, 2]).rows, build_table(whole, "verdict").rows
+    assert [(row.get("estimate"), row["p"]) for row in merged] == [(row.get("estimate"), row["p"]) for row in alone]
+    assert {row["looks"] for row in merged} == {2}  # each half has been looked at by itself
     assert [run.id for run in reads.fusion_members(db, 19)] == [11, 12]
     annotations.rename(db, Entry(2), "renamed")
     before = dump(db)

@@ -70,7 +70,7 @@ def test_latex_keeps_the_caveats_and_gives_no_operating_advice(odd):
     ] == []
     for form in ("tex", "tex-fragment"):
         text = render(build_table(odd, "verdict"), form)
-        assert "may be undertrained" in text and "are too narrow." in text and "Raise" not in text
+        assert "may be undertrained" in text and "Raise" not in text
 
 
 def test_a_fragment_has_a_label_and_each_columns_best_score_in_bold(odd):

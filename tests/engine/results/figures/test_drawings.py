@@ -4,6 +4,7 @@ import math
 import numpy as np
 import pypdf
 import pytest
+from scipy import stats
 
 from framing.data.errors import InputError
 from framing.engine.results.figures import paper
@@ -54,11 +55,12 @@ def test_dots_and_bars_are_the_tables(study, name, key):
     np.testing.assert_allclose(bars, ends)
 
 
-def test_the_last_positions_interval_is_the_verdicts_for_the_last_language(study):
+def test_the_last_positions_interval_is_the_verdicts_uncorrected_one_for_the_last_language(study):
     table, figure = drawn(study, "position")
     [mean] = [row for row in table.rows if row["name"] == "mean"]
     [last] = [row for row in build_table(study, "verdict").rows if row["contrast"] == "last-shuffled"]
-    expected = [last["low"], last["high"]]
+    error = (last["seed_variance"] + last["document_variance"]) ** 0.5
+    expected = stats.t.interval(0.95, last["df"], last["estimate"], error)
     assert [mean["position_3_low"], mean["position_3_high"]] == pytest.approx(expected)
     assert figure.axes[0].collections[0].get_segments()[2][:, 1] / 100 == pytest.approx(expected)
     for row in table.rows[-3:-1]:

@@ -1,15 +1,22 @@
 import re
 from dataclasses import replace
+from functools import partial
 from itertools import product
 
 import numpy as np
 import pytest
 from scipy import stats
 
-from benchmarks.verdict_simulation import NULL_WORLDS, UNDECLARED, false_positives, of_contrast, verdicts
+from benchmarks import verdict_simulation as simulation
+from framing.data.options import ReadOptions
+from framing.data.sources import load_corpus
+from framing.engine.results.statistics.contrasts import Contrast
+from framing.engine.results.statistics.significance import FIRST_LOOK, LATER_LOOK, Finding, corrected
 from framing.engine.services.tables import build_table
 from tests.engine.results.reference import marks, plain_f1, row, rows, says
+from tests.support.parallel import parallel_rows, source_of
 from tests.support.planted import invented_corpus, make_plan, noisy, plant
+from tests.support.tiny import write_rows
 
 LANGUAGES = ("en", "fr", "de")
 ORDERS = ["en,fr,de", "fr,de,en", "de,en,fr", "en,de,fr"]
@@ -86,14 +93,14 @@ def test_the_verdict_is_the_procedure_done_by_hand(db, grouping, metric, seeds):
     variance = of_seeds + of_documents
     df = variance**2 / (of_seeds**2 / (seeds - 1) + of_documents**2 / (min(sizes) - 1)) if seeds >= 5 else seeds - 1
     p = 2 * stats.t.sf(abs(estimate) / variance**0.5, df)
-    holm = [min(1, max((6 - rank) * q for rank, q in enumerate(sorted(p)) if q <= own)) for own in p]
-    low, high = stats.t.interval(0.95, df, estimate, variance**0.5)
+    holm = [min(1, 5 / 3 * max((6 - rank) * q for rank, q in enumerate(sorted(p)) if q <= own)) for own in p]
+    assert min(holm) > 0.05  # so Holm's method stops at its first level
+    low, high = stats.t.interval(1 - 0.03 / 6, df, estimate, variance**0.5)
 
     table = build_table(db, "verdict", metric=metric)
     expected = {"estimate": estimate, "document_variance": of_documents, "low": low, "high": high, "p": p}
     for key, values in (expected | {"corrected_p": holm}).items():
         assert [found[key] for found in table.rows[:6]] == pytest.approx(list(values)), key
-    assert says(table, "group_column=id") == (grouping == "none")
 
 
 def test_a_planted_recency_effect_is_found_and_put_in_words(db):
@@ -116,7 +123,7 @@ def test_a_loss_is_called_worse(db):
 
 def test_equal_predictions_are_inconclusive_whatever_the_rounding(db):
     plan = make_plan(invented_corpus(test=7), arms=ARMS, orders=["williams"], seeds=5)
-    plant(db, plan, probabilities=lambda block: np.ones(block.gold.shape))
+    plant(db, plan, probabilities=lambda block: block.gold)
     table = build_table(db, "verdict")
     assert {(found["verdict"], found["p"]) for found in table.rows} == {("inconclusive", 1)}
     assert "no contrast is conclusive" in table.notes[0] and "beat others" not in table.notes[0]
@@ -143,25 +150,71 @@ def test_one_test_document_gives_no_verdict(db):
     assert {found["verdict"] for found in build_table(db, "verdict").rows} == {"no verdict"}
 
 
-def small(world):
-    return replace(world, sizes=(30,) * 4)
+@pytest.mark.parametrize("level", [FIRST_LOOK, LATER_LOOK])
+def test_an_interval_excludes_zero_just_where_the_verdict_is_conclusive(level):
+    random, conclusive = np.random.default_rng(0), []
+    for _ in range(60):
+        dfs, estimates = random.uniform(3, 30, 6), random.normal(0, 4, 6)
+        stated = [
+            Finding(Contrast("", ""), 5, estimate, seed_variance=1, df=df, p=2 * stats.t.sf(abs(estimate), df))
+            for df, estimate in zip(dfs, estimates, strict=True)
+        ]
+        findings = corrected(stated, level)
+        assert [f.low > 0 or f.high < 0 for f in findings] == [f.verdict != "inconclusive" for f in findings]
+        conclusive += [finding.conclusive for finding in findings]
+    assert 0.1 < np.mean(conclusive) < 0.9
 
 
-def test_simulated_null_studies_keep_false_positives_down():
-    """Pooled over worlds and contrasts, since few studies are quick. The benchmark has each by itself."""
-    found = [verdicts(small(world), (3, 5), 50, seed) for seed, world in enumerate(NULL_WORLDS.values())]
-    for seeds in (3, 5):
-        each, any_verdict = false_positives([study for of_world in found for study in of_world[seeds]])
-        assert np.mean(each) <= 0.065 and any_verdict <= 0.065
+@pytest.mark.parametrize(
+    ("trial", "world"),
+    [
+        (simulation.first_look, simulation.BOTH),
+        (simulation.first_look, simulation.PARALLEL),
+        (simulation.first_look, simulation.UNMATCHED),
+        (simulation.first_look, simulation.COLLAPSING),
+        (simulation.between_orders, simulation.DOCUMENT_NOISE),
+    ],
+    ids=["both noises", "parallel", "unmatched", "collapses", "orders"],
+)
+def test_simulated_studies_seldom_give_a_false_verdict_and_find_a_large_effect(trial, world):
+    """The benchmark has the exact rates. Each of these faults gave 17% or more."""
+    small = replace(world, sizes=(30,) * 4)
+    assert max(simulation.rates(partial(trial, small), 60)) <= 0.085
+    assert min(simulation.rates(partial(trial, replace(small, gain=0.8)), 5)) >= 0.8
 
 
-def test_the_simulation_notices_when_parallel_texts_are_taken_as_independent():
-    assert np.mean(false_positives(verdicts(small(UNDECLARED), (5,), 40)[5])[0]) > 0.065
+@pytest.mark.parametrize("trial", [simulation.further_looks, simulation.sweep])
+def test_the_slower_simulations_tell_a_large_gain_from_none(trial):
+    small = replace(simulation.SEED_NOISE, sizes=(20,) * 3)
+    assert max(simulation.rates(partial(trial, small), 3)) == 0
+    assert min(simulation.rates(partial(trial, replace(small, gain=0.8)), 1)) == 1
 
 
-def test_a_simulated_gain_is_detected():
-    found = of_contrast(verdicts(small(replace(NULL_WORLDS["both"], gain=0.25)), (5,), 20)[5], "last-shuffled")
-    assert np.mean([finding.verdict == "better" for finding in found]) >= 0.8
+@pytest.mark.parametrize("ids", ["shared", "none"], ids=["matched", "unmatched"])
+def test_parallel_test_sets_count_once_though_no_group_says_so(ids, db, tmp_path):
+    """Every language has the same mistakes, so the corpus is worth what one language is."""
+    training = [
+        r for seed, name in enumerate(LANGUAGES, 1) for r in parallel_rows(12, seed=seed, languages=[name], ids="none")
+    ]
+    tested = parallel_rows(40, ids=ids, shuffled=True)
+    if ids == "shared":
+        training = [r | {"id": f"training {n}"} for n, r in enumerate(training)]
+    listed = [*(r | {"split": "test"} for r in tested), *(r | {"split": "train"} for r in training)]
+    corpus = load_corpus(write_rows(tmp_path / "corpus.tsv", listed), ReadOptions(group_column="none"))
+
+    def supplied(block):
+        if block.role != "test":
+            return block.gold
+        texts = [source_of(d.text) for d in corpus.documents if (d.language, d.split) == (block.language, "test")]
+        wrong = np.array([int(text[2:]) % (len(block.path) + 3) == 0 for text in texts])
+        return np.where(wrong[:, None], np.roll(block.gold, 1, axis=1), block.gold)
+
+    def variance(**settings):
+        plant(db, make_plan(corpus, seeds=3, settings=settings), probabilities=supplied)
+        return row(build_table(db, "verdict"), contrast="ordered-shuffled")["document_variance"]
+
+    assert 3 * variance(group_column="none") == pytest.approx(variance())
+    assert says(build_table(db, "verdict"), "fully correlated") == (ids == "none")
 
 
 @pytest.mark.parametrize("spelling", [str, lambda text: f" {text.upper()} "])

@@ -122,7 +122,7 @@ def test_collapsed_and_capped_runs_are_flagged(db):
     plan = make_plan(invented_corpus())
     plant(db, plan, probabilities=supplied, result=lambda path: {"hit_cap": path[-1].step.label == "shuffled"})
     for name in ("compare", "verdict"):
-        collapsed, capped = build_table(db, name).notes[:2]
+        collapsed, capped = [note for note in build_table(db, name).notes if note.startswith("1 run")]
         assert collapsed.startswith("1 run collapsed") and "2 (ordered en,fr,de, seed 0)" in collapsed
         assert capped.startswith("1 run reached max_epochs") and "undertrained: 1." in capped
 

@@ -157,7 +157,7 @@ def test_every_table_copes_with_a_trained_language_that_has_no_test_documents(db
     for orders in (["williams"], ["en,fr,de"], ["de"]):
         plant(db, make_plan(replace(corpus, documents=documents), arms=list(ARMS), orders=orders, seeds=3))
         for name in TABLES.keys() - {"scores", "epochs", "predictions"}:
-            assert all(r.get("de") is None for r in any_table(db, name).rows)
+            assert all(r.get("de") is None for r in any_table(db, name, sides=("arm=ordered", "arm=untrained")).rows)
 
 
 def test_bad_requests_are_refused_with_a_mend(db, monkeypatch):

@@ -135,7 +135,7 @@ def test_forgetting_and_transfer_follow_their_definitions(db):
         {language: score[arm, order, 0, language] for language in shift}
         for arm, order in (("single", "en"), ("ordered", "en,fr"), ("ordered", "en,fr,de"))
     ]
-    first, second, final, forgetting, backward, forward = rows(table, order="en,fr,de")
+    first, second, final, backward, forward, forgetting = rows(table, order="en,fr,de")
     assert [{language: shown[language] for language in shift} for shown in (first, second, final)] == after
     for own, language in enumerate(("en", "fr")):
         assert forgetting[language] == pytest.approx(max(after[0][language], after[1][language]) - after[2][language])

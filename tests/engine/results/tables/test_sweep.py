@@ -2,11 +2,13 @@ import numpy as np
 import pytest
 
 from framing.data.errors import InputError
+from framing.engine.planning import rounds
 from framing.engine.services.settings import parse_sweep
 from framing.engine.services.tables import build_table
+from framing.engine.store import reads
 from framing.engine.study.definition import Study, parse_study
-from tests.engine.results.reference import row, rows
-from tests.support.planted import invented_corpus, make_plan, noisy, plant, scrambled
+from tests.engine.results.reference import row, rows, says, score_of
+from tests.support.planted import invented_corpus, make_plan, noisy, plant, plant_what_follows, scrambled
 
 RATES = (1e-5, 3e-5, 1e-4)
 
@@ -30,9 +32,29 @@ def test_each_arm_gets_its_values_by_validation_whatever_the_test_labels(db):
         own = rows(scores, split=split, arm="ordered", learning_rate=3e-5)
         expected = np.mean([r["micro_f1"] for r in own if r["language"] in ("en", "fr", "de")])
         assert row(tables[0], arm="ordered", chosen=1)[split] == pytest.approx(expected)
-    tuned = build_table(db, "versus", 1, a="arm=ordered learning_rate=3e-5", b="arm=shuffled learning_rate=1e-5")
-    for key in ("estimate", "low", "p"):
-        assert row(tables[0], arm="ordered", chosen=1)[key] == pytest.approx(tuned.rows[0][key])
+
+
+@pytest.mark.parametrize("seeds", [1, 3])
+def test_the_chosen_values_are_tested_on_seeds_that_did_not_choose_them(seeds, db):
+    plant(db, make_plan(invented_corpus(), sweep={"learning_rate": RATES}, seeds=seeds), probabilities=supplied)
+    unconfirmed = build_table(db, "sweep")
+    assert row(unconfirmed, arm="ordered", chosen=1)["verdict"] == "no verdict" and says(unconfirmed, "add-seeds 5")
+    if seeds < 3:
+        with db.writing():
+            rounds.add_seeds(db, 1, 3)
+    plant_what_follows(db, 1, probabilities=supplied)
+    unused = range(seeds, seeds + 3)
+    added = [(run.seed, run.name) for run in reads.runs(db) if run.seed >= seeds]
+    names = "shuffled learning_rate=1e-05", "ordered en,fr,de learning_rate=3e-05"
+    assert added == [(seed, name) for seed in unused for name in names]
+    found, score = row(build_table(db, "sweep"), arm="ordered", chosen=1), score_of(db)
+    gains = [
+        score["ordered", "en,fr,de", s, n] - score["shuffled", "", s, n] for s in unused for n in ("en", "fr", "de")
+    ]
+    assert (found["estimate"], found["tested_seeds"], found["looks"]) == (pytest.approx(np.mean(gains)), 3, 1)
+    tuned = build_table(db, "versus", a="arm=ordered learning_rate=3e-5", b="arm=shuffled learning_rate=1e-5")
+    assert (tuned.rows[0]["estimate"], tuned.rows[0]["p"]) == pytest.approx((found["estimate"], found["p"]))
+    assert {entry["seeds"] for entry in build_table(db, "verdict").rows} == {seeds}
 
 
 def test_a_sweep_is_the_same_from_flags_and_from_a_file():

@@ -38,28 +38,31 @@ def test_versus_equals_scikit_learn_on_the_exported_predictions(db, average):
         by_seed, documents = (a - b) @ weights, of_documents @ weights**2
         seeds = by_seed.var(ddof=1) / 5
         df = (seeds + documents) ** 2 / (seeds**2 / 4 + documents**2 / 4)
-        interval = stats.t.interval(0.95, df, by_seed.mean(), (seeds + documents) ** 0.5)
         found = row(table, measure="score", language=language)
+        interval = stats.t.interval(1 - found["level"], df, by_seed.mean(), (seeds + documents) ** 0.5)
         assert [found[key] for key in ("estimate", "low", "high")] == pytest.approx([by_seed.mean(), *interval])
     assert says(table, "learning_rate 1e-06 against")
 
 
-def test_forgetting_is_the_best_earlier_score_less_the_final_one(db):
+def test_backward_transfer_is_tested_and_forgetting_only_shown(db):
     """Each prefix is also planted as a run of its own, which gives its predictions."""
     corpus = invented_corpus(task="single-label", train=7, test=5)
     paths = ["en", "en,fr", "en,fr,de"], ["fr", "fr,en", "fr,en,de"]
     plant(db, make_plan(corpus, orders=[*paths[0], *paths[1]], arms=["ordered"], seeds=5))
-    lost, lost_without = [], []
-    for path in paths:
+    lost, changed, changed_without = [], [], []
+    for path, own_stages in zip(paths, ([0, 1, 2], [1, 0, 2]), strict=True):
         whole, left = map(np.array, zip(*(recomputed(db, corpus, 1, order, "micro") for order in path), strict=True))
         lost.append(whole[:2].max(axis=0) - whole[2])
-        lost_without.append(left[:2].max(axis=0) - left[2])
+        for figures, scores in ((changed, whole), (changed_without, left)):
+            figures.append(scores[2] - np.stack([scores[stage][..., n] for n, stage in enumerate(own_stages)], axis=-1))
     table = build_table(db, "versus", a="order=en,fr,de", b="order=fr,en,de")
-    found = rows(table, measure="forgetting")
-    assert [r["language"] for r in found] == ["all", "en", "fr"]
-    en, fr, _ = (lost[0] - lost[1]).mean(axis=0)
-    assert [r["estimate"] for r in found] == pytest.approx([(en + fr) / 2, en, fr])
-    en, fr, _ = 4 * (lost_without[0] - lost_without[1]).mean(axis=1).var(axis=0)
+    assert {r["verdict"] for r in rows(table, measure="forgetting")} == {"no verdict"}
+    for measure, (ours, theirs) in (("forgetting", lost), ("backward transfer", changed)):
+        found = rows(table, measure=measure)
+        assert [r["language"] for r in found] == ["all", "en", "fr"]
+        en, fr, _ = (ours - theirs).mean(axis=0)
+        assert [r["estimate"] for r in found] == pytest.approx([(en + fr) / 2, en, fr])
+    en, fr, _ = 4 * (changed_without[0] - changed_without[1]).mean(axis=1).var(axis=0)
     assert [r["document_variance"] for r in found] == pytest.approx([(en + fr) / 4, en, fr])
 
 
@@ -82,3 +85,33 @@ def test_sides_that_cannot_be_compared_are_refused_with_the_reason(db, a, b, mes
     plant(db, make_plan(invented_corpus(test=5), first_seed=1, settings={"replay": 0.1}))
     with pytest.raises(InputError, match=message):
         build_table(db, "versus", a=a, b=b)
+
+
+@pytest.mark.parametrize(
+    ("second", "arms"),
+    [
+        ({"orders": ["de,fr,en"]}, ["ordered"]),
+        ({"settings": {"replay": 0.2}}, ["ordered"]),
+        ({"settings": {"patience": 1}, "arms": "single,shuffled,ordered"}, ["ordered", "shuffled"]),
+    ],
+)
+def test_two_studies_are_compared_arm_with_arm_without_a_shared_baseline(second, arms, db):
+    plant(db, make_plan(invented_corpus(), seeds=5))
+    plant(db, make_plan(invented_corpus(), seeds=5, **second))
+    found = rows(build_table(db, "versus", a="study=1", b="study=2"), measure="score", language="all")
+    assert [entry["arm"] for entry in found] == arms
+    for entry in found:
+        alone = build_table(db, "versus", a=f"study=1 arm={entry['arm']}", b=f"study=2 arm={entry['arm']}").rows[0]
+        assert [entry[key] for key in ("estimate", "p")] == pytest.approx([alone[key] for key in ("estimate", "p")])
+
+
+def test_a_run_that_is_on_both_sides_is_left_out_of_the_side_that_has_others(db):
+    plant(db, make_plan(invented_corpus(), seeds=3, orders=["en,fr,de", "de,fr,en"]))
+    for loose, exact in (
+        (("study=1", "arm=shuffled"), ("arm=ordered", "arm=shuffled")),
+        (("order=en,fr,de", "arm=ordered"), ("order=en,fr,de", "order=de,fr,en")),
+    ):
+        assert (
+            build_table(db, "versus", a=loose[0], b=loose[1]).rows
+            == build_table(db, "versus", a=exact[0], b=exact[1]).rows
+        )
