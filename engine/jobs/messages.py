@@ -21,6 +21,8 @@ class Job:
     supplement: bytes
     held: frozenset[str] = frozenset()
     """The stages whose weights the worker has in memory and is to keep. It lets go of all others."""
+    parent_training: str | None = None
+    """A checkpoint is used only if it was trained from this very training of the parent."""
 
     @property
     def inputs(self) -> list[str]:

@@ -7,6 +7,7 @@ from framing.engine.planning.tasks import Demand, StageTask, pending_tasks
 from framing.engine.store import contents, reads
 from framing.engine.store.database import Database
 from framing.engine.store.records import RunRecord, StageRecord
+from framing.engine.store.weights import weights_on_disk
 from framing.engine.study.tree import Setup
 
 _POOL_SETTINGS = {"device", "workers", "threads", "cluster"}
@@ -20,9 +21,10 @@ class Backlog:
     demands: list[Demand]
     present: set[str]
     scored: set[tuple[str, str]]
+    unchecked: set[str]
 
     def tasks(self) -> list[StageTask]:
-        return list(pending_tasks(self.demands, self.present, self.scored).values())
+        return list(pending_tasks(self.demands, self.present, self.scored, self.unchecked).values())
 
 
 def read_backlog(db: Database, runs: Sequence[RunRecord]) -> Backlog:
@@ -51,5 +53,5 @@ def read_backlog(db: Database, runs: Sequence[RunRecord]) -> Backlog:
         for run in runs
         if paths[run.id]
     ]
-    present = {key for key in db.folder.weight_sizes() if key in stages and stages[key].finished}
-    return Backlog({run.id: run for run in runs}, setups, stages, demands, present, reads.scored(db, stages))
+    present, unchecked = weights_on_disk(db, stages.values())
+    return Backlog({run.id: run for run in runs}, setups, stages, demands, present, reads.scored(db, stages), unchecked)

@@ -14,6 +14,7 @@ from framing.engine.planning.placement import expected_placement
 from framing.engine.planning.tasks import Demand, pending_tasks
 from framing.engine.store import reads
 from framing.engine.store.database import Database
+from framing.engine.store.weights import weights_on_disk
 from framing.engine.study.halving import describe_rounds
 from framing.engine.study.partition import Role
 from framing.engine.study.plan import Plan
@@ -76,9 +77,10 @@ def forecast(db: Database, plan: Plan) -> Forecast:
     rounds = _later_work(plan)
     plan = replace(plan, runs=[*plan.runs, *plan.later])
     stages = plan.stages
-    trained = {key for key, stage in reads.stages(db, stages).items() if stage.finished}
+    stored = reads.stages(db, stages)
+    trained = {key for key, stage in stored.items() if stage.finished}
     demands = [Demand(place, run.setup.scope, run.path) for place, run in enumerate(plan.runs)]
-    tasks = pending_tasks(demands, trained & db.folder.weight_sizes().keys(), reads.scored(db, stages))
+    tasks = pending_tasks(demands, weights_on_disk(db, stored.values()).usable, reads.scored(db, stages))
     training = {key for key, stage in stages.items() if stage.step.kind != "untrained"}
     to_run = {task.key for task in tasks.values() if task.train} & training
     setups = list({run.setup.recipe: run.setup for run in plan.runs}.values())

@@ -42,9 +42,16 @@ class StageTask:
 
 
 def pending_tasks(
-    demands: Iterable[Demand], present: Collection[str], scored: Collection[tuple[str, str]]
+    demands: Iterable[Demand],
+    present: Collection[str],
+    scored: Collection[tuple[str, str]],
+    unchecked: Collection[str] = (),
 ) -> dict[tuple[str, str], StageTask]:
-    """By stage and scope. `present` are the trained stages whose weights can be loaded."""
+    """Return the tasks by stage and scope.
+
+    `present` are the trained stages whose weights can be loaded. `unchecked` are those with a file that may be another
+    training's. Such a stage counts as absent until its task has checked the file, which needs no parent.
+    """
     tasks: dict[tuple[str, str], StageTask] = {}
     first_seen: dict[str, int] = {}
     for demand in demands:
@@ -54,10 +61,11 @@ def pending_tasks(
             absent = stage.key not in present
             if (stage.key, demand.scope) in scored and not (absent and stage.key in wanted):
                 continue
-            inputs = tuple(dict.fromkeys(key for key in (stage.base, stage.parent if absent else None) if key))
+            trains = absent and stage.key not in unchecked
+            inputs = tuple(dict.fromkeys(key for key in (stage.base, stage.parent if trains else None) if key))
             wanted.update(inputs)
             if (place := (stage.key, demand.scope)) not in tasks:
                 rank = (demand.priority, *places[: depth + 1])
-                tasks[place] = StageTask(stage.key, demand.scope, demand, rank, absent, inputs, stage.base)
+                tasks[place] = StageTask(stage.key, demand.scope, demand, rank, trains, inputs, stage.base)
             tasks[place].runs.append(demand.run)
     return tasks

@@ -41,14 +41,13 @@ class RunScores:
     def __init__(self, db: Database) -> None:
         self._db = db
         self._known: dict[int, _Scored | None] = {}
-        self._shuffled: dict[tuple[str, int, frozenset[str]], _Scored] = {}
+        self._shuffled: dict[tuple[str, int, frozenset[str]], list[_Scored]] = {}
 
     def of(self, run_ids: Sequence[int]) -> dict[int, RunScore]:
         """By each run's headline metric, for those that have results."""
         self._read(reads.finished_ids(self._db, (run for run in run_ids if run not in self._known)))
         found = [scored for run in run_ids if (scored := self._known.get(run))]
-        lacking = {scored.run.setup for scored in found if scored.pair not in self._shuffled}
-        self._read(pairing.finished_shuffled(self._db, lacking))
+        self._read(pairing.finished_shuffled(self._db, {scored.run.setup for scored in found}))
         return {scored.run.id: self._score(scored) for scored in found}
 
     def has_read(self, run_id: int) -> bool:
@@ -56,7 +55,8 @@ class RunScores:
 
     def _score(self, scored: _Scored) -> RunScore:
         keys: list[tuple[Role, Metric]] = [("validation", scored.metric), ("test", scored.metric)]
-        baseline = self._shuffled.get(scored.pair) if scored.run.arm != "shuffled" else None
+        candidates = self._shuffled.get(scored.pair, []) if scored.run.arm != "shuffled" else []
+        baseline = min(candidates, key=lambda own: (own.run.study != scored.run.study, own.run.id), default=None)
         gains = {key: scored.means[key] - baseline.means[key] for key in keys if baseline and key in scored.means}
         validation, test = keys
         figures = scored.means.get(validation), scored.means.get(test), gains.get(validation), gains.get(test)
@@ -72,7 +72,7 @@ class RunScores:
             for run in runs:
                 self._known[run.id] = scored = _scored(loader, run)
                 if scored and run.arm == "shuffled":
-                    self._shuffled[scored.pair] = scored
+                    self._shuffled.setdefault(scored.pair, []).append(scored)
 
 
 def _scored(loader: ResultLoader, run: RunRecord) -> _Scored | None:

@@ -200,11 +200,11 @@ class Selection:
                 configuration = Configuration(run.name, run.arm, run.order)
                 cohorts[key].configurations[run.arm, run.order] = configuration
             if run.seed in configuration.runs:
-                repeats.append(f"{run.id} = {configuration.runs[run.seed].id}")
+                repeats.append(f"{run.id} repeats {configuration.runs[run.seed].id}")
             else:
                 configuration.runs[run.seed], configuration.outcomes[run.seed] = run, outcome
         if repeats:
-            self.remark(f"Identical runs count once, so {counted(len(repeats), 'repeat')} left out: {some(repeats)}.")
+            self.remark(f"Each seed counts once, which leaves out {counted(len(repeats), 'run')}: {some(repeats)}.")
         found = list(cohorts.values())
         configurations = [configuration for cohort in found for configuration in cohort.configurations.values()]
         _tell_apart(found, lambda cohort: "+".join(cohort.languages))

@@ -102,6 +102,12 @@ class Table:
     intervals: list[Interval] = field(default_factory=list)
     headings: int = 0
     """How many of the first columns name a section. A screen may write those once, above it."""
+    subject: str = ""
+    """Names the studies that it is about, as in "study 2 (my name)"."""
+
+    @property
+    def full_title(self) -> str:
+        return f"{self.title} · {self.subject}" if self.subject else self.title
 
     @property
     def fields(self) -> list[str]:

@@ -12,6 +12,7 @@ from framing.engine.planning import rounds
 from framing.engine.planning.backlog import read_backlog
 from framing.engine.planning.forecast import forecast
 from framing.engine.planning.precision import in_one_precision
+from framing.engine.services.outputs import describe_inputs
 from framing.engine.store import engine_lock, queue, reads
 from framing.engine.store.database import Database
 from framing.engine.store.records import HALTED
@@ -30,8 +31,9 @@ def launch(db: Database, plan: Plan) -> int:
             f"This study needs about {cost.essential_disk_bytes / 1e9:.2f} GB beside {db.path}, and "
             f"{cost.free_disk_bytes / 1e9:.2f} GB are free. Run `framing-tui prune`, or use --db on another disk."
         )
+    inputs = describe_inputs(db, plan)
     with changing_queue(db):
-        study_id = queue.add_study(db, plan)
+        study_id = queue.add_study(db, plan, inputs)
         rounds.advance(db, study_id)
     return study_id
 

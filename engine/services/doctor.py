@@ -22,6 +22,7 @@ from framing.engine.store.file_system import file_system_of, is_networked
 from framing.engine.workers.local.pool import worker_environment
 
 _LOW_DISK_BYTES = 5e9
+_FULL_DISK_BYTES = 1e7
 _GRADIENT_TOLERANCE = 1e-3
 
 
@@ -31,6 +32,8 @@ class Check:
     detail: str
     mend: str = ""
     """The fix, under the name that `doctor --json` was released with."""
+    fails: bool = False
+    """Whether the fault stops the tool from working, as opposed to slowing it down or limiting it."""
 
     @property
     def ok(self) -> bool:
@@ -53,7 +56,8 @@ def _torch(gpus: list[Gpu]) -> Check:
     torch_build.installed_torch.cache_clear()  # it may have been reinstalled on this check's advice
     build = torch_build.installed_torch()
     if build.error:
-        return Check("torch", f"it does not start: {build.error}", "Reinstall it: pip install --force-reinstall torch")
+        fix = "Reinstall it: pip install --force-reinstall torch"
+        return Check("torch", f"it does not start: {build.error}", fix, fails=True)
     if faults := [f"cuda:{gpu.number}: {fault}" for gpu in gpus if (fault := torch_build.card_fault(gpu, build))]:
         return Check("torch", f"it cannot use {'; '.join(faults)}", torch_build.install_advice(gpus, build))
     device = f"CUDA {build.cuda}" if build.sees_cuda else "MPS" if build.sees_mps else "the CPU"
@@ -71,7 +75,9 @@ def trial_training() -> Iterator[Check]:
         done = subprocess.run(command, capture_output=True, text=True, env=worker_environment(usable_cores()))
         if done.returncode:
             cause = done.stderr.strip().rpartition("\n")[2] or f"exit status {done.returncode}"
-            yield Check(f"Training on {device}", f"it failed: {cause}", "Fix that, or leave this device out.")
+            yield Check(
+                f"Training on {device}", f"it failed: {cause}", "Fix that, or leave this device out.", fails=True
+            )
         else:
             yield judge_trial(device, TrialResult(**json.loads(done.stdout.splitlines()[-1])))
 
@@ -88,14 +94,14 @@ def judge_trial(device: str, result: TrialResult) -> Check:
         "" if result.repeats else "Results here are sound, but a resumed or rebuilt stage will differ in its last bits."
     )
     fix = fix if right else "Do not trust results from this device. Try another build of torch, or another driver."
-    return Check(f"Training on {device}", detail, fix)
+    return Check(f"Training on {device}", detail, fix, fails=not right)
 
 
 def _storage(path: Path) -> Iterator[Check]:
     folder = next(parent for parent in path.parents if parent.is_dir())
     free, file_system = shutil.disk_usage(folder).free, file_system_of(path)
     mend = "Run `framing-tui prune`, or use --db on another disk." if free < _LOW_DISK_BYTES else ""
-    yield Check("Disk", f"{free / 1e9:.1f} GB free in {folder}", mend)
+    yield Check("Disk", f"{free / 1e9:.1f} GB free in {folder}", mend, fails=free < _FULL_DISK_BYTES)
     if is_networked(file_system):
         mend = "That is safe from one machine at a time, but slower. Prefer --db on a local disk."
         yield Check("File system", f"{file_system} is a network file system, so WAL is off", mend)
@@ -107,7 +113,7 @@ def _storage(path: Path) -> Iterator[Check]:
     try:
         yield from _database(Database(path))
     except InputError as error:
-        yield Check("Database", "it cannot be opened", str(error))
+        yield Check("Database", "it cannot be opened", str(error), fails=True)
     except sqlite3.DatabaseError as error:
         yield _damaged(path, str(error))
 
@@ -126,8 +132,11 @@ def _database(db: Database) -> Iterator[Check]:
 
 
 def _damaged(path: Path, fault: str) -> Check:
-    mend = f"Restore a copy, or save what is left: sqlite3 {path.name} .recover | sqlite3 recovered.db"
-    return Check("Database", f"{path} fails its integrity check: {fault}", mend)
+    mend = (
+        f"Save what is left: sqlite3 {path.name} .recover | sqlite3 recovered.db. Or restore a copy: remove "
+        f"{path.name}-wal and {path.name}-shm, then copy the backup over {path.name}."
+    )
+    return Check("Database", f"{path} fails its integrity check: {fault}", mend, fails=True)
 
 
 def logout_finding(root: Path, user: str) -> Check:

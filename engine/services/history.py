@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from framing.engine.results.stage_notes import drift_notes
 from framing.engine.services.history_outline import Entry
-from framing.engine.store import history, reads, retention
+from framing.engine.store import history, reads, weights
 from framing.engine.store.database import Database
 from framing.engine.store.records import ACTIVE, RunRecord, Status, StudyRecord
 
@@ -42,7 +42,7 @@ def page(db: Database, entries: Sequence[Entry]) -> dict[Entry, StudyLine | RunL
     counts = reads.status_counts_by_study(db, studies)
     lines: dict[Entry, StudyLine | RunLine] = {Entry(id_): StudyLine(s, counts[id_]) for id_, s in studies.items()}
     runs = {run.id: run for run in reads.existing_runs(db, {run for entry in entries for run in entry.runs})}
-    pruned, drifts = set(retention.pruned_runs(db, [*runs.values()])), _drifts(db, [*runs.values()])
+    pruned, drifts = set(weights.pruned_runs(db, [*runs.values()])), _drifts(db, [*runs.values()])
     for entry in (entry for entry in entries if entry.runs and runs.keys() >= set(entry.runs)):
         drift = " ".join(drifts[run] for run in entry.runs if run in drifts)
         lines[entry] = RunLine(tuple(runs[run] for run in entry.runs), len(pruned.intersection(entry.runs)), drift)
@@ -56,7 +56,7 @@ def surviving(db: Database, run_ids: Collection[int]) -> set[int]:
 def listed_runs(db: Database, study_id: int | None) -> list[dict[str, Any]]:
     """One study's runs or all, with the fields of `runs --json`."""
     found = reads.runs(db) if study_id is None else study_runs(db, study_id)
-    pruned, drifts = set(retention.pruned_runs(db, found)), _drifts(db, found)
+    pruned, drifts = set(weights.pruned_runs(db, found)), _drifts(db, found)
     return [
         {name: getattr(run, name, None) for name in RUN_FIELDS}
         | {"order": ",".join(run.order), "tags": list(run.tags), "pruned": run.id in pruned}

@@ -17,6 +17,7 @@ from framing.engine.results.selection import Selection, TableOptions
 from framing.engine.results.table import Column, Table
 from framing.engine.results.tables.layout import Row
 from framing.engine.results.tables.listings import DECISION, LANGUAGE, document_rows, probability_columns
+from framing.engine.services.tables import subject_of
 from framing.engine.store import reads
 from framing.engine.store.database import Database
 from framing.engine.study.partition import Role
@@ -83,7 +84,7 @@ def mistakes(db: Database, run_ids: Sequence[int], split: str = "test", *, coars
         for run, outcome in zip(runs, outcomes, strict=True)
         if isinstance(outcome, CoarseOutcome)
     ]
-    table = Table("mistakes", title, columns, shown, notes + selection.notes)
+    table = Table("mistakes", title, columns, shown, notes + selection.notes, subject=subject_of(db, (), run_ids))
     return Mistakes(table, in_shown_order(last.eval_set.labels), any(coarser))
 
 

@@ -13,7 +13,7 @@ from framing.engine.results.loader import threshold_of
 from framing.engine.results.stage_notes import model_notes
 from framing.engine.scoring.decisions import Floats
 from framing.engine.services.fusion import fused_threshold, label_thresholds, models_of
-from framing.engine.store import contents, reads
+from framing.engine.store import base_models, contents, reads
 from framing.engine.store.database import Database
 from framing.engine.store.records import RunRecord
 from framing.engine.study.settings import CoarseRule
@@ -72,7 +72,8 @@ def _finished_model(db: Database, run: RunRecord, changes: Mapping[str, object])
     if run.finished is None:
         raise InputError(f"Run {run.id} is {run.status}. Only a finished run can be used: wait for it, or resume it.")
     setup = contents.setup_of(db, run)
-    settings, stage = setup.settings.model_copy(update=changes), reads.paths(db, [run.id])[run.id][-1]
+    settings = setup.settings.model_copy(update={**changes, "model": base_models.locate(db, setup)})
+    stage = reads.paths(db, [run.id])[run.id][-1]
     if "translator" in changes and "translations" not in changes:
         settings = settings.model_copy(update={"translations": ""})
     elif settings.translations and "translations" not in changes:

@@ -1,33 +1,72 @@
-"""Having finished runs' weights on disk for a while, rebuilding those that were pruned or never written."""
+"""Makes sure that finished runs' weights are on disk, and rebuilds those that are not."""
 
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+import numpy as np
+
 from framing.data.errors import InputError
 from framing.data.wording import some
 from framing.engine.hub.models import OnProgress
+from framing.engine.jobs.inference import FinishedModel, Label
 from framing.engine.planning.backlog import read_backlog
-from framing.engine.store import queue, reads, retention
+from framing.engine.store import base_models, contents, queue, reads, weights
 from framing.engine.store.database import Database
 from framing.engine.store.leases import leased
-from framing.engine.store.records import ACTIVE, RunRecord
+from framing.engine.store.records import ACTIVE, RunRecord, StageRecord
+from framing.engine.study.rows import Rows
+from framing.engine.study.stage_data import StageData
 from framing.engine.workers.launcher import changing_queue
+from framing.engine.workers.local.inference import run_inference
 
-_LOOK_SECONDS = 0.2
+_POLL_SECONDS = 0.2
+_TEXTS_CHECKED = 32
 
 
 @contextmanager
 def weights_at_hand(db: Database, runs: Sequence[RunRecord], progress: OnProgress) -> Iterator[list[str]]:
-    """Yields what to tell the user. The engine does the rebuilding, ahead of its queue, and checks it."""
-    ends = [path[-1] for path in reads.paths(db, [run.id for run in runs]).values()]
-    with leased(db, (key for stage in ends for key in (stage.key, stage.base) if key)):
-        if lacking := retention.pruned_runs(db, runs):
+    """Keep the runs' weights on disk within the block, and yield what to tell the user.
+
+    The engine does any rebuilding, ahead of its queue, and checks the result against the stored predictions.
+    """
+    ends = {run_id: path[-1] for run_id, path in reads.paths(db, [run.id for run in runs]).items()}
+    with leased(db, (key for stage in ends.values() for key in (stage.key, stage.base) if key)):
+        lacking = weights.pruned_runs(db, runs)
+        unchecked = weights.weights_on_disk(db, ends.values()).unchecked
+        for run in runs:
+            if run.id not in lacking and ends[run.id].key in unchecked:
+                progress(f"checking the weights of run {run.id}", 0, 0)
+                if not _check_file(db, run, ends[run.id]):
+                    lacking.append(run.id)
+        if lacking:
             _rebuild(db, lacking, progress)
         yield [
             f"Run {run_id}'s weights were not on disk, and were rebuilt. `framing-tui pin {run_id}` keeps them."
             for run_id in lacking
         ]
+
+
+def _check_file(db: Database, run: RunRecord, stage: StageRecord) -> bool:
+    """Return whether a weights file from an earlier release gives the stored predictions, and record the answer."""
+    setup = contents.setup_of(db, run)
+    changes = {"model": base_models.locate(db, setup), "device": "cpu", "precision": "fp32"}
+    settings = setup.settings.model_copy(update=changes)
+    rows = Rows(contents.corpus(db, setup.corpus), contents.supplement(db, setup.supplement), settings)
+    language, role, digest = setup.blocks[0]
+    scored = StageData(rows, setup.validation, setup.seed).scored(language, role)[:_TEXTS_CHECKED]
+    model = FinishedModel(run.id, stage, settings, setup.revision, contents.snapshot(db, setup.corpus), db.folder)
+    [found] = run_inference(Label([(model, [rows.texts[row] for row in scored])], "cpu"), lambda *_: None)
+    stored = contents.probabilities(db, stage.key, [digest])[digest][:_TEXTS_CHECKED]
+    is_right = bool(np.abs(found - stored).max() <= weights.same_within(stage))
+    if not db.read_only:
+        with db.writing():
+            if is_right:
+                for key in filter(None, (stage.key, stage.base)):
+                    weights.accept_file(db, key)
+            else:
+                weights.reject_file(db, stage)
+    return is_right
 
 
 def _rebuild(db: Database, run_ids: list[int], progress: OnProgress) -> None:
@@ -39,8 +78,8 @@ def _rebuild(db: Database, run_ids: list[int], progress: OnProgress) -> None:
     while any(run.status in ACTIVE for run in reads.runs_by_id(db, run_ids)):
         db.check_in_place()
         progress(f"rebuilding the weights of run {some(run_ids)}, which are not on disk", 0, 0)
-        time.sleep(_LOOK_SECONDS)
-    for run in reads.runs_by_id(db, retention.pruned_runs(db, reads.runs_by_id(db, run_ids))):
-        raise InputError(
-            f"Run {run.id}'s weights were not rebuilt. {run.error or 'The rebuild was stopped: try again.'}"
-        )
+        time.sleep(_POLL_SECONDS)
+    failed = reads.runs_by_id(db, weights.pruned_runs(db, reads.runs_by_id(db, run_ids)))
+    if failed:
+        cause = failed[0].error or "The rebuild was stopped: try again."
+        raise InputError(f"Run {failed[0].id}'s weights were not rebuilt. {cause}")

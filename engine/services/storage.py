@@ -7,11 +7,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from framing.data.errors import DiskFull, InputError
+from framing.data.wording import some
 from framing.engine.planning.backlog import read_backlog
-from framing.engine.store import history, queue, reads, retention, score_cache
+from framing.engine.store import base_models, contents, queue, reads, retention, score_cache, weights
 from framing.engine.store.database import Database
+from framing.engine.store.looks import store_first_looks
 from framing.engine.store.records import ACTIVE, RunRecord
 from framing.engine.store.vacuum import unused_bytes, vacuum
+from framing.engine.study.arms import FUSION
 from framing.engine.workers.launcher import changing_queue
 from framing.engine.workers.upkeep import protected_weights, trim_weights
 
@@ -27,13 +30,13 @@ class DiskUse:
 
 
 def disk_use(db: Database) -> DiskUse:
-    weights = db.folder.weight_sizes()
+    sizes = db.folder.weight_sizes()
     protected = protected_weights(db, _needed_by_queue(db))
     return DiskUse(
         database_bytes=db.path.stat().st_size,
-        weights_bytes=sum(weights.values()),
+        weights_bytes=sum(sizes.values()),
         checkpoints_bytes=sum(db.folder.checkpoint_sizes().values()),
-        prunable_bytes=sum(size for key, size in weights.items() if key not in protected),
+        prunable_bytes=sum(size for key, size in sizes.items() if key not in protected),
         free_bytes=shutil.disk_usage(db.path.parent).free,
     )
 
@@ -51,18 +54,34 @@ def prune(db: Database) -> Freed:
 
 
 def delete_study(db: Database, study_id: int) -> Freed:
-    """Delete a study for good, but no stage, result or weights that another study uses.
+    """Delete a study for good. Stages, results and weights that another study uses are kept."""
+    return _delete(db, lambda: reads.runs(db, reads.study(db, study_id).id))
 
-    Files go first, since on a full disk they make the room that deleting rows takes.
-    """
+
+def delete_runs(db: Database, run_ids: Sequence[int]) -> Freed:
+    """Delete single runs for good. A study that is left without a run goes too."""
+    for run in reads.runs_by_id(db, run_ids):
+        definition = contents.definition(db, reads.study(db, run.study))
+        if run.arm != FUSION and (definition.searches_for_order or definition.chooses_values):
+            raise InputError(
+                f"Run {run.id} is part of a search or a sweep, whose choice rests on all of its runs. "
+                f"Delete the whole study with `framing-tui delete --study {run.study}`."
+            )
+    return _delete(db, lambda: reads.runs_by_id(db, run_ids))
+
+
+def _delete(db: Database, read_runs: Callable[[], list[RunRecord]]) -> Freed:
+    """Files go first, since on a full disk they make the room that deleting rows takes."""
     before = _bytes_held(db)
     with _lock_unless_full(db):
-        _check_deletable(db, study_id)
-        for key in retention.stages_of_only(db, study_id):
+        runs = read_runs()  # within the lock, since a search may be adding some
+        run_ids = [run.id for run in runs]
+        _check_deletable(db, runs)
+        for key in retention.stages_of_only(db, run_ids):
             db.folder.weights(key).unlink(missing_ok=True)
             db.folder.checkpoint(key).unlink(missing_ok=True)
         score_cache.clear(db)
-    return _shrunk(db, before, _with_room(db, lambda: _delete_rows(db, study_id)))
+    return _shrunk(db, before, _with_room(db, lambda: _delete_rows(db, run_ids)))
 
 
 def _with_room(db: Database, delete: Callable[[], None]) -> list[str]:
@@ -86,19 +105,26 @@ def _with_room(db: Database, delete: Callable[[], None]) -> list[str]:
     return ["The disk was full, so all spare weights were pruned too."]
 
 
-def _check_deletable(db: Database, study_id: int) -> None:
-    study = reads.study(db, study_id)
-    if any(reads.status_counts(db, study.id)[status] for status in ACTIVE):
-        raise InputError(f"Study {study.id} is still training. Stop it first.")
-    if fusions := retention.outside_fusions(db, study.id):
-        raise InputError(f"Run {fusions[0]}, of another study, fuses runs of this one. Delete that study first.")
+def _check_deletable(db: Database, runs: Sequence[RunRecord]) -> None:
+    for study_id in sorted({run.study for run in runs}):
+        if any(reads.status_counts(db, study_id)[status] for status in ACTIVE):
+            raise InputError(f"Study {study_id} is still training. Stop it first.")
+    fusions = retention.fusions_of(db, [run.id for run in runs])
+    if fusions:
+        flags = " ".join(f"--run {fusion}" for fusion in fusions)
+        raise InputError(
+            f"These runs are members of a fusion (run {some(fusions)}). "
+            f"Delete that first, with `framing-tui delete {flags}`."
+        )
 
 
-def _delete_rows(db: Database, study_id: int) -> None:
+def _delete_rows(db: Database, run_ids: Sequence[int]) -> None:
     with db.writing():
-        if history.existing_studies(db, [study_id]):  # unless a try before got this far
-            _check_deletable(db, study_id)
-            retention.delete_study(db, study_id)
+        runs = reads.existing_runs(db, run_ids)  # an earlier attempt may have got this far
+        _check_deletable(db, runs)
+        for study_id in {run.study for run in runs}:
+            store_first_looks(db, study_id, planned_now=False)  # they are worked out from the runs
+        retention.delete_runs(db, run_ids)
     retention.delete_unused(db)
 
 
@@ -117,6 +143,8 @@ def _lock_unless_full(db: Database) -> Iterator[None]:
 
 
 def _shrunk(db: Database, before: int, warnings: list[str]) -> Freed:
+    if not db.read_only:
+        base_models.remove_spare_copies(db)
     if not db.read_only and (needed := vacuum(db)):
         warnings.append(
             f"{db.path.name} holds {unused_bytes(db) / 1e6:,.1f} MB of deleted results, and giving them back takes "
@@ -135,6 +163,10 @@ def _needed_by_queue(db: Database) -> set[str]:
 
 def pin(db: Database, run_ids: Sequence[int], pinned: bool = True) -> list[RunRecord]:
     """Keep these runs' final weights for good. Returns the runs that were queued to rebuild pruned ones."""
+    if pinned and not db.read_only:
+        trained = [run for run in _with_members(db, run_ids) if run.arm != FUSION]
+        for setup in contents.setups(db, [run.setup for run in trained]).values():
+            base_models.keep_copy(db, setup)
     with changing_queue(db):
         queue.set_pinned(db, [run.id for run in _with_members(db, run_ids)], pinned)
         lacking = lacking_weights(db, run_ids) if pinned else []
@@ -149,7 +181,7 @@ def all_pinned(db: Database, run_ids: Sequence[int]) -> bool:
 
 def lacking_weights(db: Database, run_ids: Sequence[int]) -> list[RunRecord]:
     """The finished runs among these, and within their fusions, whose final weights are not on disk."""
-    return reads.runs_by_id(db, retention.pruned_runs(db, _with_members(db, run_ids)))
+    return reads.runs_by_id(db, weights.pruned_runs(db, _with_members(db, run_ids)))
 
 
 def _with_members(db: Database, run_ids: Sequence[int]) -> list[RunRecord]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from framing.data.errors import InputError
+from framing.data.wording import some
 from framing.engine.results.matching import matching_runs
 from framing.engine.results.searches import searches_of
 from framing.engine.results.selection import Selection, TableOptions
@@ -69,9 +70,19 @@ def build_table(
             dict.fromkeys([*selection.leaks, *table.notes, *(selection.notes if runs else ["No run is selected."])])
         )
     unread = [*selection.unread_options, *(flag for flag, side in (("a", a), ("b", b)) if side and name != "versus")]
-    table.metric = selection.metric_title
+    table.metric, table.subject = selection.metric_title, _named(selection.studies)
     table.warnings = warnings + [f"--{flag} has no effect on the table {name}. {_INSTEAD[flag]}" for flag in unread]
     return table
+
+
+def subject_of(db: Database, studies: Sequence[int], run_ids: Iterable[int] | None) -> str:
+    """Name the studies that an output is about."""
+    ids = dict.fromkeys(run.study for run in selected_runs(db, studies, run_ids))
+    return _named([reads.study(db, study_id) for study_id in ids])
+
+
+def _named(studies: Sequence[StudyRecord]) -> str:
+    return some([f"study {study.id} ({study.name})" for study in studies], 4)
 
 
 def selected_runs(db: Database, studies: Sequence[int], run_ids: Iterable[int] | None) -> list[RunRecord]:

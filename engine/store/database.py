@@ -1,4 +1,4 @@
-"""Opening runs.db safely, from any number of processes and threads."""
+"""Opens runs.db safely, from any number of processes and threads."""
 
 import os
 import socket
@@ -6,11 +6,12 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from framing.data.errors import DiskFull, InputError
+from framing.engine.store import stamps
 from framing.engine.store.engine_lock import engine_lives
 from framing.engine.store.file_system import (
     disk_full_message,
@@ -20,32 +21,44 @@ from framing.engine.store.file_system import (
     make_shareable,
 )
 from framing.engine.store.folder import Folder
-from framing.engine.store.migrated_copy import MigratedCopy
 from framing.engine.store.version import APPLICATION_ID, VERSION
 
 if TYPE_CHECKING:
     import sqlite_utils
 
+OLDEST_SQLITE = (3, 26, 0)
 _BUSY_SECONDS = 120
 _ELSEWHERE_SECONDS = 60
 Parameters = Sequence[Any] | Mapping[str, Any]
 
 
+class Overwritten(InputError):
+    """Another file's content has been copied over the database while it was open."""
+
+
 class Database:
-    """A connection a thread. The file is made or migrated when it is opened, or else read through a migrated copy."""
+    """Gives each thread its own connection. The file is created or migrated when it is opened.
+
+    A read-only file of an older format cannot be migrated, so it is read through a migrated copy.
+    """
 
     def __init__(self, path: Path | str) -> None:
         self.path = Path(path).expanduser().resolve()
         self.folder = Folder(self.path.with_name(f"{self.path.name}.files"))
         self._local = threading.local()
+        if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+            raise InputError(
+                f"This Python uses SQLite {sqlite3.sqlite_version}, and framing-tui needs 3.26 or later. "
+                "Install it with a Python from conda or uv, which bring their own SQLite."
+            )
         if self.path.is_dir() or not self.path.parent.is_dir():
             raise InputError(f"{self.path} cannot be a database file. Give --db a file in an existing folder.")
         self.open()
 
     def open(self) -> None:
-        """On a disk too full for SQLite's log it can still be read, and opened again once there is room."""
+        """On a disk that is too full for SQLite's log, this opens it read-only. Call it again once there is room."""
         self.close()
-        self._copy: MigratedCopy | None = None
+        self._reads_a_copy = False
         self._refusal = f"{self.path} is read-only: it can be browsed, not changed. Copy it, or use --db."
         self.read_only = not (_writable(self.path.parent) and (not self.path.exists() or _writable(self.path)))
         self.disk_full = False
@@ -54,7 +67,7 @@ class Database:
         try:
             if not self.read_only:
                 make_shareable(self.path)
-            self._identity = identity_of(self.path)
+            self._remember_file()
             self._prepare_even_if_full()
         except (sqlite3.DatabaseError, OSError) as error:
             cause = f"cannot be opened as a database: {error}. It is left as it is. Name another with --db."
@@ -62,26 +75,61 @@ class Database:
                 cause = f"cannot be opened, as its disk is full. Files in {self.folder.root}/weights can be deleted."
             raise InputError(f"{self.path} {cause}") from None
 
+    def _remember_file(self) -> None:
+        """Note which file this is, for `check_in_place`. Refuse a log that would corrupt it."""
+        self._identity = identity_of(self.path)
+        self._modified = self.path.stat().st_mtime_ns
+        self._stamp = stamps.NO_STAMP
+        if self.path.stat().st_size:  # SQLite itself discards a log beside an empty file
+            stamp = stamps.checked_stamp(self.path)
+            if stamp is None:
+                raise InputError(
+                    f"{self.path}-wal is the log of another database, which {self.path.name} has replaced. Opening "
+                    f"them together would corrupt it, so nothing was touched. Remove {self.path}-wal and "
+                    f"{self.path}-shm, then try again."
+                )
+            self._stamp = stamp
+
     def _prepare_even_if_full(self) -> None:
         try:
             self._prepare()
         except (sqlite3.OperationalError, OSError) as error:
-            if not (full := disk_full_message(error, self.path)) or not self.path.stat().st_size:
+            full = disk_full_message(error, self.path)
+            if not full or not self.path.stat().st_size:
                 raise
             self.close()
             self.read_only, self.disk_full, self._refusal = True, True, full
             self._prepare()
 
     def check_in_place(self) -> None:
-        """SQLite would go on with a file that is gone, and its folder may be another database's by now."""
-        if identity_of(self.path) != self._identity:
-            raise InputError(f"{self.path} has been removed, moved or replaced. Start framing-tui again.")
+        """Raise InputError if the file has been removed, moved or overwritten. SQLite would carry on regardless."""
+        message = f"{self.path} has been removed, moved or replaced. Start framing-tui again."
+        try:
+            state = self.path.stat()
+        except (FileNotFoundError, NotADirectoryError):
+            raise InputError(message) from None
+        if (state.st_dev, state.st_ino) != self._identity:
+            raise InputError(message)
+        if state.st_mtime_ns != self._modified:
+            stamp = stamps.checked_stamp(self.path, self._stamp)
+            if stamp is None:
+                if identity_of(self.path) != self._identity:  # it was moved during the check
+                    raise InputError(message)
+                self._discard_log()
+                raise Overwritten(message)
+            self._stamp, self._modified = stamp, state.st_mtime_ns
+
+    def _discard_log(self) -> None:
+        """Empty and remove the log of an overwritten file, so that no process can replay it into the new content."""
+        log = Path(f"{self.path}-wal")
+        if not self.read_only and stamps.checked_stamp(self.path) is None:
+            with suppress(OSError):
+                os.truncate(log, 0)
+                log.unlink()
+                Path(f"{self.path}-shm").unlink()
 
     @property
     def connection(self) -> sqlite3.Connection:
-        if self._copy and (path := self._copy.newest()) != getattr(self._local, "copy", None):
-            self._local.__dict__.clear()
-            self._local.connection, self._local.copy = sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True), path
         if not hasattr(self._local, "connection"):
             self._local.connection = self._connect()
         connection: sqlite3.Connection = self._local.connection
@@ -89,7 +137,7 @@ class Database:
 
     @property
     def tables(self) -> "sqlite_utils.Database":
-        """sqlite-utils over this thread's connection. Readers do without, since importing it takes most of a second."""
+        """Return sqlite-utils over this thread's connection. Only writers use it, as it is slow to import."""
         import sqlite_utils
 
         if not hasattr(self._local, "tables"):
@@ -109,13 +157,15 @@ class Database:
         return [row[0] for row in self.execute(sql, parameters)]
 
     def value(self, sql: str, parameters: Parameters = ()) -> Any:
-        return next(iter(self.column(sql, parameters)), None)
+        """Return the first column of the first row, or None if there is no row."""
+        values = self.column(sql, parameters)
+        return values[0] if values else None
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """A transaction that holds the write lock from its start, so that it waits its turn and never deadlocks."""
+        """Open a transaction that takes the write lock at once, so that it waits its turn and never deadlocks."""
         if self.read_only:
-            raise (DiskFull if self.disk_full else InputError)(self._refusal)
+            raise DiskFull(self._refusal) if self.disk_full else InputError(self._refusal)
         if self.connection.in_transaction:
             yield
             return
@@ -124,23 +174,27 @@ class Database:
         try:
             self.execute("BEGIN IMMEDIATE")
             self._local.after_commit = actions
+            changes = self.connection.total_changes
             with self.connection:
                 yield
+                if self.connection.total_changes != changes:
+                    stamp = stamps.next_stamp(self.value("SELECT current FROM stamp"))
+                    self.execute("UPDATE stamp SET previous = current, current = ?", [stamp])
         except sqlite3.OperationalError as error:
-            if full := disk_full_message(error, self.path):
+            full = disk_full_message(error, self.path)
+            if full:
                 raise DiskFull(full) from None
             raise
         for action in actions:
             action()
 
     def after_commit(self, action: Callable[[], object]) -> None:
-        """Within `writing`: for removing a file that is needed until the transaction is safely stored."""
+        """Within `writing`, put off an action, such as removing a file, until the transaction is safely stored."""
         self._local.after_commit.append(action)
 
     def data_version(self) -> int:
-        """Changes whenever another connection commits. It is comparable only within one thread."""
-        version = int(self.value("PRAGMA data_version"))
-        return self._copy.generation if self._copy else version
+        """Return a number that changes whenever another connection commits. Compare it only within one thread."""
+        return int(self.value("PRAGMA data_version"))
 
     def close(self) -> None:
         if hasattr(self._local, "connection"):
@@ -149,7 +203,9 @@ class Database:
 
     def _connect(self) -> sqlite3.Connection:
         self.check_in_place()
-        uri = read_only_uri(self.path, self.disk_full) if self.read_only else f"{self.path.as_uri()}?mode=rw"
+        if self._reads_a_copy:
+            return _migrated_copy(self.path, self.disk_full)
+        uri = _read_only_uri(self.path, self.disk_full) if self.read_only else f"{self.path.as_uri()}?mode=rw"
         connection = sqlite3.connect(uri, uri=True, timeout=_BUSY_SECONDS, isolation_level=None)
         connection.execute("PRAGMA foreign_keys = ON")
         connection.execute("PRAGMA wal_autocheckpoint = 1")  # so that the file is whole without its log
@@ -158,59 +214,43 @@ class Database:
 
     def _prepare(self) -> None:
         journal = "delete" if is_networked(file_system_of(self.path)) else "wal"
-        current = self._checked_version() == VERSION
-        if current and (self.read_only or self.value("PRAGMA journal_mode") == journal):
-            return
-        if self.read_only or not self._migrate(journal):
+        is_current = _checked_version(self.connection, self.path) == VERSION
+        if self.read_only and not is_current:
             self.close()
-            self.read_only, self._copy = True, MigratedCopy(self.path, self._connect)
-            self._copy.newest()
+            self._reads_a_copy = True
+        elif not self.read_only and not (is_current and self.value("PRAGMA journal_mode") == journal):
+            self._migrate(journal)
 
-    def _migrate(self, journal: str) -> bool:
-        """False where an older version's engine uses the file. Engines start within a write transaction."""
+    def _migrate(self, journal: str) -> None:
         from filelock import FileLock
 
         from framing.engine.store.schema import migrations
 
         self.folder.root.mkdir(exist_ok=True)
         with FileLock(self.folder.root / "migration.lock", mode=self.folder.root.stat().st_mode & 0o666):
-            if not self._checked_version():
+            version = _checked_version(self.connection, self.path)
+            if not version:
                 self.execute("PRAGMA auto_vacuum = INCREMENTAL")
             self._set_journal(journal)
-            with self.writing():
-                if 0 < self._checked_version() < VERSION and (engine_lives(self.folder) or self.engine_elsewhere()):
-                    self._refusal = (
-                        f"An older framing-tui's engine is training in {self.path}, so this version can only browse "
-                        "it. Start this again once that has ended, or end it with `framing-tui stop --force`."
+            with self.writing():  # engines start within a write transaction, so none can start after this check
+                if 0 < version < VERSION and (engine_lives(self.folder) or self.engine_elsewhere()):
+                    raise InputError(
+                        f"An older framing-tui is training in {self.path}, as process "
+                        f"{self.value('SELECT pid FROM engine')}. Wait for it, or end that process. This version can "
+                        "then resume its studies."
                     )
-                    return False
                 migrations.apply(self.tables)
-        return True
 
     def engine_elsewhere(self) -> str | None:
-        """Another machine whose engine used it lately. Some network file systems do not share their locks.
+        """Return another machine whose engine used this file lately. Some network file systems do not share locks.
 
-        A copy has the original's row. Machines may differ in a file's path or in its number, but hardly in both.
+        A copy holds the original's row. Two machines may see one file under another path or inode, but hardly both.
         """
         sql = "SELECT * FROM engine WHERE host != ? AND heartbeat > ?"
         for row in map(dict, self.rows(sql, [socket.gethostname(), time.time() - _ELSEWHERE_SECONDS])):
             if row.get("path") in (None, str(self.path)) or row["inode"] == str(self.path.stat().st_ino):
                 return str(row["host"])
         return None
-
-    def _checked_version(self) -> int:
-        [(application, version, objects)] = self.execute(
-            "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
-            " FROM pragma_application_id, pragma_user_version"
-        ).fetchall()
-        if objects and application != APPLICATION_ID:
-            raise InputError(f"{self.path} is another program's database. It is left as it is. Name another with --db.")
-        if version > VERSION:
-            raise InputError(
-                f"{self.path} was written by a newer framing-tui (format {version}; this one reads up to {VERSION}). "
-                "Upgrade framing-tui to open it."
-            )
-        return int(version)
 
     def _set_journal(self, journal: str) -> None:
         deadline = time.monotonic() + _BUSY_SECONDS
@@ -224,8 +264,48 @@ class Database:
                 time.sleep(0.02)
 
 
-def read_only_uri(path: Path, disk_full: bool = False) -> str:
-    """In WAL mode, no log beside it means that nobody is writing, and a reader could not make one."""
+class PrivateCopy(Database):
+    """A writable copy of a database in today's format, for one thread. The file itself is only read."""
+
+    def open(self) -> None:
+        self.read_only = self.disk_full = False
+        self._reads_a_copy = True
+        self._remember_file()
+
+
+def _migrated_copy(path: Path, disk_full: bool) -> sqlite3.Connection:
+    """Copy the database into one without a name. SQLite leaves nothing of that behind, even after a kill."""
+    import sqlite_utils
+
+    from framing.engine.store.schema import migrations
+
+    copy = sqlite3.connect("", isolation_level=None)
+    with closing(sqlite3.connect(_read_only_uri(path, disk_full), uri=True, timeout=_BUSY_SECONDS)) as original:
+        original.backup(copy)
+    _checked_version(copy, path)
+    if copy.execute("SELECT 1 FROM sqlite_master WHERE type = 'trigger'").fetchone():
+        raise sqlite3.DatabaseError("it holds triggers")  # which a migration would set off
+    migrations.apply(sqlite_utils.Database(copy, execute_plugins=False))
+    return copy
+
+
+def _checked_version(connection: sqlite3.Connection, path: Path) -> int:
+    [(application, version, objects)] = connection.execute(
+        "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
+        " FROM pragma_application_id, pragma_user_version"
+    ).fetchall()
+    if objects and application != APPLICATION_ID:
+        raise InputError(f"{path} is another program's database. It is left as it is.")
+    if version > VERSION:
+        raise InputError(
+            f"{path} was written by a newer framing-tui (format {version}; this one reads up to {VERSION}). "
+            "Upgrade framing-tui to open it."
+        )
+    return int(version)
+
+
+def _read_only_uri(path: Path, disk_full: bool) -> str:
+    """A reader cannot create a log. Where there is none, nobody is writing, so the file is opened as immutable."""
     log = Path(f"{path}-wal")
     at_rest = not is_networked(file_system_of(path)) and (not log.exists() or (disk_full and not log.stat().st_size))
     return path.as_uri() + ("?mode=ro&immutable=1" if at_rest else "?mode=ro")

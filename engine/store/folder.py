@@ -49,6 +49,11 @@ class Folder:
     def weights(self, key: str) -> Path:
         return self.root / "weights" / f"{key}.safetensors"
 
+    @property
+    def models(self) -> Path:
+        """Holds a copy of each local model that a pinned run was trained from."""
+        return self.root / "models"
+
     def checkpoint(self, key: str) -> Path:
         return self.root / "checkpoints" / f"{key}.safetensors"
 

@@ -2,7 +2,6 @@
 
 import re
 import sqlite3
-import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -10,14 +9,20 @@ from pathlib import Path
 
 from framing.data.errors import InputError
 from framing.engine.store import contents, reads
-from framing.engine.store.database import Database, read_only_uri
+from framing.engine.store.database import Database, PrivateCopy
 
 _DIGEST = re.compile(r"[0-9a-f]{24}")
 _REVISION = re.compile(r"sha256:\w+|[\w-][\w.-]*(/[\w-][\w.-]*)?@\w+|\w+", re.ASCII)
+_COPIED_TABLES = (
+    *("snapshots", "setups", "stages", "epochs", "predictions", "scored"),
+    *("studies", "runs", "run_stages", "fusions"),
+)
 _FAULTS = {
     "its rows do not fit together": "SELECT 1 FROM pragma_foreign_key_check",
     "a fusion precedes its member": "SELECT 1 FROM fusions WHERE member >= run",
     "a stage's parent is missing": "SELECT 1 FROM stages WHERE parent NOT IN (SELECT key FROM stages)",
+    "a stage precedes its parent": "SELECT 1 FROM stages JOIN stages AS parents ON parents.key = stages.parent"
+    " WHERE length(parents.stream) >= length(stages.stream)",
     "predictions are cut": "SELECT 1 FROM predictions WHERE labels < 1 OR length(probabilities) % (4 * labels)",
     "a run has no known status": "SELECT 1 FROM runs WHERE status NOT IN"
     " ('queued', 'running', 'done', 'stopped', 'interrupted', 'failed')",
@@ -25,32 +30,24 @@ _FAULTS = {
 
 
 @contextmanager
-def foreign_database(path: Path) -> Iterator[Database]:
+def foreign_database(path: Path, ours: Database) -> Iterator[Database]:
     if not path.is_file():
         raise InputError(f"{path} is not a file. Name the other runs.db.")
-    with tempfile.TemporaryDirectory(prefix="framing-tui-merge-") as folder:
-        copy = Path(folder, "other.db")
-        try:
-            source = sqlite3.connect(read_only_uri(path), uri=True, timeout=120)
-            with closing(source), closing(sqlite3.connect(copy)) as target:
-                source.backup(target)
-                if target.execute("SELECT 1 FROM sqlite_master WHERE type = 'trigger'").fetchone():
-                    raise ValueError("it holds triggers")  # which a migration would set off
-            other = Database(copy)
-            with closing(Database(Path(folder, "empty.db"))) as empty:
-                _check(other, _layout(empty))
-        except InputError as error:
-            cause = str(error).replace(str(copy.resolve()), str(path)).partition(" It is left")[0]
-            raise InputError(f"{cause} Nothing was merged.") from None
-        except (sqlite3.DatabaseError, zlib.error, ValueError, TypeError, LookupError, AttributeError) as error:
-            raise InputError(f"{path} is no sound database of ours: {error}. Nothing was merged.") from None
-        with closing(other):
-            yield other
+    try:
+        other = PrivateCopy(path)
+        _check(other, _layout(ours))
+    except InputError as error:
+        raise InputError(f"{error} Nothing was merged.") from None
+    except (sqlite3.DatabaseError, zlib.error, ValueError, TypeError, LookupError, AttributeError) as error:
+        raise InputError(f"{path} is damaged, or is not a runs.db: {error}. Nothing was merged.") from None
+    with closing(other):
+        yield other
 
 
 def _layout(db: Database) -> set[tuple[str, str]]:
-    sql = "SELECT tables.name, columns.name FROM sqlite_master AS tables, pragma_table_info(tables.name) AS columns"
-    return set(db.execute(f"{sql} WHERE tables.type = 'table'"))
+    """Return the columns of the tables that a merge copies."""
+    sql = "SELECT name FROM pragma_table_info(?)"
+    return {(table, column) for table in _COPIED_TABLES for column in db.column(sql, [table])}
 
 
 def _check(db: Database, layout: set[tuple[str, str]]) -> None:
@@ -60,11 +57,10 @@ def _check(db: Database, layout: set[tuple[str, str]]) -> None:
     for fault, sql in _FAULTS.items():
         if db.value(sql):
             raise ValueError(fault)
-    stages, setups = (
-        reads.stages(db, keys := db.column("SELECT key FROM stages")),
-        contents.setups(db, db.column("SELECT id FROM setups")),
-    )
-    if not all(_DIGEST.fullmatch(key) for key in (*keys, *(stage.base for stage in stages.values() if stage.base))):
+    stages = reads.stages(db, db.column("SELECT key FROM stages")).values()
+    setups = contents.setups(db, db.column("SELECT id FROM setups"))
+    keys = [key for stage in stages for key in (stage.key, stage.base, stage.planned_key) if key is not None]
+    if not all(_DIGEST.fullmatch(key) for key in keys):
         raise ValueError("a stage's key is no digest")
     revisions = {setup.revision for setup in setups.values()}
     for key in {setup.supplement for setup in setups.values()}:

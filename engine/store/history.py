@@ -16,7 +16,8 @@ Found = tuple[int, int, str, str]
 """A run's study, id and setup, and what its other seeds share with it apart from their recipe."""
 
 _CONFIGURATION = (
-    "arm || ' ' || language_order || ' ' || languages || ' ' || system || iif(arm = 'fusion', runs.name, '')"
+    "arm || ' ' || language_order || ' ' || languages || ' ' || system"
+    " || CASE arm WHEN 'fusion' THEN runs.name ELSE '' END"
 )
 _LONGEST_TERM = 1000  # SQLite refuses a pattern of over 50,000 bytes
 _STATUS = f"CASE WHEN {IS_ACTIVE} THEN true_status(status, runs.finished, :lives) ELSE status END"

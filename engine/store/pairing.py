@@ -30,8 +30,8 @@ def pairings(db: Database, runs: Sequence[RunRecord]) -> dict[int, str]:
 
 
 def matched_baseline(db: Database, run: RunRecord) -> RunRecord | None:
-    """The shuffled run that it pairs with; that of its own study, if that has one."""
-    clauses = "WHERE arm = 'shuffled' AND seed = :seed AND {} ORDER BY study != :study, finished IS NULL, id DESC"
+    """Return the shuffled run that it pairs with: that of its own study, or else the earliest finished one."""
+    clauses = "WHERE arm = 'shuffled' AND seed = :seed AND {} ORDER BY study != :study, finished IS NULL, id"
     return next(iter(_paired(db, run, clauses)), None)
 
 
@@ -66,7 +66,7 @@ def trained_precisions(db: Database, recipes: Iterable[str]) -> list[str]:
     """Return the precisions that stages of these recipes were trained in, the latest first."""
     sql = (
         "SELECT json_extract(environment, '$.precision') AS used FROM stages"
-        " WHERE finished IS NOT NULL AND label != 'untrained' AND key IN ("
+        " WHERE finished IS NOT NULL AND label != 'untrained' AND planned_key IS NULL AND key IN ("
         "  SELECT stage FROM setups JOIN runs ON setup = setups.id JOIN run_stages ON run = runs.id"
         f" WHERE recipe {reads.IN_LIST})"
         " GROUP BY used HAVING used IS NOT NULL ORDER BY max(finished) DESC"
@@ -76,6 +76,15 @@ def trained_precisions(db: Database, recipes: Iterable[str]) -> list[str]:
 
 def precision_of_study(db: Database, study_id: int) -> str | None:
     """Return what `precision=auto` means for a study, or None while nothing that it pairs with is trained."""
+    own = (
+        "SELECT json_extract(environment, '$.precision') FROM stages JOIN run_stages ON stage = key"
+        " JOIN runs ON runs.id = run JOIN setups ON setups.id = setup WHERE study = ? AND label != 'untrained'"
+        " AND json_extract(settings, '$.precision') = 'auto' AND stages.finished IS NOT NULL"
+        " ORDER BY stages.finished DESC LIMIT 1"
+    )
+    precision: str | None = db.value(own, [study_id])
+    if precision:
+        return precision
     sql = (
         "SELECT DISTINCT recipe FROM setups WHERE id IN (SELECT setup FROM runs WHERE study = ?)"
         " AND json_extract(settings, '$.precision') = 'auto'"

@@ -21,16 +21,16 @@ from framing.engine.study.tree import PlannedRun, Setup, Stage
 _NEXT_POSITION = "(SELECT coalesce(max(position), 0) + 1 FROM studies)"
 
 
-def add_study(db: Database, plan: Plan) -> int:
+def add_study(db: Database, plan: Plan, inputs: str | None = None) -> int:
     contents: list[Corpus | Supplement] = [*plan.corpora.values(), *plan.supplements.values()]
     for content in contents:
         if not db.value("SELECT 1 FROM snapshots WHERE key = ?", [content.key]):
             db.execute("INSERT INTO snapshots VALUES (?, ?)", [content.key, content.to_bytes()])
     study, notice = plan.study, " ".join({corpus.notice for corpus in plan.corpora.values()})
     study_id = db.execute(
-        "INSERT INTO studies (name, created, source, preset, notice, definition, position)"
-        f" VALUES (?, ?, ?, ?, ?, ?, {_NEXT_POSITION})",
-        [study.name, time.time(), study.data, study.preset, notice, study.to_toml()],
+        "INSERT INTO studies (name, created, source, preset, notice, definition, inputs, position)"
+        f" VALUES (?, ?, ?, ?, ?, ?, ?, {_NEXT_POSITION})",
+        [study.name, time.time(), study.data, study.preset, notice, study.to_toml(), inputs],
     ).lastrowid
     assert study_id is not None
     add_runs(db, study_id, plan.runs)

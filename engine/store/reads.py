@@ -37,7 +37,8 @@ def studies(db: Database) -> list[StudyRecord]:
 
 
 def newest_study_id(db: Database) -> int | None:
-    newest: int | None = db.value("SELECT max(id) FROM studies")
+    """Return the study that was launched here last. A merged one counts only where there is no other."""
+    newest: int | None = db.value("SELECT id FROM studies ORDER BY imported, id DESC LIMIT 1")
     return newest
 
 

@@ -2,6 +2,7 @@
 
 import json
 import time
+import uuid
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 
@@ -70,6 +71,8 @@ def add_result(db: Database, stage: str, result: StageResult) -> None:
         "conditions": json.dumps([conditions._asdict() for conditions in result.conditions]),
         "inherited_drift": json.dumps(asdict(max(drifts))) if drifts else None,
         "finished": time.time(),
+        "training": uuid.uuid4().hex,
+        "weights_checksum": "",
     }
     db.tables.table("stages").update(stage, fields)
 
@@ -77,6 +80,7 @@ def add_result(db: Database, stage: str, result: StageResult) -> None:
 def begin_rebuild(db: Database, stage: str) -> None:
     """Its weights, and any that stand on them, count as unchecked until `set_drift`, whatever ends the rebuild."""
     db.execute("UPDATE stages SET drift = '{}' WHERE ? IN (key, base) AND finished IS NOT NULL", [stage])
+    db.execute("UPDATE stages SET weights_checksum = '' WHERE key = ?", [stage])
 
 
 def set_drift(db: Database, stage: str, drift: Drift | None) -> None:

@@ -42,6 +42,10 @@ class StudyRecord(NamedTuple):
     """See `store/looks.py`, which reads these two."""
     last_seed: int | None = None
     """Seeds are added up to this one, until its question is decided."""
+    imported: bool = False
+    """Whether a merge added it."""
+    inputs: str | None = None
+    """See `services/outputs.py`, which writes and reads this."""
 
 
 @dataclass(frozen=True)
@@ -135,6 +139,12 @@ class StageRecord:
     drift: Drift | None = None
     """None where its weights are the ones that were scored."""
     inherited_drift: Drift | None = None
+    training: str | None = None
+    """Names the one training that its results came from. Two machines may train one key to different weights."""
+    weights_checksum: str | None = None
+    """See `store/weights.py`, which reads this."""
+    planned_key: str | None = None
+    """The key that it was launched with, if a merge had to give it another."""
 
     @classmethod
     def from_row(cls, row: sqlite3.Row) -> "StageRecord":

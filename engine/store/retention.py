@@ -1,10 +1,9 @@
 """Which weights and rows are still wanted, and deleting those that are not."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from framing.engine.store.database import Database
 from framing.engine.store.reads import IN_LIST, LAST_STAGE, as_list
-from framing.engine.store.records import RunRecord
 
 _ROWS_AT_ONCE = 10
 
@@ -18,12 +17,8 @@ def pinned_weights(db: Database) -> list[str]:
     return _with_bases(db, f"SELECT {LAST_STAGE} AS stage FROM runs WHERE pinned", [])
 
 
-def pruned_runs(db: Database, runs: Iterable[RunRecord]) -> list[int]:
-    """The finished runs among these whose final weights are not on disk. A fusion has none to lack."""
-    present = db.folder.weight_sizes()
-    sql = f"SELECT runs.id, key, base FROM runs JOIN stages ON key = {LAST_STAGE} WHERE runs.id {IN_LIST} ORDER BY 1"
-    rows = db.execute(sql, [as_list(run.id for run in runs if run.finished is not None)])
-    return [run_id for run_id, *keys in rows if any(key and key not in present for key in keys)]
+def pinned_revisions(db: Database) -> list[str]:
+    return db.column("SELECT DISTINCT revision FROM runs JOIN setups ON setups.id = setup WHERE pinned")
 
 
 def weights_to_continue(db: Database, statuses: tuple[str, ...]) -> list[str]:
@@ -58,23 +53,21 @@ def recent_weights(db: Database, finals: int, whole_paths: int) -> list[str]:
     return list(keys)
 
 
-def outside_fusions(db: Database, study_id: int) -> list[int]:
-    """Fusion runs of other studies that have a member in this one."""
-    sql = (
-        "SELECT DISTINCT run FROM fusions JOIN runs AS fused ON fused.id = run"
-        " JOIN runs AS members ON members.id = member WHERE members.study = :id AND fused.study != :id"
-    )
-    return db.column(sql, {"id": study_id})
+def fusions_of(db: Database, run_ids: Sequence[int]) -> list[int]:
+    """Return the fusions, other than these runs themselves, that have one of these runs as a member."""
+    sql = f"SELECT DISTINCT run FROM fusions WHERE member {IN_LIST} AND run NOT {IN_LIST} ORDER BY run"
+    return db.column(sql, [as_list(run_ids)] * 2)
 
 
-def stages_of_only(db: Database, study_id: int) -> list[str]:
-    sql = "SELECT stage FROM run_stages JOIN runs ON id = run GROUP BY stage HAVING min(study = ?)"
-    return db.column(sql, [study_id])
+def stages_of_only(db: Database, run_ids: Sequence[int]) -> list[str]:
+    """Return the stages that no other run uses."""
+    return db.column(f"SELECT stage FROM run_stages GROUP BY stage HAVING min(run {IN_LIST})", [as_list(run_ids)])
 
 
-def delete_study(db: Database, study_id: int) -> None:
-    """With its runs. What they alone used is left to `delete_unused`."""
-    db.execute("DELETE FROM studies WHERE id = ?", [study_id])
+def delete_runs(db: Database, run_ids: Sequence[int]) -> None:
+    """Delete these runs, and any study that is left without one. `delete_unused` removes what they alone used."""
+    db.execute(f"DELETE FROM runs WHERE id {IN_LIST}", [as_list(run_ids)])
+    db.execute("DELETE FROM studies WHERE id NOT IN (SELECT study FROM runs)")
 
 
 def delete_unused(db: Database) -> None:

@@ -2,6 +2,7 @@
 
 from sqlite_utils import Database, Migrations
 
+from framing.engine.store.stamps import NO_STAMP, first_stamp
 from framing.engine.store.version import APPLICATION_ID
 
 migrations = Migrations("framing-tui")
@@ -201,3 +202,29 @@ def m007_planned_looks(db: Database) -> None:
     ):
         db.execute(f"ALTER TABLE studies ADD COLUMN {column}")
     db.execute("PRAGMA user_version = 7")
+
+
+@migrations()
+def m008_trainings(db: Database) -> None:
+    for column in (
+        "training TEXT /* names the one training that its results came from; NULL until it is trained */",
+        "weights_checksum TEXT /* of that training's weights file; empty if it has none, NULL if not yet checked */",
+        "planned_key TEXT /* the key that it was launched with, where a merge had to give it another */",
+    ):
+        db.execute(f"ALTER TABLE stages ADD COLUMN {column}")
+    db.execute("UPDATE stages SET training = key || printf(' %.6f', finished) WHERE finished IS NOT NULL")
+    db.execute("ALTER TABLE studies ADD COLUMN imported INTEGER NOT NULL DEFAULT 0 /* 1 if a merge added it */")
+    db.execute("ALTER TABLE studies ADD COLUMN inputs TEXT /* JSON: the place and hash of each file that it read */")
+    # A launch has always stored every operational setting, and a merge has stored only `watch`.
+    db.execute(
+        "UPDATE studies SET imported = 1"
+        " WHERE id NOT IN (SELECT study FROM runs WHERE json_extract(operation, '$.keep_runs') IS NOT NULL)"
+    )
+    db.execute(
+        """CREATE TABLE stamp (
+    current TEXT NOT NULL,          -- changes with every write, which ties the file to its write-ahead log
+    previous TEXT NOT NULL
+)"""
+    )
+    db.execute("INSERT INTO stamp VALUES (?, ?)", [first_stamp(), NO_STAMP])
+    db.execute("PRAGMA user_version = 8")

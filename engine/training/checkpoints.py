@@ -51,7 +51,11 @@ class TrainingState:
 
 
 class Checkpoints:
-    def __init__(self, path: Path, every_seconds: float, writer: BackgroundWriter, reporter: Reporter) -> None:
+    def __init__(
+        self, path: Path, every_seconds: float, writer: BackgroundWriter, reporter: Reporter, parent: str | None = None
+    ) -> None:
+        """`parent` names the training that the stage starts from."""
+        self._parent = parent
         self._path, self._every_seconds, self._writer, self._reporter = path, every_seconds, writer, reporter
         self._saved = time.monotonic()
         self._writing: Future[None] | None = None
@@ -77,7 +81,7 @@ class Checkpoints:
             for name, value in values.items()
         }
         copied = torch.cuda.current_stream().record_event() if on_card else None
-        facts = {"position": asdict(state.position), "scaler": scaler}
+        facts = {"position": asdict(state.position), "scaler": scaler, "parent": self._parent}
 
         def write() -> None:
             if copied is not None:
@@ -100,7 +104,7 @@ class Checkpoints:
             )
             return
         position = Position(**facts["position"])
-        if position.rebuilding != state.position.rebuilding:
+        if position.rebuilding != state.position.rebuilding or facts.get("parent", self._parent) != self._parent:
             return
         position.conditions = [Conditions(*entry) for entry in position.conditions]
         if not position.rebuilding and any(used.precision != precision for used in position.conditions):

@@ -179,7 +179,9 @@ class StageRunner:
     def _loop(self, objective: Objective, config: LoopConfig, work: _Work) -> Loop:
         job, stage, runtime = work.job, work.job.stage, work.runtime
         path = work.folder.checkpoint(stage.key)
-        checkpoints = Checkpoints(path, job.settings.checkpoint_seconds, self._writer, runtime.reporter)
+        checkpoints = Checkpoints(
+            path, job.settings.checkpoint_seconds, self._writer, runtime.reporter, job.parent_training
+        )
         optimiser = Optimiser(objective.parameters, objective.rate_of, config, runtime)
         return Loop(objective, optimiser, config, derive_seed(job.setup.seed, stage.stream), runtime, checkpoints)
 

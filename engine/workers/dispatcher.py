@@ -24,13 +24,13 @@ from framing.engine.jobs.messages import (
 from framing.engine.planning.backlog import read_backlog
 from framing.engine.planning.rounds import advance
 from framing.engine.planning.tasks import StageTask
-from framing.engine.store import contents, pairing, queue, reads, recording
+from framing.engine.store import base_models, contents, pairing, queue, reads, recording, weights
 from framing.engine.store.database import Database
 from framing.engine.store.file_system import is_disk_full
 from framing.engine.store.folder import Folder
 from framing.engine.store.records import ACTIVE, Level, RunRecord, WorkerRecord
 from framing.engine.study.settings import Settings
-from framing.engine.workers.drift import check_rebuild
+from framing.engine.workers.drift import check_rebuild, is_another_training
 from framing.engine.workers.locations import WeightLocations
 from framing.engine.workers.pool import Pool, PoolLost
 from framing.engine.workers.saving import Saver
@@ -66,6 +66,7 @@ class Dispatcher:
     def turn(self) -> bool:
         """Wait a moment for news, and act on it. Returns whether any worker has a job, or weights to write."""
         events = self._poll()
+        self._db.check_in_place()
         changed = reads.engine(self._db).queue_version != self._queue_version
         if self._waiting() and not events and not changed and time.monotonic() - self._beaten < _BEAT_SECONDS:
             return self._working()
@@ -133,7 +134,9 @@ class Dispatcher:
         still_there = self._locations.on_disk & self._db.folder.weight_sizes().keys()
         self._locations.on_disk = still_there | (self._backlog.present - self._locations.saving.keys())
         self._backlog.present |= self._locations.in_memory
-        self._schedule = Schedule(self._backlog.demands, self._backlog.present, self._backlog.scored)
+        self._schedule = Schedule(
+            self._backlog.demands, self._backlog.present, self._backlog.scored, self._backlog.unchecked
+        )
         self._saver = Saver(self._db, self._backlog, self._schedule, self._locations)
         self._studies |= {run.study for run in self._backlog.runs.values()}
         recording.finish_runs(self._db, [])  # fusions whose members were done already
@@ -191,7 +194,9 @@ class Dispatcher:
 
     def _settings(self, run_id: int) -> Settings:
         run = self._backlog.runs[run_id]
-        return contents.settings_of(self._db, run, self._backlog.setups[run.setup])
+        setup = self._backlog.setups[run.setup]
+        settings = contents.settings_of(self._db, run, setup)
+        return settings.model_copy(update={"model": base_models.locate(self._db, setup)})
 
     def _job(self, task: StageTask, held: frozenset[str]) -> Job:
         setup = self._backlog.setups[self._backlog.runs[task.demand.run].setup]
@@ -201,7 +206,8 @@ class Dispatcher:
         if settings.precision == "auto":
             precision = self._precision_of(self._backlog.runs[task.demand.run].study)
             settings = settings.model_copy(update={"precision": precision or "auto"})
-        return Job(stage, task.train, setup, settings, *snapshots, held)
+        parent_training = self._db.value("SELECT training FROM stages WHERE key = ?", [stage.parent])
+        return Job(stage, task.train, setup, settings, *snapshots, held, parent_training)
 
     def _precision_of(self, study_id: int) -> str | None:
         """A study goes on in the precision that it began in, whichever device now trains it."""
@@ -241,6 +247,7 @@ class Dispatcher:
         del self._locations.saving[saved.key]
         if not saved.error:
             self._locations.on_disk.add(saved.key)
+            weights.accept_file(self._db, saved.key)
             _log.info("weights of %s: written", saved.key)
             return
         cause = f"A stage's weights cannot be written. {saved.error}"
@@ -270,6 +277,8 @@ class Dispatcher:
                 _log.info("stage %s: %s", job.stage.key, event.outcome)
                 if self._is_in_another_precision(job, self._owners[name], event):
                     self._give_up(job, self._owners[name], Ended("stopped"))  # so it is trained again
+                elif event.outcome == "done" and is_another_training(self._db, job, event.predictions or {}):
+                    self._reject_weights(job)
                 elif event.outcome == "done":
                     self._finish(name, job, event)
                 else:
@@ -278,6 +287,10 @@ class Dispatcher:
     def _finish(self, name: str, job: Job, ended: Ended) -> None:
         key, predictions = job.stage.key, ended.predictions or {}
         self._locations.held[name].update((key, *job.inputs))
+        if not job.train and key in self._backlog.unchecked:
+            self._backlog.unchecked.remove(key)
+            self._locations.on_disk.add(key)
+            weights.accept_file(self._db, key)
         if ended.result:
             recording.add_result(self._db, key, ended.result)
             self._db.after_commit(partial(self._db.folder.checkpoint(key).unlink, missing_ok=True))
@@ -287,6 +300,13 @@ class Dispatcher:
             self._say("warning", warning)
         recording.add_predictions(self._db, key, job.setup.scope, predictions)
         self._saver.finish(self._schedule.finish(key, job.setup.scope))
+
+    def _reject_weights(self, job: Job) -> None:
+        weights.reject_file(self._db, job.stage)
+        self._queue_version = -1  # so that the stage is scheduled again, now as a rebuild
+        for key in job.inputs:
+            self._locations.lose_stage(key)
+        self._say("warning", f"The weights on disk for stage {job.stage.key} are another training's, and are rebuilt.")
 
     def _give_up(self, job: Job, owner: RunRecord, ended: Ended) -> None:
         self._queue_version = -1  # the schedule still counts the task as taken

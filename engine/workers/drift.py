@@ -9,8 +9,17 @@ from framing.engine.store import contents, recording
 from framing.engine.store.contents import Probabilities
 from framing.engine.store.database import Database
 from framing.engine.store.records import Drift
+from framing.engine.store.weights import same_within
 
 _ROUNDING = 1e-5
+
+
+def is_another_training(db: Database, job: Job, found: Mapping[str, Probabilities]) -> bool:
+    """Return whether a job that loaded an unchecked weights file got other probabilities than the stored ones."""
+    if job.train or job.stage.weights_checksum is not None:
+        return False
+    stored = contents.probabilities(db, job.stage.key, found)
+    return any(np.abs(stored[texts] - found[texts]).max() > same_within(job.stage) for texts in stored)
 
 
 def check_rebuild(db: Database, job: Job, rebuilt: Mapping[str, Probabilities]) -> str:

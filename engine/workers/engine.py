@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 
 from framing.data.errors import DiskFull, InputError
+from framing.data.wording import printable
 from framing.engine.store import engine_lock, queue, reads, recording
 from framing.engine.store.database import Database
 from framing.engine.store.file_system import disk_full_message
@@ -23,6 +24,13 @@ from framing.engine.workers.watchdog import Watchdog
 _PATIENCE_MILLISECONDS = 3_600_000
 """Giving back a large database's space holds its lock for minutes."""
 _log = logging.getLogger(__name__)
+
+
+class _PrintableFormatter(logging.Formatter):
+    """Escapes control characters, since users' text gets into the log and the log gets into terminals."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(super().format(record), keep="\n")
 
 
 def serve(db: Database, lock: int) -> None:
@@ -42,7 +50,7 @@ def _retire(db: Database, lock: int, dispatcher: Dispatcher) -> bool:
     if reads.active_counts(db):
         return False
     dispatcher.close()  # first, or the next engine would find our workers on the GPUs
-    remove_leftovers(db)
+    remove_leftovers(db)  # which also checks that the file is still ours
     db.value("PRAGMA wal_checkpoint")
     with db.writing():
         if reads.active_counts(db):
@@ -53,13 +61,15 @@ def _retire(db: Database, lock: int, dispatcher: Dispatcher) -> bool:
 
 
 def main(path: str, lock: int) -> None:
-    logging.basicConfig(format="%(asctime)s %(message)s")
+    handler = logging.StreamHandler()
+    handler.setFormatter(_PrintableFormatter("%(asctime)s %(message)s"))
+    logging.basicConfig(handlers=[handler])
     logging.getLogger("framing").setLevel(logging.INFO)
     if not Path(path).exists() or not engine_lock.is_in_place(Folder(Path(f"{path}.files")), lock):
         return  # they were removed while this process started
     db = Database(path)
     db.execute(f"PRAGMA busy_timeout = {_PATIENCE_MILLISECONDS}")
-    db.execute("PRAGMA wal_autocheckpoint = 1000")  # it commits often, and the watchdog sees to that
+    db.execute("PRAGMA wal_autocheckpoint = 0")  # the watchdog does that, after checking that the file is still ours
     (watchdog := Watchdog(db, lock)).start()
     try:
         serve(db, lock)

@@ -16,9 +16,14 @@ class Schedule:
     """Hands out tasks depth first, so that few stages' weights are needed at any one time."""
 
     def __init__(
-        self, demands: Sequence[Demand], present: Collection[str], scored: Collection[tuple[str, str]]
+        self,
+        demands: Sequence[Demand],
+        present: Collection[str],
+        scored: Collection[tuple[str, str]],
+        unchecked: Collection[str] = (),
     ) -> None:
-        self.tasks = pending_tasks(demands, present, scored)
+        self.tasks = pending_tasks(demands, present, scored, unchecked)
+        self._unchecked = set(unchecked)
         self._left = Counter(run for task in self.tasks.values() for run in task.runs)
         self.satisfied = [demand.run for demand in demands if not self._left[demand.run]]
         """Runs with nothing left to do."""
@@ -36,7 +41,7 @@ class Schedule:
 
     def needed(self) -> set[str]:
         """The trained stages whose weights unfinished tasks load."""
-        return self._present.intersection(self._needs)
+        return (self._present | self._unchecked).intersection(self._needs)
 
     def needs(self, key: str) -> bool:
         return self._needs[key] > 0
@@ -77,7 +82,7 @@ class Schedule:
                     continue
                 fits = partial(self._fits, first, busy, partial(can_load, worker))
                 if task := self._follower(held, fits) if follows else self._next(fits, first.demand.priority):
-                    task.train = task.key not in self._present
+                    task.train = task.key not in self._present and task.key not in self._unchecked
                     self._taken.add(task)
                     busy.add(task.key)
                     assigned[worker] = task

@@ -23,9 +23,12 @@ DatabaseOption = Annotated[
 DataOption = Annotated[
     str | None, typer.Option("--data", metavar="SOURCE", help="A file, a folder, hf:NAME, or demo (the default).")
 ]
-StudyOption = Annotated[int | None, typer.Option("--study", metavar="ID", help="The study. Default: the newest.")]
+StudyOption = Annotated[
+    int | None, typer.Option("--study", metavar="ID", help="The study. Default: the last one launched here.")
+]
 StudiesOption = Annotated[
-    list[int] | None, typer.Option("--study", metavar="ID", help="The study. Default: the newest. Repeatable.")
+    list[int] | None,
+    typer.Option("--study", metavar="ID", help="The study. Default: the last one launched here. Repeatable."),
 ]
 RunsOption = Annotated[
     list[int] | None, typer.Option("--run", metavar="ID", help="These runs, in place of a study. Repeatable.")

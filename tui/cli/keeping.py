@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from framing.data.errors import InputError
-from framing.data.wording import printable
+from framing.data.wording import printable, some
 from framing.tui.cli.common import (
     DatabaseOption,
     JsonOption,
@@ -64,18 +64,28 @@ def prune(context: typer.Context, yes: YesOption = False, db: DatabaseOption = N
 @commands.command()
 def delete(
     context: typer.Context,
-    study: Annotated[int, typer.Option(metavar="ID", help="The study.")],
+    study: Annotated[int | None, typer.Option(metavar="ID", help="The study to delete.")] = None,
+    run_ids: Annotated[
+        list[int] | None, typer.Option("--run", metavar="ID", help="Delete only this run. Repeatable.")
+    ] = None,
     yes: YesOption = False,
     db: DatabaseOption = None,
 ) -> None:
-    """Delete a study for good. What other studies share with it stays."""
+    """Delete a study, or single runs, for good. Stages that other runs share with them are kept."""
     from framing.engine.services import storage
-    from framing.engine.services.history import find_study
+    from framing.engine.services.history import find_runs, find_study
 
+    if (study is None) == (not run_ids):
+        raise InputError("Say what to delete, with either --study ID or --run ID. `framing-tui runs` lists the ids.")
     database = open_database(context, db)
+    if run_ids:
+        names = some([f"{run.id} ({run.name}, study {run.study})" for run in find_runs(database, run_ids)])
+        _confirm(f"Delete run {names}?", yes)
+        _report(f"Deleted run {some(run_ids)}. ", *storage.delete_runs(database, run_ids))
+        return
     record, counts = find_study(database, study)
     _confirm(f"Delete study {study} ({record.name}) and its {counts.total()} runs?", yes)
-    _report(f"Deleted study {study}. ", *storage.delete_study(database, study))
+    _report(f"Deleted study {study}. ", *storage.delete_study(database, record.id))
 
 
 @commands.command()
@@ -90,14 +100,17 @@ def doctor(
     """Check the devices, torch, the disk, the database and logout. Each fault comes with its fix."""
     from framing.engine.services.doctor import examine, trial_training
 
-    findings = chain(examine(database_path(context, db)), trial_training() if train else ())
+    findings = []
+    for finding in chain(examine(database_path(context, db)), trial_training() if train else ()):
+        findings.append(finding)
+        if not as_json:
+            show(f"{'ok  ' if finding.ok else 'FIX '}  {finding.topic}: {finding.detail}")
+            if finding.mend:
+                show(f"      {finding.mend}")
     if as_json:
         show_json([{**asdict(finding), "ok": finding.ok} for finding in findings])
-        return
-    for finding in findings:
-        show(f"{'ok  ' if finding.ok else 'FIX '}  {finding.topic}: {finding.detail}")
-        if finding.mend:
-            show(f"      {finding.mend}")
+    if any(finding.fails for finding in findings):
+        raise typer.Exit(1)
 
 
 def _report(done: str, freed: int, warnings: list[str]) -> None:

@@ -37,13 +37,16 @@ def figure(
 ) -> None:
     """Draw a figure for a paper's column, as .pdf, .svg or .png."""
     from framing.engine.services.figures import FIGURES, write_figure
+    from framing.engine.services.tables import subject_of
 
     if name is None:
         show_columns([list(entry) for entry in FIGURES.items()])
         return
     if output is None:
         raise InputError(f"Name the file to write, as in -o {name}.pdf.")
-    _report_on(output, write_figure(open_database(context, db), name, output, study or (), run_ids or None, metric))
+    database = open_database(context, db)
+    warnings = write_figure(database, name, output, study or (), run_ids or None, metric)
+    _report_on(output, warnings, subject_of(database, study or (), run_ids or None))
 
 
 @commands.command()
@@ -56,8 +59,10 @@ def report(
 ) -> None:
     """Write one page with the verdict, figures, tables, caveats and a methods paragraph. It needs no network."""
     from framing.engine.services.report import write_report
+    from framing.engine.services.tables import subject_of
 
-    _report_on(output, write_report(open_database(context, db), output, study or (), metric))
+    database = open_database(context, db)
+    _report_on(output, write_report(database, output, study or (), metric), subject_of(database, study or (), None))
 
 
 @commands.command()
@@ -70,10 +75,10 @@ def merge(
     from framing.engine.services import merging
 
     for line in merging.merge(open_database(context, db), other):
-        (say if line.startswith("Warning") else show)(line)
+        show(line)
 
 
-def _report_on(output: Path, warnings: list[str]) -> None:
+def _report_on(output: Path, warnings: list[str], subject: str) -> None:
     for warning in warnings:
         say(f"Warning: {warning}")
-    say(f"Wrote {output}.")
+    say(f"Wrote {output}. It shows {subject}.")

@@ -48,5 +48,7 @@ def put_table(db: "Database", table: "Table", form: str, output: Path | None) ->
         print(render(table, form), end="")
     else:
         show_file(rendered_parts(table, form))
+    if table.subject and (output or form in ("csv", "json")):
+        say(f"This table shows {table.subject}.")
     for note in table.notes if form in ("csv", "json") else []:
         say(note)

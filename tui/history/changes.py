@@ -5,7 +5,7 @@ from pathlib import Path
 
 from framing.data.wording import counted, some
 from framing.engine.services import annotations
-from framing.engine.services.history import RunLine, StudyLine, find_study
+from framing.engine.services.history import RunLine, StudyLine
 from framing.engine.services.history_outline import Entry
 from framing.engine.store.records import RunRecord
 from framing.tui.pane import Pane
@@ -93,11 +93,16 @@ def fuse(pane: Pane, run_ids: list[int], then: Callable[[], object]) -> None:
     pane.app.push_screen(Prompt(f"Fuse {counted(len(run_ids), 'run')}", hint="A name, or nothing."), answered)
 
 
-def delete(pane: Pane, study_id: int, then: Callable[[], object]) -> None:
-    def work() -> str:
-        from framing.engine.services.storage import delete_study
+def delete(pane: Pane, line: StudyLine | RunLine, then: Callable[[], object]) -> None:
+    """Delete the study of a heading, or else the runs of the line."""
 
-        freed = delete_study(pane.db, study_id)
+    def work() -> str:
+        from framing.engine.services import storage
+
+        if isinstance(line, StudyLine):
+            freed = storage.delete_study(pane.db, line.study.id)
+        else:
+            freed = storage.delete_runs(pane.db, [run.id for run in line.runs])
         return " ".join([f"Freed {disk_size(freed.size)}.", *freed.warnings])
 
     def report(text: str) -> None:
@@ -108,15 +113,12 @@ def delete(pane: Pane, study_id: int, then: Callable[[], object]) -> None:
         if agreed:
             pane.background.perform(work, report)
 
-    def ask(found: StudyLine) -> None:
-        study, runs = found.study, found.counts.total()
-        question = (
-            f"Delete study {study.id}, {study.name}, with its {counted(runs, 'run')}? "
-            "What other studies need is kept. This cannot be undone."
-        )
-        pane.app.push_screen(Confirm(question, "Delete"), answered)
-
-    pane.background.perform(lambda: find_study(pane.db, study_id), ask)
+    if isinstance(line, StudyLine):
+        what = f"study {line.study.id}, {line.study.name}, with its {counted(line.counts.total(), 'run')}"
+    else:
+        what = f"run {some([run.id for run in line.runs])}, {line.run.name}, of study {line.run.study}"
+    question = f"Delete {what}? What other runs need is kept. This cannot be undone."
+    pane.app.push_screen(Confirm(question, "Delete"), answered)
 
 
 def merge(pane: Pane) -> None:

@@ -63,7 +63,7 @@ class HistoryPane(Pane):
         action("S", "resume_with", "Resume with", "Resume on another device, or with other workers.", footer=False),
         action("plus", "add_seeds", "Add seeds", "Train the study with more seeds.", footer=False),
         action("M", "merge", "Merge", "Bring in the studies of another runs.db.", footer=False),
-        action("D", "delete", "Delete", "Delete the study, and what no other study needs."),
+        action("D", "delete", "Delete", "Delete this study or these runs, and what nothing else needs."),
     ]
 
     def __init__(self, db: Database, source: str | None = None) -> None:
@@ -266,8 +266,8 @@ class HistoryPane(Pane):
         changes.merge(self)
 
     def action_delete(self) -> None:
-        if entry := self.runs.entry:
-            changes.delete(self, entry.study, self.runs.action_unmark)
+        if self.runs.line:
+            changes.delete(self, self.runs.line, self.runs.action_unmark)
 
     def action_resume(self) -> None:
         if entry := self.runs.entry:

@@ -58,6 +58,7 @@ def as_latex(table: Table) -> str:
     text = "\n".join(body)
     declared = [f"\\DeclareUnicodeCharacter{{{ord(c):04X}}}{{{other}}}" for c, other in _stand_ins(text).items()]
     preamble = [
+        *_subject_comment(table),
         r"\documentclass{article}",
         r"\usepackage[a4paper,landscape,margin=15mm]{geometry}",
         r"\usepackage{booktabs,longtable,colortbl}" if table.heat else r"\usepackage{booktabs,longtable}",
@@ -94,7 +95,13 @@ def as_latex_fragment(table: Table) -> str:
     text = "\n".join(lines)
     lacking = {ord(sign): f"\\unicodeor{{{sign}}}{{{stand_in}}}" for sign, stand_in in _stand_ins(text).items()}
     choice = [r"\providecommand{\unicodeor}[2]{\ifdefined\Umathcode#1\else#2\fi}"] * bool(lacking)
-    return "\n".join([r"% Needs \usepackage{booktabs}.", *choice, text.translate(lacking), ""])
+    return "\n".join(
+        [r"% Needs \usepackage{booktabs}.", *_subject_comment(table), *choice, text.translate(lacking), ""]
+    )
+
+
+def _subject_comment(table: Table) -> list[str]:
+    return [f"% This table shows {ascii(table.subject)[1:-1]}."] if table.subject else []
 
 
 def _best_cells(table: Table) -> list[tuple[int, int]]:

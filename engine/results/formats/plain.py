@@ -60,5 +60,5 @@ def as_markdown(table: Table) -> str:
         *(line([markdown_text(column.text(row)).strip() for column in table.columns]) for row in table.rows),
     ]
     notes = "\n".join(f"- {markdown_text(note)}" for note in table.notes)
-    blocks = [f"**{markdown_text(table.title).strip()}**", "\n".join(lines) if table.rows else "", notes]
+    blocks = [f"**{markdown_text(table.full_title).strip()}**", "\n".join(lines) if table.rows else "", notes]
     return "\n\n".join(block for block in blocks if block) + "\n"

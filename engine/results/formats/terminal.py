@@ -25,7 +25,8 @@ def as_text(table: Table, width: int) -> str:
     for index, column in enumerate(table.columns):
         if width and index and column.kind == "text":
             widths[index] = min(widths[index], max(_NARROWEST_FOLD, width - widths[0] - 2))
-    blocks = [printable(table.title)]
+    title = printable(table.full_title)
+    blocks = [textwrap.fill(title, width) if width else title]
     blocks += [_panel(table, cells, widths, indices) for indices in panels(table.columns, widths, width) if table.rows]
     if table.figure:
         with PLOTEXT_LOCK:

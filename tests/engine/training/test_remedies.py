@@ -74,7 +74,9 @@ def test_three_stages_predict_as_a_plain_loop_does(family, multi_label, arm, cha
     monkeypatch.setattr(lora, "DROPOUT", 0)
     rows = [row for n, row in enumerate(tiny.invent_rows(multi_label=multi_label)) if n % 6]
     source, data = tiny.build_model(tmp_path / "model", family, dropout=0), tiny.write_rows(tmp_path / "a.tsv", rows)
-    untrained, run = train(db, tiny_study(data, source, settings=FIXED | changes | {"group_column": "none"}, arms=f"untrained,{arm}"))
+    untrained, run = train(
+        db, tiny_study(data, source, settings=FIXED | changes | {"group_column": "none"}, arms=f"untrained,{arm}")
+    )
     setup, paths = contents.setup_of(db, run), reads.paths(db, [untrained.id, run.id])
     corpus, settings, tokenizer = contents.corpus(db, setup.corpus), setup.settings, pretrained.load_tokenizer(source)
     stage_data = StageData(Rows(corpus, Supplement(), settings), setup.validation, setup.seed)

@@ -27,7 +27,10 @@ def predictions(db, run_id, split="test"):
 @pytest.fixture
 def fine_and_binary(db, single_label_file):
     for options, settings in (({}, {"coarse_labels": MAPPING}), ({"label_map": MAPPING}, {})):
-        corpus, name = load_corpus(single_label_file, ReadOptions(group_column="none", **options)), "binary" if options else "fine"
+        corpus, name = (
+            load_corpus(single_label_file, ReadOptions(group_column="none", **options)),
+            "binary" if options else "fine",
+        )
         plan = planted.make_plan(corpus, arms="shuffled", systems=[{"name": name}], settings=settings)
         planted.plant(db, plan, probabilities=lambda block: planted.noisy(block, 0.3))
 
