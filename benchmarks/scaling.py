@@ -12,8 +12,8 @@ from itertools import permutations
 from pathlib import Path
 from typing import NamedTuple
 
+from framing.engine.planning.backlog import Demand, StageTask
 from framing.engine.planning.planner import plan_study
-from framing.engine.planning.tasks import Demand, StageTask
 from framing.engine.services import control
 from framing.engine.store import reads
 from framing.engine.store.database import Database

@@ -24,8 +24,8 @@ from framing.engine.results.statistics.sides import (
 )
 from framing.engine.results.statistics.significance import FIRST_LOOK, Finding, corrected, judge
 from framing.engine.scoring.decisions import Floats
-from framing.engine.study.halving import survivors
 from framing.engine.study.orders import Order
+from framing.engine.study.search import survivors
 
 SEEDS = 5
 INHERITED = 0.8

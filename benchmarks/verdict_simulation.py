@@ -18,6 +18,7 @@ from pathlib import Path
 import numpy as np
 
 from framing.data.corpus import Document
+from framing.data.hashing import derive_seed
 from framing.engine.results.cohorts import Cohort, Configuration
 from framing.engine.results.decision import why_settled
 from framing.engine.results.outcomes import DecidedOutcome
@@ -30,7 +31,6 @@ from framing.engine.scoring.decisions import Floats, Marks
 from framing.engine.scoring.gold import EvalSet, EvalSplit
 from framing.engine.services.tables import build_table
 from framing.engine.store.database import Database
-from framing.engine.study.hashing import derive_seed
 from framing.engine.study.orders import williams
 from framing.engine.study.partition import Role
 from tests.support import planted

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
-from itertools import chain, repeat
+from itertools import chain
 from json.encoder import encode_basestring_ascii as as_json
 from operator import attrgetter
 from typing import Literal, NamedTuple
@@ -61,11 +61,19 @@ class Document(NamedTuple):
     text: str
     labels: tuple[str, ...] | None
     group: str | None = None
+    pair: str | None = None
+    """The second text of a sentence pair."""
+    written_in: str | None = None
+    """With `order_column`, `language` holds that column's value, and this holds the real language if it is known."""
+
+    def as_stored(self) -> tuple[object, ...]:
+        """Return its fields for a snapshot or a hash. The last two are left out unless used, so that old keys stay."""
+        return self[:6] if self.pair is None and self.written_in is None else tuple(self)
 
 
 def as_documents(rows: Iterable[tuple[object, ...]]) -> tuple[Document, ...]:
     """As `Document._make` of each, without a call of Python for it."""
-    return tuple(map(tuple.__new__, repeat(Document), rows))
+    return tuple(Document(*row) for row in rows)  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)
@@ -87,6 +95,8 @@ class Corpus:
     """The tool held out the scored split, for want of one in the source."""
     parallel: str = ""
     """How translations were matched, where the reader found some and made groups of them."""
+    order_column: str = ""
+    """The column whose values stand in each document's `language`. It is empty where those are languages."""
 
     def __post_init__(self) -> None:
         buckets = defaultdict(list)
@@ -162,6 +172,11 @@ class Corpus:
         """The labelled documents of each language."""
         return Counter({language: len(indices) for (language, own), indices in self.labelled.items() if own == split})
 
+    @property
+    def unit(self) -> str:
+        """What is ordered, for headings and sentences: "language", or the column's own name."""
+        return self.order_column or "language"
+
     def variety(self, language: str) -> str:
         return self.varieties.get(language, language)
 
@@ -228,14 +243,15 @@ class Corpus:
     def to_bytes(self) -> bytes:
         """The stored snapshot: compressed JSON. Every later release must read it."""
         fields = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        fields["documents"] = [document.as_stored() for document in self.documents]
         return zlib.compress(json.dumps(fields).encode())
 
     @classmethod
     def from_bytes(cls, snapshot: bytes) -> "Corpus":
         fields = json.loads(zlib.decompress(snapshot))
         documents = tuple(
-            Document(language, id_, split, text, None if labels is None else tuple(labels), group)
-            for language, id_, split, text, labels, group in fields.pop("documents")
+            Document(language, id_, split, text, None if labels is None else tuple(labels), *rest)
+            for language, id_, split, text, labels, *rest in fields.pop("documents")
         )
         labels, warnings = tuple(fields.pop("labels")), tuple(fields.pop("warnings"))
         fields.setdefault("own_test_split", any("are held out as" in warning for warning in warnings))

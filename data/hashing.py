@@ -1,6 +1,7 @@
 """The one short hash, of which fingerprints and keys are made. Stored results hang on it."""
 
 import hashlib
+import json
 from collections.abc import Iterable
 from itertools import islice
 
@@ -19,3 +20,11 @@ def hash_of_joined(opening: str, items: Iterable[str], closing: str) -> str:
         hasher.update(", ".join(["", *batch]).encode())
     hasher.update(closing.encode())
     return hasher.hexdigest()[:_LENGTH]
+
+
+def digest(*parts: object) -> str:
+    return hash_of(json.dumps(parts, sort_keys=True))
+
+
+def derive_seed(*parts: object) -> int:
+    return int(digest(*parts)[:15], 16)

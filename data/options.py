@@ -1,10 +1,33 @@
 """The settings that say how a source is read."""
 
-from typing import Literal
+import json
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from framing.data.typed_values import NameMap, Names
+
+def as_values(value: Any) -> Any:
+    """Text with commas between, or a JSON list where the values have commas."""
+    if not isinstance(value, str):
+        return value
+    if value.lstrip().startswith("["):
+        return json.loads(value)
+    return [part.strip() for part in value.split(",") if part.strip()]
+
+
+def _as_mapping(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    if value.lstrip().startswith("{"):
+        return json.loads(value)
+    pairs = [str(part).partition(":") for part in as_values(value)]
+    if not all(colon for _, colon, _ in pairs):
+        raise ValueError("write pairs such as old:new,other:new, or a JSON object")
+    return {old.strip(): new.strip() for old, _, new in pairs}
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(as_values)]
+NameMap = Annotated[dict[str, str], BeforeValidator(_as_mapping)]
 
 
 class ReadOptions(BaseModel):
@@ -27,6 +50,16 @@ class ReadOptions(BaseModel):
         default="",
         description="The column whose equal values stay on one side of a split. Found by its name when empty; "
         "translations are found without it. `id` groups by id, and `none` says that no rows belong together.",
+    )
+    order_column: str = Field(
+        default="", description="The column whose values are ordered, such as domain or year. By default, the language."
+    )
+    pair_column: str = Field(
+        default="", description="The second text of a sentence pair. Found by its usual names when empty; or `none`."
+    )
+    files: Names = Field(
+        default=(),
+        description="Which files of a folder to read, as patterns joined by commas, such as {language}/{split}.tsv.",
     )
     language: str = Field(default="", description="The language of a source that does not name one.")
     task: Literal["auto", "multi-label", "single-label"] = Field(

@@ -19,7 +19,8 @@ import pandas as pd
 
 from framing.data.errors import InputError
 from framing.engine.results.formats.submissions import labelled_table
-from framing.engine.services import data_frames, design, figures, history, prediction, status, tables, waiting
+from framing.engine.services import data_frames, design, figures, history, status, tables, waiting
+from framing.engine.services.predict import predict as label_texts
 from framing.engine.services.study_files import load_study
 from framing.engine.store.database import Database
 from framing.engine.study.definition import Study
@@ -133,9 +134,7 @@ def predict(
         if not _ids(run):
             raise InputError("Name a run to label with. `framing-tui runs` lists them.")
         source = data_frames.as_file(data, Path(folder)) if isinstance(data, pd.DataFrame) else data
-        labelled = prediction.predict(
-            database, _ids(run), os.fspath(source), settings or {}, lambda *_: None, coarse=coarse
-        )
+        labelled = label_texts(database, _ids(run), os.fspath(source), settings or {}, lambda *_: None, coarse=coarse)
         _warn(labelled.warnings)
         if isinstance(data, pd.DataFrame):
             return data_frames.beside(data, labelled)

@@ -7,7 +7,7 @@ import pytest
 
 from framing.engine.planning.planner import plan_study
 from framing.engine.results.tables.registry import TABLES
-from framing.engine.services.exporting import render
+from framing.engine.services.export import render
 from framing.engine.services.study_files import load_study
 from framing.engine.services.tables import build_table
 from tests.engine.results.reference import any_table

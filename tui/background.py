@@ -85,6 +85,15 @@ class Background:
 
         start_work(self._owner, once())
 
+    async def call(self, work: Callable[[], Result]) -> Result:
+        """Run `work` in a thread, and return its result or raise its InputError. Quitting waits for it."""
+        outcome = await self._in_thread(work, daemon=False)
+        self._on_performed()
+        if isinstance(outcome, InputError):
+            raise outcome
+        result: Result = outcome
+        return result
+
     def busy(self, slot: str = "main") -> bool:
         return slot in self._next
 

@@ -13,8 +13,7 @@ import torch
 
 from framing.engine.hub.models import config_of
 from framing.engine.hub.token_counts import count_tokens
-from framing.engine.jobs.messages import Job, Progress
-from framing.engine.jobs.reporter import Reporter
+from framing.engine.jobs.messages import Job, Progress, Reporter
 from framing.engine.planning.planner import plan_study
 from framing.engine.services import control
 from framing.engine.store import engine_lock, queue, reads

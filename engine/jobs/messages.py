@@ -1,10 +1,15 @@
 """What passes between the engine and its workers. Only the engine writes the database."""
 
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
 
 from framing.engine.store.contents import Probabilities
+from framing.engine.store.folder import Folder
 from framing.engine.store.records import EpochRecord, Level, StageRecord, StageResult
+from framing.engine.study.rows import Text
 from framing.engine.study.settings import Settings
 from framing.engine.study.tree import Setup
 
@@ -103,3 +108,82 @@ class Ended:
 
 
 Event = Placed | Heartbeat | Progress | Epochs | Said | CheckpointSaved | Saved | Lost | Ended
+
+
+_PROGRESS_SECONDS = 0.2
+
+
+class Stopped(BaseException):
+    """The job was cancelled. As with asyncio's cancellation, no `except Exception` on the way out swallows it."""
+
+
+class Reporter:
+    def __init__(self, emit: Callable[[Event], None], cancelled: Callable[[], bool] = lambda: False) -> None:
+        self.emit, self._cancelled = emit, cancelled
+        self._phase, self._sent = "", 0.0
+
+    def check(self) -> None:
+        if self._cancelled():
+            raise Stopped
+
+    def progress(self, progress: Progress) -> None:
+        """Pass it on, unless one of its phase was sent a moment ago. Raises Stopped once the job is cancelled."""
+        self.check()
+        if progress.phase != self._phase or time.monotonic() - self._sent >= _PROGRESS_SECONDS:
+            self._phase, self._sent = progress.phase, time.monotonic()
+            self.emit(progress)
+
+    def count(self, phase: str, done: int, total: int) -> None:
+        self.progress(Progress(phase, done, total))
+
+    def counter(self, phase: str, total: int) -> Callable[[int], None]:
+        """A function to tell how many more of `total` things are done."""
+        done = 0
+
+        def advance(more: int) -> None:
+            nonlocal done
+            done += more
+            self.progress(Progress(phase, min(done, total), total))
+
+        return advance
+
+    def say(self, level: Level, text: str) -> None:
+        self.emit(Said(level, text))
+
+
+@dataclass(frozen=True)
+class FinishedModel:
+    run: int
+    stage: StageRecord
+    settings: Settings
+    revision: str
+    corpus: bytes
+    folder: Folder
+
+
+@dataclass(frozen=True)
+class Label:
+    requests: list[tuple[FinishedModel, list[Text]]]
+    device: str
+    threads: int = 0
+
+
+@dataclass(frozen=True)
+class Export:
+    models: list[tuple[str, FinishedModel, dict[str, Any]]]
+    """Each with its subfolder, and what is added to its configuration."""
+    target: Path
+    card: str
+    threads: int = 0
+
+
+class TrialResult(NamedTuple):
+    model: str
+    precision: str
+    gradient_error: float
+    """In float32: the largest difference in any tensor, as a share of that tensor's or else a typical gradient."""
+    repeats: bool
+    step_seconds: float
+    operations: float
+    """Multiplications and additions a step."""
+    matrix_rate: float

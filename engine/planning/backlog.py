@@ -1,14 +1,81 @@
-"""The stored queue, as what its runs demand and what is there already."""
+"""Works out which stages must be trained or scored for the queued runs to finish."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
 
-from framing.engine.planning.tasks import Demand, StageTask, pending_tasks
 from framing.engine.store import contents, reads
 from framing.engine.store.database import Database
 from framing.engine.store.records import RunRecord, StageRecord
 from framing.engine.store.weights import weights_on_disk
 from framing.engine.study.tree import Setup
+
+
+class Node(Protocol):
+    @property
+    def key(self) -> str: ...
+    @property
+    def parent(self) -> str | None: ...
+    @property
+    def base(self) -> str | None: ...
+
+
+class Demand(NamedTuple):
+    """A run that wants each stage of its path scored."""
+
+    run: int
+    scope: str
+    path: Sequence[Node]
+    keep_weights: bool = False
+    lane: str = ""
+    """Runs of one lane can share workers. A lane starts when those queued before it have finished."""
+    priority: int = 0
+
+
+@dataclass(eq=False)
+class StageTask:
+    key: str
+    scope: str
+    demand: Demand
+    """The first run to want it, whose settings it trains under."""
+    rank: tuple[int, ...]
+    train: bool
+    """False where its weights are there and it only needs scoring."""
+    inputs: tuple[str, ...]
+    """The stages whose weights it loads."""
+    base: str | None
+    runs: list[int] = field(default_factory=list)
+
+
+def pending_tasks(
+    demands: Iterable[Demand],
+    present: Collection[str],
+    scored: Collection[tuple[str, str]],
+    unchecked: Collection[str] = (),
+) -> dict[tuple[str, str], StageTask]:
+    """Return the tasks by stage and scope.
+
+    `present` are the trained stages whose weights can be loaded. `unchecked` are those with a file that may be another
+    training's. Such a stage counts as absent until its task has checked the file, which needs no parent.
+    """
+    tasks: dict[tuple[str, str], StageTask] = {}
+    first_seen: dict[str, int] = {}
+    for demand in demands:
+        places = [first_seen.setdefault(stage.key, len(first_seen)) for stage in demand.path]
+        wanted = {demand.path[-1].key, demand.path[-1].base} if demand.keep_weights and demand.path else set()
+        for depth, stage in reversed(list(enumerate(demand.path))):
+            absent = stage.key not in present
+            if (stage.key, demand.scope) in scored and not (absent and stage.key in wanted):
+                continue
+            trains = absent and stage.key not in unchecked
+            inputs = tuple(dict.fromkeys(key for key in (stage.base, stage.parent if trains else None) if key))
+            wanted.update(inputs)
+            if (place := (stage.key, demand.scope)) not in tasks:
+                rank = (demand.priority, *places[: depth + 1])
+                tasks[place] = StageTask(stage.key, demand.scope, demand, rank, trains, inputs, stage.base)
+            tasks[place].runs.append(demand.run)
+    return tasks
+
 
 _POOL_SETTINGS = {"device", "workers", "threads", "cluster"}
 

@@ -8,16 +8,14 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from framing.engine.planning.backlog import read_backlog
-from framing.engine.planning.memory import Shape
-from framing.engine.planning.placement import expected_placement
-from framing.engine.planning.tasks import Demand, pending_tasks
+from framing.engine.planning.backlog import Demand, pending_tasks, read_backlog
+from framing.engine.planning.placement import Shape, expected_placement
 from framing.engine.store import reads
 from framing.engine.store.database import Database
 from framing.engine.store.weights import weights_on_disk
-from framing.engine.study.halving import describe_rounds
 from framing.engine.study.partition import Role
 from framing.engine.study.plan import Plan
+from framing.engine.study.search import describe_rounds
 from framing.engine.study.tree import Setup
 
 _USUAL_BEST_EPOCH = 3

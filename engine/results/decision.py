@@ -1,6 +1,6 @@
 """Whether a study's question is decided, for training until it is."""
 
-from framing.engine.results.selection import Selection, TableOptions
+from framing.engine.results.query import Selection, TableOptions
 from framing.engine.results.statistics.power import lacks_test_documents
 from framing.engine.results.statistics.significance import Finding
 from framing.engine.results.tables.findings import margin

@@ -5,12 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
+from framing.engine.metrics import METRICS, Counts, Metric, Scores, document_counts, score_counts
 from framing.engine.scoring.decisions import Marks
 from framing.engine.scoring.gold import EvalSplit
-from framing.engine.scoring.metrics import METRICS, Counts, Scores, document_counts, score_counts
 from framing.engine.store import score_cache
 from framing.engine.store.database import Database
-from framing.engine.study.settings import Metric
 
 _HEAD = 2  # the threshold, and whether the prediction is constant
 _MOST_UNSAVED = 5000

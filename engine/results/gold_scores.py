@@ -7,10 +7,10 @@ import numpy as np
 from framing.data.corpus import SPLITS, Corpus, comparable
 from framing.data.parsing.label_lists import label_key
 from framing.data.wording import counted, points, quote, some
+from framing.engine.metrics import METRICS, counts, score_counts
 from framing.engine.results.formats.submissions import Labelled
 from framing.engine.scoring.decisions import gold_matrix
 from framing.engine.scoring.gold import absent_f1
-from framing.engine.scoring.metrics import METRICS, counts, score_counts
 
 
 def gold_scores(labelled: Labelled, trained_on: Sequence[Corpus], coarse: Mapping[str, str]) -> list[str]:

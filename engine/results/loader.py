@@ -5,6 +5,7 @@ from typing import Self
 
 from framing.data.corpus import Corpus, in_usual_order
 from framing.data.errors import InputError
+from framing.data.hashing import digest
 from framing.engine.results.derived import DerivedStore
 from framing.engine.results.fused import FusedOutcome, Member
 from framing.engine.results.outcomes import CoarseOutcome, Outcome, StageOutcome
@@ -14,7 +15,6 @@ from framing.engine.store.database import Database
 from framing.engine.store.pairing import pairings
 from framing.engine.store.records import RunRecord, StageRecord
 from framing.engine.study.arms import FUSION
-from framing.engine.study.hashing import digest
 from framing.engine.study.settings import CoarseRule
 from framing.engine.study.tree import Setup
 

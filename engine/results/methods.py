@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from framing.data.corpus import Corpus
 from framing.data.wording import counted, some
-from framing.engine.results.selection import Selection
+from framing.engine.results.query import Selection
 from framing.engine.results.stage_notes import precisions
 from framing.engine.results.table import Table
 from framing.engine.store import contents

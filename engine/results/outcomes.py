@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from framing.data.errors import InputError
+from framing.engine.metrics import Counts, Metric, score_counts
 from framing.engine.results.derived import Derived, DerivedStore
 from framing.engine.scoring.decisions import (
     Floats,
@@ -18,11 +19,10 @@ from framing.engine.scoring.decisions import (
     tune_threshold,
 )
 from framing.engine.scoring.gold import EvalSet, coarsening
-from framing.engine.scoring.metrics import Counts, score_counts
 from framing.engine.store import contents
 from framing.engine.store.records import StageRecord
 from framing.engine.study.partition import Role
-from framing.engine.study.settings import CoarseRule, Metric
+from framing.engine.study.settings import CoarseRule
 from framing.engine.study.tree import Setup
 
 

@@ -5,13 +5,12 @@ from statistics import fmean
 from typing import NamedTuple
 
 from framing.data.errors import InputError
+from framing.engine.metrics import METRICS, Metric
 from framing.engine.results.loader import ResultLoader
-from framing.engine.scoring.metrics import METRICS
 from framing.engine.store import pairing, reads
 from framing.engine.store.database import Database
 from framing.engine.store.records import RunRecord
 from framing.engine.study.partition import Role
-from framing.engine.study.settings import Metric
 
 _ROLES: tuple[Role, ...] = ("validation", "test")
 

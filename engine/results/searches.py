@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
 
+from framing.engine.metrics import Metric
 from framing.engine.results.loader import ResultLoader
 from framing.engine.store import contents, reads
 from framing.engine.store.database import Database
 from framing.engine.store.records import RunRecord
 from framing.engine.study.arms import FUSION
 from framing.engine.study.orders import Order
-from framing.engine.study.settings import Metric
 
 NO_WINNER = (
     "All orders had the same validation score in every round, so the search has no winner. The task may be too easy, "

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from framing.data.corpus import Corpus, Document, Task
 from framing.data.errors import InputError
+from framing.data.hashing import digest
 from framing.engine.scoring.decisions import Marks, gold_matrix
-from framing.engine.study.hashing import digest
 from framing.engine.study.partition import ROLES, Partition, Role
 
 Indices = NDArray[np.intp]

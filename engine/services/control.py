@@ -11,7 +11,7 @@ from framing.data.errors import InputError
 from framing.engine.planning import rounds
 from framing.engine.planning.backlog import read_backlog
 from framing.engine.planning.forecast import forecast
-from framing.engine.planning.precision import in_one_precision
+from framing.engine.planning.placement import in_one_precision
 from framing.engine.services.outputs import describe_inputs
 from framing.engine.store import engine_lock, queue, reads
 from framing.engine.store.database import Database

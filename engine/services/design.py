@@ -62,7 +62,7 @@ class ModelUse(NamedTuple):
 
 
 def read_contents(source: str, reading: dict[str, str]) -> Contents:
-    from framing.data.remembered import recall_corpus
+    from framing.data.cache import recall_corpus
     from framing.engine.study.settings import make_settings
 
     corpus = recall_corpus(source, make_settings(reading).reading)
@@ -103,8 +103,7 @@ def make_plan(study: Study) -> "Plan":
 def plan_with_model_use(study: Study) -> tuple["Plan", ModelUse]:
     """The tokenizer of its first model loads while the corpus is read."""
     from framing.engine.hub.token_counts import loading_ahead
-    from framing.engine.planning.paths import with_models_anchored
-    from framing.engine.planning.planner import default_preset
+    from framing.engine.planning.planner import default_preset, with_models_anchored
 
     first, *_ = study.resolved_systems(default_preset(study.data))
     with first.named_in_errors():
@@ -126,7 +125,7 @@ def whole_preview(db: Database, plan: "Plan") -> Preview:
 
 def model_use(plan: "Plan") -> ModelUse:
     from framing.engine.planning.cut_texts import cut_share
-    from framing.engine.planning.memory import trained_parameters
+    from framing.engine.planning.placement import trained_parameters
 
     setups = {run.setup.recipe: run.setup for run in plan.runs}.values()
     shares = [share for s in setups if (share := cut_share(plan.corpora[s.corpus], s.settings)) is not None]
@@ -135,7 +134,7 @@ def model_use(plan: "Plan") -> ModelUse:
 
 def preview_of(db: Database, plan: "Plan") -> Preview:
     from framing.engine.planning.forecast import forecast
-    from framing.engine.planning.precision import in_one_precision
+    from framing.engine.planning.placement import in_one_precision
 
     plan = in_one_precision(db, plan)
     first = plan.runs[:_MOST_RUNS]

@@ -11,14 +11,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from framing.data.errors import InputError
-from framing.engine.jobs.trial import TrialResult
-from framing.engine.planning import torch_build
+from framing.engine.jobs.messages import TrialResult
+from framing.engine.planning import devices
 from framing.engine.planning.devices import Gpu, usable_cores, visible_gpus
 from framing.engine.services.status import engine_status
 from framing.engine.services.storage import disk_use
 from framing.engine.store import retention
 from framing.engine.store.database import Database
-from framing.engine.store.file_system import file_system_of, is_networked
+from framing.engine.store.folder import file_system_of, is_networked
 from framing.engine.workers.local.pool import worker_environment
 
 _LOW_DISK_BYTES = 5e9
@@ -53,21 +53,21 @@ def _devices(gpus: list[Gpu]) -> Check:
 
 
 def _torch(gpus: list[Gpu]) -> Check:
-    torch_build.installed_torch.cache_clear()  # it may have been reinstalled on this check's advice
-    build = torch_build.installed_torch()
+    devices.installed_torch.cache_clear()  # it may have been reinstalled on this check's advice
+    build = devices.installed_torch()
     if build.error:
         fix = "Reinstall it: pip install --force-reinstall torch"
         return Check("torch", f"it does not start: {build.error}", fix, fails=True)
-    if faults := [f"cuda:{gpu.number}: {fault}" for gpu in gpus if (fault := torch_build.card_fault(gpu, build))]:
-        return Check("torch", f"it cannot use {'; '.join(faults)}", torch_build.install_advice(gpus, build))
+    if faults := [f"cuda:{gpu.number}: {fault}" for gpu in gpus if (fault := devices.card_fault(gpu, build))]:
+        return Check("torch", f"it cannot use {'; '.join(faults)}", devices.install_advice(gpus, build))
     device = f"CUDA {build.cuda}" if build.sees_cuda else "MPS" if build.sees_mps else "the CPU"
     return Check("torch", f"{build.version} trains on {device}")
 
 
 def trial_training() -> Iterator[Check]:
     """Trains a small random model on each device, for some seconds each. It needs no network."""
-    build, gpus = torch_build.installed_torch(), visible_gpus()
-    cards = [f"cuda:{gpu.number}" for gpu in gpus if not torch_build.card_fault(gpu, build)]
+    build, gpus = devices.installed_torch(), visible_gpus()
+    cards = [f"cuda:{gpu.number}" for gpu in gpus if not devices.card_fault(gpu, build)]
     if build.sees_cuda and not gpus:  # torch can use a card that NVML does not list
         cards = ["cuda"]
     for device in (*cards, *["mps"] * build.sees_mps, "cpu"):

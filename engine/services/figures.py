@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from framing.data.errors import InputError
 from framing.engine.results.advice import is_caveat
-from framing.engine.results.formats.files import write_bytes
 from framing.engine.results.table import Table
+from framing.engine.services.export import write_bytes
 from framing.engine.services.inspection import label_views
 from framing.engine.services.outputs import check_output
 from framing.engine.services.tables import build_table, selected_runs

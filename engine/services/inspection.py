@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from framing.data.cache import recall_corpus
 from framing.data.corpus import SPLITS, Corpus, Document, Split
 from framing.data.languages import language_name
-from framing.data.remembered import recall_corpus
 from framing.data.summary import label_histogram, label_shares, length_statistics
 from framing.engine.hub import models
 from framing.engine.hub.token_counts import count_tokens

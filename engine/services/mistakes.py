@@ -13,7 +13,7 @@ from framing.data.errors import InputError
 from framing.data.wording import quote, some
 from framing.engine.results.caveats import why_not_comparable
 from framing.engine.results.outcomes import CoarseOutcome, Outcome
-from framing.engine.results.selection import Selection, TableOptions
+from framing.engine.results.query import Selection, TableOptions
 from framing.engine.results.table import Column, Table
 from framing.engine.results.tables.layout import Row
 from framing.engine.results.tables.listings import DECISION, LANGUAGE, document_rows, probability_columns

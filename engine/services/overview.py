@@ -10,7 +10,7 @@ from framing.engine.services.standings import Mean, Standings
 from framing.engine.store import history, reads
 from framing.engine.store.database import Database
 from framing.engine.store.records import RunRecord, Status
-from framing.engine.study.halving import round_sizes
+from framing.engine.study.search import round_sizes
 
 
 class Contender(NamedTuple):

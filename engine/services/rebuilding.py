@@ -9,12 +9,12 @@ import numpy as np
 from framing.data.errors import InputError
 from framing.data.wording import some
 from framing.engine.hub.models import OnProgress
-from framing.engine.jobs.inference import FinishedModel, Label
+from framing.engine.jobs.messages import FinishedModel, Label
 from framing.engine.planning.backlog import read_backlog
 from framing.engine.store import base_models, contents, queue, reads, weights
 from framing.engine.store.database import Database
-from framing.engine.store.leases import leased
 from framing.engine.store.records import ACTIVE, RunRecord, StageRecord
+from framing.engine.store.weights import leased
 from framing.engine.study.rows import Rows
 from framing.engine.study.stage_data import StageData
 from framing.engine.workers.launcher import changing_queue

@@ -15,11 +15,11 @@ from framing.data.errors import InputError
 from framing.data.wording import counted, printable
 from framing.engine.results.advice import is_caveat, without_advice
 from framing.engine.results.formats.cells import page_cells
-from framing.engine.results.formats.files import write_text
 from framing.engine.results.methods import cited, methods
-from framing.engine.results.selection import Selection, TableOptions
+from framing.engine.results.query import Selection, TableOptions
 from framing.engine.results.table import Table
 from framing.engine.services.cloning import as_it_was_trained
+from framing.engine.services.export import write_text
 from framing.engine.services.figures import FIGURES, draw_figure, figure_table
 from framing.engine.services.inspection import counts_table
 from framing.engine.services.outputs import check_output

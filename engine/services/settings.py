@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from typing import Any, Literal, get_args, get_origin
 
 from framing.data.errors import InputError
-from framing.data.typed_values import as_values
+from framing.data.options import as_values
+from framing.engine.study.definition import Sweep, checked_sweep
 from framing.engine.study.presets import preset_values
 from framing.engine.study.settings import Settings, as_typed, assignment_line, make_settings
-from framing.engine.study.sweep import Sweep, checked_sweep
 
 
 def parse_assignments(assignments: list[str]) -> dict[str, str]:

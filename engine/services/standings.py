@@ -4,13 +4,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 from typing import Any, NamedTuple
 
+from framing.engine.metrics import Metric, metric_title
 from framing.engine.results.run_scores import RunScore, RunScores
-from framing.engine.scoring.metrics import METRICS
 from framing.engine.services.history_outline import Entry
 from framing.engine.store import contents, reads
 from framing.engine.store.database import Database
 from framing.engine.study.arms import FUSION
-from framing.engine.study.settings import Metric, Operation, as_typed
+from framing.engine.study.settings import Operation, as_typed
 
 
 class Mean(NamedTuple):
@@ -30,7 +30,7 @@ class Standing(NamedTuple):
 
     @property
     def metric_title(self) -> str:
-        return METRICS[self.scale[0]] if self.scale else ""
+        return metric_title(self.scale[0]) if self.scale else ""
 
 
 class Standings:

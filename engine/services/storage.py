@@ -13,10 +13,10 @@ from framing.engine.store import base_models, contents, queue, reads, retention,
 from framing.engine.store.database import Database
 from framing.engine.store.looks import store_first_looks
 from framing.engine.store.records import ACTIVE, RunRecord
-from framing.engine.store.vacuum import unused_bytes, vacuum
+from framing.engine.store.retention import unused_bytes, vacuum
 from framing.engine.study.arms import FUSION
+from framing.engine.workers.cleanup import protected_weights, trim_weights
 from framing.engine.workers.launcher import changing_queue
-from framing.engine.workers.upkeep import protected_weights, trim_weights
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ from framing.engine.store.database import Database
 from framing.engine.store.reads import IN_LIST, as_list
 from framing.engine.store.records import RunRecord, StudyRecord
 from framing.engine.study.definition import Study, parse_study
+from framing.engine.study.rows import Supplement
 from framing.engine.study.settings import Operation, Settings
-from framing.engine.study.supplement import Supplement
 from framing.engine.study.tree import Setup
 
 Probabilities = NDArray[np.float32]

@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING, Any
 from framing.data.errors import DiskFull, InputError
 from framing.engine.store import stamps
 from framing.engine.store.engine_lock import engine_lives
-from framing.engine.store.file_system import (
+from framing.engine.store.folder import (
+    Folder,
     disk_full_message,
     file_system_of,
     identity_of,
     is_networked,
     make_shareable,
 )
-from framing.engine.store.folder import Folder
 from framing.engine.store.version import APPLICATION_ID, VERSION
 
 if TYPE_CHECKING:

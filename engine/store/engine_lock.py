@@ -8,8 +8,7 @@ import fcntl
 import os
 import time
 
-from framing.engine.store.file_system import identity_of
-from framing.engine.store.folder import Folder
+from framing.engine.store.folder import Folder, identity_of
 
 _NAME = "engine.lock"
 

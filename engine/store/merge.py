@@ -16,13 +16,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from framing.data.errors import InputError
+from framing.data.hashing import digest
 from framing.engine.store import contents, pairing, reads
 from framing.engine.store.database import Database
 from framing.engine.store.engine_lock import engine_lives
 from framing.engine.store.looks import store_first_looks
 from framing.engine.store.records import ACTIVE, StageRecord, StudyRecord
 from framing.engine.study.arms import FUSION
-from framing.engine.study.hashing import digest
 
 _ROUNDING = 1e-5
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from framing.data.corpus import Corpus
+from framing.data.order_text import join_values
 from framing.engine.store import reads
 from framing.engine.store.database import Database
 from framing.engine.store.looks import store_first_looks
@@ -14,8 +15,8 @@ from framing.engine.store.records import RunRecord
 from framing.engine.study.arms import FUSION
 from framing.engine.study.definition import Study
 from framing.engine.study.plan import Plan
+from framing.engine.study.rows import Supplement
 from framing.engine.study.settings import Operation
-from framing.engine.study.supplement import Supplement
 from framing.engine.study.tree import PlannedRun, Setup, Stage
 
 _NEXT_POSITION = "(SELECT coalesce(max(position), 0) + 1 FROM studies)"
@@ -163,7 +164,7 @@ def _add_run(db: Database, study_id: int, run: PlannedRun, members: list[int], d
         "system": run.system,
         "arm": run.arm,
         "language_order": ",".join(run.order),
-        "languages": ",".join(run.languages),
+        "languages": join_values(run.languages),
         "seed": run.setup.seed,
         "model": "" if members else run.setup.settings.model,
         "setup": run.setup.id,

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
+from framing.data.order_text import split_order, split_values
 from framing.engine.study.steps import Step
 
 Status = Literal["queued", "running", "done", "stopped", "interrupted", "failed"]
@@ -74,8 +75,8 @@ class RunRecord:
     def from_row(cls, row: sqlite3.Row, engine_lives: bool) -> "RunRecord":
         fields = dict(row)
         fields.update(
-            order=_listed(fields.pop("language_order")),
-            languages=_listed(row["languages"]),
+            order=split_order(fields.pop("language_order")),
+            languages=split_values(row["languages"]),
             tags=_listed(row["tags"]),
             pinned=bool(row["pinned"]),
             status=true_status(row["status"], row["finished"], engine_lives),
@@ -181,7 +182,11 @@ class EpochRecord(NamedTuple):
     """The same goes for these two. `val_f1` is micro-F1."""
 
 
-EPOCH_FIELDS = {"micro_f1": "val_f1", "macro_f1": "val_macro_f1", "accuracy": "val_accuracy"}
+EPOCH_FIELDS = {
+    "micro_f1": "val_f1",
+    "macro_f1": "val_macro_f1",
+    "accuracy": "val_accuracy",
+}
 
 
 class StageResult(NamedTuple):

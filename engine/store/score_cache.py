@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 
 from framing.engine.store.database import Database
-from framing.engine.store.file_system import make_shareable
+from framing.engine.store.folder import make_shareable
 from framing.engine.store.reads import IN_LIST, as_list
 
 _SCHEMA = "CREATE TABLE IF NOT EXISTS scores (key TEXT PRIMARY KEY, checksum INTEGER, content BLOB)"

@@ -5,7 +5,10 @@ file holds a checksum of its content, and the engine stores that with the stage.
 absent. Earlier releases stored none, so their files are first checked against the stored predictions.
 """
 
-from collections.abc import Iterable
+import fcntl
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import NamedTuple
 
 from safetensors import SafetensorError, safe_open
@@ -73,3 +76,35 @@ def _checksum_of_file(db: Database, key: str) -> str:
             return str((file.metadata() or {}).get("checksum", ""))
     except (OSError, SafetensorError):
         return ""
+
+
+_SUFFIX = ".lease"
+
+
+@contextmanager
+def leased(db: Database, keys: Iterable[str]) -> Iterator[None]:
+    if db.read_only:
+        yield
+        return
+    db.folder.root.mkdir(exist_ok=True)
+    with ExitStack() as stack:
+        with db.writing():  # as the cache is trimmed, so that none finds the file unlocked
+            lease = stack.enter_context((path := db.folder.root / f"{uuid.uuid4().hex}{_SUFFIX}").open("x"))
+            stack.callback(path.unlink, missing_ok=True)
+            fcntl.flock(lease, fcntl.LOCK_EX)
+            print(*keys, file=lease, flush=True)
+        yield
+
+
+def leased_weights(db: Database) -> set[str]:
+    keys: set[str] = set()
+    for path in db.folder.root.glob(f"*{_SUFFIX}"):
+        with suppress(OSError), path.open() as lease:
+            try:
+                fcntl.flock(lease, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                keys.update(lease.read().split())
+            else:
+                if db.connection.in_transaction:
+                    path.unlink()
+    return keys

@@ -1,8 +1,10 @@
 """A study as the user states it: in a TOML file, in flags, or in the Design pane."""
 
+import itertools
+import math
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Annotated, Any
 
@@ -10,13 +12,49 @@ import tomli_w
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from framing.data.errors import InputError
-from framing.data.typed_values import Names, as_values
+from framing.data.options import Names, ReadOptions, as_values
 from framing.data.wording import quote
 from framing.engine.study.arms import ARMS, DEFAULT_ARMS
 from framing.engine.study.orders import is_search
 from framing.engine.study.presets import preset_values
-from framing.engine.study.settings import Settings, make_settings, nearest
-from framing.engine.study.sweep import Sweep, checked_sweep, combinations
+from framing.engine.study.settings import Operation, Settings, as_typed, make_settings, nearest, typed_value
+
+Sweep = Mapping[str, Sequence[Any]]
+
+MOST_COMBINATIONS = 1000
+_CHANGE_VALIDATION = {"validation_share", "stratify", "languages", *ReadOptions.model_fields}
+_CHANGE_NO_PREDICTION = {"headline", "coarse_labels", "score_training", "margin"}
+
+
+def checked_sweep(sweep: Sweep) -> dict[str, list[Any]]:
+    """With each value in its own type, and once."""
+    checked: dict[str, list[Any]] = {}
+    for key, values in sweep.items():
+        if key in Operation.model_fields or key in _CHANGE_NO_PREDICTION:
+            kind = "is operational" if key in Operation.model_fields else "changes no prediction"
+            raise InputError(f"{key} cannot be swept: it {kind}, so there is nothing to choose. Set it to one value.")
+        if key == "coarse_rule":
+            raise InputError(
+                "coarse_rule cannot be swept: values are chosen on the fine task. Launch a study for each."
+            )
+        if key in _CHANGE_VALIDATION:
+            raise InputError(
+                f"{key} cannot be swept: it changes the validation set, by which values are chosen. "
+                "Launch a study for each value, and compare them with `table versus`."
+            )
+        if not values:
+            raise InputError(f"The sweep of {key} has no values. Write them as {key}=V1,V2.")
+        checked[key] = list({as_typed(value): value for value in (typed_value(key, v) for v in values)}.values())
+    if (count := math.prod(map(len, checked.values()))) > MOST_COMBINATIONS:
+        raise InputError(f"This sweep has {count:,} combinations, and the limit is {MOST_COMBINATIONS:,}. Use fewer.")
+    return checked
+
+
+def combinations(sweep: Sweep) -> list[dict[str, Any]]:
+    """One empty combination where nothing is swept."""
+    checked = checked_sweep(sweep)
+    return [dict(zip(checked, values, strict=True)) for values in itertools.product(*checked.values())]
+
 
 FEWEST_SEEDS = 3
 """For a verdict."""
@@ -66,7 +104,8 @@ class System(BaseModel):
         try:
             yield
         except InputError as error:
-            error.args = (f"System {quote(self.name)}: {error}",) if self.name else error.args
+            if self.name:
+                error.within(f"System {quote(self.name)}")
             raise
 
     def resolved_settings(self) -> Settings:

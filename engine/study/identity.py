@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 
 from framing.data.corpus import Corpus
-from framing.engine.study.hashing import digest
+from framing.data.hashing import digest
 from framing.engine.study.settings import (
     PATH_SETTINGS,
     AgainstForgetting,

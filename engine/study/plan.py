@@ -9,17 +9,15 @@ from typing import NamedTuple
 from framing.data.corpus import Corpus, in_usual_order
 from framing.data.errors import InputError
 from framing.engine.study.arms import ARMS, BY_ORDER, DEFAULT_ARMS, FUSION, study_languages
-from framing.engine.study.definition import Fusion, Study, System
-from framing.engine.study.halving import check_candidates, round_sizes
+from framing.engine.study.definition import Fusion, Study, System, combinations
 from framing.engine.study.orders import MAX_STAGES, check_count, check_trainable, expand_orders, too_large
 from framing.engine.study.partition import choose_validation
-from framing.engine.study.rows import Rows
+from framing.engine.study.resolve import suited_to_corpus
+from framing.engine.study.rows import Rows, Supplement
+from framing.engine.study.search import check_candidates, round_sizes
 from framing.engine.study.settings import Settings, assignment_line
 from framing.engine.study.stage_data import StageData
 from framing.engine.study.steps import Route, Step
-from framing.engine.study.suiting import suited_to_corpus
-from framing.engine.study.supplement import Supplement
-from framing.engine.study.sweep import combinations
 from framing.engine.study.tree import PlannedRun, Stage, grow, make_setup
 
 

@@ -1,17 +1,62 @@
 """The rows that a model can read under some settings, whatever the seed."""
 
 import json
+import zlib
 from collections.abc import Iterable, Iterator
-from functools import cache, cached_property
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from itertools import count
 from typing import NamedTuple
 
 from framing.data.cleaning import Cleaning
 from framing.data.corpus import Corpus, Document
-from framing.data.hashing import hash_of
-from framing.engine.study.hashing import digest
+from framing.data.hashing import digest
 from framing.engine.study.settings import Settings
-from framing.engine.study.supplement import Supplement, translation_key
+
+
+@dataclass(frozen=True)
+class Supplement:
+    labelled: tuple[Document, ...] = ()
+    """Further training documents, with their labels already mapped onto the task's."""
+    unlabelled: tuple[str, ...] = ()
+    translations: dict[str, str] = field(default_factory=dict)
+    """Supplied translations, by `translation_key`."""
+    translator_revision: str = ""
+    written: dict[str, str] = field(default_factory=dict)
+    """What the translator is told of a language, where its name would mislead: zh-Hant for zh."""
+    ties: tuple[tuple[int, int], ...] = ()
+    """Pairs of an index into `labelled` and that of a corpus document which it translates, or shares a group with.
+
+    It trains only under the seeds under which that document does.
+    """
+
+    @cached_property
+    def key(self) -> str:
+        later = [part for part in (self.written, self.ties) if part]
+        return digest(
+            [document.as_stored() for document in self.labelled],
+            self.unlabelled,
+            self.translations,
+            self.translator_revision,
+            *later,
+        )
+
+    def to_bytes(self) -> bytes:
+        return zlib.compress(json.dumps(asdict(self)).encode())
+
+    @classmethod
+    def from_bytes(cls, snapshot: bytes) -> "Supplement":
+        fields = json.loads(zlib.decompress(snapshot))
+        labelled = tuple(
+            Document(language, id_, split, text, tuple(labels), *rest)
+            for language, id_, split, text, labels, *rest in fields["labelled"]
+        )
+        ties = tuple(tuple(pair) for pair in fields.get("ties", ()))
+        return cls(**fields | {"labelled": labelled, "unlabelled": tuple(fields["unlabelled"]), "ties": ties})
+
+
+def translation_key(document: Document, target: str) -> str:
+    return f"{document.language}>{target} {document.id}"
 
 
 class Text(NamedTuple):
@@ -21,6 +66,12 @@ class Text(NamedTuple):
     cleaning: Cleaning = "none"
     translate: tuple[str, str, str] | None = None
     """From, into, and the translator's revision."""
+    pair: str | None = None
+    """The second text of a sentence pair. It is translated and cleaned as the first is."""
+
+    def as_hashed(self) -> tuple[object, ...]:
+        """Return its fields for a key. A single text leaves out `pair`, so that its key stays as it was released."""
+        return self[:3] if self.pair is None else tuple(self)
 
 
 def scoring_cleaning(settings: Settings) -> Cleaning:
@@ -47,11 +98,11 @@ def translations_needed(documents: list[Document], settings: Settings) -> Iterat
 def text_of(document: Document, language: str, cleaning: Cleaning, supplement: Supplement) -> Text:
     """The document's text in `language`, or as it is where that is empty."""
     if not language or not (target := _target(document, language)):
-        return Text(document.text, cleaning)
+        return Text(document.text, cleaning, pair=document.pair)
     if (supplied := supplement.translations.get(translation_key(document, target))) is not None:
         return Text(supplied, cleaning)
     source, target = (supplement.written.get(name, name) for name in (document.language, target))
-    return Text(document.text, cleaning, (source, target, supplement.translator_revision))
+    return Text(document.text, cleaning, (source, target, supplement.translator_revision), document.pair)
 
 
 class Rows:
@@ -96,27 +147,15 @@ class Rows:
         return digest(self.texts, [pool.stop for pool in self.pools])
 
     @cached_property
-    def _as_json(self) -> tuple[list[str], list[str]]:
-        """Each text's content, and the rest of it."""
-        rest = cache(lambda *fields: json.dumps(fields)[1:])
-        if self.settings.translate_to or len(self._documents) > len(self.scored):
-            return [json.dumps(text.content) for text in self.texts], [rest(*text[1:]) for text in self.texts]
-        contents = list(map(self.corpus.json_texts.__getitem__, self.scored))
-        return contents, [rest(scoring_cleaning(self.settings), None)] * len(contents)
-
-    def json_texts(self, rows: Iterable[int]) -> Iterator[str]:
-        """`json.dumps` of each text, which keys and scopes hash."""
-        contents, rests = self._as_json
-        return (f"[{contents[row]}, {rests[row]}" for row in rows)
-
-    @cached_property
     def digests(self) -> list[str]:
-        """`digest(text, labels)` of each row. A test row has none, since it enters no key."""
-        test, labels = self.corpus.scored_split, cache(json.dumps)
+        """Hash each row's text and labels. A test row has no digest, since it enters no key."""
         return [
-            "" if document.split == test else hash_of(f"[[{content}, {rest}, {labels(document.labels or ())}]")
-            for document, content, rest in zip(self._documents, *self._as_json, strict=True)
+            "" if document.split == self.corpus.scored_split else digest(text.as_hashed(), labels)
+            for document, text, labels in zip(self._documents, self.texts, self.labels, strict=True)
         ]
+
+    def digest_of_texts(self, rows: Iterable[int]) -> str:
+        return digest([self.texts[row].as_hashed() for row in rows])
 
     def trained(self, indices: Iterable[int]) -> list[int]:
         """The rows that these documents add to training: themselves and their translations."""

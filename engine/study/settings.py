@@ -11,9 +11,9 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from framing.data.cleaning import Cleaning
 from framing.data.errors import InputError
 from framing.data.languages import normalise_language
-from framing.data.options import ReadOptions
-from framing.data.typed_values import NameMap, Names, as_values
+from framing.data.options import NameMap, Names, ReadOptions, as_values
 from framing.data.varieties import find_variety
+from framing.engine.metrics import Metric
 
 
 def _as_languages(value: Any) -> Any:
@@ -32,7 +32,6 @@ def _as_language(value: Any) -> Any:
 
 Languages = Annotated[tuple[str, ...], BeforeValidator(_as_languages)]
 CoarseRule = Literal["mapped", "summed"]
-Metric = Literal["micro_f1", "macro_f1", "accuracy"]
 
 
 class _Group(BaseModel):

@@ -7,8 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from framing.data.corpus import Document, comparable
-from framing.data.hashing import hash_of_joined
-from framing.engine.study.hashing import derive_seed, digest
+from framing.data.hashing import derive_seed, digest
 from framing.engine.study.partition import Role, partition
 from framing.engine.study.rows import Rows, Text, text_of
 from framing.engine.study.steps import Step
@@ -30,7 +29,7 @@ class StageData:
     def blocks(self) -> list[tuple[str, Role, str]]:
         """What is scored after every stage: a language, a role, and the digest of those texts."""
         return [
-            (language, role, hash_of_joined("[[", self.rows.json_texts(self.scored(language, role)), "]]"))
+            (language, role, self.rows.digest_of_texts(self.scored(language, role)))
             for language, role in self.parts
             if role != "train" or self.rows.settings.score_training
         ]
@@ -62,7 +61,7 @@ class StageData:
         if step not in self._summaries:
             if step.kind == "mlm":
                 texts = self.mlm_texts(step)
-                self._summaries[step] = digest(texts), len(texts)
+                self._summaries[step] = digest([text.as_hashed() for text in texts]), len(texts)
             else:
                 training, stopping = self.training_rows(step), self.stopping_rows(step)
                 content = [[self.rows.digests[row] for row in rows] for rows in (training, stopping)]

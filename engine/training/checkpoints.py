@@ -9,8 +9,7 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from framing.engine.jobs.messages import CheckpointSaved
-from framing.engine.jobs.reporter import Reporter
+from framing.engine.jobs.messages import CheckpointSaved, Reporter
 from framing.engine.store.records import Conditions, EpochRecord
 from framing.engine.training.models.word_table import Weights
 from framing.engine.training.optimiser import Optimiser

@@ -6,8 +6,7 @@ from functools import partial
 import torch
 
 from framing.engine.jobs.messages import Event, Saved
-from framing.engine.store.file_system import disk_full_message
-from framing.engine.store.folder import Folder
+from framing.engine.store.folder import Folder, disk_full_message
 from framing.engine.training.models.word_table import Weights
 from framing.engine.training.tensor_files import BackgroundWriter, read_tensors, write_tensors
 

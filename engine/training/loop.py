@@ -13,10 +13,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from framing.engine.jobs.messages import Epochs, Progress
-from framing.engine.jobs.reporter import Stopped
+from framing.data.hashing import derive_seed
+from framing.engine.jobs.messages import Epochs, Progress, Stopped
 from framing.engine.store.records import EpochRecord
-from framing.engine.study.hashing import derive_seed
 from framing.engine.training.checkpoints import Checkpoints, Position, TrainingState
 from framing.engine.training.models.tokens import Integers
 from framing.engine.training.models.word_table import copies

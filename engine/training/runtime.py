@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import torch
 
 from framing.data.errors import InputError
-from framing.engine.jobs.reporter import Reporter
+from framing.engine.jobs.messages import Reporter
 from framing.engine.store.records import Conditions
 from framing.engine.study.settings import Settings, auto_precision, check_precision
 

@@ -16,16 +16,13 @@ from torch.nn import functional
 
 from framing.data.corpus import Corpus, Document
 from framing.engine.hub.models import revision_of
-from framing.engine.jobs.messages import Epochs, Event, Job
-from framing.engine.jobs.reporter import Reporter
-from framing.engine.jobs.trial import TrialResult
+from framing.engine.jobs.messages import Epochs, Event, Job, Reporter, TrialResult
 from framing.engine.store.folder import Folder
 from framing.engine.store.records import StageRecord
-from framing.engine.study.rows import Rows
+from framing.engine.study.rows import Rows, Supplement
 from framing.engine.study.settings import make_settings
 from framing.engine.study.stage_data import StageData
 from framing.engine.study.steps import Step
-from framing.engine.study.supplement import Supplement
 from framing.engine.study.tree import grow, make_setup
 from framing.engine.training.models import loading, pretrained
 from framing.engine.training.models.tokens import on_device

@@ -11,8 +11,7 @@ from framing.data.corpus import Corpus
 from framing.data.errors import InputError
 from framing.engine.hub import download
 from framing.engine.hub.models import length_limit
-from framing.engine.jobs.inference import Export, FinishedModel, Label
-from framing.engine.jobs.reporter import Reporter
+from framing.engine.jobs.messages import Export, FinishedModel, Label, Reporter
 from framing.engine.store.contents import Probabilities
 from framing.engine.study.rows import Text
 from framing.engine.training.evaluation import to_probabilities

@@ -12,17 +12,14 @@ import torch
 
 from framing.data.corpus import Corpus
 from framing.data.errors import InputError
+from framing.data.hashing import derive_seed, digest
 from framing.engine.hub import download
-from framing.engine.jobs.messages import Ended, Job, Placed, Progress
-from framing.engine.jobs.reporter import Reporter, Stopped
+from framing.engine.jobs.messages import Ended, Job, Placed, Progress, Reporter, Stopped
 from framing.engine.store.contents import Probabilities
-from framing.engine.store.file_system import disk_full_message
-from framing.engine.store.folder import Folder
+from framing.engine.store.folder import Folder, disk_full_message
 from framing.engine.store.records import CPU_FALLBACK, StageResult
-from framing.engine.study.hashing import derive_seed, digest
-from framing.engine.study.rows import Rows
+from framing.engine.study.rows import Rows, Supplement
 from framing.engine.study.stage_data import StageData
-from framing.engine.study.supplement import Supplement
 from framing.engine.training.checkpoints import Checkpoints, Position
 from framing.engine.training.evaluation import Evaluator
 from framing.engine.training.held_weights import HOST, HeldWeights

@@ -21,21 +21,18 @@ from framing.engine.jobs.messages import (
     Said,
     Saved,
 )
-from framing.engine.planning.backlog import read_backlog
+from framing.engine.planning.backlog import StageTask, read_backlog
 from framing.engine.planning.rounds import advance
-from framing.engine.planning.tasks import StageTask
 from framing.engine.store import base_models, contents, pairing, queue, reads, recording, weights
 from framing.engine.store.database import Database
-from framing.engine.store.file_system import is_disk_full
-from framing.engine.store.folder import Folder
+from framing.engine.store.folder import Folder, is_disk_full
 from framing.engine.store.records import ACTIVE, Level, RunRecord, WorkerRecord
 from framing.engine.study.settings import Settings
+from framing.engine.workers.cleanup import trim_weights
 from framing.engine.workers.drift import check_rebuild, is_another_training
-from framing.engine.workers.locations import WeightLocations
 from framing.engine.workers.pool import Pool, PoolLost
-from framing.engine.workers.saving import Saver
+from framing.engine.workers.saving import Saver, WeightLocations
 from framing.engine.workers.schedule import Schedule
-from framing.engine.workers.upkeep import trim_weights
 
 _POLL_SECONDS = 0.1
 _BEAT_SECONDS = 2.0

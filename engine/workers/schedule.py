@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 
-from framing.engine.planning.tasks import Demand, StageTask, pending_tasks
+from framing.engine.planning.backlog import Demand, StageTask, pending_tasks
 
 CanLoad = Callable[[str, list[str]], bool]
 """Whether a worker can get at these stages' weights."""

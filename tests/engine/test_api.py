@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from framing.engine import api
-from framing.engine.services.exporting import render
+from framing.engine.services.export import render
 from framing.engine.services.tables import build_table
 from tests.support import planted, tiny
 

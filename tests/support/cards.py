@@ -5,15 +5,15 @@ from types import SimpleNamespace
 
 import pynvml
 
-from framing.engine.planning import torch_build
-from framing.engine.planning.torch_build import TorchBuild
+from framing.engine.planning import devices
+from framing.engine.planning.devices import TorchBuild
 
 GB = 10**9
 CUDA_13 = TorchBuild("2.13.0", "13.0", True, ["sm_75", "sm_80", "sm_86", "sm_90", "sm_100", "sm_120"])
 
 
 def install_torch(monkeypatch, build):
-    monkeypatch.setattr(torch_build, "installed_torch", cache(lambda: build))
+    monkeypatch.setattr(devices, "installed_torch", cache(lambda: build))
 
 
 def mig_instance(name):

@@ -7,7 +7,7 @@ from queue import Empty, SimpleQueue
 
 import psutil
 
-from framing.engine.jobs.reporter import Reporter
+from framing.engine.jobs.messages import Reporter
 from framing.engine.planning.planner import plan_study
 from framing.engine.services import control
 from framing.engine.store import contents, engine_lock, queue, reads

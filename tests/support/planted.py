@@ -14,13 +14,13 @@ from typing import NamedTuple
 import numpy as np
 
 from framing.data.corpus import Corpus, Document
+from framing.data.hashing import derive_seed, digest
 from framing.engine.planning import rounds
 from framing.engine.store import contents, queue, reads, recording
 from framing.engine.store.records import EpochRecord, StageResult
 from framing.engine.study.definition import Study
-from framing.engine.study.hashing import derive_seed, digest
 from framing.engine.study.plan import Ingredients, Plan, build_plan
-from framing.engine.study.supplement import Supplement
+from framing.engine.study.rows import Supplement
 from framing.engine.study.tree import PlannedRun, Setup, Stage
 
 ENVIRONMENT = {"device": "cpu", "precision": "fp32", "torch": "2.13.0", "transformers": "5.27.1"}

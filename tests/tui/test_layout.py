@@ -18,4 +18,8 @@ def test_every_call_into_the_engine_goes_through_services():
     homes = {name: value.__module__ for name, value in taken.items() if inspect.isfunction(value)}
     homes |= {name: name for name, value in taken.items() if inspect.ismodule(value)}
     assert len(homes) > 20
-    assert [name for name, home in homes.items() if not home.startswith("framing.engine.services.")] == []
+    assert [
+        name
+        for name, home in homes.items()
+        if not home.startswith(("framing.engine.services.", "framing.engine.metrics"))
+    ] == []

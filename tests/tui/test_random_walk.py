@@ -7,7 +7,7 @@ from contextlib import nullcontext
 import pytest
 from textual.widgets import Input
 
-from framing.engine.planning import cut_texts, encoders, memory, planner
+from framing.engine.planning import cut_texts, placement, planner
 from framing.engine.services import doctor
 from framing.engine.workers import launcher
 from framing.tui.actions import offers
@@ -45,7 +45,7 @@ def enclosed(tmp_path, monkeypatch):
     monkeypatch.setattr(doctor, "_torch", lambda gpus: doctor.Check("PyTorch", "not asked"))
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     monkeypatch.setattr(planner, "revision_of", lambda model: "revision")
-    for module in (encoders, memory, cut_texts):
+    for module in (planner, placement, cut_texts):
         monkeypatch.setattr(module, "config_of", lambda model: {})
     monkeypatch.setattr(cut_texts, "_lengths", lambda model, texts: None)
 

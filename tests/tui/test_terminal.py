@@ -3,7 +3,7 @@ import re
 import subprocess
 import sys
 
-from framing.engine.services.exporting import render
+from framing.engine.services.export import render
 from framing.engine.services.tables import build_table
 from tests.tui import sample_studies
 from tests.tui.terminal import COMMAND, DOWN, Terminal

@@ -45,13 +45,13 @@ def figures() -> list[str]:
 
 
 def metrics() -> list[str]:
-    from framing.engine.scoring.metrics import METRICS
+    from framing.engine.metrics import METRICS
 
     return list(METRICS)
 
 
 def table_formats() -> list[str]:
-    from framing.engine.services.exporting import FORMATS
+    from framing.engine.services.export import FORMATS
 
     return list(FORMATS)
 

@@ -102,7 +102,7 @@ def data(
     """Read a corpus, and show what is in it or what is wrong with it."""
     from framing.data.summary import describe
     from framing.engine.services import inspection
-    from framing.engine.services.exporting import render
+    from framing.engine.services.export import render
     from framing.engine.services.settings import parse_assignments
 
     values = parse_assignments(assignments or [])

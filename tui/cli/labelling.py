@@ -47,7 +47,7 @@ def predict(
 ) -> None:
     """Label new texts with a run. Its cleaning, translation and threshold apply, and several runs are fused."""
     from framing.engine.results.formats.submissions import FORMATS, SUBMISSIONS
-    from framing.engine.services import prediction
+    from framing.engine.services import predict
     from framing.engine.services.outputs import check_output
     from framing.engine.services.settings import parse_assignments
     from framing.tui.cli.waiting import ProgressLine
@@ -61,7 +61,7 @@ def predict(
     if output:
         check(output)
     with ProgressLine() as line:
-        labelled = prediction.predict(
+        labelled = predict.predict(
             database,
             run_ids,
             data,
@@ -75,9 +75,9 @@ def predict(
     for score in labelled.scores:
         say(score)
     if output:
-        say(f"Wrote {', '.join(map(str, prediction.write_labelled(labelled, form, output, check)))}.")
+        say(f"Wrote {', '.join(map(str, predict.write_labelled(labelled, form, output, check)))}.")
         return
-    show_file([prediction.labelled_text(labelled, form)])
+    show_file([predict.labelled_text(labelled, form)])
 
 
 @commands.command()

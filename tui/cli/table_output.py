@@ -25,7 +25,7 @@ TableFormatOption = Annotated[
 
 
 def table_format(form: str | None, output: Path | None) -> str:
-    from framing.engine.services.exporting import FORMATS
+    from framing.engine.services.export import FORMATS
 
     suffix = (output or Path()).suffix.removeprefix(".").lower()
     if (form := form or (suffix if suffix in FORMATS else "text")) not in FORMATS:
@@ -34,7 +34,7 @@ def table_format(form: str | None, output: Path | None) -> str:
 
 
 def put_table(db: "Database", table: "Table", form: str, output: Path | None) -> None:
-    from framing.engine.services.exporting import render, rendered_parts, write_table
+    from framing.engine.services.export import render, rendered_parts, write_table
     from framing.engine.services.outputs import check_output
 
     for warning in table.warnings:

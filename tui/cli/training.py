@@ -201,7 +201,7 @@ def _describe(plan: "Plan", cost: "Forecast") -> str:
 
 
 def _follow(db: "Database", study_id: int, last_notice: int, detach: bool, as_json: bool) -> None:
-    from framing.engine.services.exporting import render
+    from framing.engine.services.export import render
     from framing.engine.services.history import listed_runs, study_runs
     from framing.engine.services.tables import answering, build_table
     from framing.tui.cli.waiting import wait_for_study

@@ -8,8 +8,8 @@ from textual.app import ComposeResult
 
 from framing.data.errors import InputError
 from framing.data.wording import counted
+from framing.engine.metrics import METRICS, metric_title
 from framing.engine.results.tables.registry import TABLES
-from framing.engine.scoring.metrics import METRICS
 from framing.engine.services.history import all_studies, find_study, study_runs
 from framing.engine.services.tables import NO_RESULTS, BuiltTable, TableRequest, current_table
 from framing.engine.store.database import Database
@@ -166,7 +166,7 @@ class ComparePane(Pane):
         self.app.push_screen(dialog, lambda place: None if place is None else self._tables.action_switch(place))
 
     def action_choose_metric(self) -> None:
-        options: dict[str, str] = {"": "The study's headline", **{str(key): name for key, name in METRICS.items()}}
+        options: dict[str, str] = {"": "The study's headline", **{str(key): metric_title(key) for key in METRICS}}
         dialog = Choose("Metric", options, self.request.metric or "")
         self.app.push_screen(dialog, lambda metric: None if metric is None else self._ask(metric=metric or None))
 

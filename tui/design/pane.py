@@ -13,8 +13,7 @@ from textual.widgets import Input, OptionList
 from framing.data.errors import AmbiguousColumn, InputError, NeedsConsent
 from framing.engine.services import design
 from framing.engine.services.draft import LISTED, Draft
-from framing.engine.services.kept_draft import keep_draft, kept_draft
-from framing.engine.services.study_files import load_study, save_study
+from framing.engine.services.study_files import keep_draft, kept_draft, load_study, save_study
 from framing.engine.store.database import Database
 from framing.engine.study.definition import Study
 from framing.tui.actions import action

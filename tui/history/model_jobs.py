@@ -99,7 +99,7 @@ class _Labelling:
         )
 
     def _label(self, db: Database, path: Path, progress: OnProgress) -> str:
-        from framing.engine.services import prediction
+        from framing.engine.services import predict
         from framing.engine.services.outputs import check_output
         from framing.engine.services.settings import parse_assignment_line
 
@@ -109,13 +109,13 @@ class _Labelling:
         split = settings.pop("split", "last" if self.format in ("semeval", "exist") else "all")
         if (coarse := settings.pop("coarse", "false").lower()) not in ("true", "false"):
             raise InputError(f"coarse is true or false, not {coarse!r}.")
-        labelled = prediction.predict(
+        labelled = predict.predict(
             db, self.run_ids, self.source, settings, progress, split=split, coarse=coarse == "true"
         )
         if self.format == "semeval":
             path.mkdir(exist_ok=True)
         check = partial(check_output, db, inputs=[self.source, settings.get("translations", "")])
-        written = prediction.write_labelled(labelled, self.format, path, check)
+        written = predict.write_labelled(labelled, self.format, path, check)
         report = f"Labelled {counted(len(labelled.documents), 'text')}. Wrote {', '.join(map(str, written))}."
         return "\n".join([report, *labelled.scores, *(f"Warning: {warning}" for warning in labelled.warnings)])
 

@@ -9,7 +9,7 @@ from textual.binding import Binding
 from textual.widgets import Input
 
 from framing.data.wording import counted, some
-from framing.engine.services import run_details, sides
+from framing.engine.services import run_details, tables
 from framing.engine.services.history import RunLine, StudyLine
 from framing.engine.services.history_outline import Entry, matching_runs
 from framing.engine.store.database import Database
@@ -205,9 +205,9 @@ class HistoryPane(Pane):
 
     def action_versus(self) -> None:
         def find(run_ids: list[int], first: str) -> tuple[str, str]:
-            if pair := None if first else sides.two_sides(self.db, run_ids):
+            if pair := None if first else tables.two_sides(self.db, run_ids):
                 return pair
-            own = sides.side_of(self.db, run_ids)
+            own = tables.side_of(self.db, run_ids)
             return (first, own) if first else (own, "")
 
         def found(pair: tuple[str, str]) -> None:

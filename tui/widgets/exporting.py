@@ -58,7 +58,7 @@ def export_table(owner: Widget, background: Background, name: str, build: Callab
     """The file's ending chooses the format. `build` is called off the UI thread."""
 
     def write(path: Path, format_: str) -> None:
-        from framing.engine.services.exporting import FORMATS, write_table
+        from framing.engine.services.export import FORMATS, write_table
 
         if format_ not in FORMATS:
             raise InputError(f"The ending of {path.name} names no format. Use .csv, .json, .md, .tex or .txt.")
@@ -83,7 +83,7 @@ def copy_table(owner: Widget, background: Background, build: Callable[[], Table]
     """Through the terminal (OSC 52), so that it reaches the local clipboard over SSH."""
 
     def text(format_: str) -> str:
-        from framing.engine.services.exporting import render
+        from framing.engine.services.export import render
 
         too_long = len((table := build()).rows) > _MOST_COPIED_BYTES // 10
         if too_long or len((rendered := render(table, format_, width=0)).encode()) > _MOST_COPIED_BYTES:

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from framing.data.corpus import in_usual_order
+from framing.engine.metrics import METRICS, metric_title
 from framing.engine.results.figures.marks import (
     Row,
     deviation_note,
@@ -20,7 +21,6 @@ from framing.engine.results.figures.marks import (
 )
 from framing.engine.results.figures.paper import GREY, INKS, MARKERS, label
 from framing.engine.results.table import Table
-from framing.engine.scoring.metrics import METRICS
 from framing.engine.store.records import EPOCH_FIELDS
 
 _INTERVALS = "Bars: 95% intervals over seeds and test documents, uncorrected."
@@ -163,7 +163,7 @@ def data(figure: Figure, table: Table) -> str:
 def curves(figure: Figure, table: Table) -> str:
     """A panel a language, for the table's last run. Another run gives each its dashed level."""
     *others, rows = _by("run", (row for row in table.rows if row["val_f1"] is not None)).values()
-    wanted = next(metric for metric, title in METRICS.items() if title == table.metric)
+    wanted = next(metric for metric in METRICS if metric_title(metric) == table.metric)
     recorded = all(row[EPOCH_FIELDS[wanted]] is not None for own in (rows, *others) for row in own)
     key = EPOCH_FIELDS[metric := wanted if recorded else "micro_f1"]
     by_language, order = _by("language", rows), str(rows[0]["order"]).split(",")
@@ -189,7 +189,7 @@ def curves(figure: Figure, table: Table) -> str:
         axes.locator_params(nbins=3 if columns < 4 else 2)
     for axes in grid.flat[len(languages) :]:
         axes.yaxis.set_visible(False)
-    figure.supylabel(f"Validation {METRICS[metric]} (%)")
+    figure.supylabel(f"Validation {metric_title(metric)} (%)")
     for axes in grid[-1]:
         axes.set_xlabel("Examples seen" if columns < 4 else "Examples")
     figure.set_figheight(0.5 + len(grid) * (0.75 if columns == 1 else 0.6 if columns == 2 else 0.42))

@@ -10,13 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from framing.engine.metrics import Metric, Scores
 from framing.engine.results.cohorts import Configuration
 from framing.engine.results.statistics.jackknife import Jackknife
 from framing.engine.results.statistics.significance import ALPHA, ROUNDING_ERROR, in_chunks, t_quantile
-from framing.engine.scoring.metrics import Scores
 from framing.engine.study.definition import FEWEST_SEEDS
 from framing.engine.study.partition import Role
-from framing.engine.study.settings import Metric
 
 _ROTATIONS = 4999
 _ROTATIONS_FOR_LUCK = 1000

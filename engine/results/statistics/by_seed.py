@@ -3,11 +3,11 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 
+from framing.engine.metrics import Metric
 from framing.engine.results.cohorts import Configuration
 from framing.engine.results.outcomes import ConstantOutcome
 from framing.engine.results.table import Cell
 from framing.engine.study.partition import Role
-from framing.engine.study.settings import Metric
 
 BySeed = dict[int, dict[str, float]]
 

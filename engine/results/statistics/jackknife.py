@@ -8,11 +8,10 @@ import numpy as np
 from framing.data.corpus import comparable
 from framing.data.parallel import find_parallel
 from framing.data.splits import tied_together
+from framing.engine.metrics import Metric, Scores, document_counts, score_counts
 from framing.engine.results.outcomes import Outcome
 from framing.engine.scoring.gold import EvalSplit, Indices
-from framing.engine.scoring.metrics import Scores, document_counts, score_counts
 from framing.engine.study.partition import Role
-from framing.engine.study.settings import Metric
 
 
 class Jackknife:

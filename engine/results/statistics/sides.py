@@ -6,13 +6,13 @@ from functools import partial
 import numpy as np
 
 from framing.data.corpus import in_usual_order
+from framing.engine.metrics import Scores
 from framing.engine.results.cohorts import Configuration
 from framing.engine.results.outcomes import Outcome
 from framing.engine.results.statistics.contrasts import Contrast, ContrastWeights
 from framing.engine.results.statistics.jackknife import Jackknife
 from framing.engine.results.statistics.significance import Measure
 from framing.engine.scoring.gold import Indices
-from framing.engine.scoring.metrics import Scores
 
 Side = Sequence[Configuration]
 StagesOf = Callable[[Configuration, int], Sequence[Outcome]]

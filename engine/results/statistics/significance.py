@@ -7,14 +7,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from framing.data.wording import counted, signed_points
+from framing.engine.metrics import Metric, Scores
 from framing.engine.results.cohorts import Configuration
 from framing.engine.results.statistics.collapses import Collapses, without_collapsed
 from framing.engine.results.statistics.contrasts import Contrast, ContrastWeights
 from framing.engine.results.statistics.jackknife import Jackknife
 from framing.engine.scoring.gold import EvalSplit
-from framing.engine.scoring.metrics import Scores
 from framing.engine.study.definition import FEWEST_SEEDS
-from framing.engine.study.settings import Metric
 
 ALPHA = 0.05
 FIRST_LOOK, LATER_LOOK = 0.03, 0.003

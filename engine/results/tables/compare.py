@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from framing.engine.results.advice import add_arms
 from framing.engine.results.caveats import apart, flags, what_differs
 from framing.engine.results.cohorts import Cohort, Configuration
-from framing.engine.results.selection import Selection
+from framing.engine.results.query import Selection
 from framing.engine.results.statistics.by_seed import (
     BySeed,
     average,

@@ -5,7 +5,7 @@ import numpy as np
 from framing.data.corpus import in_shown_order
 from framing.engine.results.caveats import apart
 from framing.engine.results.cohorts import Configuration
-from framing.engine.results.selection import Selection
+from framing.engine.results.query import Selection
 from framing.engine.results.table import Column, Table
 from framing.engine.results.tables.layout import SEEDS, Row, assemble, identity
 from framing.engine.results.tables.ranking import readable

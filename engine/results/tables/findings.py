@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence, Set
 from framing.data.wording import some
 from framing.engine.results.caveats import flags
 from framing.engine.results.cohorts import Configuration
-from framing.engine.results.selection import Selection
+from framing.engine.results.query import Selection
 from framing.engine.results.statistics.significance import FIRST_LOOK, LATER_LOOK, Finding, corrected
 from framing.engine.results.table import Column, Interval, Table
 from framing.engine.results.tables.layout import SEEDS, Row

@@ -3,9 +3,10 @@
 import numpy as np
 
 from framing.data.corpus import in_shown_order
+from framing.engine.metrics import ratio
 from framing.engine.results.caveats import apart
 from framing.engine.results.cohorts import Configuration
-from framing.engine.results.selection import Selection
+from framing.engine.results.query import Selection
 from framing.engine.results.statistics.by_seed import BySeed, summary
 from framing.engine.results.table import Column, Table
 from framing.engine.results.tables.layout import (
@@ -19,7 +20,6 @@ from framing.engine.results.tables.layout import (
     zero_shot,
 )
 from framing.engine.results.tables.ranking import readable
-from framing.engine.scoring.metrics import ratio
 
 
 def labels(selection: Selection) -> Table:

@@ -6,7 +6,7 @@ from framing.data.corpus import in_usual_order
 from framing.data.wording import counted
 from framing.engine.results.advice import add_arms
 from framing.engine.results.cohorts import Cohort, Configuration, complete_block
-from framing.engine.results.selection import Selection
+from framing.engine.results.query import Selection
 from framing.engine.results.statistics.by_seed import BySeed, summary
 from framing.engine.results.table import Cell, Column, Kind, Table
 

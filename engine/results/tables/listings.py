@@ -3,17 +3,16 @@
 from collections.abc import Iterator, Sequence
 from itertools import compress
 
+from framing.engine.metrics import METRICS, Metric
 from framing.engine.results.long_rows import LongRows
 from framing.engine.results.outcomes import Outcome
-from framing.engine.results.selection import Selection
+from framing.engine.results.query import Selection
 from framing.engine.results.table import Column, Table, json_list
 from framing.engine.results.tables.layout import Row
 from framing.engine.scoring.decisions import Marks
-from framing.engine.scoring.metrics import METRICS
 from framing.engine.store import reads
 from framing.engine.store.records import RunRecord
 from framing.engine.study.partition import Role
-from framing.engine.study.settings import Metric
 
 _RUN = [
     Column("run", "Run", "integer"),

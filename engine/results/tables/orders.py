@@ -8,7 +8,7 @@ from framing.data.wording import counted
 from framing.engine.results.advice import add_arms
 from framing.engine.results.caveats import apart
 from framing.engine.results.cohorts import Cohort, Configuration
-from framing.engine.results.selection import Selection
+from framing.engine.results.query import Selection
 from framing.engine.results.statistics.by_seed import (
     BySeed,
     average,

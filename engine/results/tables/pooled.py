@@ -1,16 +1,16 @@
 """Accuracy and macro-F1 over the documents of all trained languages together, as single-label tasks report them."""
 
+from framing.engine.metrics import Metric
 from framing.engine.results.caveats import apart, flags
 from framing.engine.results.cohorts import Cohort, Configuration
 from framing.engine.results.outcomes import CoarseOutcome
-from framing.engine.results.selection import Selection
+from framing.engine.results.query import Selection
 from framing.engine.results.statistics.by_seed import BySeed, constant_for
 from framing.engine.results.table import Column, Table
 from framing.engine.results.tables.layout import SEEDS, assemble, figure_column, identity, score_row
 from framing.engine.results.tables.ranking import readable
 from framing.engine.study.arms import FUSION
 from framing.engine.study.partition import Role
-from framing.engine.study.settings import Metric
 
 _FIGURES: dict[str, tuple[Role, Metric]] = {
     "Val. accuracy": ("validation", "accuracy"),

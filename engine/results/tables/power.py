@@ -1,6 +1,6 @@
 """How many seeds each of the verdict's contrasts would need, for effects of several sizes."""
 
-from framing.engine.results.selection import Selection
+from framing.engine.results.query import Selection
 from framing.engine.results.statistics.power import Noise, plausible_range, seeds_to_add
 from framing.engine.results.statistics.significance import Finding
 from framing.engine.results.table import Column, Table

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from framing.data.wording import some
-from framing.engine.results.selection import Selection
+from framing.engine.results.query import Selection
 from framing.engine.results.table import Column, Table
 from framing.engine.results.tables.layout import Row
 from framing.engine.results.tables.listings import run_fields

@@ -3,7 +3,7 @@
 from framing.data.wording import points
 from framing.engine.results.caveats import apart
 from framing.engine.results.cohorts import Cohort, Configuration
-from framing.engine.results.selection import Selection
+from framing.engine.results.query import Selection
 from framing.engine.results.statistics.between_orders import OrderScores, Spread, spread
 from framing.engine.results.statistics.by_seed import (
     BySeed,

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from framing.engine.results.selection import Selection
+from framing.engine.results.query import Selection
 from framing.engine.results.table import Table
 from framing.engine.results.tables import (
     compare,

@@ -1,13 +1,13 @@
 """A search's candidates, with how far each got."""
 
+from framing.engine.metrics import METRICS
 from framing.engine.results.loader import ResultLoader
+from framing.engine.results.query import Selection
 from framing.engine.results.searches import NO_WINNER, Search
-from framing.engine.results.selection import Selection
 from framing.engine.results.statistics.by_seed import summary
 from framing.engine.results.table import Column, Table
 from framing.engine.results.tables.layout import SEEDS, Row, assemble, figure_column
-from framing.engine.scoring.metrics import METRICS
-from framing.engine.study.halving import describe_rounds
+from framing.engine.study.search import describe_rounds
 
 _COLUMNS = [
     Column("order", "Order"),

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from framing.data.wording import counted
 from framing.engine.results.cohorts import Configuration, complete_block
-from framing.engine.results.selection import Selection
+from framing.engine.results.query import Selection
 from framing.engine.results.statistics.by_seed import BySeed, average, over_seeds, summary
 from framing.engine.results.statistics.sides import score_contrasts
 from framing.engine.results.statistics.significance import Finding, judge

@@ -6,7 +6,7 @@ from framing.data.corpus import in_usual_order
 from framing.engine.results.advice import add_arms
 from framing.engine.results.caveats import apart, collapsed_stage_notes
 from framing.engine.results.cohorts import Cohort, Configuration
-from framing.engine.results.selection import Selection
+from framing.engine.results.query import Selection
 from framing.engine.results.statistics.by_seed import BySeed, average, minus, only, renamed, scores_of, with_means
 from framing.engine.results.table import Column, Table
 from framing.engine.results.tables.layout import (

@@ -3,7 +3,7 @@
 from framing.engine.results.advice import add_arms
 from framing.engine.results.caveats import flags, what_differs
 from framing.engine.results.cohorts import Configuration
-from framing.engine.results.selection import Selection
+from framing.engine.results.query import Selection
 from framing.engine.results.statistics.by_seed import BySeed, constant_for, minus, scores_of, with_means
 from framing.engine.results.table import Column, Table
 from framing.engine.results.tables.layout import (

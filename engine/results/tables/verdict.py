@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from framing.data.wording import counted, points
+from framing.engine.metrics import Scores
 from framing.engine.results.advice import add_arms
 from framing.engine.results.caveats import apart
 from framing.engine.results.cohorts import Cohort, Configuration
+from framing.engine.results.query import Selection
 from framing.engine.results.searches import NO_WINNER
-from framing.engine.results.selection import Selection
 from framing.engine.results.statistics.between_orders import OrderScores, orders_differ
 from framing.engine.results.statistics.by_seed import constant_for
 from framing.engine.results.statistics.collapses import Collapses, sound_block
@@ -29,7 +30,6 @@ from framing.engine.results.tables.findings import (
     with_intervals,
 )
 from framing.engine.results.tables.layout import Row, assemble, finished_orders
-from framing.engine.scoring.metrics import Scores
 from framing.engine.study.definition import FEWEST_SEEDS
 
 _NOTHING_CONCLUSIVE = "In short, no contrast is conclusive: seeds and test documents could explain each difference."

@@ -8,7 +8,7 @@ from framing.data.wording import counted, some
 from framing.engine.results.caveats import what_differs, why_not_comparable
 from framing.engine.results.cohorts import Configuration, complete_block
 from framing.engine.results.outcomes import Outcome
-from framing.engine.results.selection import Selection
+from framing.engine.results.query import Selection
 from framing.engine.results.statistics.sides import (
     Side,
     backward_transfer_measure,

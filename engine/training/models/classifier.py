@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from framing.engine.study.hashing import derive_seed
+from framing.data.hashing import derive_seed
 from framing.engine.training.models.lora import first_adapters
 from framing.engine.training.models.tokens import Integers, Tokens, on_device
 from framing.engine.training.models.word_table import Weights, copies

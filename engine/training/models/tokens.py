@@ -10,8 +10,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from framing.engine.jobs.messages import Progress
-from framing.engine.jobs.reporter import Reporter
+from framing.engine.jobs.messages import Progress, Reporter
 
 Integers = NDArray[np.int64]
 Cut = Callable[[list[int]], list[list[int]]]

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from framing.engine.metrics import counts, score_counts
 from framing.engine.scoring.decisions import decide, gold_matrix, tune_threshold
 from framing.engine.scoring.gold import absent_f1
-from framing.engine.scoring.metrics import METRICS, counts, score_counts
 from framing.engine.study.rows import Rows
 from framing.engine.study.settings import Settings
 from framing.engine.study.stage_data import StageData
@@ -73,4 +73,9 @@ class ClassificationObjective:
         """Over the model's outputs, so a label that only the test set has plays no part."""
         found = counts(gold.bool().numpy(), decide(to_probabilities(logits, self._task), self._task, threshold))
         loss = float(summed_cross_entropy(logits, gold, self._task)) / len(gold)
-        return Scores(loss, **{metric: float(score_counts(found, metric, self._absent)) for metric in METRICS})
+        return Scores(
+            loss,
+            micro_f1=float(score_counts(found, "micro_f1", self._absent)),
+            macro_f1=float(score_counts(found, "macro_f1", self._absent)),
+            accuracy=float(score_counts(found, "accuracy", self._absent)),
+        )

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from framing.engine.study.hashing import derive_seed
+from framing.data.hashing import derive_seed
 from framing.engine.study.settings import Settings
 from framing.engine.study.stage_data import StageData
 from framing.engine.study.steps import Step

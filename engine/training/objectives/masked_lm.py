@@ -10,10 +10,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from framing.data.errors import InputError
+from framing.data.hashing import derive_seed
 from framing.engine.hub.models import length_limit
 from framing.engine.jobs.messages import Progress
 from framing.engine.store.folder import Folder
-from framing.engine.study.hashing import derive_seed
 from framing.engine.study.stage_data import StageData
 from framing.engine.study.steps import Step
 from framing.engine.training.loop import Scores, Validation

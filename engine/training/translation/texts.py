@@ -9,9 +9,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from framing.engine.jobs.messages import Progress
-from framing.engine.jobs.reporter import Reporter
-from framing.engine.study.hashing import digest
+from framing.data.hashing import digest
+from framing.engine.jobs.messages import Progress, Reporter
 from framing.engine.study.rows import Text
 from framing.engine.training.runtime import Runtime, release_memory
 from framing.engine.training.translation.translator import Translator

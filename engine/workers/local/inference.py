@@ -8,8 +8,7 @@ from contextlib import suppress
 from multiprocessing.connection import Pipe
 
 from framing.data.errors import InputError
-from framing.engine.jobs.inference import Export, Label
-from framing.engine.jobs.messages import Progress
+from framing.engine.jobs.messages import Export, Label, Progress
 from framing.engine.planning.devices import usable_cores
 from framing.engine.store.contents import Probabilities
 from framing.engine.workers.local.pool import worker_environment

@@ -7,8 +7,7 @@ import threading
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from framing.engine.jobs.messages import Event, Heartbeat, Job
-from framing.engine.jobs.reporter import Reporter
+from framing.engine.jobs.messages import Event, Heartbeat, Job, Reporter
 from framing.engine.store.folder import Folder
 
 _HEARTBEAT_SECONDS = 2.0

@@ -17,7 +17,7 @@ import ray
 
 from framing.data.errors import InputError
 from framing.engine.jobs.messages import Said
-from framing.engine.planning.cluster import host_and_port
+from framing.engine.planning.devices import host_and_port
 from framing.engine.store.folder import Folder
 from framing.engine.study.settings import Settings
 from framing.engine.workers.ray.pool import Refusal, Report, Roster

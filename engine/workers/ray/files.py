@@ -11,12 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from framing.data.errors import InputError
+from framing.data.hashing import digest
 from framing.engine.hub.models import is_local, local_files, revision_of
-from framing.engine.jobs.messages import Job, Progress
-from framing.engine.jobs.reporter import Reporter
+from framing.engine.jobs.messages import Job, Progress, Reporter
 from framing.engine.store.folder import Folder, replacing
-from framing.engine.study.hashing import digest
-from framing.engine.study.supplement import Supplement
+from framing.engine.study.rows import Supplement
 from framing.engine.workers.ray.worker import CHUNK_BYTES
 
 _LOCAL = "sha256:"

@@ -15,7 +15,7 @@ from multiprocessing.connection import Pipe
 
 from framing.data.errors import InputError
 from framing.engine.jobs.messages import Event, Job
-from framing.engine.planning.cluster import check_cluster
+from framing.engine.planning.devices import check_cluster
 from framing.engine.store.folder import Folder
 from framing.engine.study.settings import Settings
 from framing.engine.workers.pool import PoolLost

@@ -22,10 +22,11 @@ from framing.engine.jobs.messages import (
     Lost,
     Placed,
     Progress,
+    Reporter,
     Said,
     Saved,
+    Stopped,
 )
-from framing.engine.jobs.reporter import Reporter, Stopped
 from framing.engine.store.folder import Folder
 from framing.engine.workers.ray.downloads import Downloads, Written
 from framing.engine.workers.ray.files import Files

@@ -15,8 +15,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import psutil
 
-from framing.engine.jobs.messages import Ended, Event, Job
-from framing.engine.jobs.reporter import Reporter
+from framing.engine.jobs.messages import Ended, Event, Job, Reporter
 from framing.engine.store.folder import Folder
 from framing.engine.study.identity import TRAINING_VERSION
 

@@ -11,9 +11,8 @@ from framing.engine.services import design
 from framing.engine.services.cloning import as_it_was_trained, as_study
 from framing.engine.services.tables import build_table
 from framing.engine.store import reads
-from framing.engine.study.rows import Rows
+from framing.engine.study.rows import Rows, Supplement
 from framing.engine.study.stage_data import StageData
-from framing.engine.study.supplement import Supplement
 from tests.engine.results.reference import any_table, says
 from tests.support.engine import tiny_study
 from tests.support.parallel import parallel_rows, source_of

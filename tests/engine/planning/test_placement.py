@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from framing.data.errors import NeedsConsent
-from framing.engine.planning import torch_build
+from framing.engine.planning import devices
 from framing.engine.planning.placement import place
 from framing.engine.services import control, design
 from framing.engine.store import reads
@@ -25,9 +25,9 @@ def xlm_r(tmp_path):
     return lambda **values: [make_settings({"model": str(tmp_path), **values})]
 
 
-@pytest.mark.skipif(not torch.__version__.startswith(torch_build.ADVISED_TORCH), reason="another release's table")
+@pytest.mark.skipif(not torch.__version__.startswith(devices.ADVISED_TORCH), reason="another release's table")
 def test_the_builds_are_those_of_torchs_own_table():
-    assert torch_build.BUILDS.items() <= torch.cuda.PYTORCH_RELEASES_CODE_CC.items()
+    assert devices.BUILDS.items() <= torch.cuda.PYTORCH_RELEASES_CODE_CC.items()
 
 
 @pytest.mark.parametrize(
@@ -47,12 +47,12 @@ def test_the_builds_are_those_of_torchs_own_table():
 def test_a_card_that_torch_cannot_use_gets_the_command_that_fits(
     driver, capability, build, cause, advice, cards, xlm_r, monkeypatch
 ):
-    monkeypatch.setattr(torch_build.platform, "machine", lambda: "x86_64")
+    monkeypatch.setattr(devices.platform, "machine", lambda: "x86_64")
     del cards[1:]
     cards[0].driver, cards[0].capability = driver, capability
     install_torch(monkeypatch, build)
-    devices, [warning], no_usable_card = place(xlm_r())
-    assert (devices, no_usable_card) == (["cpu"], True)
+    placed, [warning], no_usable_card = place(xlm_r())
+    assert (placed, no_usable_card) == (["cpu"], True)
     assert [text for text in (cause, advice, "The CPU trains") if text not in warning] == []
     assert place(xlm_r(device="cpu")) == (["cpu"], [], False)
     assert "will fail" in place(xlm_r(device="cuda:0")).warnings[0]

@@ -3,9 +3,8 @@
 import pytest
 
 from framing.data.errors import InputError
-from framing.engine.planning.memory import training_bytes
+from framing.engine.planning.placement import in_one_precision, training_bytes
 from framing.engine.planning.planner import plan_study
-from framing.engine.planning.precision import in_one_precision
 from framing.engine.results.stage_notes import precisions
 from framing.engine.results.tables.registry import TABLES
 from framing.engine.services import design, live

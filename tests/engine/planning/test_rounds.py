@@ -16,7 +16,7 @@ from framing.engine.services import control
 from framing.engine.services.tables import build_table
 from framing.engine.store import queue, reads
 from framing.engine.store.database import Database
-from framing.engine.study.halving import round_sizes
+from framing.engine.study.search import round_sizes
 from tests.engine.results.reference import row, rows, says, score_of
 from tests.support import planted, tiny
 from tests.support.engine import drain, outcome, tiny_study, train, wait_for, wait_until_idle

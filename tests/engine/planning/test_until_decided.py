@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from framing.data.errors import InputError
+from framing.data.hashing import derive_seed
 from framing.engine.planning import rounds
 from framing.engine.planning.forecast import forecast
 from framing.engine.services.cloning import as_study
@@ -15,7 +16,6 @@ from framing.engine.services.draft import Draft
 from framing.engine.services.tables import build_table
 from framing.engine.store import reads
 from framing.engine.study.definition import Study, parse_study
-from framing.engine.study.hashing import derive_seed
 from tests.engine.results.reference import row
 from tests.support import command
 from tests.support.engine import wait_for, wait_until_idle

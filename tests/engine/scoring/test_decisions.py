@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import accuracy_score, f1_score
 
+from framing.engine.metrics import counts, micro_f1, score_counts
 from framing.engine.scoring.decisions import decide, gold_matrix, tune_threshold
-from framing.engine.scoring.metrics import counts, micro_f1, score_counts
 from tests.engine.results.reference import best_f1, plain_f1
 
 

@@ -7,8 +7,9 @@ import pytest
 import transformers
 
 from framing.data.errors import InputError
-from framing.engine.jobs.reporter import Reporter
-from framing.engine.services import model_export, prediction
+from framing.engine.jobs.messages import Reporter
+from framing.engine.services import model_export
+from framing.engine.services import predict as predicting
 from framing.engine.services.fusion import fuse
 from framing.engine.services.tables import build_table
 from framing.engine.training import serving
@@ -32,7 +33,7 @@ for line in sys.stdin:
 
 @pytest.fixture(autouse=True)
 def without_a_child_process(monkeypatch):
-    for module in (prediction, model_export):
+    for module in (predicting, model_export):
         monkeypatch.setattr(module, "run_inference", lambda request, progress: serving.serve(request, Reporter(id)))
 
 
@@ -89,7 +90,7 @@ def test_the_cards_snippet_gives_the_stored_predictions(family, multi_label, set
     assert json.loads((tmp_path / "export/tokenizer.json").read_bytes())["truncation"]["max_length"] == 32
     assert_card_repeats(db, run.id, rows, tmp_path / "export", stranger)
 
-    short = prediction.predict(db, [run.id], tiny.write_rows(tmp_path / "b.tsv", [{"text": "en1 sport0"}]), {}, quietly)
+    short = predicting.predict(db, [run.id], tiny.write_rows(tmp_path / "b.tsv", [{"text": "en1 sport0"}]), {}, quietly)
     [own] = stranger(tmp_path / "export", ["en1 sport0"])[1]
     assert list(own.values()) == pytest.approx(short.probabilities[0].tolist(), abs=1e-5)
 
@@ -110,7 +111,7 @@ def test_coarse_labels_and_fusions_are_exported(db, tmp_path, tiny_model, strang
     for run_id in (1, 2, fuse(db, [1, 2]), fuse(db, [1, 2, 3])):
         model_export.export_model(db, run_id, folder := tmp_path / f"export-{run_id}")
         assert_card_repeats(db, run_id, rows, folder, stranger)
-        coarse = prediction.predict(db, [run_id], data, {}, quietly, coarse=True)
+        coarse = predicting.predict(db, [run_id], data, {}, quietly, coarse=True)
         found = stranger(folder, [document.text for document in coarse.documents], coarse=run_id < 5)[0]
         assert found == list(map(list, coarse.predicted))
     assert sorted(path.name for path in folder.iterdir()) == ["README.md", "run-1", "run-2", "run-3"]
@@ -121,7 +122,7 @@ def test_an_exported_folder_is_a_standard_model(family, settings, db, tmp_path, 
     model = tiny.build_model(tmp_path / "model", family)
     [run] = train(db, tiny_study(multi_label_file, model, settings={"weight_decay": 0.9, **settings}, arms="ordered"))
     rows = [*tiny.invent_rows(), {**tiny.invent_rows()[0], "id": "new", "text": " ".join(tiny.UNSEEN_WORDS)}]
-    labelled = prediction.predict(db, [run.id], tiny.write_rows(tmp_path / "new.tsv", rows), {}, quietly)
+    labelled = predicting.predict(db, [run.id], tiny.write_rows(tmp_path / "new.tsv", rows), {}, quietly)
 
     model_export.export_model(db, run.id, folder := tmp_path / "export")
 

@@ -6,10 +6,11 @@ import pytest
 from sklearn.metrics import accuracy_score, f1_score, precision_recall_curve
 
 from framing.data.errors import InputError
-from framing.engine.jobs.reporter import Reporter
+from framing.engine.jobs.messages import Reporter
 from framing.engine.planning.planner import plan_study
 from framing.engine.results.formats import submissions
-from framing.engine.services import control, model_export, prediction, storage
+from framing.engine.services import control, model_export, storage
+from framing.engine.services import predict as predicting
 from framing.engine.services.fusion import fuse
 from framing.engine.services.tables import build_table
 from framing.engine.store import reads
@@ -21,12 +22,12 @@ from tests.support.engine import tiny_study, train
 @pytest.fixture(autouse=True)
 def without_a_child_process(monkeypatch):
     """The commands' tests go through the real child. Here it would only import torch again and again."""
-    for module in (prediction, model_export):
+    for module in (predicting, model_export):
         monkeypatch.setattr(module, "run_inference", lambda request, progress: serving.serve(request, Reporter(id)))
 
 
 def predict(db, runs, source, settings=None, **options):
-    return prediction.predict(db, [run.id for run in runs], str(source), settings or {}, lambda *_: None, **options)
+    return predicting.predict(db, [run.id for run in runs], str(source), settings or {}, lambda *_: None, **options)
 
 
 def assert_as_stored(db, run_id, labelled):
@@ -74,7 +75,7 @@ def test_weights_that_are_not_on_disk_are_rebuilt_ahead_of_the_queue(db, tmp_pat
     waiting = control.launch(db, plan_study(many))
     phases = []
 
-    labelled = prediction.predict(
+    labelled = predicting.predict(
         db, [run.id], single_label_file, {}, lambda *told: phases.append(told[0]), split="test"
     )
 
@@ -115,7 +116,7 @@ def test_a_semeval_submission_is_a_file_a_language_to_the_byte(db, tmp_path, tin
     chosen = iter([("Economic",), ("Morality", "Political"), (), ("Economic",), ()])
     labelled.predicted[:] = [next(chosen) if is_test else ("Morality",) for is_test in tested]
 
-    written = prediction.write_labelled(labelled, "semeval", tmp_path / "submission")
+    written = predicting.write_labelled(labelled, "semeval", tmp_path / "submission")
 
     assert {path.name: path.read_bytes() for path in written} == {
         "de.txt": b"220000\tEconomic\n",
@@ -134,7 +135,7 @@ def test_an_exist_submission_keeps_its_ids_and_can_be_coarse(db, tmp_path, tiny_
     by_id = {document.id: label for document, (label,) in zip(fine.documents, fine.predicted, strict=True)}
 
     for labelled, rename in ((fine, str), (coarse, lambda label: label if label == "non-sexist" else "sexist")):
-        [path] = prediction.write_labelled(labelled, "exist", tmp_path / "submission.tsv")
+        [path] = predicting.write_labelled(labelled, "exist", tmp_path / "submission.tsv")
         lines = [f"EXIST2021\t{id_}\t{rename(by_id[id_])}\n" for id_ in ("000049", "000050", "000051")]
         assert path.read_bytes() == "".join(lines).encode()
 
@@ -143,7 +144,7 @@ def test_the_files_other_columns_are_kept(db, tmp_path, tiny_model, single_label
     runs = train(db, tiny_study(single_label_file, tiny_model, arms="shuffled", settings={"max_epochs": 1}))
     (tmp_path / "new.csv").write_text("post_id,language,text,url,predicted\n007,French,sport0 fr1,a/b,=mine\n")
     labelled = predict(db, runs, tmp_path / "new.csv", {"threads": "1"})
-    [row] = csv.DictReader(prediction.labelled_text(labelled, "csv").splitlines())
+    [row] = csv.DictReader(predicting.labelled_text(labelled, "csv").splitlines())
     assert list(row)[:3] == ["language", "id", "predicted"] and row["predicted_labels"] == f'["{row["predicted"]}"]'
     kept = {"post_id": "007", "input_language": "French", "url": "a/b", "input_predicted": "'=mine"}
     assert list(row.items())[-4:] == list(kept.items())
@@ -168,7 +169,7 @@ def test_lines_of_text_take_the_runs_language_and_come_back_as_they_are(db, tmp_
     lines = ["@user sport0, money1 ", "=1+1\xa0e\u0301"]
     (tmp_path / "new.txt").write_text("\n".join(lines), encoding="utf-8")
     labelled = predict(db, runs, tmp_path / "new.txt")
-    records = [json.loads(line) for line in prediction.labelled_text(labelled, "jsonl").splitlines()]
+    records = [json.loads(line) for line in predicting.labelled_text(labelled, "jsonl").splitlines()]
     assert [(r["language"], r["text"], r["predicted_labels"]) for r in records] == [
         ("en", line, list(labels)) for line, labels in zip(lines, labelled.predicted, strict=True)
     ]

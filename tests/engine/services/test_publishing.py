@@ -11,9 +11,9 @@ import pytest
 
 from framing.engine.results.advice import without_advice
 from framing.engine.results.methods import methods
-from framing.engine.results.selection import Selection, TableOptions
+from framing.engine.results.query import Selection, TableOptions
 from framing.engine.results.tables.registry import TABLES
-from framing.engine.services.exporting import render, write_table
+from framing.engine.services.export import render, write_table
 from framing.engine.services.figures import write_figure
 from framing.engine.services.report import write_report
 from framing.engine.services.tables import build_table

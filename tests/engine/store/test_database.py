@@ -8,7 +8,7 @@ from framing.data.errors import InputError
 from framing.engine.services import control
 from framing.engine.store import database, reads, recording, retention
 from framing.engine.store.database import Database
-from framing.engine.store.file_system import is_networked
+from framing.engine.store.folder import is_networked
 from framing.engine.store.schema import migrations
 from framing.engine.store.version import VERSION
 

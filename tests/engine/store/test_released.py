@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 
 from framing.data.errors import InputError
-from framing.engine.jobs.reporter import Reporter
+from framing.engine.jobs.messages import Reporter
 from framing.engine.planning.planner import plan_study
 from framing.engine.results.stage_notes import model_notes
-from framing.engine.services import control, prediction, storage
+from framing.engine.services import control, predict, storage
 from framing.engine.services.cloning import as_study
 from framing.engine.services.tables import build_table
 from framing.engine.store import engine_lock, queue, reads
@@ -56,9 +56,9 @@ def test_a_stopped_run_resumes_from_its_checkpoint(stored):
 
 def test_pinned_weights_still_give_their_predictions(stored, tmp_path, monkeypatch):
     db, expected = stored
-    monkeypatch.setattr(prediction, "run_inference", lambda request, progress: serving.serve(request, Reporter(id)))
+    monkeypatch.setattr(predict, "run_inference", lambda request, progress: serving.serve(request, Reporter(id)))
     texts = tiny.write_rows(tmp_path / "texts.tsv", tiny.invent_rows(multi_label=True, train=9, test=3))
-    labelled = prediction.predict(db, [2], texts, {}, lambda *_: None)
+    labelled = predict.predict(db, [2], texts, {}, lambda *_: None)
     money = {row["id"]: row["p_money"] for row in expected["predictions of study 1"] if row["run"] == 2}
     found = {document.id: row[1] for document, row in zip(labelled.documents, labelled.probabilities, strict=True)}
     assert found == pytest.approx(money, abs=1e-5)

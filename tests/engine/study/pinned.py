@@ -7,7 +7,7 @@ from framing.data.corpus import Corpus, Document
 from framing.engine.study.definition import Study
 from framing.engine.study.partition import partition
 from framing.engine.study.plan import Ingredients, build_plan
-from framing.engine.study.supplement import Supplement
+from framing.engine.study.rows import Supplement
 from tests.support import tiny
 
 ARMS = "shuffled,ordered,shuffled-then-target,shuffled-shards,single,untrained,english-only,translated"

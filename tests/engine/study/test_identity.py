@@ -7,12 +7,11 @@ from hypothesis import strategies as st
 from pydantic import create_model
 
 from framing.data.corpus import Corpus, Document
+from framing.data.hashing import derive_seed, digest
 from framing.engine.study import identity, settings
-from framing.engine.study.hashing import derive_seed, digest
-from framing.engine.study.rows import Rows
+from framing.engine.study.rows import Rows, Supplement
 from framing.engine.study.settings import make_settings
 from framing.engine.study.stage_data import StageData
-from framing.engine.study.supplement import Supplement
 from tests.engine.study.pinned import STUDIES, identity_of, plan_of
 
 PINNED = json.loads(Path(__file__).with_name("pinned.json").read_text())

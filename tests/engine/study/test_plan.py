@@ -8,11 +8,10 @@ from framing.data.corpus import Corpus, Document
 from framing.data.errors import InputError
 from framing.engine.study.definition import Study
 from framing.engine.study.plan import Ingredients, build_plan
-from framing.engine.study.rows import Rows
+from framing.engine.study.rows import Rows, Supplement
 from framing.engine.study.settings import FineTuning, MaskedLanguageModel, Operation, SharedTraining
 from framing.engine.study.stage_data import StageData
 from framing.engine.study.steps import Step
-from framing.engine.study.supplement import Supplement
 
 SIZES = {"en": 30, "fr": 20, "de": 10, "it": 20, "pl": 10, "ru": 10}
 DOCUMENTS = tuple(

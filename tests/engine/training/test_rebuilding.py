@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from framing.engine.jobs.reporter import Reporter
-from framing.engine.services import history, live, model_export, prediction, storage
+from framing.engine.jobs.messages import Reporter
+from framing.engine.services import history, live, model_export, storage
+from framing.engine.services import predict as predicting
 from framing.engine.services.tables import build_table
 from framing.engine.store import queue, reads
 from framing.engine.training import serving
@@ -18,7 +19,7 @@ from tests.support.engine import drain, tiny_study, train
 
 @pytest.fixture(autouse=True)
 def in_this_process(monkeypatch):
-    for module in (prediction, model_export):
+    for module in (predicting, model_export):
         monkeypatch.setattr(module, "run_inference", lambda request, progress: serving.serve(request, Reporter(id)))
 
 
@@ -108,7 +109,7 @@ def test_a_rebuild_that_differs_says_by_how_much_wherever_it_is_used(db, study, 
     db.execute("UPDATE runs SET operation = json_set(operation, '$.piece_tokens', 0)")
     rebuild(db, run)
 
-    labelled = prediction.predict(db, [run.id], multi_label_file, {}, lambda *_: None)
+    labelled = predicting.predict(db, [run.id], multi_label_file, {}, lambda *_: None)
     now = dict(zip((document.id for document in labelled.documents), labelled.probabilities, strict=True))
     gap = max(
         abs(row[f"p_{name}"] - p) for row in stored for name, p in zip(labelled.labels, now[row["id"]], strict=True)

@@ -8,14 +8,13 @@ import torch
 from sklearn.utils.class_weight import compute_class_weight
 from torch.nn import functional
 
+from framing.data.hashing import derive_seed
 from framing.engine.jobs.messages import Progress
 from framing.engine.scoring.decisions import gold_matrix
 from framing.engine.store import contents, queue, reads
 from framing.engine.store.database import Database
-from framing.engine.study.hashing import derive_seed
-from framing.engine.study.rows import Rows
+from framing.engine.study.rows import Rows, Supplement
 from framing.engine.study.stage_data import StageData
-from framing.engine.study.supplement import Supplement
 from framing.engine.training.loop import epoch_batches
 from framing.engine.training.models import loading, lora, pretrained
 from framing.engine.training.tensor_files import read_tensors

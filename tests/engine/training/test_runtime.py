@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from framing.data.errors import InputError
-from framing.engine.jobs.reporter import Reporter
+from framing.engine.jobs.messages import Reporter
 from framing.engine.study.settings import make_settings
 from framing.engine.training import runtime as runtimes
 from framing.engine.training.runtime import Runtime, set_deterministic

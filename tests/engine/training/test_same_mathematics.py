@@ -4,15 +4,14 @@ import numpy as np
 import pytest
 import torch
 
+from framing.data.hashing import derive_seed
 from framing.data.sources import load_corpus
-from framing.engine.jobs.reporter import Reporter
+from framing.engine.jobs.messages import Reporter
 from framing.engine.scoring.decisions import gold_matrix
 from framing.engine.store import contents, reads
-from framing.engine.study.hashing import derive_seed
-from framing.engine.study.rows import Rows
+from framing.engine.study.rows import Rows, Supplement
 from framing.engine.study.settings import make_settings
 from framing.engine.study.stage_data import StageData
-from framing.engine.study.supplement import Supplement
 from framing.engine.training.loop import epoch_batches
 from framing.engine.training.models import loading, packing, pretrained
 from framing.engine.training.runtime import Runtime

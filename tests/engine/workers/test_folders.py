@@ -15,7 +15,7 @@ from framing.data.errors import InputError
 from framing.engine.planning.planner import plan_study
 from framing.engine.services import control, storage
 from framing.engine.services.outputs import check_output
-from framing.engine.store import queue, reads, retention, vacuum
+from framing.engine.store import queue, reads, retention
 from framing.engine.store.database import Database
 from tests.engine.store.make_released import RELEASED
 from tests.support import command, tiny
@@ -173,7 +173,7 @@ def test_a_released_database_says_what_room_it_needs(small_disk):
     assert "MB of free space" in command.run(path, "delete", "--study", 1, "--yes")[1]
     (small_disk / "filler").unlink()
     command.run(path, "prune", "--yes")
-    assert vacuum.unused_bytes(Database(path)) == 0 and path.stat().st_size < 4 << 20
+    assert retention.unused_bytes(Database(path)) == 0 and path.stat().st_size < 4 << 20
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")

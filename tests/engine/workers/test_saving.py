@@ -9,7 +9,7 @@ from framing.engine.planning.planner import plan_study
 from framing.engine.services import storage
 from framing.engine.store import queue, reads
 from framing.engine.store.database import Database
-from framing.engine.store.leases import leased
+from framing.engine.store.weights import leased
 from framing.engine.training import held_weights
 from tests.support import tiny
 from tests.support.engine import InlinePool, drain, outcome, tiny_study, train

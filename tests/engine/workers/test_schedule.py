@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.scaling import simulate
-from framing.engine.planning.tasks import Demand
+from framing.engine.planning.backlog import Demand
 from framing.engine.workers.schedule import Schedule
 
 seeded = settings(derandomize=True, deadline=None, max_examples=100, database=None)

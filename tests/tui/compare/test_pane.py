@@ -1,5 +1,5 @@
 from framing.engine.results.tables.registry import TABLES
-from framing.engine.services.exporting import render
+from framing.engine.services.export import render
 from framing.engine.services.tables import build_table
 from framing.engine.store import reads
 from framing.engine.workers import launcher

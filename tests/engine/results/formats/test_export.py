@@ -14,7 +14,7 @@ from framing.data.errors import InputError
 from framing.data.wording import printable
 from framing.engine.results.table import Column, Figure, Series, Table
 from framing.engine.results.tables.registry import TABLES
-from framing.engine.services.exporting import FORMATS, render, write_table
+from framing.engine.services.export import FORMATS, render, write_table
 from framing.engine.study.arms import ARMS
 from tests.engine.results.reference import any_table
 from tests.support.planted import invented_corpus, make_plan, plant
@@ -164,7 +164,7 @@ def test_what_must_not_be_written_is_refused(db, tmp_path):
 
 
 def test_standard_output_is_written_to_and_not_replaced(tmp_path):
-    code = "from framing.engine.results.formats.files import write_text; write_text('new', '/dev/stdout')"
+    code = "from framing.engine.services.export import write_text; write_text('new', '/dev/stdout')"
     (tmp_path / "log").write_text("old ")
     with (tmp_path / "log").open("a") as log:
         subprocess.run([sys.executable, "-c", code], stdout=log, check=True)

@@ -10,7 +10,7 @@ from sklearn.metrics import accuracy_score, f1_score, precision_recall_fscore_su
 from framing.data.errors import InputError
 from framing.engine.results.loader import threshold_of
 from framing.engine.results.tables.registry import TABLES
-from framing.engine.services.exporting import FORMATS, render
+from framing.engine.services.export import FORMATS, render
 from framing.engine.services.mistakes import mistakes
 from framing.engine.services.tables import build_table
 from framing.engine.store import reads, recording
@@ -178,7 +178,7 @@ def test_bad_requests_are_refused_with_a_mend(db, monkeypatch):
 
 
 def test_importing_the_tables_loads_no_heavy_library():
-    code = "import sys, framing.engine.services.tables, framing.engine.services.exporting; print(*sys.modules)"
+    code = "import sys, framing.engine.services.tables, framing.engine.services.export; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "framing.engine.results.tables.verdict" in loaded
     assert not {"scipy", "sklearn", "pandas", "torch", "plotext", "sqlite_utils"} & set(loaded)

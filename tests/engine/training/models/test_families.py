@@ -5,9 +5,10 @@ import pytest
 import transformers
 
 from framing.data.errors import InputError
-from framing.engine.jobs.reporter import Reporter
+from framing.engine.jobs.messages import Reporter
 from framing.engine.planning.planner import plan_study
-from framing.engine.services import model_export, prediction
+from framing.engine.services import model_export
+from framing.engine.services import predict as predicting
 from framing.engine.store import contents, reads
 from framing.engine.training import serving
 from framing.engine.training.tensor_files import read_tensors
@@ -22,7 +23,7 @@ BY_DEPTH = ("deberta-v2", "eurobert", "xlm")
 def test_the_top_two_layers_alone_train_and_the_export_predicts_alike(
     family, db, tmp_path, single_label_file, monkeypatch
 ):
-    for module in (prediction, model_export):
+    for module in (predicting, model_export):
         monkeypatch.setattr(module, "run_inference", lambda request, _: serving.serve(request, Reporter(id)))
     source, settings = tiny.build_model(tmp_path / "model", family), {"trainable_layers": 2, "max_epochs": 1}
     [run] = train(db, tiny_study(single_label_file, source, settings=settings, arms="shuffled"))
@@ -32,7 +33,7 @@ def test_the_top_two_layers_alone_train_and_the_export_predicts_alike(
     assert {found[1] for name in names if (found := re.search(r"\.(\d)\.", name))} == {"1", "2"}
     assert [name for name in names if re.search(r"embed|_emb|encoder\.LayerNorm", name)] == []
 
-    labelled = prediction.predict(db, [run.id], single_label_file, {}, lambda *_: None, split="test")
+    labelled = predicting.predict(db, [run.id], single_label_file, {}, lambda *_: None, split="test")
     model_export.export_model(db, run.id, tmp_path / "out")
     model = transformers.AutoModelForSequenceClassification.from_pretrained(tmp_path / "out")
     tokenizer, texts = (

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from framing.data.sources import load_corpus
-from framing.engine.jobs.reporter import Reporter
+from framing.engine.jobs.messages import Reporter
 from framing.engine.planning.planner import plan_study
 from framing.engine.services.design import model_use
 from framing.engine.services.tables import build_table

@@ -10,7 +10,7 @@ import transformers
 
 from framing.data.errors import InputError
 from framing.engine.hub.models import revision_of
-from framing.engine.jobs.reporter import Reporter
+from framing.engine.jobs.messages import Reporter
 from framing.engine.study.settings import make_settings
 from framing.engine.training.models import pretrained
 from framing.engine.training.runtime import Runtime

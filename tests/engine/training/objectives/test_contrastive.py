@@ -4,13 +4,12 @@ import torch
 from torch.nn import functional
 
 from framing.data.sources import load_corpus
-from framing.engine.jobs.reporter import Reporter
+from framing.engine.jobs.messages import Reporter
 from framing.engine.study.partition import choose_validation
-from framing.engine.study.rows import Rows
+from framing.engine.study.rows import Rows, Supplement
 from framing.engine.study.settings import make_settings
 from framing.engine.study.stage_data import StageData
 from framing.engine.study.steps import Step
-from framing.engine.study.supplement import Supplement
 from framing.engine.training.models import loading
 from framing.engine.training.objectives.classification import gold_of
 from framing.engine.training.objectives.contrastive import ContrastiveObjective

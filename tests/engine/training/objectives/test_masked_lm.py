@@ -4,14 +4,13 @@ import torch
 import transformers
 
 from framing.data.sources import load_corpus
-from framing.engine.jobs.reporter import Reporter
+from framing.engine.jobs.messages import Reporter
 from framing.engine.store import reads
 from framing.engine.store.folder import Folder
-from framing.engine.study.rows import Rows
+from framing.engine.study.rows import Rows, Supplement
 from framing.engine.study.settings import make_settings
 from framing.engine.study.stage_data import StageData
 from framing.engine.study.steps import Step
-from framing.engine.study.supplement import Supplement
 from framing.engine.training.objectives.masked_lm import MaskedLMObjective, mask_tokens
 from framing.engine.training.runtime import Runtime
 from framing.engine.training.tensor_files import read_tensors

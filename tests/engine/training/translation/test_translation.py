@@ -6,7 +6,7 @@ from framing.data.errors import InputError
 from framing.data.varieties import find_variety
 from framing.engine.hub.models import revision_of
 from framing.engine.hub.translator_codes import TranslatorCodes
-from framing.engine.jobs.reporter import Reporter, Stopped
+from framing.engine.jobs.messages import Reporter, Stopped
 from framing.engine.study.rows import Text
 from framing.engine.study.settings import make_settings
 from framing.engine.training.runtime import Runtime

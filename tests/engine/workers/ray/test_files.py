@@ -11,11 +11,10 @@ import pytest
 
 from framing.data.errors import InputError
 from framing.engine.hub.models import revision_of
-from framing.engine.jobs.messages import Job
-from framing.engine.jobs.reporter import Reporter, Stopped
+from framing.engine.jobs.messages import Job, Reporter, Stopped
 from framing.engine.planning.planner import plan_study
 from framing.engine.store.folder import Folder
-from framing.engine.study.supplement import Supplement
+from framing.engine.study.rows import Supplement
 from framing.engine.workers.ray import files, worker
 from tests.support.engine import tiny_study
 

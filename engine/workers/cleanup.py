@@ -6,8 +6,8 @@ from collections.abc import Collection
 from framing.engine.planning.backlog import Backlog
 from framing.engine.store import contents, reads, retention
 from framing.engine.store.database import Database
-from framing.engine.store.leases import leased_weights
 from framing.engine.store.records import HALTED, Drift
+from framing.engine.store.weights import leased_weights
 
 _RUNS_KEPT_WHOLE = 2
 _SPARE_BYTES = 2 << 30

@@ -1,18 +1,21 @@
 """Scores, as scikit-learn defines them. They come from counts, so that a document can be taken out by subtraction."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from framing.engine.scoring.decisions import Marks
-from framing.engine.study.settings import Metric
-
+Metric = Literal["micro_f1", "macro_f1", "accuracy"]
+Marks = NDArray[np.bool_]
 Counts = NDArray[np.int64]
 """Along the last axis: each label's true positives, each label's errors, documents that are right, documents."""
 Scores = NDArray[np.float64]
 
 METRICS: dict[Metric, str] = {"micro_f1": "micro-F1", "macro_f1": "macro-F1", "accuracy": "accuracy"}
+
+
+def metric_title(name: Metric) -> str:
+    return METRICS[name]
 
 
 def document_counts(gold: Marks, predicted: Marks) -> Marks:
