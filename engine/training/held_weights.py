@@ -51,7 +51,8 @@ class HeldWeights(dict[str, Weights]):
             try:
                 write_tensors(folder.weights(key), _moved(weights, HOST))
             except Exception as error:  # the engine waits for an answer, whatever goes wrong
-                emit(Saved(key, disk_full_message(error, folder.root) or f"{error}. Fix that, then resume."))
+                disk_full = disk_full_message(error, folder.root)
+                emit(Saved(key, disk_full or f"{error}. Fix that, then resume.", bool(disk_full)))
             else:
                 emit(Saved(key))
 

@@ -17,7 +17,7 @@ from framing.engine.hub import download
 from framing.engine.jobs.messages import Ended, Job, Placed, Progress, Reporter, Stopped
 from framing.engine.store.contents import Probabilities
 from framing.engine.store.folder import Folder, disk_full_message
-from framing.engine.store.records import CPU_FALLBACK, StageResult
+from framing.engine.store.records import StageResult
 from framing.engine.study.rows import Rows, Supplement
 from framing.engine.study.stage_data import StageData
 from framing.engine.training.checkpoints import Checkpoints, Position
@@ -92,7 +92,7 @@ class StageRunner:
         fell_back = self._device.startswith("cuda") and device.type != "cuda"
         if fell_back and self._stage_data is None:
             reporter.say("warning", "torch cannot use this machine's GPU, so the CPU trains. Run `framing-tui doctor`.")
-        reporter.emit(Placed(os.getpid(), device_name(device) + f", {CPU_FALLBACK}" * fell_back))
+        reporter.emit(Placed(os.getpid(), device_name(device), fell_back))
         if self._stage_data is None or self._stage_data[0] != job.setup.id:
             rows = Rows(Corpus.from_bytes(job.corpus), Supplement.from_bytes(job.supplement), job.settings)
             self._stage_data = job.setup.id, StageData(rows, job.setup.validation, job.setup.seed)
@@ -225,7 +225,7 @@ def _explain(error: Exception, folder: Folder) -> Ended:
     if isinstance(error, Diverged):
         return Ended("failed", f"Diverged: {error}. Lower learning_rate, or use precision=fp32.")
     if full := disk_full_message(error, folder.root):
-        return Ended("interrupted", full)
+        return Ended("interrupted", full, disk_full=True)
     if is_out_of_memory(error):
         return Ended("failed", "Out of memory, even a text at a time. Lower max_length or trainable_layers.")
     return Ended("failed", f"{type(error).__name__}: {error} (the traceback is in the engine's log)", worker_unfit=True)
