@@ -1,8 +1,8 @@
 """The dashboard's frame: tabs, the engine's state, and the way from one pane to another."""
 
 import asyncio
-from collections.abc import Callable
-from typing import Any, ClassVar
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -11,22 +11,28 @@ from textual.message import Message
 from textual.notifications import SeverityLevel
 from textual.reactive import var
 
+from framing.data.notes import AddArms, AddSeeds, SetSettings
 from framing.engine.services.status import EngineStatus
 from framing.engine.store.database import Database
 from framing.tui import messages
 from framing.tui.actions import Offer, action, offers
-from framing.tui.advice import Adviser
-from framing.tui.background import start_work
+from framing.tui.advice import Remedy, RemedyOffered, reworded
+from framing.tui.background import in_worker, start_work
 from framing.tui.colours import DARK, LIGHT
 from framing.tui.link.remote_app import RemoteApp
-from framing.tui.pane import Pane
+from framing.tui.pane import Pane, StartOptions
 from framing.tui.tabs import COMPARE, DATA, DESIGN, HISTORY, LIVE, TABS, PaneType, Tab
 from framing.tui.text import has_braille, plain
 from framing.tui.watcher import Changed, LoadMeasured, Watcher
 from framing.tui.widgets.bars import KeyBar, TabBar
 from framing.tui.widgets.dialogs import Choose, Confirm
 
+if TYPE_CHECKING:
+    from framing.engine.study.definition import Study
+    from framing.tui.design.pane import DesignPane
+
 _MOST_NOTICES = 3
+_MOST_REMEDIES = 6
 
 
 class Dashboard(RemoteApp):
@@ -47,26 +53,35 @@ class Dashboard(RemoteApp):
         action("question_mark,f1", "help", "Help", "Explain this pane and its keys.", footer=False),
         action("T", "switch_theme", "Light or dark", "Switch between the light and the dark theme.", footer=False),
         action("B", "toggle_braille", "Braille or ASCII", "Plot in ASCII, if the font lacks braille.", footer=False),
-        action(
-            "exclamation_mark", "go_to_setting", "Go to setting", "Change what a message here has named.", footer=False
-        ),
+        action("exclamation_mark", "fix", "Fix", "Do what a message in this pane has proposed.", footer=False),
         action("q", "quit", "Quit", "Close the dashboard. Training goes on. Also ctrl+c, anywhere.", footer=False),
         Binding("ctrl+q,ctrl+c", "quit", show=False, priority=True),
     ]
 
-    def __init__(self, db: Database, source: str | None = None, start: str | None = None) -> None:
+    def __init__(
+        self,
+        db: Database,
+        source: str | None = None,
+        start: str | None = None,
+        *,
+        settings: Mapping[str, str] | None = None,
+        preset: str | None = None,
+        on_finish: str | None = None,
+    ) -> None:
         super().__init__()
+        self.options = StartOptions(settings or {}, preset, on_finish)
         self.db, self.source = db, source
         self.corpus = source or ""
         """The one that is chosen in Design."""
         self.status = EngineStatus("idle")
         self.panes: dict[str, Pane] = {}
-        self.tab = start or ("design" if source else "")
+        self.tab = start or ("design" if source or settings or preset else "")
         self.animation_level, self.braille = "none", has_braille()
         self._pending: dict[str, dict[type[Message], Callable[[Any], object]]] = {name: {} for name in TABS}
         self._opening, self._first_look = asyncio.Lock(), asyncio.Event()
         self._quitting: Confirm | None = None
-        self.adviser = Adviser()
+        self._remedies: dict[str, list[Remedy]] = {}
+        """For each tab, what its messages have offered on the key `!`, newest first."""
         self._watcher = Watcher(db, self.post_message)
         self._tab_bar, self._holder = TabBar(db.read_only), Container(id="panes")
         for theme in (DARK, LIGHT):
@@ -83,7 +98,7 @@ class Dashboard(RemoteApp):
         if self.tab:
             self.action_open(self.tab)
         else:
-            start_work(self, self._open_first())
+            start_work(self, self._open_first)
 
     async def _open_first(self) -> None:
         await self._first_look.wait()
@@ -101,12 +116,12 @@ class Dashboard(RemoteApp):
         markup: bool = False,
     ) -> None:
         """Messages quote users' text, so none is markup."""
-        message = self.adviser.reworded(message, self.tab)
+        message = reworded(self, message)
         super().notify(plain(message).plain, title=title, severity=severity, timeout=timeout, markup=markup)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action == "go_to_setting":
-            return bool(self.adviser.settings.get(self.tab))
+        if action == "fix":
+            return bool(self._remedies.get(self.tab))
         return action != "open" or len(self.screen_stack) == 1
 
     async def action_quit(self) -> None:
@@ -118,15 +133,39 @@ class Dashboard(RemoteApp):
         else:
             self.exit()
 
-    def action_go_to_setting(self) -> None:
-        def go(name: str | None) -> None:
-            if name:
-                self._tell(DESIGN, Message(), lambda pane: pane.edit_setting(name))
+    def on_remedy_offered(self, message: RemedyOffered) -> None:
+        tab = self.tab
+        for name, pane in self.panes.items():
+            if pane in message.place.ancestors_with_self:
+                tab = name
+        older = [remedy for remedy in self._remedies.get(tab, []) if remedy != message.remedy]
+        self._remedies[tab] = [message.remedy, *older][:_MOST_REMEDIES]
 
-        if len(names := self.adviser.settings[self.tab]) > 1:
-            self.push_screen(Choose("Go to the setting", {name: name for name in names}), go)
-        else:
-            go(names[0])
+    @in_worker
+    async def action_fix(self) -> None:
+        from framing.tui import study_control
+
+        pane = self.panes[self.tab]
+        offered = self._remedies[self.tab]
+        remedy: Remedy | None = offered[0]
+        if len(offered) > 1:
+            choices = {remedy: remedy.description for remedy in offered}
+            remedy = await self.push_screen_wait(Choose("What should be done?", choices))
+        if remedy is None:
+            return
+        fix, study_id = remedy.fix, remedy.study_id
+        if isinstance(fix, AddSeeds):
+            assert study_id is not None
+            study_control.ask_to_add_seeds(pane, study_id, fix.count)
+            return
+
+        def clone() -> "Study | None":
+            from framing.engine.services.cloning import as_study
+
+            return None if study_id is None else as_study(self.db, study_id, None)
+
+        study = await pane.background.read(clone)
+        self._tell(DESIGN, Message(), lambda design: _apply(design, study, fix))
 
     def action_open(self, name: str) -> None:
         """The last pane loses the keys at once, even if this one has yet to be imported."""
@@ -141,8 +180,9 @@ class Dashboard(RemoteApp):
             self.panes[name].opened()
         else:
             self._holder.screen.set_focus(None)
-            start_work(self, self._mount_pane(name))
+            self._mount_pane(name)
 
+    @in_worker
     async def _mount_pane(self, name: str) -> None:
         kind = await asyncio.to_thread(TABS[name].pane_class)
         async with self._opening:
@@ -230,3 +270,12 @@ class Dashboard(RemoteApp):
 
         if pane := self.panes.get(self.tab):
             self.push_screen(HelpScreen(TABS[self.tab].title, pane.HELP, self.screen))
+
+
+def _apply(design: "DesignPane", study: "Study | None", fix: SetSettings | AddArms) -> None:
+    if study is not None:
+        design.load(study)
+    if isinstance(fix, SetSettings):
+        design.edit_setting(next(iter(fix.values)))
+    else:
+        design.action_edit("arms")

@@ -1,44 +1,133 @@
-"""Blocking work, kept off the thread that draws."""
+"""Keeps blocking work off the thread that draws, and lets an action wait for dialogs and for such work.
+
+An action that asks and then acts is written from top to bottom:
+
+    @in_worker
+    async def action_rename(self) -> None:
+        name = await self.app.push_screen_wait(Prompt("Rename the study"))
+        if name is not None:
+            await self.background.call(lambda: rename(self.db, name))
+            self.notify("The study was renamed.")
+
+Keys that are typed meanwhile are held back until the action has ended or opened a dialog (see `terminal/typeahead.py`).
+"""
 
 import asyncio
+import functools
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, Concatenate, ParamSpec, TypeVar
 from weakref import WeakKeyDictionary
 
 from textual.app import App
 from textual.dom import DOMNode
-from textual.worker import Worker
+from textual.screen import Screen
+from textual.worker import NoActiveWorker, Worker, get_current_worker
 
 from framing.data.errors import InputError
 from framing.engine.store.database import Database
+from framing.tui.advice import show_error
 
 Result = TypeVar("Result")
+Owner = TypeVar("Owner", bound=DOMNode)
+Parameters = ParamSpec("Parameters")
 Failed = Callable[[InputError], object]
 _Job = tuple[Callable[[], Any], Callable[[Any], object] | None, Failed | None]
+
 _LONGEST_WAIT_SECONDS = 10
-_started: WeakKeyDictionary[Worker[None], tuple[float, bool]] = WeakKeyDictionary()
+"""Work that takes longer than this stops holding keys back."""
 
 
-def start_work(owner: DOMNode, work: Coroutine[Any, Any, None], *, slow: bool = False) -> None:
-    """The next key waits for it. For `slow` work, only a key waits whose action does not apply yet."""
-    _started[owner.run_worker(work)] = time.monotonic(), slow
+@dataclass
+class _Progress:
+    """What the held-back keys need to know about one worker."""
+
+    slow: bool = False
+    began: float = field(default_factory=time.monotonic)
+    dialog: Screen[Any] | None = None
+    """The dialog whose answer the worker awaits."""
+
+
+_progress: WeakKeyDictionary[Worker[Any], _Progress] = WeakKeyDictionary()
+
+
+def in_worker(
+    method: Callable[Concatenate[Owner, Parameters], Coroutine[Any, Any, None]],
+) -> Callable[Concatenate[Owner, Parameters], None]:
+    """Turn a coroutine function into a plain one that starts it in a worker. Its first argument must be a widget.
+
+    An InputError that it raises ends it, and is shown as a notice. It is cancelled if the widget is removed.
+    """
+
+    def start(owner: Owner, /, *args: Parameters.args, **kwargs: Parameters.kwargs) -> None:
+        async def guarded() -> None:
+            try:
+                await method(owner, *args, **kwargs)
+            except InputError as error:
+                show_error(owner, error)
+
+        start_work(owner, guarded)
+
+    functools.update_wrapper(start, method)  # Textual reads a handler's signature to learn whether it takes the event
+    return start
+
+
+def start_work(owner: DOMNode, work: Callable[[], Coroutine[Any, Any, None]], *, slow: bool = False) -> None:
+    """Start a worker that the next key waits for. Slow work holds back only a key whose action does not apply yet."""
+    _progress[owner.run_worker(work)] = _Progress(slow)
+
+
+@contextmanager
+def awaiting_dialog(dialog: Screen[Any]) -> Iterator[None]:
+    """Let keys through to the dialog while the current worker waits for its answer."""
+    progress = _current_progress()
+    progress.dialog = dialog
+    try:
+        yield
+    finally:
+        progress.dialog = None
+        progress.began = time.monotonic()
+
+
+def busy_workers(app: App[None]) -> list[Worker[Any]]:
+    """Return the unfinished workers, apart from those that wait for the user to answer a dialog."""
+    busy = []
+    for worker in app.workers:
+        progress = _progress.get(worker)
+        waits_for_user = progress is not None and progress.dialog in app.screen_stack
+        if not worker.is_finished and not waits_for_user:
+            busy.append(worker)
+    return busy
 
 
 def work_under_way(app: App[None], slow_too: bool) -> bool:
-    """Work that drags on no longer counts, so that the keys come back."""
-    running = (_started[worker] for worker in app.workers if worker in _started and not worker.is_finished)
-    return any(time.monotonic() - began < _LONGEST_WAIT_SECONDS and slow <= slow_too for began, slow in running)
+    """Return whether a key should wait for some worker."""
+    for worker in busy_workers(app):
+        progress = _progress.get(worker)
+        if progress is None or (progress.slow and not slow_too):
+            continue
+        just_answered = progress.dialog is not None
+        if just_answered or time.monotonic() - progress.began < _LONGEST_WAIT_SECONDS:
+            return True
+    return False
+
+
+def _current_progress() -> _Progress:
+    try:
+        return _progress.setdefault(get_current_worker(), _Progress())
+    except NoActiveWorker:
+        return _Progress()
 
 
 class Background:
-    """Runs `work` in a thread, and then `then(result)` on the UI thread. `work` must not touch a widget.
+    """Runs blocking work in a thread, on behalf of one widget. The work must not touch any widget.
 
-    An InputError goes to `failed`, or else is shown as one notification. Each job is one of Textual's workers, so
-    tests can wait for it.
+    An action awaits `call` or `read`. A view that keeps itself up to date uses `load`.
     """
 
     def __init__(
@@ -49,8 +138,26 @@ class Background:
         on_idle: Callable[[], object] = lambda: None,
         on_performed: Callable[[], object] = lambda: None,
     ) -> None:
-        self._owner, self._db, self._on_idle, self._on_performed = owner, db, on_idle, on_performed
+        self._owner = owner
+        self._db = db
+        self._on_idle = on_idle
+        self._on_performed = on_performed
         self._next: dict[str, _Job | None] = {}
+        """For each slot that is busy, the job that it will run next."""
+
+    async def call(self, work: Callable[[], Result], *, slow: bool = False) -> Result:
+        """Change something, and return the result or raise the InputError. Quitting waits for the work to end.
+
+        Keys wait for it too, unless it is `slow`.
+        """
+        try:
+            return await self._awaited(work, slow, daemon=False)
+        finally:
+            self._on_performed()
+
+    async def read(self, work: Callable[[], Result], *, slow: bool = False) -> Result:
+        """Like `call`, for work that changes nothing. Quitting does not wait for it."""
+        return await self._awaited(work, slow, daemon=True)
 
     def load(
         self,
@@ -61,14 +168,14 @@ class Background:
         failed: Failed | None = None,
         slow: bool = False,
     ) -> None:
-        """Read something. A slot runs one job at a time, and only its newest job's outcome is delivered.
+        """Read something, and pass it to `then`. An InputError goes to `failed`, or else is shown as a notice.
 
-        Keys wait for it, unless it is `slow`.
+        A slot runs one job at a time, and delivers only the outcome of its newest. Keys wait unless it is `slow`.
         """
         running = self.busy(slot)
         self._next[slot] = (work, then, failed)
         if not running:
-            start_work(self._owner, self._serve(slot), slow=slow)
+            start_work(self._owner, functools.partial(self._serve, slot), slow=slow)
 
     def perform(
         self,
@@ -77,38 +184,44 @@ class Background:
         *,
         failed: Failed | None = None,
     ) -> None:
-        """Change something. It is never dropped, and quitting waits for it."""
+        """Like `call`, for code that is not in a worker. The outcome is delivered as `load` delivers it."""
 
         async def once() -> None:
             self._deliver(await self._in_thread(work, daemon=False), then, failed)
             self._on_performed()
 
-        start_work(self._owner, once())
-
-    async def call(self, work: Callable[[], Result]) -> Result:
-        """Run `work` in a thread, and return its result or raise its InputError. Quitting waits for it."""
-        outcome = await self._in_thread(work, daemon=False)
-        self._on_performed()
-        if isinstance(outcome, InputError):
-            raise outcome
-        result: Result = outcome
-        return result
+        start_work(self._owner, once)
 
     def busy(self, slot: str = "main") -> bool:
         return slot in self._next
 
+    async def _awaited(self, work: Callable[[], Result], slow: bool, daemon: bool) -> Result:
+        progress = _current_progress()
+        was_slow = progress.slow
+        progress.slow = was_slow or slow
+        try:
+            outcome = await self._in_thread(work, daemon)
+        finally:
+            progress.slow = was_slow
+        if isinstance(outcome, InputError):
+            raise outcome
+        return outcome
+
     async def _serve(self, slot: str) -> None:
-        while job := self._next[slot]:
+        job = self._next[slot]
+        while job is not None:
             self._next[slot] = None
             work, then, failed = job
             outcome = await self._in_thread(work, daemon=True)
             if self._next[slot] is None:
                 self._deliver(outcome, then, failed)
+            job = self._next[slot]
         del self._next[slot]
         self._on_idle()
 
-    async def _in_thread(self, work: Callable[[], Any], daemon: bool) -> Any:
-        future: Future[Any] = Future()
+    async def _in_thread(self, work: Callable[[], Result], daemon: bool) -> Result | InputError:
+        """Each job has a thread of its own, because Python waits for a pool's threads before it exits."""
+        future: Future[Result | InputError] = Future()
 
         def run() -> None:
             if not future.set_running_or_notify_cancel():
@@ -128,7 +241,7 @@ class Background:
         threading.Thread(target=run, daemon=daemon).start()
         return await asyncio.wrap_future(future)
 
-    def _deliver(self, outcome: Any, then: Callable[[Any], object] | None, failed: Failed | None) -> None:
+    def _deliver(self, outcome: object, then: Callable[[Any], object] | None, failed: Failed | None) -> None:
         if not (self._owner.app.is_running and self._owner.is_attached):
             return
         if not isinstance(outcome, InputError):
@@ -137,4 +250,4 @@ class Background:
         elif failed:
             failed(outcome)
         else:
-            self._owner.app.notify(str(outcome), severity="error", timeout=12)
+            show_error(self._owner, outcome)

@@ -12,6 +12,8 @@ A pane is imported and mounted when its tab is first opened, and then stays, hid
 Panes never name each other: they post `framing.tui.messages`. Users' text goes on screen through `plain`.
 """
 
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 from textual import events
@@ -26,6 +28,15 @@ _WIDE_COLUMNS = 120
 _TALL_ROWS = 32
 
 
+@dataclass(frozen=True)
+class StartOptions:
+    """What the command that opened the dashboard was given, besides the database and the corpus."""
+
+    settings: Mapping[str, str] = field(default_factory=dict)
+    preset: str | None = None
+    on_finish: str | None = None
+
+
 class Pane(Vertical):
     HELP = ""
     """A few sentences that `?` shows above the pane's actions."""
@@ -38,6 +49,10 @@ class Pane(Vertical):
         self.db, self.source = db, source
         self.background = Background(self, db, on_idle=self._catch_up, on_performed=self.mark_stale)
         self._stale = True
+
+    @property
+    def options(self) -> StartOptions:
+        return getattr(self.app, "options", StartOptions())
 
     def database_changed(self) -> None:
         """Called when the pane first shows, and after any commit or change of the engine's state.

@@ -1,70 +1,88 @@
-"""Stopping and resuming a study, the same from every pane."""
+"""Stops a study, resumes it or adds seeds to it, in the same way from every pane."""
 
 from framing.data.wording import counted
+from framing.engine.services.history import find_study
 from framing.engine.store.records import StudyRecord
+from framing.tui.background import in_worker
 from framing.tui.messages import StudyLaunched
 from framing.tui.pane import Pane
 from framing.tui.widgets.dialogs import Choose, Confirm, Prompt
 
+# The services that change the queue take a while to import, so each is imported in the thread that needs it.
 
-def ask_to_stop(pane: Pane, study: StudyRecord, run_id: int | None = None) -> None:
-    """With `run_id`, the user may stop that run alone."""
 
-    def stop(whole: bool) -> int:
-        from framing.engine.services import control
-
-        return control.stop_study(pane.db, study.id) if whole or run_id is None else control.stop(pane.db, [run_id])
-
-    def answered(whole: bool | None) -> None:
-        if whole is not None:
-            pane.background.perform(lambda: stop(whole), lambda n: pane.app.notify(f"Stopped {counted(n, 'run')}."))
-
+@in_worker
+async def ask_to_stop(pane: Pane, study: StudyRecord, run_id: int | None = None) -> None:
+    """With `run_id`, the user may choose to stop that run alone."""
     if run_id is None:
-        pane.app.push_screen(Confirm(f"Stop study {study.id}, {study.name}? It can be resumed.", "Stop"), answered)
+        question = Confirm(f"Stop study {study.id}, {study.name}? It can be resumed.", "Stop")
+        whole = await pane.app.push_screen_wait(question)
     else:
         options = {True: f"The whole study: {study.name}", False: f"Run {run_id} alone"}
-        pane.app.push_screen(Choose("Stop what? It can be resumed", options), answered)
+        whole = await pane.app.push_screen_wait(Choose("Stop what? It can be resumed", options))
+    if whole is None:
+        return
+
+    def stop() -> int:
+        from framing.engine.services import control
+
+        if whole or run_id is None:
+            return control.stop_study(pane.db, study.id)
+        return control.stop(pane.db, [run_id])
+
+    stopped = await pane.background.call(stop)
+    pane.notify(f"Stopped {counted(stopped, 'run')}.")
 
 
-def resume(pane: Pane, study_id: int, changes: str = "") -> None:
+@in_worker
+async def resume(pane: Pane, study_id: int, changes: str = "") -> None:
     def work() -> int:
         from framing.engine.services import control
         from framing.engine.services.settings import parse_assignment_line
 
         return control.resume(pane.db, study_id, dict(parse_assignment_line(changes)))
 
-    def report(number: int) -> None:
-        pane.app.notify(f"Resumed {counted(number, 'run')}." if number else "This study has nothing to resume.")
-
-    pane.background.perform(work, report)
+    resumed = await pane.background.call(work)
+    pane.notify(f"Resumed {counted(resumed, 'run')}." if resumed else "This study has nothing to resume.")
 
 
-def resume_with_changes(pane: Pane, study_id: int) -> None:
-    hint = "KEY=VALUE with spaces between, such as device=cpu workers=2 cluster=. Only Operation settings can change."
-    pane.app.push_screen(
-        Prompt(f"Resume study {study_id} with", hint=hint),
-        lambda changes: None if changes is None else resume(pane, study_id, changes),
-    )
+@in_worker
+async def resume_with_changes(pane: Pane, study_id: int) -> None:
+    hint = "Give KEY=VALUE with spaces between, such as device=cpu workers=2. Only Operation settings can change."
+    study = await pane.background.read(lambda: find_study(pane.db, study_id).study)
+    changes = await pane.app.push_screen_wait(Prompt(f"Resume study {study.id}, {study.name}, with", hint=hint))
+    if changes is not None:
+        resume(pane, study_id, changes)
 
 
-def ask_to_add_seeds(pane: Pane, study_id: int) -> None:
-    def advise() -> tuple[str, int]:
+@in_worker
+async def ask_to_add_seeds(pane: Pane, study_id: int, count: str = "") -> None:
+    """The field starts with `count`, or else with the number of seeds that the study's verdict needs."""
+
+    def advise() -> str:
         from framing.engine.services.tables import advised_seeds
 
-        return advised_seeds(pane.db, study_id)
+        return str(advised_seeds(pane.db, study_id)[1])
 
-    def work(typed: str) -> range:
+    study = await pane.background.read(lambda: find_study(pane.db, study_id).study)
+    count = count or await pane.background.read(advise)
+    hint = (
+        "A number adds that many seeds. A range such as 1..15 adds one at a time until the question is decided. "
+        "Each further look at the results is tested more strictly."
+    )
+    typed = await pane.app.push_screen_wait(Prompt(f"Seeds to add to study {study.id}, {study.name}", count, hint))
+    if typed is not None:
+        add_seeds(pane, study_id, typed)
+
+
+@in_worker
+async def add_seeds(pane: Pane, study_id: int, count: str) -> None:
+    """Add the seeds without asking, and follow the study in Live."""
+
+    def work() -> None:
         from framing.engine.services import control
 
-        return control.add_seeds(pane.db, study_id, typed)
+        control.add_seeds(pane.db, study_id, count)
 
-    def answered(typed: str | None) -> None:
-        if typed is not None:
-            pane.background.perform(lambda: work(typed), lambda _: pane.post_message(StudyLaunched(study_id)))
-
-    def ask(advice: tuple[str, int]) -> None:
-        hint = f"{advice[0].partition(': `')[0].rstrip('.')}. " * bool(advice[0])
-        hint += "1..15 adds up to 15, until the question is decided. A later look is tested more strictly."
-        pane.app.push_screen(Prompt(f"Seeds to add to study {study_id}", str(advice[1]), hint), answered)
-
-    pane.background.perform(advise, ask)
+    await pane.background.call(work)
+    pane.post_message(StudyLaunched(study_id))

@@ -5,6 +5,7 @@ import time
 from contextlib import asynccontextmanager
 
 from framing.tui.app import Dashboard
+from framing.tui.background import busy_workers
 
 
 async def settle(pilot):
@@ -16,7 +17,7 @@ async def settle(pilot):
         assert app.return_code is None, "the dashboard has exited"
         await pilot.pause(0.001)
         await asyncio.wait_for(app.typeahead.until_ready_for(None), 120)
-        busy = app.tab not in app.panes or any(not worker.is_finished for worker in app.workers)
+        busy = app.tab not in app.panes or busy_workers(app)
         quiet = 0 if busy else quiet + 1
 
 
@@ -56,7 +57,7 @@ def screen_text(app):
 
 
 @asynccontextmanager
-async def dashboard(db, start=None, size=(120, 36)):
-    async with Dashboard(db, start=start).run_test(size=size, notifications=True) as pilot:
+async def dashboard(db, start=None, size=(120, 36), **options):
+    async with Dashboard(db, start=start, **options).run_test(size=size, notifications=True) as pilot:
         await settle(pilot)
         yield pilot

@@ -1,5 +1,4 @@
 import asyncio
-import threading
 
 import pytest
 
@@ -8,7 +7,6 @@ from framing.engine.store.database import Database
 from framing.tui import watcher
 from framing.tui.actions import offers
 from framing.tui.app import Dashboard
-from framing.tui.background import Background
 from framing.tui.link import typeahead
 from framing.tui.tabs import TABS
 from tests.tui import sample_studies
@@ -100,27 +98,6 @@ async def test_a_read_only_database_opens_in_history_and_offers_no_change(db):
         assert len(pilot.app.screen_stack) == 1
         await press(pilot, "enter", "3")
         assert "Δ shuffled" in screen_text(pilot.app)
-
-
-async def test_a_slot_skips_to_its_newest_job_while_the_screen_answers(db):
-    gate, ran, delivered = threading.Event(), [], []
-
-    def work(number):
-        ran.append(number)
-        gate.wait(60)
-        return number
-
-    async with dashboard(db, "history") as pilot:
-        background = Background(pilot.app)
-        for number in range(4):
-            background.load(lambda number=number: work(number), delivered.append, slow=True)
-            while not ran:
-                await asyncio.sleep(0.01)
-        await pilot.press("T")
-        assert not pilot.app.current_theme.dark
-        gate.set()
-        await settle(pilot)
-        assert (ran, delivered) == ([0, 3], [3])
 
 
 @pytest.mark.parametrize("name", ["design", "compare", "data"])

@@ -4,6 +4,7 @@ import asyncio
 import signal
 import sys
 from collections.abc import Sequence
+from typing import TypeVar
 
 from rich.console import COLOR_SYSTEMS, RenderableType
 from textual import events
@@ -12,10 +13,13 @@ from textual.app import App
 from textual.filter import LineFilter
 from textual.screen import Screen
 
+from framing.tui.background import awaiting_dialog
 from framing.tui.link.driver import LinkDriver
 from framing.tui.link.frames import Frames
 from framing.tui.link.sixteen_colours import SixteenColours
 from framing.tui.link.typeahead import Typeahead
+
+Answer = TypeVar("Answer")
 
 _RETRY_SECONDS = 0.01
 
@@ -32,6 +36,10 @@ class RemoteApp(App[None]):
     def on_load(self) -> None:
         if not self.is_headless:
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.exit, None, 128 + signal.SIGTERM)
+
+    async def push_screen_wait(self, screen: Screen[Answer], *, mode: str | None = None) -> Answer:  # type: ignore[override]
+        with awaiting_dialog(screen):
+            return await super().push_screen_wait(screen, mode=mode)
 
     def get_line_filters(self) -> Sequence[LineFilter]:
         return [*super().get_line_filters(), *self._sixteen]
