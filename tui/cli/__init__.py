@@ -9,7 +9,7 @@ import sys
 import typer
 
 from framing.data.errors import InputError
-from framing.tui.cli import inspecting, keeping, labelling, publishing, training
+from framing.tui.cli import corpus, inspecting, keeping, labelling, publishing, training
 from framing.tui.cli.common import Command, DatabaseOption, DataOption, open_database, say
 from framing.tui.narrow_text import STAND_IN
 
@@ -22,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _module in (training, inspecting, publishing, labelling, keeping):
+for _module in (training, corpus, inspecting, publishing, labelling, keeping):
     app.add_typer(_module.commands)
     for _command in _module.commands.registered_commands:
         _command.cls = Command
