@@ -19,9 +19,9 @@ from framing.tui.actions import Offer, action, offers
 from framing.tui.advice import Remedy, RemedyOffered, reworded
 from framing.tui.background import in_worker, start_work
 from framing.tui.colours import DARK, LIGHT
-from framing.tui.link.remote_app import RemoteApp
 from framing.tui.pane import Pane, StartOptions
 from framing.tui.tabs import COMPARE, DATA, DESIGN, HISTORY, LIVE, TABS, PaneType, Tab
+from framing.tui.terminal.app import TerminalApp
 from framing.tui.text import has_braille, plain
 from framing.tui.watcher import Changed, LoadMeasured, Watcher
 from framing.tui.widgets.bars import KeyBar, TabBar
@@ -35,7 +35,7 @@ _MOST_NOTICES = 3
 _MOST_REMEDIES = 6
 
 
-class Dashboard(RemoteApp):
+class Dashboard(TerminalApp):
     """`start` names the first tab. Without it that is Live while work is unfinished, and else Design."""
 
     TITLE = "framing-tui"

@@ -1,50 +1,53 @@
-"""Text for a terminal whose encoding lacks some of our signs, such as Latin-1."""
+"""Writes text for a terminal whose encoding lacks some of our signs, such as Latin-1."""
 
 import codecs
 
-_STAND_INS = {
-    sign: stand_in
-    for signs, stand_in in {
-        "−–—─╌▁▔": "-",
-        "━═▬": "=",
-        "│┃▏▕▊▎▌▐": "|",
-        "╭╮╰╯┌┐└┘├┤┬┴┼±": "+",
-        "┄…·░": ".",
-        "┊▒": ":",
-        "▓": "%",
-        "█■▀▄": "#",
-        "●★✓": "*",
-        "○": "o",
-        "✗×": "x",
-        "→▶▸›≥": ">",
-        "←◀‹≤": "<",
-        "↑▴": "^",
-        "↓▾": "v",
-        "Δ": "d",
-        "≡": "=",
-    }.items()
-    for sign in signs
+STAND_IN = "framing-stand-in"
+"""Pass this as an encoding's `errors`. Our signs then get plain ones, and any other character its escape."""
+
+_SIGNS_BY_STAND_IN = {
+    "-": "−–—─╌▁▔",
+    "=": "━═▬≡",
+    "|": "│┃▏▕▊▎▌▐",
+    "+": "╭╮╰╯┌┐└┘├┤┬┴┼±",
+    ".": "┄…·░",
+    ":": "┊▒",
+    "%": "▓",
+    "#": "█■▀▄",
+    "*": "●★✓",
+    "o": "○",
+    "x": "✗×",
+    ">": "→▶▸›≥",
+    "<": "←◀‹≤",
+    "^": "↑▴",
+    "v": "↓▾",
+    "d": "Δ",
+    "_": "▂▃",
+    "~": "▅▆▇",
 }
+_STAND_INS = {sign: stand_in for stand_in, signs in _SIGNS_BY_STAND_IN.items() for sign in signs}
 
 
 def _stand_in(error: UnicodeError) -> tuple[str, int]:
     assert isinstance(error, UnicodeEncodeError)
     character = error.object[error.start]
-    return _STAND_INS.get(character) or ascii(character)[1:-1], error.start + 1
+    escape = ascii(character)[1:-1]
+    return _STAND_INS.get(character, escape), error.start + 1
 
 
-STAND_IN = "framing-stand-in"
-"""An encoding's `errors`: our signs get plain ones, and any other character its escape, so that none is lost."""
 codecs.register_error(STAND_IN, _stand_in)
 
 
 def cell_for_cell(text: str, encoding: str) -> str:
-    """For a screen, where a character must keep its width."""
+    """Replace what the encoding lacks by text of the same width, as a screen needs."""
     try:
         text.encode(encoding)
     except UnicodeEncodeError:
-        from rich.cells import cell_len
+        from rich.cells import cell_len  # the commands import this module, and most need no rich
 
-        lacking = (character for character in set(text) if not character.encode(encoding, "ignore"))
-        return text.translate({ord(sign): _STAND_INS.get(sign, "?" * cell_len(sign)) for sign in lacking})
+        replacements = {}
+        for character in set(text):
+            if not character.encode(encoding, "ignore"):
+                replacements[ord(character)] = _STAND_INS.get(character, "?" * cell_len(character))
+        return text.translate(replacements)
     return text

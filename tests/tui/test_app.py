@@ -7,8 +7,8 @@ from framing.engine.store.database import Database
 from framing.tui import watcher
 from framing.tui.actions import offers
 from framing.tui.app import Dashboard
-from framing.tui.link import typeahead
 from framing.tui.tabs import TABS
+from framing.tui.terminal import typeahead
 from tests.tui import sample_studies
 from tests.tui.driving import dashboard, drawn, press, screen_text, settle, until
 

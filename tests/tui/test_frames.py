@@ -2,16 +2,16 @@ import random
 
 import pyte
 import pytest
-from rich.color import ColorSystem
+from rich.color import Color, ColorSystem
 from rich.segment import Segment
 from rich.style import Style
-from textual._compositor import ChopsUpdate, LayoutUpdate
 from textual.geometry import Region
 from textual.strip import Strip
 
 from framing.tui.colours import DARK, LIGHT, faint_colour, muted_colour, series_colour
-from framing.tui.link.frames import Frames
-from framing.tui.link.sixteen_colours import _reduced
+from framing.tui.terminal.frames import Frames
+from framing.tui.terminal.internals import ChopsUpdate, LayoutUpdate
+from framing.tui.terminal.sixteen_colours import _VALUES, _reduced
 
 STYLES = [Style(color=ink, bgcolor=ground) for ink in ("#ff0000", "#00ff00") for ground in ("#000000", "#202020")]
 
@@ -52,3 +52,7 @@ def test_sixteen_colours_keep_twelve_languages_apart_and_all_text_readable(theme
             reduced = _reduced(Style(color=ink, bgcolor=ground), theme.dark)
             assert reduced.color != reduced.bgcolor
     assert len({_reduced(Style(color=inks[0], bgcolor=ground), theme.dark).bgcolor for ground in grounds}) >= 3
+
+
+def test_rich_turns_each_of_the_sixteen_values_into_its_own_number():
+    assert [Color.parse(value).downgrade(ColorSystem.STANDARD).number for value in _VALUES] == list(range(16))
