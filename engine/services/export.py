@@ -5,9 +5,13 @@ import re
 import shutil
 import sys
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from framing.data.errors import InputError
+from framing.data.notes import Note, RunCommand, UseFlag
+from framing.data.order_text import split_values
+from framing.engine.results.formats.cells import with_columns
 from framing.engine.results.formats.latex import as_latex, as_latex_fragment
 from framing.engine.results.formats.plain import as_csv, as_json, as_markdown
 from framing.engine.results.formats.terminal import as_text
@@ -15,12 +19,27 @@ from framing.engine.results.table import Table
 from framing.engine.store.folder import replacing
 
 FORMATS = ("text", "csv", "json", "md", "tex", "tex-fragment")
-_FOR_A_PICTURE = "`framing-tui figure` draws a figure, and --format tex-fragment gives a table for a paper."
-_INSTEAD = {
-    **dict.fromkeys((".pdf", ".png", ".svg"), _FOR_A_PICTURE),
-    **dict.fromkeys((".xlsx", ".xls", ".ods", ".tsv", ".parquet"), "Use .csv, which every spreadsheet opens."),
-    **dict.fromkeys((".html", ".htm", ".docx"), "`framing-tui report` writes a page with the tables and figures."),
-}
+_MOST_DECIMALS = 6
+_OPEN_FILE = re.compile(r"/dev/(stdout|stderr|fd/\d+)|/proc/[^/]+/fd/\d+")
+
+
+def checked_format(format: str) -> str:
+    if format not in FORMATS:
+        raise InputError(f"Unknown format {format!r}. Choose from {', '.join(FORMATS)}.")
+    return format
+
+
+def shaped(table: Table, columns: str | None = None, decimals: int | None = None) -> Table:
+    """Return the table with only these columns, which are joined by commas, and with its scores to these decimals."""
+    if decimals is not None:
+        if not 0 <= decimals <= _MOST_DECIMALS:
+            raise InputError(f"A score cannot have {decimals} decimals. Choose from 0 to {_MOST_DECIMALS}.")
+        table = replace(table, decimals=decimals)
+    if columns is not None:
+        if not split_values(columns):
+            raise InputError("The list of columns is empty. Name some, such as mean,en.")
+        table = with_columns(table, split_values(columns))
+    return table
 
 
 def rendered_parts(table: Table, format: str, width: int | None = None) -> Iterable[str]:
@@ -28,13 +47,17 @@ def rendered_parts(table: Table, format: str, width: int | None = None) -> Itera
 
     Text is folded to `width`: by default the terminal's, if standard output is one. 0 is no limit.
     """
-    if format not in FORMATS:
-        raise InputError(f"Unknown format {format!r}. Choose from {', '.join(FORMATS)}.")
-    if format in ("csv", "json"):
-        return as_csv(table) if format == "csv" else as_json(table)
+    if checked_format(format) == "csv":
+        return as_csv(table)
+    if format == "json":
+        return as_json(table)
     table.check_fits_in_memory()
-    if format != "text":
-        return [{"md": as_markdown, "tex": as_latex, "tex-fragment": as_latex_fragment}[format](table)]
+    if format == "md":
+        return [as_markdown(table)]
+    if format == "tex":
+        return [as_latex(table)]
+    if format == "tex-fragment":
+        return [as_latex_fragment(table)]
     if width is None:
         width = shutil.get_terminal_size().columns if sys.stdout and sys.stdout.isatty() else 0
     return [as_text(table, width)]
@@ -44,14 +67,20 @@ def render(table: Table, format: str, width: int | None = None) -> str:
     return "".join(rendered_parts(table, format, width))
 
 
-def write_table(table: Table, format: str, path: Path | str) -> list[str]:
-    """Returns a warning where the file's name promises another kind of file."""
+def write_table(table: Table, format: str, path: Path | str) -> list[Note]:
+    """Write the table, and return a warning if the file's name promises another kind of file."""
     write_bytes(map(str.encode, rendered_parts(table, format, width=0)), path)
-    instead, kind = _INSTEAD.get(ending := Path(path).suffix.lower()), "plain text" if format == "text" else format
-    return [f"{path} holds {kind}, and is no {ending} file. {instead}"] if instead else []
-
-
-_OPEN_FILE = re.compile(r"/dev/(stdout|stderr|fd/\d+)|/proc/[^/]+/fd/\d+")
+    ending = Path(path).suffix.lower()
+    text = f"{path} holds {'plain text' if format == 'text' else format}, and is no {ending} file."
+    if ending in (".pdf", ".png", ".svg"):
+        fragment = UseFlag("format", "tex-fragment", purpose="For a table in a paper")
+        return [Note("advice", text, RunCommand("figure", purpose="To see which figures there are"), fragment)]
+    if ending in (".xlsx", ".xls", ".ods", ".tsv", ".parquet"):
+        return [Note("advice", f"{text} Use .csv, which every spreadsheet opens.")]
+    if ending in (".html", ".htm", ".docx"):
+        fix = RunCommand("report", ("-o", "report.html"), purpose="For a page with the tables and figures")
+        return [Note("advice", text, fix)]
+    return []
 
 
 def write_text(text: str, path: Path | str) -> None:

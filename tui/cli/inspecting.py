@@ -1,11 +1,9 @@
-"""runs, table and data: the commands that only read."""
+"""The commands `runs` and `table`, which list the runs and print their results."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from framing.data.errors import InputError
 from framing.tui.cli import completion
 from framing.tui.cli.common import (
     DatabaseOption,
@@ -13,11 +11,9 @@ from framing.tui.cli.common import (
     MetricOption,
     OutputOption,
     RunsOption,
-    SetOption,
     StudiesOption,
     open_database,
     say,
-    show,
     show_columns,
     show_json,
 )
@@ -30,7 +26,7 @@ _SIDE_HELP = 'For versus: one side, as "FIELD=VALUE …" with study, run, system
 @commands.command()
 def runs(
     context: typer.Context,
-    study: Annotated[list[int] | None, typer.Option(metavar="ID", help="Only this study's. Repeatable.")] = None,
+    study: Annotated[list[int] | None, typer.Option(metavar="ID", help="List only this study's runs. It can be repeated.")] = None,
     as_json: JsonOption = False,
     db: DatabaseOption = None,
 ) -> None:
@@ -39,20 +35,22 @@ def runs(
     from framing.engine.services.status import engine_status
 
     database = open_database(context, db)
-    found = [run for one in sorted(set(study or ())) for run in listed_runs(database, one)]
-    found = found if study else listed_runs(database, None)
+    if study:
+        found = [run for study_id in sorted(set(study)) for run in listed_runs(database, study_id)]
+    else:
+        found = listed_runs(database, None)
     if as_json:
         show_json(found)
     elif found:
-        keys = ("id", "study", "seed", "status", "name")
-        rows = [
-            [*(str(run[key]) for key in keys), run["error"] or "weights pruned" * run["pruned"] or run["drift"]]
-            for run in found
-        ]
-        show_columns([["run", "study", "seed", "status", "name", ""], *rows])
+        rows = [["run", "study", "seed", "status", "name", ""]]
+        for run in found:
+            remark = run["error"] or ("weights pruned" if run["pruned"] else run["drift"])
+            rows.append([*(str(run[key]) for key in ("id", "study", "seed", "status", "name")), remark])
+        show_columns(rows)
     else:
         say(f"{database.path} holds no run yet. `framing-tui run` trains the demo.")
-    if trouble := engine_status(database).trouble:
+    trouble = engine_status(database).trouble
+    if trouble:
         say(trouble)
 
 
@@ -62,7 +60,7 @@ def table(
     name: Annotated[
         str | None,
         typer.Argument(
-            metavar="NAME", help="Such as compare or verdict. None lists them.", autocompletion=completion.tables
+            metavar="NAME", help="The table, such as compare. Leave it out to list them.", autocompletion=completion.tables
         ),
     ] = None,
     study: StudiesOption = None,
@@ -74,12 +72,19 @@ def table(
     effect: Annotated[
         list[float] | None, typer.Option(metavar="POINTS", help="For power: an effect's size. Repeatable.")
     ] = None,
+    columns: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Keep only these columns, named by their headings or fields.")
+    ] = None,
+    decimals: Annotated[
+        int | None, typer.Option(metavar="N", help="The decimals of scores. The default is 1 in LaTeX, and else 2.")
+    ] = None,
     form: TableFormatOption = None,
     output: OutputOption = None,
     db: DatabaseOption = None,
 ) -> None:
     """Print or export a table of results."""
     from framing.engine.results.tables.registry import TABLES
+    from framing.engine.services.export import shaped
     from framing.engine.services.tables import build_table
 
     if name is None:
@@ -89,38 +94,4 @@ def table(
     built = build_table(
         database, name, study, run_ids=chosen, baseline=baseline, metric=metric, a=a, b=b, effect=effect or ()
     )
-    put_table(database, built, form, output)
-
-
-@commands.command()
-def data(
-    source: Annotated[str, typer.Argument(metavar="SOURCE", help="A file, a folder, hf:NAME, or demo.")],
-    assignments: SetOption = None,
-    as_json: JsonOption = False,
-    db: Annotated[Path | None, typer.Option("--db", hidden=True)] = None,
-) -> None:
-    """Read a corpus, and show what is in it or what is wrong with it."""
-    from framing.data.summary import describe
-    from framing.engine.services import inspection
-    from framing.engine.services.export import render
-    from framing.engine.services.settings import parse_assignments
-
-    values = parse_assignments(assignments or [])
-    corpus, counts = inspection.inspect(source, values)
-    if as_json:
-        for warning in corpus.warnings:
-            say(f"Warning: {warning}")
-        show_json(describe(corpus))
-        return
-    show(f"{corpus.name}: {corpus.task}, {len(corpus.labels)} labels, scored on {corpus.scored_split}")
-    show(f"Fingerprint {corpus.fingerprint}\n")
-    print(render(counts, "text"))
-    histogram, shares = inspection.label_views(corpus, "train")
-    most = max(bar.number for bar in histogram.bars) or 1
-    show("Training documents by label\n")
-    show_columns([[bar.label, str(bar.number), "█" * round(30 * bar.number / most)] for bar in histogram.bars])
-    print(f"\n{render(shares, 'text')}", flush=True)
-    try:
-        print(render(inspection.length_views(corpus, inspection.settings_for(source, values))[1], "text"), end="")
-    except InputError as error:
-        say(f"Text lengths are not shown. {error}")
+    put_table(database, shaped(built, columns, decimals), form, output)

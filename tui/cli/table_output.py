@@ -1,11 +1,10 @@
-"""Printing a table, or writing it to a file."""
+"""Prints a table or writes it to a file, for the commands that give one."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from framing.data.errors import InputError
 from framing.tui.cli import completion
 from framing.tui.cli.common import say, show_file
 
@@ -18,27 +17,29 @@ TableFormatOption = Annotated[
     typer.Option(
         "--format",
         metavar="FORMAT",
-        help="text, csv, json, md, tex or tex-fragment. Default: as -o ends.",
+        help="text, csv, json, md, tex or tex-fragment. By default, the ending of -o decides.",
         autocompletion=completion.table_formats,
     ),
 ]
 
 
 def table_format(form: str | None, output: Path | None) -> str:
-    from framing.engine.services.export import FORMATS
+    """Return the format that was given, or else the one that the file's ending names, or else text."""
+    from framing.engine.services.export import FORMATS, checked_format
 
-    suffix = (output or Path()).suffix.removeprefix(".").lower()
-    if (form := form or (suffix if suffix in FORMATS else "text")) not in FORMATS:
-        raise InputError(f"Unknown format {form!r}. Choose from {', '.join(FORMATS)}.")
-    return form
+    ending = output.suffix.removeprefix(".").lower() if output else ""
+    return checked_format(form or (ending if ending in FORMATS else "text"))
 
 
 def put_table(db: "Database", table: "Table", form: str, output: Path | None) -> None:
     from framing.engine.services.export import render, rendered_parts, write_table
     from framing.engine.services.outputs import check_output
 
+    rows_alone = form in ("csv", "json")
     for warning in table.warnings:
         say(f"Warning: {warning}")
+    if rows_alone and table.decimals is not None:
+        say(f"Warning: --decimals has no effect on {form.upper()}, which holds exact fractions.")
     if output:
         check_output(db, output)
         for warning in write_table(table, form, output):
@@ -48,7 +49,8 @@ def put_table(db: "Database", table: "Table", form: str, output: Path | None) ->
         print(render(table, form), end="")
     else:
         show_file(rendered_parts(table, form))
-    if table.subject and (output or form in ("csv", "json")):
+    if table.subject and (output or rows_alone):
         say(f"This table shows {table.subject}.")
-    for note in table.notes if form in ("csv", "json") else []:
-        say(note)
+    if rows_alone:
+        for note in table.notes:
+            say(note)

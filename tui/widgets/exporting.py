@@ -1,43 +1,54 @@
-"""Asking where to write a file, and whether to overwrite it."""
+"""The dialogs that write a table to a file or copy it, and that ask where any other file should go."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import Protocol, cast
 
 from textual.widget import Widget
 
 from framing.data.errors import InputError
 from framing.engine.results.table import Table
 from framing.engine.store.database import Database
-from framing.tui.background import Background
+from framing.tui.background import Background, in_worker
 from framing.tui.widgets.dialogs import Choose, Confirm, Prompt
-
-if TYPE_CHECKING:
-    from framing.tui.app import Dashboard
 
 _MOST_COPIED_BYTES = 74_000  # tmux and xterm silently drop an OSC 52 sequence over 100,000 characters
 _COPY_FORMATS = {"csv": "CSV", "md": "Markdown", "tex-fragment": "LaTeX", "json": "JSON", "text": "Plain text"}
+_ENDINGS = {".csv": "csv", ".json": "json", ".md": "md", ".tex": "tex", ".txt": "text", ".text": "text"}
+_LATEX_KINDS = {
+    "tex-fragment": "A table for a paper to \\input",
+    "tex": "A whole document",
+    "chosen": "A table for a paper, with the columns and decimals that I choose",
+}
 
 
-def ask_for_path(
+class _Dashboard(Protocol):
+    """This is all that these dialogs need of the app, which imports them."""
+
+    db: Database
+    corpus: str
+
+
+async def choose_path(owner: Widget, background: Background, prompt: Prompt, source: str = "") -> Path | None:
+    """Ask for a path that is new, or that the user agrees to overwrite. It may not be an input, nor `source`."""
+    typed = await owner.app.push_screen_wait(prompt)
+    if not typed:
+        return None
+    app = cast("_Dashboard", owner.app)
+    path, exists = await background.read(lambda: _examine(app.db, typed, [source, app.corpus]))
+    if exists and not await owner.app.push_screen_wait(Confirm(f"{path} exists already.", "Overwrite")):
+        return None
+    return path
+
+
+@in_worker
+async def ask_for_path(
     owner: Widget, background: Background, prompt: Prompt, then: Callable[[Path], None], source: str = ""
 ) -> None:
-    """`then` gets a path that is new, or that the user has agreed to overwrite. It is no input, nor `source`."""
-    app = cast("Dashboard", owner.app)
-
-    def look(typed: str | None) -> None:
-        if typed:
-            background.perform(lambda: _examined(app.db, typed, [source, app.corpus]), confirm)
-
-    def confirm(found: tuple[Path, bool]) -> None:
-        path, exists = found
-        if exists:
-            question = Confirm(f"{path} exists already.", "Overwrite")
-            owner.app.push_screen(question, lambda agreed: then(path) if agreed else None)
-        else:
-            then(path)
-
-    owner.app.push_screen(prompt, look)
+    path = await choose_path(owner, background, prompt, source)
+    if path:
+        then(path)
 
 
 def whole_path(typed: str) -> Path:
@@ -47,55 +58,72 @@ def whole_path(typed: str) -> Path:
         raise InputError(f"{typed} names no user's home folder. Give the whole path.") from None
 
 
-def _examined(db: Database, typed: str, inputs: list[str]) -> tuple[Path, bool]:
+def _examine(db: Database, typed: str, inputs: Sequence[str]) -> tuple[Path, bool]:
+    """Return the whole path, and whether writing there would replace something."""
     from framing.engine.services.outputs import check_output
 
-    check_output(db, path := whole_path(typed), inputs)
+    path = whole_path(typed)
+    check_output(db, path, inputs)
     return path, path.is_file() or (path.is_dir() and any(path.iterdir()))
 
 
-def export_table(owner: Widget, background: Background, name: str, build: Callable[[], Table]) -> None:
+@in_worker
+async def export_table(owner: Widget, background: Background, name: str, build: Callable[[], Table]) -> None:
     """The file's ending chooses the format. `build` is called off the UI thread."""
-
-    def write(path: Path, format_: str) -> None:
-        from framing.engine.services.export import FORMATS, write_table
-
-        if format_ not in FORMATS:
-            raise InputError(f"The ending of {path.name} names no format. Use .csv, .json, .md, .tex or .txt.")
-        write_table(build(), format_, path)
-
-    def start(path: Path, format_: str | None) -> None:
-        if format_ is not None:
-            background.perform(lambda: write(path, format_), lambda _: owner.notify(f"Wrote {path}", markup=False))
-
-    def choose(path: Path) -> None:
-        if (ending := path.suffix.lower().lstrip(".").replace("txt", "text")) == "tex":
-            kinds = {"tex-fragment": "A table for a paper to \\input", "tex": "A whole document"}
-            owner.app.push_screen(Choose("LaTeX", kinds), lambda format_: start(path, format_))
-        else:
-            start(path, ending)
+    from framing.engine.services.export import write_table
 
     hint = "The ending chooses the format: .csv, .json, .md, .tex or .txt."
-    ask_for_path(owner, background, Prompt("Export to", f"{name}.csv", hint), choose)
+    path = await choose_path(owner, background, Prompt("Export to", f"{name}.csv", hint))
+    if path is None:
+        return
+    format_ = _ENDINGS.get(path.suffix.lower())
+    if format_ is None:
+        raise InputError(f"The ending of {path.name} names no format. Use .csv, .json, .md, .tex or .txt.")
+    if format_ == "tex":
+        format_ = await owner.app.push_screen_wait(Choose("LaTeX", _LATEX_KINDS))
+        if format_ is None:
+            return
+    table: Table | None = await background.read(build)
+    if table and format_ == "chosen":
+        table, format_ = await _with_chosen_columns(owner, table), "tex-fragment"
+    if table:
+        await background.call(lambda: write_table(table, format_, path))
+        owner.notify(f"Wrote {path}", markup=False)
 
 
-def copy_table(owner: Widget, background: Background, build: Callable[[], Table]) -> None:
-    """Through the terminal (OSC 52), so that it reaches the local clipboard over SSH."""
+async def _with_chosen_columns(owner: Widget, table: Table) -> Table | None:
+    from framing.data.order_text import join_values
+    from framing.engine.services.export import shaped
 
-    def text(format_: str) -> str:
-        from framing.engine.services.export import render
+    every = join_values(column.language or column.title for column in table.columns)
+    prompt = Prompt("Columns", every, "Delete those that you do not want, or change their order.", select=False)
+    columns = await owner.app.push_screen_wait(prompt)
+    if columns is None:
+        return None
+    decimals = await owner.app.push_screen_wait(Choose("Decimals", {n: str(n) for n in range(4)}, 1))
+    if decimals is None:
+        return None
+    return replace(table, decimals=decimals) if columns == every else shaped(table, columns, decimals)
 
-        too_long = len((table := build()).rows) > _MOST_COPIED_BYTES // 10
-        if too_long or len((rendered := render(table, format_, width=0)).encode()) > _MOST_COPIED_BYTES:
-            raise InputError("This table is too large for a terminal's clipboard. Export it to a file with e.")
-        return rendered
 
-    def copy(rendered: str) -> None:
-        owner.app.copy_to_clipboard(rendered)
-        owner.notify("Sent to the clipboard. Under tmux this needs `set -g set-clipboard on`.")
+@in_worker
+async def copy_table(owner: Widget, background: Background, build: Callable[[], Table]) -> None:
+    format_ = await owner.app.push_screen_wait(Choose("Copy as", _COPY_FORMATS))
+    if format_:
+        copy_text(owner, await background.read(lambda: _for_the_clipboard(build(), format_)))
 
-    def start(format_: str | None) -> None:
-        if format_:
-            background.load(lambda: text(format_), copy, slot="copy")
 
-    owner.app.push_screen(Choose("Copy as", _COPY_FORMATS), start)
+def copy_text(owner: Widget, text: str) -> None:
+    """It goes through the terminal (OSC 52), so that it reaches the local clipboard over SSH."""
+    owner.app.copy_to_clipboard(text)
+    owner.notify("Sent to the clipboard. Under tmux this needs `set -g set-clipboard on`.")
+
+
+def _for_the_clipboard(table: Table, format_: str) -> str:
+    from framing.engine.services.export import render
+
+    if len(table.rows) <= _MOST_COPIED_BYTES // 10:  # a longer table is not worth rendering
+        text = render(table, format_, width=0)
+        if len(text.encode()) <= _MOST_COPIED_BYTES:
+            return text
+    raise InputError("This table is too large for a terminal's clipboard. Export it to a file with e.")

@@ -1,149 +1,269 @@
-"""A table as a whole LaTeX document, or as a float for a paper. pdflatex compiles both with its basic fonts."""
+"""Writes a table as a float for a two-column paper, or as a whole LaTeX document.
 
-import re
-import unicodedata
-from dataclasses import replace
+The layout is chosen from estimated widths. A table takes one column of the paper if it fits, and otherwise both. If it
+is still too wide, each standard deviation moves beneath its mean. LaTeX then shrinks what is left over, so no box is
+overfull whatever the paper's font. Only a table that would become too small to read continues in a second tabular.
+"""
 
-from framing.data.wording import points, printable
-from framing.engine.results.advice import without_advice
-from framing.engine.results.formats.cells import column_widths, page_cells, panels
-from framing.engine.results.table import Table
+import math
+from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
 
-_PAGE_CHARACTERS = 165
-_WRAPPED_CHARACTERS = 48
-_PAGE_ROWS = 30
-_FLOAT_CHARACTERS, _FLOAT_ROWS = 112, 45
-_RIVALS = ("compare", "recency", "transfer", "ranking", "search", "sweep", "translation", "pooled")
-"""The tables whose rows compete for the highest score."""
+from rich.cells import cell_len
 
-_CHOSEN_BY_VALIDATION = ("ranking", "sweep")
-"""In these, the best test score is not put in bold, since that would invite choosing by it."""
+from framing.data.wording import printable
+from framing.engine.results.formats.captions import as_sentence, best_cells, for_a_paper
+from framing.engine.results.formats.cells import panels, shortened
+from framing.engine.results.formats.latex_text import comment, escape, for_any_engine
+from framing.engine.results.table import Column, Row, Table
 
-_ESCAPES = str.maketrans(
-    {
-        **{sign: f"\\{sign}" for sign in "&%#_"},
-        **{sign: f"\\texttt{{\\symbol{{{ord(sign)}}}}}" for sign in '\\^~"`$'},
-        **{sign: f"{{{sign}}}" for sign in "[]*"},  # after a row's end they would be read as its options
-        **{sign: f"${sign}$" for sign in "<>|"},
-        "{": r"$\{$",
-        "}": r"$\}$",
-        "−": "$-$",
-        "±": r"$\pm$",
-        "Δ": r"$\Delta$",
-        "×": r"$\times$",
-        "…": r"\dots{}",
-    }
-)
-_ACCENTS = dict(
-    zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327", "`'^~=u.\"rHvc", strict=True)
-)
-_KNOWN_TO_LATEX = "ßæÆœŒøØłŁı–—‘’“”¡¿\u00a0"
+# These widths are in points. They are those of an ACL paper, and of Times at nine points.
+_COLUMN_WIDTH = 219
+_PAGE_WIDTH = 455
+_LANDSCAPE_WIDTH = 760
+_CHARACTER_WIDTH = 4.3
+_GAP = 6
+_SMALLEST_SCALE = 0.7
+
+_FLOAT_LINES = 58
+_LANDSCAPE_LINES = 40
+_CAPTION_CHARACTERS_A_LINE = {"table": 48, "table*": 100}
+_SHRINK_TO_FIT = r"\ifdim\wd0>\linewidth\resizebox{\linewidth}{!}{\usebox0}\else\usebox0\fi"
 
 
-def escape(text: str) -> str:
-    body = unicodedata.normalize("NFC", text).lstrip(" ").translate(_ESCAPES)
-    return (r"\quad " if text.startswith(" ") else "") + re.sub("-(?=-)", "-{}", body)
+def as_latex_fragment(table: Table) -> str:
+    """Return a float to `\\input`. A table that is too long for a page continues in further floats."""
+    table, sentences = for_a_paper(table)
+    caption = " ".join(sentences)
+    layout = _Layout.for_width(table, _COLUMN_WIDTH)
+    if layout.is_roomy and layout.lines(range(len(table.rows))) + _caption_lines(caption, "table") <= _FLOAT_LINES:
+        environment = "table"
+    else:
+        environment, layout = "table*", _Layout.for_width(table, _PAGE_WIDTH)
+    lines = [r"% Needs \usepackage{booktabs,graphicx}.", *_subject_comment(table)]
+    for number, rows in enumerate(layout.pages(_FLOAT_LINES, _caption_lines(caption, environment))):
+        lines += [f"\\begin{{{environment}}}[tp]", r"\centering"]
+        for columns in layout.panels:
+            lines += layout.tabular(rows, columns)
+        if number == 0:
+            lines += [f"\\caption{{\\sloppy {escape(caption)}}}", f"\\label{{tab:{table.name}}}"]
+        else:
+            lines.append(f"\\caption{{\\sloppy {escape(as_sentence(table.title))} Continued.}}")
+        lines.append(f"\\end{{{environment}}}")
+    return for_any_engine(lines)
 
 
 def as_latex(table: Table) -> str:
-    cells = page_cells(table)
-    widths = column_widths(cells)
-    escaped = [[escape(text) for text in row] for row in cells]
-    for (row, column), level in table.heat_levels().items():
-        escaped[row][column] = f"\\cellcolor[gray]{{{1 - 0.4 * level:.2f}}}{escaped[row][column]}"
-    body = [f"\\noindent\\textbf{{{escape(printable(table.title))}}}\\par\\medskip"]
-    for indices in panels(table.columns, [min(w, _WRAPPED_CHARACTERS) for w in widths], _PAGE_CHARACTERS):
-        body += _tabular(table, escaped, widths, indices) if indices else []
-    body += [f"\\noindent {escape(printable(note))}\\par" for note in without_advice(table.notes)]
-    text = "\n".join(body)
-    declared = [f"\\DeclareUnicodeCharacter{{{ord(c):04X}}}{{{other}}}" for c, other in _stand_ins(text).items()]
+    """Return a document of landscape pages."""
+    table, (title, *notes) = for_a_paper(table)
+    layout = _Layout.for_width(table, _LANDSCAPE_WIDTH, shaded=True)
+    body = [f"\\textbf{{{escape(title)}}}\\par\\medskip"]
+    for rows in layout.pages(_LANDSCAPE_LINES, 2):
+        for columns in layout.panels:
+            body += layout.tabular(rows, columns)
+    body += [f"{escape(note)}\\par" for note in notes]
     preamble = [
         *_subject_comment(table),
         r"\documentclass{article}",
         r"\usepackage[a4paper,landscape,margin=15mm]{geometry}",
-        r"\usepackage{booktabs,longtable,colortbl}" if table.heat else r"\usepackage{booktabs,longtable}",
-        *([r"\ifdefined\DeclareUnicodeCharacter", *declared, r"\fi"] if declared else []),
+        r"\usepackage{booktabs,graphicx,colortbl}",
+        r"\begin{document}",
+        r"\small\raggedright",
     ]
-    return "\n".join([*preamble, r"\begin{document}", r"\small", text, r"\end{document}", ""])
+    return "\n".join([*preamble, for_any_engine(body) + r"\end{document}", ""])
 
 
-def as_latex_fragment(table: Table) -> str:
-    """It needs booktabs. What is too wide continues beneath, and what is too long in another float."""
-    cells, best = page_cells(table), _best_cells(table)
-    widths, escaped = column_widths(cells), [[escape(text) for text in row] for row in cells]
-    for row, column in best:
-        mean, *spread = escaped[row + 1][column].partition(r" $\pm$")
-        escaped[row + 1][column] = f"\\textbf{{{mean}}}{''.join(spread)}"
-    groups = panels(table.columns, [min(w, _WRAPPED_CHARACTERS) for w in widths], _FLOAT_CHARACTERS)
-    title, step = table.title + "." * (table.title[-1:] != "?"), max(5, _FLOAT_ROWS // len(groups))
-    caption = [
-        title,
-        *without_advice(table.notes),
-    ]
-    if best and table.name in _CHOSEN_BY_VALIDATION:
-        caption.append("The best validation score is in bold.")
-    elif best:
-        caption.append("In each column, the best of the comparable rows is in bold.")
-    lines = []
-    for start in range(0, max(1, len(table.rows)), step):
-        part = replace(table, rules={rule - start for rule in table.rules if rule > start})
-        shown = [escaped[0], *escaped[1 + start : 1 + start + step]]
-        lines += [r"\begin{table*}[tp]", r"\centering\footnotesize\setlength{\tabcolsep}{4pt}"]
-        lines += [line for indices in groups if indices for line in _tabular(part, shown, widths, indices, False)]
-        lines.append(f"\\caption{{{escape(printable(f'{title} Continued.' if start else ' '.join(caption)))}}}")
-        lines += [*([] if start else [f"\\label{{tab:{table.name}}}"]), r"\end{table*}"]
-    text = "\n".join(lines)
-    lacking = {ord(sign): f"\\unicodeor{{{sign}}}{{{stand_in}}}" for sign, stand_in in _stand_ins(text).items()}
-    choice = [r"\providecommand{\unicodeor}[2]{\ifdefined\Umathcode#1\else#2\fi}"] * bool(lacking)
-    return "\n".join(
-        [r"% Needs \usepackage{booktabs}.", *_subject_comment(table), *choice, text.translate(lacking), ""]
+def latex_figure(name: str, file: str, caption: str, width: str) -> str:
+    """Return a float that includes a figure at the size at which it was drawn, unless the paper is narrower."""
+    environment = "figure" if width == "column" else "figure*"
+    return for_any_engine(
+        [
+            r"% Needs \usepackage{graphicx}.",
+            f"\\begin{{{environment}}}[tp]",
+            r"\centering",
+            f"\\sbox0{{\\includegraphics{{{file}}}}}",
+            _SHRINK_TO_FIT,
+            f"\\caption{{\\sloppy {escape(caption)}}}",
+            f"\\label{{fig:{name}}}",
+            f"\\end{{{environment}}}",
+        ]
     )
 
 
 def _subject_comment(table: Table) -> list[str]:
-    return [f"% This table shows {ascii(table.subject)[1:-1]}."] if table.subject else []
+    return [comment(f"This table shows {table.subject}.")] if table.subject else []
 
 
-def _best_cells(table: Table) -> list[tuple[int, int]]:
-    """Among the rows of one task, as they are rounded. Means compete only where they are over the same languages."""
-    rivals: dict[tuple[object, int], dict[int, float]] = {}
-    for place, row in enumerate(table.rows if table.name in _RIVALS else ()):
-        for index, column in enumerate(table.columns):
-            is_score = column.kind_in(row) == "score" and column.key not in ("low", "high", "others")
-            if table.name in _CHOSEN_BY_VALIDATION and column.key == "test":
-                continue
-            is_language = column.key == column.title.rstrip("*")
-            if is_score and isinstance(value := row.get(column.key), float):
-                group = row.get("task"), is_language or (row.get("setup"), row.get("zero_shot"))
-                rivals.setdefault((group, index), {})[place] = float(points(value, 2))
-    tops = {key: max(own.values()) for key, own in rivals.items() if len(own) > 1}
-    return [(place, key[1]) for key, top in tops.items() for place, value in rivals[key].items() if value == top]
+def _caption_lines(caption: str, environment: str) -> int:
+    return 2 + math.ceil(1.2 * len(caption) / _CAPTION_CHARACTERS_A_LINE[environment])
 
 
-def _tabular(
-    table: Table, cells: list[list[str]], widths: list[int], indices: list[int], may_break: bool = True
-) -> list[str]:
-    alignment = "".join(
-        "p{72mm}" if widths[i] > _WRAPPED_CHARACTERS else "l" if table.columns[i].kind == "text" else "r"
-        for i in indices
-    )
-    header, *rows = (" & ".join(row[index] for index in indices) + r" \\" for row in cells)
-    long = may_break and len(rows) > _PAGE_ROWS
-    environment = "longtable" if long else "tabular"
-    lines = [r"\noindent", f"\\begin{{{environment}}}{{{alignment}}}", r"\toprule", header, r"\midrule"]
-    lines += [r"\endhead"] if long else []
-    for place, row in enumerate(rows):
-        lines += [r"\midrule", row] if place in table.rules else [row]
-    return [*lines, r"\bottomrule", f"\\end{{{environment}}}", r"\par\medskip"]
+class _Style(NamedTuple):
+    spreads_beneath: bool
+    wrapped_characters: int
 
 
-def _stand_ins(text: str) -> dict[str, str]:
-    """The body keeps its characters, for a paper that has their fonts. Here, those without one print as their code."""
-    found = {}
-    for character in sorted(c for c in set(text) if not c.isascii() and c not in _KNOWN_TO_LATEX):
-        letter, *marks = list(unicodedata.normalize("NFD", character))
-        if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
-            found[character] = f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
-        else:
-            found[character] = f"{{\\tiny[U+{ord(character):04X}]}}\\allowbreak"
-    return found
+_STYLES = (_Style(False, 44), _Style(True, 44), _Style(True, 28))
+"""They run from the widest to the narrowest."""
+
+
+@dataclass
+class _Layout:
+    """Sets a table's rows in a given width. The columns that name a section become a line above that section."""
+
+    table: Table
+    room: float
+    style: _Style
+    shaded: bool
+
+    def __post_init__(self) -> None:
+        self.headings = self.table.columns[: self.table.headings]
+        self.columns = self.table.columns[self.table.headings :]
+        self.widths = {column: self._width_of(column) for column in self.columns}
+        self.width = sum(self.widths.values()) + _GAP * (len(self.columns) - 1)
+        self.bold = best_cells(self.table)
+        self.shades = self.table.heat_levels() if self.shaded else {}
+        groups = panels(self.columns, list(self.widths.values()), self.room / _SMALLEST_SCALE, _GAP)
+        self.panels = [[self.columns[index] for index in group] for group in groups if group]
+
+    @classmethod
+    def for_width(cls, table: Table, room: float, shaded: bool = False) -> "_Layout":
+        for style in _STYLES:
+            layout = cls(table, room, style, shaded)
+            if layout.width <= 1.05 * room:
+                break
+        return layout
+
+    @property
+    def is_roomy(self) -> bool:
+        return self.style == _STYLES[0]
+
+    def _text(self, column: Column, row: Row) -> str:
+        return shortened(column.value_text(row, self.table.decimals))
+
+    def _width_of(self, column: Column) -> float:
+        longest = float(max(map(cell_len, self._title_lines(column))))
+        for row in self.table.rows:
+            length = float(cell_len(self._text(column, row)) + column.is_starred(row))
+            spread = column.spread_text(row, self.table.decimals)
+            if spread and self.style.spreads_beneath:
+                length = max(length, 0.8 * (len(spread) + 1.5))
+            elif spread:
+                length += 0.8 * (len(spread) + 2)
+            longest = max(longest, length)
+        return _CHARACTER_WIDTH * min(longest, self.style.wrapped_characters)
+
+    def _title_lines(self, column: Column) -> list[str]:
+        """Over numbers, a long title is set on two lines. A zero-shot column's star moves to its group's heading."""
+        title = shortened(printable(column.title))
+        if column.zero_shot:
+            title = title.removesuffix("*")
+        if column.kind != "text" and len(title) > 11 and " " in title.strip():
+            return title.strip().rsplit(" ", 1)
+        return [title]
+
+    def lines(self, rows: range) -> float:
+        """Estimate how many lines these rows take, with their headers, in all panels together."""
+        return sum(self._lines_of_row(place) for place in rows) + 4 * len(self.panels)
+
+    def _lines_of_row(self, place: int) -> float:
+        row, total = self.table.rows[place], 0.0
+        for columns in self.panels:
+            longest = max(cell_len(self._text(column, row)) for column in columns)
+            total += math.ceil(1.15 * longest / self.style.wrapped_characters) or 1
+            if self.style.spreads_beneath and any(column.spread_text(row) for column in columns):
+                total += 0.8
+            if place in self.table.rules:
+                total += 1.5 if self.headings else 0.5
+        return total
+
+    def pages(self, most_lines: int, caption_lines: int) -> list[range]:
+        """Split the rows into pages. A page ends with a section where that leaves it at least half full."""
+        pages = []
+        start, used = 0, caption_lines + self.lines(range(0))
+        for place in range(len(self.table.rows)):
+            used += self._lines_of_row(place)
+            if used > most_lines and place > start:
+                ends = [end for end in range((start + place) // 2 + 1, place + 1) if end in self.table.rules]
+                end = ends[-1] if ends else place
+                pages.append(range(start, end))
+                start, used = end, 3 + self.lines(range(end, place + 1))
+        return [*pages, range(start, len(self.table.rows))]
+
+    def tabular(self, rows: range, columns: list[Column]) -> list[str]:
+        alignment = "".join("l" if column.kind == "text" else "r" for column in columns)
+        lines = [
+            r"\sbox0{\footnotesize\setlength{\tabcolsep}{3pt}%",
+            f"\\begin{{tabular}}{{@{{}}{alignment}@{{}}}}",
+            r"\toprule",
+            *self._header(columns),
+        ]
+        section = None
+        for place in rows:
+            if place == rows.start or place in self.table.rules:
+                lines.append(r"\midrule")
+            names = ", ".join(filter(None, (self._text(column, self.table.rows[place]) for column in self.headings)))
+            if names and names != section:
+                lines.append(f"\\multicolumn{{{len(columns)}}}{{@{{}}l}}{{\\itshape {escape(names)}}} \\\\")
+            section = names
+            lines += self._row(place, columns)
+        # A paper that loads no graphicx still compiles, with the table at its full width.
+        fallback = r"\providecommand{\resizebox}[3]{#3}%"
+        return [*lines, r"\bottomrule", r"\end{tabular}}%", fallback, _SHRINK_TO_FIT, r"\par\smallskip"]
+
+    def _header(self, columns: list[Column]) -> list[str]:
+        titles = []
+        for column in columns:
+            lines = [escape(line) for line in self._title_lines(column)]
+            titles.append(lines[0] if len(lines) == 1 else r"\shortstack[r]{" + r"\\".join(lines) + "}")
+        cells, rules, first = [], [], 1
+        for group, members in groupby(columns, self._group_of):
+            count = len(list(members))
+            cells.append(f"\\multicolumn{{{count}}}{{c}}{{{group}}}")
+            if group:
+                rules.append(f"\\cmidrule(l){{{first}-{first + count - 1}}}")
+            first += count
+        if not rules:
+            return [_joined(titles)]
+        return [_joined(cells), "".join(rules), _joined(titles)]
+
+    def _group_of(self, column: Column) -> str:
+        if column.zero_shot:
+            return "Zero-shot*"
+        if column.language and any(other.zero_shot for other in self.columns):
+            return "Trained"
+        return "Interval" if column.key in ("low", "high") else ""
+
+    def _row(self, place: int, columns: list[Column]) -> list[str]:
+        row = self.table.rows[place]
+        values = [self._cell(place, column) for column in columns]
+        spreads = []
+        for column in columns:
+            spread = column.spread_text(row, self.table.decimals)
+            spreads.append(f"{{\\scriptsize$\\pm${escape(spread)}}}" if spread else "")
+        if self.style.spreads_beneath and any(spreads):
+            return [_joined(values) + "[-2pt]", _joined(spreads)]
+        cells = [f"{value}\\,{spread}" if spread else value for value, spread in zip(values, spreads, strict=True)]
+        return [_joined(cells)]
+
+    def _cell(self, place: int, column: Column) -> str:
+        row = self.table.rows[place]
+        text = self._text(column, row)
+        cell = escape(text.lstrip(" "))
+        if text.startswith(" "):
+            cell = f"\\quad {cell}"
+        if (place, column.key) in self.bold:
+            cell = f"\\textbf{{{cell}}}"
+        if column.is_starred(row):
+            cell = f"{{*}}{cell}"
+        if cell_len(text) > self.style.wrapped_characters:
+            cell = f"\\parbox[t]{{{self.widths[column]:.0f}pt}}{{\\raggedright\\strut {cell}\\strut}}"
+        shade = self.shades.get((place + 1, self.table.columns.index(column)))
+        if shade is not None:
+            cell = f"\\cellcolor[gray]{{{1 - 0.4 * shade:.2f}}}{cell}"
+        return cell
+
+
+def _joined(cells: list[str]) -> str:
+    return " & ".join(cells) + r" \\"

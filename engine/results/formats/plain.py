@@ -1,4 +1,4 @@
-"""A table as CSV, JSON or Markdown."""
+"""Writes a table as CSV, JSON or Markdown."""
 
 import csv
 import io
@@ -26,14 +26,17 @@ def csv_cell(value: Cell) -> Cell:
 
 
 def as_csv(table: Table) -> Iterator[str]:
-    out, fields, rows = io.StringIO(), table.fields, iter(table.rows)
-    writer, cell = csv.writer(out, lineterminator="\n"), lru_cache(4096)(csv_cell)
-    writer.writerow(map(csv_cell, fields))
-    while out.tell():
+    """Yield the header, and then the rows a thousand at a time, so that a long listing is never held whole."""
+    fields, rows = table.fields, iter(table.rows)
+    safe_text = lru_cache(4096)(csv_cell)  # a listing repeats a few texts very often
+    batch = [[csv_cell(field) for field in fields]]
+    while batch:
+        out = io.StringIO()
+        csv.writer(out, lineterminator="\n").writerows(batch)
         yield out.getvalue()
-        out.truncate(out.seek(0))
+        batch = []
         for row in islice(rows, 1000):
-            writer.writerow([cell(value) if isinstance(value, str) else value for value in map(row.get, fields)])
+            batch.append([safe_text(value) if isinstance(value, str) else value for value in map(row.get, fields)])
 
 
 def as_json(table: Table) -> Iterator[str]:
@@ -57,8 +60,9 @@ def as_markdown(table: Table) -> str:
     lines = [
         line([markdown_text(column.title) for column in table.columns]),
         line([":--" if column.kind == "text" else "--:" for column in table.columns]),
-        *(line([markdown_text(column.text(row)).strip() for column in table.columns]) for row in table.rows),
     ]
+    for row in table.rows:
+        lines.append(line([markdown_text(column.text(row, table.decimals)).strip() for column in table.columns]))
     notes = "\n".join(f"- {markdown_text(note)}" for note in table.notes)
     blocks = [f"**{markdown_text(table.full_title).strip()}**", "\n".join(lines) if table.rows else "", notes]
     return "\n\n".join(block for block in blocks if block) + "\n"

@@ -1,4 +1,4 @@
-"""A table as plain text, with no escape codes."""
+"""Writes a table as plain text for a terminal, with no escape codes."""
 
 import math
 import textwrap
@@ -17,35 +17,43 @@ _MARKERS = "ox+*"
 
 
 def as_text(table: Table, width: int) -> str:
-    """Columns that do not fit `width` continue beneath, and long texts fold; 0 is no limit."""
+    """Columns that do not fit `width` continue beneath, and long texts are folded. A width of 0 is no limit."""
     cells = page_cells(table)
     for (place, index), level in table.heat_levels().items():
-        cells[place][index] += f" {_SHADES[min(int(level * len(_SHADES)), len(_SHADES) - 1)]}"
+        shade = _SHADES[min(int(level * len(_SHADES)), len(_SHADES) - 1)]
+        cells[place][index] += f" {shade}"
     widths = column_widths(cells)
     for index, column in enumerate(table.columns):
         if width and index and column.kind == "text":
             widths[index] = min(widths[index], max(_NARROWEST_FOLD, width - widths[0] - 2))
+
     title = printable(table.full_title)
     blocks = [textwrap.fill(title, width) if width else title]
-    blocks += [_panel(table, cells, widths, indices) for indices in panels(table.columns, widths, width) if table.rows]
+    if table.rows:
+        blocks += [_panel(table, cells, widths, indices) for indices in panels(table.columns, widths, width)]
     if table.figure:
         with PLOTEXT_LOCK:
             blocks.append(_plot(table.figure, min(width or 72, 72)))
     notes = [printable(note) for note in table.notes]
-    blocks.append("\n".join(textwrap.fill(note, width, subsequent_indent="  ") if width else note for note in notes))
+    if width:
+        notes = [textwrap.fill(note, width, subsequent_indent="  ", break_on_hyphens=False) for note in notes]
+    blocks.append("\n".join(notes))
     return "\n\n".join(block for block in blocks if block) + "\n"
 
 
 def _panel(table: Table, cells: list[list[str]], widths: list[int], indices: list[int]) -> str:
-    """rich measures and folds. Its own table takes a millisecond a row, and a listing may have a million."""
-    rule, lines = "─" * (sum(widths[index] + 2 for index in indices) - 2), []
+    """Align these columns. rich's own table is not used: it takes a millisecond a row, and a listing may be long."""
+    rule = "─" * (sum(widths[index] + 2 for index in indices) - 2)
+    lines = []
     for place, row in enumerate(cells):
-        lines += [rule] if place == 1 or (place > 1 and place - 1 in table.rules) else []
-        for parts in zip_longest(*(_folded(row[index], widths[index]) for index in indices), fillvalue=""):
-            padded = (
-                (part.ljust if table.columns[i].kind == "text" else part.rjust)(widths[i] + len(part) - cell_len(part))
-                for part, i in zip(parts, indices, strict=True)
-            )
+        if place == 1 or (place > 1 and place - 1 in table.rules):
+            lines.append(rule)
+        folded = [_folded(row[index], widths[index]) for index in indices]
+        for parts in zip_longest(*folded, fillvalue=""):
+            padded = []
+            for part, index in zip(parts, indices, strict=True):
+                padding = " " * (widths[index] - cell_len(part))
+                padded.append(part + padding if table.columns[index].kind == "text" else padding + part)
             lines.append("  ".join(padded).rstrip())
     return "\n".join(lines)
 
