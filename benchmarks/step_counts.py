@@ -84,8 +84,8 @@ def count_step() -> dict[str, int]:
         if number != 1:
             step(loop, batch, number)
             return
-        loop._look()  # the loss is read once a second, and not in each step
-        loop._looked += 3600
+        loop._read_losses()  # The loss is read once a second, and not in each step.
+        loop._last_read += 3600
         simulated_card.syncs.clear()
         with pytest.MonkeyPatch.context() as patch, counting:
             patch.setattr(functional, "dropout", counting.as_one("dropout", functional.dropout))

@@ -1,4 +1,4 @@
-"""Everything needed to continue a stage from between any two steps."""
+"""Saves and restores checkpoints, which hold all that is needed to continue a stage from between any two steps."""
 
 import math
 import time
@@ -18,14 +18,17 @@ from framing.engine.training.tensor_files import BackgroundWriter, DamagedFile, 
 
 @dataclass
 class Position:
-    """How far a stage has come. Random streams need no saving, as each step's derives from its number."""
+    """Records how far a stage has come. No random state is saved, because each step is seeded from its number."""
 
     rebuilding: bool = False
     epochs: int = 0
     steps: int = 0
-    """Steps taken in the epoch under way."""
+    """This counts the steps of the epoch that is under way, and `loss_sum` adds up their examples' losses."""
     loss_sum: float = 0.0
     seconds: float = 0.0
+    """This is the time spent on training and validating."""
+    preparation_seconds: float = 0.0
+    """This is the time spent on work that later stages reuse, such as loading the model and running frozen layers."""
     best_signal: float = math.inf
     best_epoch: int = 0
     history: list[EpochRecord] = field(default_factory=list)
@@ -33,6 +36,7 @@ class Position:
 
     @property
     def stale_epochs(self) -> int:
+        """Return the number of epochs since the best one."""
         return self.epochs - self.best_epoch
 
 
@@ -42,6 +46,7 @@ class TrainingState:
     parameters: dict[str, nn.Parameter]
     optimiser: Optimiser
     best: Weights = field(default_factory=dict)
+    """These are the parameters after the best epoch, if they are to be restored."""
 
     def set_parameters(self, values: Weights) -> None:
         with torch.no_grad():
@@ -50,36 +55,40 @@ class TrainingState:
 
 
 class Checkpoints:
+    """Keeps the one checkpoint file of a stage."""
+
     def __init__(
         self, path: Path, every_seconds: float, writer: BackgroundWriter, reporter: Reporter, parent: str | None = None
     ) -> None:
         """`parent` names the training that the stage starts from."""
         self._parent = parent
-        self._path, self._every_seconds, self._writer, self._reporter = path, every_seconds, writer, reporter
-        self._saved = time.monotonic()
+        self._path, self._every_seconds = path, every_seconds
+        self._writer, self._reporter = writer, reporter
+        self._last_saved = time.monotonic()
         self._writing: Future[None] | None = None
 
-    def due(self) -> bool:
-        """Never while the disk is busy: training does not wait for it."""
-        return time.monotonic() - self._saved >= self._every_seconds and self._writer.idle
+    def is_due(self) -> bool:
+        """Return whether it is time to save. It never is while the disk is busy, so that training does not wait."""
+        return time.monotonic() - self._last_saved >= self._every_seconds and self._writer.idle
 
     def wait(self) -> None:
-        """For the last one to be written. Raises its error, such as a full disk."""
+        """Wait until the last checkpoint is written, and raise any error from writing it, such as a full disk."""
         if self._writing:
             self._writing.result()
 
     def save(self, state: TrainingState) -> None:
-        self.wait()  # before copying, so that there is one copy at a time
+        """Copy the state to the host, and start to write it in the background."""
+        self.wait()  # This keeps two copies from being in memory at once.
         moments, scaler = state.optimiser.state()
         parts: dict[str, Weights] = {"parameters": dict(state.parameters), "best": state.best, "optimiser": moments}
-        # From a card, the copies go into pinned memory in the stream's order. Only the writer waits for them.
-        on_card = any(parameter.is_cuda for parameter in state.parameters.values())
+        # From a GPU, the copies go into pinned memory in the stream's order. Only the writer waits for them.
+        on_gpu = any(parameter.is_cuda for parameter in state.parameters.values())
         tensors = {
-            f"{part}/{name}": value.detach().to("cpu", copy=True, non_blocking=on_card)
+            f"{part}/{name}": value.detach().to("cpu", copy=True, non_blocking=on_gpu)
             for part, values in parts.items()
             for name, value in values.items()
         }
-        copied = torch.cuda.current_stream().record_event() if on_card else None
+        copied = torch.cuda.current_stream().record_event() if on_gpu else None
         facts = {"position": asdict(state.position), "scaler": scaler, "parent": self._parent}
 
         def write() -> None:
@@ -89,10 +98,10 @@ class Checkpoints:
             self._reporter.emit(CheckpointSaved(self._path.stem))
 
         self._writing = self._writer.start(write)
-        self._saved = time.monotonic()
+        self._last_saved = time.monotonic()
 
     def restore(self, state: TrainingState, precision: str) -> None:
-        """Leave the state as it is unless there is a sound checkpoint, trained in the precision that is now used."""
+        """Load the checkpoint into `state`, if there is a sound one from the same parent and in the same precision."""
         if not self._path.exists():
             return
         try:
@@ -103,7 +112,8 @@ class Checkpoints:
             )
             return
         position = Position(**facts["position"])
-        if position.rebuilding != state.position.rebuilding or facts.get("parent", self._parent) != self._parent:
+        has_same_parent = facts.get("parent", self._parent) == self._parent
+        if position.rebuilding != state.position.rebuilding or not has_same_parent:
             return
         position.conditions = [Conditions(*entry) for entry in position.conditions]
         if not position.rebuilding and any(used.precision != precision for used in position.conditions):

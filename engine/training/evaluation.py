@@ -1,4 +1,8 @@
-"""Running a classifier over held-out rows, in as few and as full pieces as leave its stopping unchanged."""
+"""Runs a classifier over a stage's texts, to validate after each epoch and to score at the stage's end.
+
+Which texts share a micro-batch changes the last bits of their logits. Languages are pooled to fill micro-batches, but
+never where that could change a result: splits stay apart, and so do the languages on which the stage stops.
+"""
 
 from collections.abc import Callable, Iterable, Mapping
 
@@ -15,56 +19,65 @@ from framing.engine.training.models.classifier import Classifier
 from framing.engine.training.runtime import Runtime
 
 Logits = dict[str, Tensor]
-"""By language, on the host."""
+"""These are each language's logits, on the host."""
 Advance = Callable[[int], None]
-_SCORED_ONCE: tuple[Role, ...] = ("train", "test")
+"""This is told how many more texts are done."""
 
 
 def to_probabilities(logits: Tensor, task: Task) -> Probabilities:
-    return (logits.sigmoid() if task == "multi-label" else logits.softmax(-1)).numpy()
+    if task == "multi-label":
+        return logits.sigmoid().numpy()
+    return logits.softmax(-1).numpy()
 
 
 class Evaluator:
     def __init__(self, classifier: Classifier, stage_data: StageData, own: tuple[str, ...], runtime: Runtime) -> None:
-        """`own` are the languages that the stage stops on."""
-        self._classifier, self._stage_data, self._own, self._runtime = classifier, stage_data, own, runtime
+        """`own` names the languages that the stage stops on."""
+        self._classifier, self._stage_data = classifier, stage_data
+        self._own, self._runtime = own, runtime
 
     def validation(self, languages: Iterable[str], advance: Advance) -> Logits:
-        """Each of its own languages goes alone, so that watching the others cannot change where a stage stops."""
+        """Return the validation logits of those of these languages that have validation texts."""
         wanted = [language for language in languages if (language, "validation") in self._stage_data.parts]
-        groups = [*([name] for name in wanted if name in self._own), [n for n in wanted if n not in self._own]]
-        logits = {name: part for group in groups for name, part in self._together(group, "validation", advance).items()}
+        logits: Logits = {}
+        for language in wanted:
+            if language in self._own:
+                logits |= self._predict([language], "validation", advance)
+        logits |= self._predict([language for language in wanted if language not in self._own], "validation", advance)
         return {language: logits[language] for language in wanted}
 
     def score(
-        self, setup: Setup, validated: Mapping[str, Tensor], load_as_stored: Callable[[], None]
+        self, setup: Setup, validated: Mapping[str, Tensor], load_stored_weights: Callable[[], None] = lambda: None
     ) -> dict[str, Probabilities]:
-        """Every block of the setup. `validated` is what these very weights have given already.
+        """Return the probabilities for each language and split that the setup scores, by the digest of its texts.
 
-        The other splits come from the weights as they are stored, so that scoring them again later gives the same.
+        `validated` holds the validation logits that these very weights have already given. Training and test texts are
+        scored after `load_stored_weights`, so that scoring them later from the stored file gives the same bits.
         """
-        left = [(name, role) for name, role, _ in setup.blocks if role != "validation" or name not in validated]
-        total = sum(len(self._stage_data.parts[block]) for block in left)
-        advance = self._runtime.reporter.counter("scoring every language", total)
+        remaining: dict[Role, list[str]] = {"validation": [], "train": [], "test": []}
+        total = 0
+        for language, role, _ in setup.blocks:
+            if role != "validation" or language not in validated:
+                remaining[role].append(language)
+                total += len(self._stage_data.parts[language, role])
+        advance = self._runtime.reporter.counter("scoring", total)
 
-        def languages(role: Role) -> list[str]:
-            return [name for name, block_role in left if block_role == role]
+        logits: dict[Role, Logits] = {}
+        logits["validation"] = {**validated, **self.validation(remaining["validation"], advance)}
+        load_stored_weights()
+        logits["train"] = self._predict(remaining["train"], "train", advance)
+        logits["test"] = self._predict(remaining["test"], "test", advance)
 
-        logits: dict[Role, Mapping[str, Tensor]] = {
-            "validation": {**validated, **self.validation(languages("validation"), advance)}
-        }
-        load_as_stored()
-        logits |= {role: self._together(languages(role), role, advance) for role in _SCORED_ONCE}
         task = self._stage_data.rows.corpus.task
-        scores = {texts: to_probabilities(logits[role][name], task) for name, role, texts in setup.blocks}
+        scores = {digest: to_probabilities(logits[role][language], task) for language, role, digest in setup.blocks}
         if not all(np.isfinite(probabilities).all() for probabilities in scores.values()):
-            raise Diverged("its probabilities are not numbers")
+            raise Diverged("the probabilities are not numbers")
         return scores
 
-    def _together(self, languages: list[str], role: Role, advance: Advance) -> Mapping[str, Tensor]:
-        """Splits never share a piece, so test texts cannot change the last bit of another split's result."""
+    def _predict(self, languages: list[str], role: Role, advance: Advance) -> Logits:
+        """Run one split of these languages through the classifier together."""
         if not languages:
             return {}
-        rows = [self._stage_data.scored(language, role) for language in languages]
-        logits = self._classifier.predict([row for own in rows for row in own], self._runtime, advance)
-        return dict(zip(languages, logits.split([len(own) for own in rows]), strict=True))
+        by_language = [self._stage_data.scored(language, role) for language in languages]
+        logits = self._classifier.predict([row for rows in by_language for row in rows], self._runtime, advance)
+        return dict(zip(languages, logits.split([len(rows) for rows in by_language]), strict=True))

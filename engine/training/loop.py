@@ -1,6 +1,10 @@
-"""The training loop of one stage: steps, validation, early stopping and checkpoints.
+"""The training loop of one stage: it takes steps, validates after each epoch, stops early and saves checkpoints.
 
-It is handed the objective, which gives the loss and the parameters, and the optimiser. A method needs no branch here.
+The loop is handed an objective, which supplies the parameters and the losses, and an optimiser. So a new training
+method needs no branch here.
+
+A stage has one seed. Each epoch's order of examples and each step's dropout masks are derived from it and from the
+epoch's or step's number. A stage that is resumed from a checkpoint therefore ends on the same bits.
 """
 
 import math
@@ -22,7 +26,7 @@ from framing.engine.training.models.word_table import copies
 from framing.engine.training.optimiser import LoopConfig, Optimiser
 from framing.engine.training.runtime import Runtime, is_out_of_memory
 
-_GPU_LOOK_SECONDS = 1.0
+_SECONDS_BETWEEN_GPU_READS = 1.0
 
 
 class Diverged(Exception):
@@ -38,29 +42,34 @@ class Scores(NamedTuple):
 
 class Validation(NamedTuple):
     signal: float
-    """What early stopping follows. Lower is better."""
+    """Early stopping follows this number. Lower is better."""
     scores: dict[str, Scores]
-    """By language."""
-    outputs: Mapping[str, Tensor] = MappingProxyType({})
-    """What the model gave, by language, where that is worth keeping."""
+    """These are the scores of each language."""
+    logits: Mapping[str, Tensor] = MappingProxyType({})
+    """A classifier gives its logits for each language, so that scoring need not compute them again."""
 
 
 class Objective(Protocol):
+    """Says what a stage trains. The folder objectives/ has the implementations."""
+
     size: int
+    """This is the number of training examples in an epoch."""
     languages: tuple[str, ...]
     parameters: dict[str, nn.Parameter]
 
-    def rate_of(self, name: str) -> float: ...
+    def learning_rate(self, name: str) -> float:
+        """Return the learning rate of the parameter with this name."""
 
     def losses(self, examples: Integers) -> Iterator[Tensor]:
-        """The batch's mean loss, as one term for each piece of it."""
+        """Yield one term for each micro-batch. The terms add up to the batch's mean loss."""
 
-    def validate(self, still_here: Callable[[], None]) -> Validation:
-        """`still_here` is to be called after each piece."""
+    def validate(self, report_progress: Callable[[], None]) -> Validation:
+        """Score the validation texts, and call `report_progress` after each micro-batch."""
 
 
-def epoch_batches(size: int, batch_size: int, stream: int, epoch: int) -> list[Integers]:
-    order = np.random.RandomState(derive_seed(stream, "order", epoch) % 2**32).permutation(size)
+def epoch_batches(size: int, batch_size: int, seed: int, epoch: int) -> list[Integers]:
+    """Shuffle the examples for this epoch, and return the numbers of those in each batch."""
+    order = np.random.RandomState(derive_seed(seed, "order", epoch) % 2**32).permutation(size)
     return [order[start : start + batch_size] for start in range(0, size, batch_size)]
 
 
@@ -70,122 +79,161 @@ class Loop:
         objective: Objective,
         optimiser: Optimiser,
         config: LoopConfig,
-        stream: int,
+        seed: int,
         runtime: Runtime,
         checkpoints: Checkpoints,
     ) -> None:
-        self._objective, self._config, self._stream = objective, config, stream
-        self._runtime, self._reporter, self._checkpoints = runtime, runtime.reporter, checkpoints
-        self._steps_an_epoch = math.ceil(objective.size / config.batch_size)
+        self._objective, self._config, self._seed = objective, config, seed
+        self._runtime, self._checkpoints = runtime, checkpoints
+        self._reporter = runtime.reporter
+        self._steps_per_epoch = math.ceil(objective.size / config.batch_size)
+        self._last_epoch = config.max_epochs
         self._state = TrainingState(Position(), objective.parameters, optimiser)
         self._unread_losses: list[Tensor] = []
-        self.kept_outputs: Mapping[str, Tensor] = {}
-        """The validation's, of the epoch whose weights are kept. Empty where another process validated that epoch."""
-        self._looked, self._last_epoch = time.monotonic(), config.max_epochs
+        self._last_read = time.monotonic()
+        self.kept_logits: Mapping[str, Tensor] = {}
+        """These are the validation logits of the epoch whose weights are kept, unless that came before a resume."""
 
-    def run(self, rebuild_to_epoch: int | None, before_step: Callable[[int], None]) -> Position:
-        """Train, leaving the parameters as the next stage is to get them. A rebuild skips validation."""
-        state, config = self._state, self._config
+    def run(
+        self, rebuild_to_epoch: int | None, before_step: Callable[[int], None], preparation_seconds: float
+    ) -> Position:
+        """Train, from a checkpoint if there is one, and leave the parameters as the next stage is to get them.
+
+        A rebuild trains up to the epoch that was kept the first time, so it needs no validation.
+        """
+        state = self._state
         state.position.rebuilding = rebuild_to_epoch is not None
+        self._last_epoch = rebuild_to_epoch or self._config.max_epochs
         self._runtime.allocate(lambda: self._checkpoints.restore(state, self._runtime.precision))
         self._runtime.allocate(state.optimiser.allocate_state)
-        position, self._last_epoch = state.position, rebuild_to_epoch or config.max_epochs
-        self._reporter.emit(Epochs(list(position.history), replace_all=True))
+        state.position.preparation_seconds += preparation_seconds
+        self._reporter.emit(Epochs(list(state.position.history), replace_all=True))
         try:
-            while position.epochs < self._last_epoch and not 0 < config.patience <= position.stale_epochs:
+            while not self._is_finished():
                 self._train_epoch(before_step)
                 self._end_epoch()
         except Stopped:
             self.save_checkpoint()
             raise
         finally:
-            state.optimiser.clear()
+            state.optimiser.zero_grad()
         if state.best:
             state.set_parameters(state.best)
-        return position
+        return state.position
 
     def save_checkpoint(self) -> None:
-        """For a stop: one in training, or one after it that is not to cost the training."""
-        self._look()
+        """Save the training so far and wait for the file. This is done when a job is stopped, even during scoring."""
+        self._read_losses()
         self._checkpoints.save(self._state)
         self._checkpoints.wait()
 
+    def _is_finished(self) -> bool:
+        position, patience = self._state.position, self._config.patience
+        is_out_of_patience = patience > 0 and position.stale_epochs >= patience
+        return position.epochs >= self._last_epoch or is_out_of_patience
+
     def _train_epoch(self, before_step: Callable[[int], None]) -> None:
         position = self._state.position
-        batches = epoch_batches(self._objective.size, self._config.batch_size, self._stream, position.epochs)
+        batches = epoch_batches(self._objective.size, self._config.batch_size, self._seed, position.epochs)
         for batch in batches[position.steps :]:
-            self._report("rebuilding weights" if position.rebuilding else "training")
-            before_step(step := position.epochs * self._steps_an_epoch + position.steps)
+            step = position.epochs * self._steps_per_epoch + position.steps
+            self._report_training()
+            before_step(step)
             self._step(batch, step)
-            used = self._runtime.conditions(step)
-            if not position.conditions or used[1:] != position.conditions[-1][1:]:
-                position.conditions.append(used)
+            self._record_conditions(step)
             position.steps += 1
-            if self._checkpoints.due():
-                self._look()
+            if self._checkpoints.is_due():
+                self._read_losses()
                 self._checkpoints.save(self._state)
 
     def _step(self, batch: Integers, step: int) -> None:
         optimiser, runtime = self._state.optimiser, self._runtime
 
-        def accumulate() -> Tensor:
-            optimiser.clear()
-            runtime.seed(derive_seed(self._stream, "step", step))
+        def accumulate_gradients() -> Tensor:
+            optimiser.zero_grad()
+            runtime.seed(derive_seed(self._seed, "step", step))
             terms = []
             for loss in self._objective.losses(batch):
                 optimiser.backward(loss)
                 terms.append(loss.detach())
-                self._report("rebuilding weights" if self._state.position.rebuilding else "training")
+                self._report_training()
             return torch.stack(terms).sum()
 
-        self._unread_losses.append(runtime.within_memory(accumulate) * len(batch))
-        # Reading a loss makes a GPU wait, so there it is read now and then, and always before anything is saved.
-        if runtime.device.type == "cpu" or time.monotonic() - self._looked > _GPU_LOOK_SECONDS:
-            self._look()
-        optimiser.step(self._config.rate_factor(step, self._steps_an_epoch * self._config.max_epochs))
+        mean_loss = runtime.within_memory(accumulate_gradients)
+        self._unread_losses.append(mean_loss * len(batch))
+        # Reading a loss makes the host wait for a GPU, so there it is read only now and then.
+        if runtime.device.type == "cpu" or time.monotonic() - self._last_read > _SECONDS_BETWEEN_GPU_READS:
+            self._read_losses()
+        total_steps = self._steps_per_epoch * self._config.max_epochs
+        optimiser.step(self._config.rate_factor(step, total_steps))
 
-    def _look(self) -> None:
-        """Bring the position's loss and clock up to date, and fail if the loss is no longer a number."""
+    def _record_conditions(self, step: int) -> None:
+        """Add the runtime's conditions to the stage's record, if they differ from the last step's."""
+        recorded = self._state.position.conditions
+        present = self._runtime.conditions(step)
+        if not recorded or recorded[-1]._replace(step=step) != present:
+            recorded.append(present)
+
+    def _read_losses(self) -> None:
+        """Bring the position's loss and clock up to date, and raise Diverged if the loss is no longer a number."""
         position = self._state.position
-        for loss in torch.stack(self._unread_losses).tolist() if self._unread_losses else []:
-            position.loss_sum += loss
-        self._unread_losses.clear()
-        position.seconds += time.monotonic() - self._looked
-        self._looked = time.monotonic()
+        if self._unread_losses:
+            for loss in torch.stack(self._unread_losses).tolist():
+                position.loss_sum += loss
+            self._unread_losses.clear()
+        now = time.monotonic()
+        position.seconds += now - self._last_read
+        self._last_read = now
         if not math.isfinite(position.loss_sum):
-            raise self._diverged()
+            raise self._report_divergence()
 
     def _end_epoch(self) -> None:
         position = self._state.position
-        self._look()
+        self._read_losses()
         epoch = position.epochs + 1
         if position.rebuilding:
             position.best_epoch = epoch
         else:
-            signal, scores, outputs = self._objective.validate(lambda: self._report("validating"))
-            self._look()
-            if not all(math.isfinite(own.loss) for own in scores.values()):
-                raise self._diverged()
-            examples, train_loss = epoch * self._objective.size, position.loss_sum / self._objective.size
-            kept = bool(signal < position.best_signal or not self._config.restore_best)
-            records = [
-                EpochRecord(epoch, name, examples, position.seconds, train_loss, loss, micro, kept, macro, accuracy)
-                for name, (loss, micro, macro, accuracy) in scores.items()
-            ]
-            position.history += records
-            self._reporter.emit(Epochs(records))
-            if kept:
-                self.kept_outputs = outputs
-            if signal < position.best_signal:
-                position.best_signal, position.best_epoch = signal, epoch
-                if self._config.restore_best:
-                    self._keep_as_best()
+            self._validate(epoch)
         position.epochs, position.steps, position.loss_sum = epoch, 0, 0.0
 
-    def _keep_as_best(self) -> None:
-        """Copy the parameters, on their device or, where that is full, to the host."""
+    def _validate(self, epoch: int) -> None:
+        """Report this epoch's scores, and remember its weights if it is the best so far."""
+        position = self._state.position
+        validation = self._objective.validate(lambda: self._report("validating"))
+        self._read_losses()
+        if not all(math.isfinite(scores.loss) for scores in validation.scores.values()):
+            raise self._report_divergence()
+        is_best = bool(validation.signal < position.best_signal)
+        is_kept = is_best or not self._config.restore_best
+        records = [
+            EpochRecord(
+                epoch=epoch,
+                language=language,
+                examples=epoch * self._objective.size,
+                seconds=position.seconds,
+                train_loss=position.loss_sum / self._objective.size,
+                val_loss=scores.loss,
+                val_f1=scores.micro_f1,
+                kept=is_kept,
+                val_macro_f1=scores.macro_f1,
+                val_accuracy=scores.accuracy,
+            )
+            for language, scores in validation.scores.items()
+        ]
+        position.history += records
+        self._reporter.emit(Epochs(records))
+        if is_kept:
+            self.kept_logits = validation.logits
+        if is_best:
+            position.best_signal, position.best_epoch = validation.signal, epoch
+            if self._config.restore_best:
+                self._copy_best_weights()
+
+    def _copy_best_weights(self) -> None:
+        """Copy the parameters on their device, or to the host if the device is full."""
         state = self._state
-        state.optimiser.clear()  # the gradients are spent, and take as much room as the copy
+        state.optimiser.zero_grad()  # The gradients have been used, and take as much room as the copy.
         state.best = {}
         try:
             state.best = self._runtime.allocate(lambda: copies(state.parameters, self._runtime.device))
@@ -194,24 +242,41 @@ class Loop:
                 raise
             state.best = copies(state.parameters, "cpu")
 
-    def _diverged(self) -> Diverged:
+    def _report_divergence(self) -> Diverged:
+        """Report an epoch without scores, so that plots show where training diverged. Return the error to raise."""
         position, size = self._state.position, self._objective.size
         epoch = position.epochs + 1
         examples = position.epochs * size + min(size, (position.steps + 1) * self._config.batch_size)
-        languages = self._objective.languages
-        self._reporter.emit(
-            Epochs([EpochRecord(epoch, n, examples, position.seconds, None, None, None, False) for n in languages])
-        )
+        records = [
+            EpochRecord(epoch, language, examples, position.seconds, None, None, None, kept=False)
+            for language in self._objective.languages
+        ]
+        self._reporter.emit(Epochs(records))
         return Diverged(f"the loss is not a number in epoch {epoch}")
+
+    def _report_training(self) -> None:
+        self._report("rebuilding weights" if self._state.position.rebuilding else "training")
 
     def _report(self, phase: str) -> None:
         position, patience = self._state.position, self._config.patience
-        last = self._last_epoch
-        if patience and not position.rebuilding:
-            last = min(last, max(position.best_epoch, 1) + patience)
-        done = position.epochs + position.steps / self._steps_an_epoch
-        left = position.seconds / done * (last - done) if done else None
-        stale = position.stale_epochs if patience else 0
-        self._reporter.progress(
-            Progress(phase, position.steps, self._steps_an_epoch, position.epochs + 1, stale, patience, left)
+        progress = Progress(
+            phase,
+            done=position.steps,
+            total=self._steps_per_epoch,
+            epoch=position.epochs + 1,
+            stale_epochs=position.stale_epochs if patience else 0,
+            patience=patience,
+            seconds_left=self._seconds_left(),
         )
+        self._reporter.progress(progress)
+
+    def _seconds_left(self) -> float | None:
+        """Estimate the rest of the training at its pace so far, assuming that no later epoch is better."""
+        position, patience = self._state.position, self._config.patience
+        epochs_done = position.epochs + position.steps / self._steps_per_epoch
+        if not epochs_done:
+            return None
+        last_epoch = self._last_epoch
+        if patience and not position.rebuilding:
+            last_epoch = min(last_epoch, max(position.best_epoch, 1) + patience)
+        return position.seconds / epochs_done * (last_epoch - epochs_done)

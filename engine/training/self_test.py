@@ -1,6 +1,7 @@
-"""A trial of one device: python -m framing.engine.training.self_test DEVICE
+"""The trial that `doctor --train` runs on one device: python -m framing.engine.training.self_test DEVICE
 
-It saves a model with random weights, and has a stage runner load and train it, as a study's worker does.
+It saves a model with random weights, and has a stage runner load and train it twice, as a study's worker does. It
+prints as JSON whether the gradients are right, whether both trainings gave the same bits, and how long a step took.
 """
 
 import json
@@ -37,21 +38,25 @@ _SPECIAL_TOKENS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
 
 
 def matrix_rate(device: torch.device, dtype: torch.dtype) -> float:
-    """Operations a second, in the best of several products of the size of XLM-R's dense layers."""
-    rows, inner, columns = 8192 if device.type == "cuda" else 2048, 768, 3072
-    left, right = (torch.randn(size, device=device).to(dtype) for size in ((rows, inner), (inner, columns)))
-    product, times, repeats = left @ right, [], 50 if device.type == "cuda" else 2
+    """Return the device's operations per second, in the fastest of several products of XLM-R's sizes."""
+    rows, repeats = (8192, 50) if device.type == "cuda" else (2048, 2)
+    inner, columns = 768, 3072
+    left = torch.randn(rows, inner, device=device).to(dtype)
+    right = torch.randn(inner, columns, device=device).to(dtype)
+    product = left @ right
+    times = []
     for _ in range(8):
         start = time.perf_counter()
         for _ in range(repeats):
             torch.mm(left, right, out=product)
-        product[0, 0].item()
+        product[0, 0].item()  # Reading a value waits until a GPU has finished.
         times.append((time.perf_counter() - start) / repeats)
     return 2 * rows * inner * columns / min(times)
 
 
 class Trial:
     def __init__(self, device: torch.device, width: int, length: int, scratch: Path) -> None:
+        """The model has hidden states of this `width`, and the texts have up to `length` tokens."""
         self._device, self._width, self._length = device, width, length
         self._source, self._folder = str(scratch / "model"), Folder(scratch / "files")
         _save_random_model(self._source, width, length)
@@ -61,19 +66,26 @@ class Trial:
         self._runtime = Runtime(device, self._settings, Reporter(lambda event: None))
 
     def run(self) -> TrialResult:
-        (first, seconds), (second, seconds_again) = self._train_stage(), self._train_stage()
-        width, training = self._width, self._corpus.documents[: _ROWS * _STEPS_AN_EPOCH]
-        lengths = np.array([len(document.text.split()) + 2 for document in training])
-        forward = (_LAYERS - 1) * float((24 * width * width * lengths + 4 * width * lengths * lengths).sum())
+        first_weights, first_seconds = self._train_stage()
+        second_weights, second_seconds = self._train_stage()
         return TrialResult(
-            f"{_LAYERS} layers of width {width} on {_ROWS} × {self._length} tokens",
-            self._runtime.precision,
-            self._runtime.within_memory(self._gradient_error),
-            all(torch.equal(first[name], second[name]) for name in first),
-            min(seconds, seconds_again),
-            3 * forward / _STEPS_AN_EPOCH,
-            matrix_rate(self._device, self._runtime.dtype),
+            model=f"{_LAYERS} layers of width {self._width} on {_ROWS} × {self._length} tokens",
+            precision=self._runtime.precision,
+            gradient_error=self._runtime.within_memory(self._gradient_error),
+            repeats=all(torch.equal(first_weights[name], second_weights[name]) for name in first_weights),
+            step_seconds=min(first_seconds, second_seconds),
+            operations=self._operations_per_step(),
+            matrix_rate=matrix_rate(self._device, self._runtime.dtype),
         )
+
+    def _operations_per_step(self) -> float:
+        """Count multiplications and additions. The last layer costs next to nothing, so it is left out."""
+        training = self._corpus.documents[: _ROWS * _STEPS_AN_EPOCH]
+        lengths = np.array([len(document.text.split()) + 2 for document in training])
+        dense = 24 * self._width**2 * lengths
+        attention = 4 * self._width * lengths**2
+        forward = (_LAYERS - 1) * float((dense + attention).sum())
+        return 3 * forward / _STEPS_AN_EPOCH  # The backward pass costs twice as much as the forward pass.
 
     def _train_stage(self) -> tuple[Weights, float]:
         """Return the weights after a stage of two epochs, and the seconds of a step in the second."""
@@ -110,13 +122,13 @@ class Trial:
         reference.eval()(**batch, labels=torch.from_numpy(gold)).loss.backward()
         expected = {name: parameter.grad for name, parameter in reference.named_parameters()}
         expected["word_table.rows"] = reference.get_input_embeddings().weight.grad[np.unique(classifier.tokens.ids)]
+        # Each error is relative to its tensor's largest gradient, or to a typical one where that is near zero.
         typical = float(torch.stack([gradient.abs().max() for gradient in expected.values()]).median())
-        errors = [
-            ((0 if ours.grad is None else ours.grad.cpu()) - expected[name]).abs().max()
-            / expected[name].abs().max().clamp(min=typical)
-            for name, ours in classifier.trainable().items()
-            if name in expected
-        ]
+        errors = []
+        for name, parameter in classifier.trainable().items():
+            if name in expected:
+                found = 0 if parameter.grad is None else parameter.grad.cpu()
+                errors.append((found - expected[name]).abs().max() / expected[name].abs().max().clamp(min=typical))
         return float(torch.stack(errors).max())
 
 

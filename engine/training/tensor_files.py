@@ -1,4 +1,7 @@
-"""Weights and checkpoints on disk: safetensors with a checksum, written whole and off the training thread."""
+"""Reads and writes weights and checkpoints, as safetensors files with a checksum.
+
+A file appears under its name only once it is whole. A thread writes it, so that training need not wait for the disk.
+"""
 
 import json
 import zlib
@@ -21,17 +24,19 @@ class DamagedFile(Exception):
 
 
 def write_tensors(path: Path, tensors: Weights, facts: dict[str, Any] | None = None) -> None:
+    """Write the tensors, with `facts` as JSON in the file's metadata."""
     text = json.dumps(facts or {})
     with replacing(path) as unfinished:
         unfinished.touch()
-        usual = unfinished.stat().st_mode
+        usual_mode = unfinished.stat().st_mode
         save_file(tensors, unfinished, {"facts": text, "checksum": _checksum(tensors, text)})
-        unfinished.chmod(usual)  # safetensors makes it private to its owner
+        unfinished.chmod(usual_mode)  # safetensors makes the file private to its owner.
 
 
 def read_tensors(path: Path) -> tuple[Weights, dict[str, Any]]:
+    """Return a file's tensors and facts, or raise DamagedFile if it is missing or fails its checksum."""
     try:
-        path.open("rb").close()  # safetensors reports a file that it may not read as missing
+        path.open("rb").close()  # If permission is denied, safetensors would report the file as missing.
         with safe_open(path, framework="pt") as file:
             metadata, names = file.metadata() or {}, file.keys()
             tensors = {name: file.get_tensor(name).clone() for name in names}
@@ -51,7 +56,7 @@ def _checksum(tensors: Weights, facts: str) -> str:
 
 
 class BackgroundWriter:
-    """Writes one file after another, in the order asked. Any thread may ask."""
+    """Writes one file after another, in the order of the calls to `start`. Any thread may call it."""
 
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1)
@@ -62,8 +67,10 @@ class BackgroundWriter:
         return self._last.done()
 
     def start(self, write: Callable[[], None]) -> Future[None]:
-        self._last = future = self._thread.submit(write)
+        future = self._thread.submit(write)
+        self._last = future
         return future
 
     def wait(self) -> None:
+        """Wait until every write that has been started is done."""
         self._thread.submit(lambda: None).result()

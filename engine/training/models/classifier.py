@@ -1,4 +1,8 @@
-"""A sequence classifier over tokenised rows, through transformers' own forward pass."""
+"""A text classifier that works with any encoder, through transformers' own forward pass.
+
+It holds a model and the tokens of every text of the corpus, and callers name texts by their numbers. A worker keeps one
+classifier from stage to stage, and `load` gives it the weights of the stage at hand.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -8,61 +12,57 @@ import torch
 from torch import Tensor, nn
 
 from framing.data.hashing import derive_seed
-from framing.engine.training.models.lora import first_adapters
-from framing.engine.training.models.tokens import Integers, Tokens, on_device
+from framing.engine.training.models.tokens import Integers, Tokens, micro_batches, on_device
+from framing.engine.training.models.trainable import initial_adapters
 from framing.engine.training.models.word_table import Weights, copies
 from framing.engine.training.runtime import Runtime
 
 
 class Classifier:
-    """Serves any architecture. It stays loaded from stage to stage; `load` makes it the model of one of them."""
-
     pads = True
+    """A micro-batch is padded to its longest row, so its padding counts towards its size."""
 
     def __init__(
         self, model: Any, fresh: set[str], tokens: Tokens, frozen: list[nn.Module], device: torch.device
     ) -> None:
-        """It trains the parameters that require a gradient, and runs the `frozen` modules without dropout.
+        """The parameters that require a gradient are trained, and the `frozen` modules run without dropout.
 
         `fresh` names the parameters that have no pretrained weights.
         """
         self.model, self.tokens, self.device = model, tokens, device
         self._frozen = frozen
-        parameters = dict(model.named_parameters())
-        self._drawn = {
-            name: value for name, value in parameters.items() if name in fresh or name.startswith("classifier")
-        }
-        self._own = {name: value for name, value in parameters.items() if value.requires_grad or name in self._drawn}
-        self._pretrained = copies(self._own, "cpu")
+        self._drawn: dict[str, nn.Parameter] = {}
+        """These parameters start from random values, which are drawn from the seed."""
+        self._stored: dict[str, nn.Parameter] = {}
+        """These parameters can differ from the pretrained model's, so a stage stores them."""
+        for name, parameter in model.named_parameters():
+            if name in fresh or name.startswith("classifier"):
+                self._drawn[name] = parameter
+            if name in self._drawn or parameter.requires_grad:
+                self._stored[name] = parameter
+        self._pretrained = copies(self._stored, "cpu")
 
     def move_to_device(self) -> None:
         """Call this before any other method. It can be called again if memory runs out."""
         self.model.to(self.device)
 
-    def load(self, weights: Weights | None, seed: int, training_rows: Sequence[int] = ()) -> None:
-        """Take a stage's weights or, given none, the pretrained ones under a head drawn from the seed alone."""
+    def load(self, weights: Weights | None, seed: int, training_texts: Sequence[int] = ()) -> None:
+        """Take a stage's weights. Given None, take the pretrained ones and draw a head from the seed."""
         with torch.no_grad():
-            start = weights or {**self._pretrained, **self._draw(seed)}
-            for name, parameter in self._own.items():
+            start = weights or {**self._pretrained, **self._initial_weights(seed)}
+            for name, parameter in self._stored.items():
                 parameter.copy_(start[name])
                 parameter.grad = None
 
     def weights(self, device: torch.device | str = "cpu") -> Weights:
-        """All that differs from the pretrained model, under transformers' names."""
-        return copies(self._own, device)
+        """Return a copy of all that can differ from the pretrained model, under transformers' names."""
+        return copies(self._stored, device)
 
     def trainable(self) -> dict[str, nn.Parameter]:
-        return {name: parameter for name, parameter in self._own.items() if parameter.requires_grad}
-
-    def frozen_bytes(self) -> int:
-        """What it would take to keep the frozen layers' output for every row; 0 where there is none to keep."""
-        return 0
-
-    def cache_frozen_layers(self, pools: Sequence[range], runtime: Runtime) -> None:
-        """Have their output as `runtime.frozen_piece_tokens` says, computing it unless it is there already."""
+        return {name: parameter for name, parameter in self._stored.items() if parameter.requires_grad}
 
     def is_head(self, name: str) -> bool:
-        return name in self._own and not name.startswith(f"{self.model.base_model_prefix}.")
+        return name in self._stored and not name.startswith(f"{self.model.base_model_prefix}.")
 
     def set_training(self, training: bool) -> None:
         if self.model.training != training:
@@ -70,73 +70,99 @@ class Classifier:
             for module in self._frozen:
                 module.eval()
 
-    def pieces(self, texts: Integers, most_tokens: int) -> Iterator[Integers]:
-        return self.tokens.by_text.pieces(texts, most_tokens, padded=self.pads)
+    def frozen_bytes(self) -> int:
+        """Return the memory that caching the frozen layers' output takes, or 0 if it cannot be cached."""
+        return 0
+
+    def cache_frozen_layers(self, pools: Sequence[range], runtime: Runtime) -> None:
+        """Do nothing, because only `PackedClassifier` can cache the frozen layers' output."""
+
+    def micro_batches(self, texts: Integers, most_tokens: int) -> Iterator[Integers]:
+        """Yield the positions in `texts` of each micro-batch, longest text first. Windows stay with their text."""
+        return micro_batches(self.tokens.text_lengths[texts], most_tokens, padded=self.pads)
 
     def logits(self, texts: Integers) -> Tensor:
         return self.outputs(texts)[0]
 
     def outputs(self, texts: Integers) -> tuple[Tensor, Tensor]:
-        """For texts that come longest first, their logits and first-token vectors. Over windows, the maximum."""
-        if (firsts := self.tokens.first_windows) is None:
-            return self._through_head(texts)
-        rows, counts = self.tokens.rows_of(texts), np.diff(firsts)[texts]
-        order = np.argsort(-self.tokens.lengths[rows], kind="stable")
-        windows = (np.cumsum(counts) - counts)[:, None] + np.minimum(np.arange(counts.max()), counts[:, None] - 1)
-        vectors = self._vectors(rows[order])[on_device(np.argsort(order)[windows], self.device)].amax(1)
+        """Return the logits and the first token's vector of each text. The texts must come longest first.
+
+        If a text is read in windows, its vector is the maximum over theirs.
+        """
+        if self.tokens.first_windows is None:
+            return self._logits_and_vectors(texts)
+        rows = self.tokens.rows_of(texts)
+        longest_first = np.argsort(-self.tokens.lengths[rows], kind="stable")
+        window_vectors = self._vectors(rows[longest_first])
+        # Make a matrix of each text's windows. A text with fewer repeats its last, which leaves the maximum as it is.
+        counts = np.diff(self.tokens.first_windows)[texts]
+        firsts = np.cumsum(counts) - counts
+        windows = firsts[:, None] + np.minimum(np.arange(counts.max()), counts[:, None] - 1)
+        place_after_sorting = np.argsort(longest_first)
+        vectors = window_vectors[on_device(place_after_sorting[windows], self.device)].amax(1)
         return self._head(vectors), vectors
 
-    def _inputs(self, rows: Integers) -> dict[str, Tensor]:
-        ids = self.tokens.ids[self.tokens.places(rows)]
-        padded = self.tokens.padded(rows, ids, self.model.config.pad_token_id or 0)
-        mask = self.tokens.padded(rows, np.ones_like(ids), 0)
-        return {"input_ids": on_device(padded, self.device), "attention_mask": on_device(mask, self.device)}
+    def predict(self, texts: Sequence[int], runtime: Runtime, advance: Callable[[int], None]) -> Tensor:
+        """Return the texts' logits on the host. After each micro-batch, `advance` is told how many texts it had."""
+        chosen = np.array(texts, np.int64)
+        self.set_training(False)
 
-    def _through_head(self, rows: Integers) -> tuple[Tensor, Tensor]:
+        def compute() -> Tensor:
+            logits = torch.empty(len(chosen), self.model.config.num_labels, device=self.device)
+            with torch.no_grad(), runtime.autocast():
+                for places in self.micro_batches(chosen, runtime.micro_batch_tokens):
+                    logits[on_device(places, self.device)] = self.logits(chosen[places]).float()
+                    advance(len(places))
+            return logits.cpu()
+
+        return runtime.within_memory(compute)
+
+    def _inputs(self, rows: Integers) -> dict[str, Tensor]:
+        return self.tokens.select(rows).as_model_inputs(self.model, self.device)
+
+    def _logits_and_vectors(self, rows: Integers) -> tuple[Tensor, Tensor]:
         vectors = []
-        with self.model.base_model.register_forward_hook(lambda _, __, output: vectors.append(output[0][:, 0])):
-            return self.model(**self._inputs(rows)).logits, vectors[0]
+
+        def keep_first_tokens(encoder: Any, arguments: object, output: Any) -> None:
+            vectors.append(output[0][:, 0])
+
+        with self.model.base_model.register_forward_hook(keep_first_tokens):
+            logits = self.model(**self._inputs(rows)).logits
+        return logits, vectors[0]
 
     def _vectors(self, rows: Integers) -> Tensor:
+        """Return the encoder's output for each row's first token."""
         vectors: Tensor = self.model.base_model(**self._inputs(rows))[0][:, 0]
         return vectors
 
     def _head(self, vectors: Tensor) -> Tensor:
-        """Heads differ, so the model is run on one token a text, and the encoder's output is replaced."""
+        """Apply the classification head to these vectors.
 
-        def replace(encoder: Any, _: object, output: Any) -> None:
+        Every architecture has a head of its own. So the whole model is run on one token for each text, and a hook
+        replaces the encoder's output with the vectors.
+        """
+
+        def replace_output(encoder: Any, arguments: object, output: Any) -> None:
             output["last_hidden_state"] = vectors[:, None]
             if output.get("pooler_output") is not None:
                 output["pooler_output"] = encoder.pooler(vectors[:, None])
 
         ids = torch.full((len(vectors), 1), int(self.tokens.ids[0]), device=self.device)
-        with self.model.base_model.register_forward_hook(replace):
+        with self.model.base_model.register_forward_hook(replace_output):
             logits: Tensor = self.model(input_ids=ids, attention_mask=torch.ones_like(ids)).logits
         return logits
 
-    def predict(self, rows: Sequence[int], runtime: Runtime, advance: Callable[[int], None]) -> Tensor:
-        """The rows' logits, on the host. `advance` is told how many more rows are done."""
-        chosen = np.array(rows, np.int64)
-        self.set_training(False)
-
-        def in_pieces() -> Tensor:
-            logits = torch.empty(len(chosen), self.model.config.num_labels, device=self.device)
-            with torch.no_grad(), runtime.autocast():
-                for piece in self.pieces(chosen, runtime.piece_tokens):
-                    logits[on_device(piece, self.device)] = self.logits(chosen[piece]).float()
-                    advance(len(piece))
-            return logits.cpu()
-
-        return runtime.within_memory(in_pieces)
-
-    def _draw(self, seed: int) -> Weights:
-        """As transformers initialises new layers, but from a stream of our own."""
+    def _initial_weights(self, seed: int) -> Weights:
+        """Initialise the head as transformers does, and any adapters, from random streams that the seed decides."""
+        weights = initial_adapters(self._stored, torch.Generator().manual_seed(derive_seed(seed, "adapters")))
         generator = torch.Generator().manual_seed(derive_seed(seed, "head"))
-        spread = getattr(self.model.config, "initializer_range", 0.02)
-        adapters = first_adapters(self._own, torch.Generator().manual_seed(derive_seed(seed, "adapters")))
-        return adapters | {
-            name: torch.randn(value.shape, generator=generator) * spread
-            if value.dim() > 1
-            else torch.full(value.shape, 0.0 if name.endswith("bias") else 1.0)
-            for name, value in sorted(self._drawn.items())
-        }
+        deviation = getattr(self.model.config, "initializer_range", 0.02)
+        for name in sorted(self._drawn):
+            shape = self._drawn[name].shape
+            if len(shape) > 1:
+                weights[name] = torch.randn(shape, generator=generator) * deviation
+            elif name.endswith("bias"):
+                weights[name] = torch.zeros(shape)
+            else:  # This is the scale of a layer norm.
+                weights[name] = torch.ones(shape)
+        return weights

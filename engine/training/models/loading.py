@@ -1,4 +1,4 @@
-"""From a pretrained model and some texts to a classifier that is ready for them."""
+"""Builds a classifier from a pretrained model and some texts, and turns a stage's weights back into a plain model."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,33 +8,21 @@ import numpy as np
 import torch
 import transformers
 
-from framing.data.cleaning import clean
 from framing.data.corpus import Corpus
-from framing.engine.hub.models import length_limit
 from framing.engine.jobs.messages import Progress
-from framing.engine.store.folder import Folder
-from framing.engine.study.rows import Text
 from framing.engine.study.settings import Settings
-from framing.engine.training.models import encoder, lora, pretrained
+from framing.engine.training.models import encoder, pretrained, trainable
 from framing.engine.training.models.classifier import Classifier
-from framing.engine.training.models.freezing import freeze
-from framing.engine.training.models.long_texts import cut_for
 from framing.engine.training.models.packed_classifier import PackedClassifier
-from framing.engine.training.models.tokens import Tokens
+from framing.engine.training.models.tokens import ModelText, tokenise
 from framing.engine.training.models.word_table import IDS, Weights, full_table
 from framing.engine.training.runtime import Runtime
-from framing.engine.training.translation.texts import translate_all
-
-
-def finished_texts(texts: Sequence[Text], settings: Settings, folder: Folder, runtime: Runtime) -> list[str]:
-    """Translated first, then cleaned."""
-    translated = translate_all(texts, settings.translator, folder.translations, runtime)
-    return [clean(content, text.cleaning) for content, text in zip(translated, texts, strict=True)]
 
 
 def load_for_classification(source: str, corpus: Corpus) -> tuple[Any, set[str]]:
+    """Return transformers' model with a head for the corpus's labels, and the names of its untrained parameters."""
     labels = corpus.trained_labels
-    model, fresh = pretrained.load_model(
+    return pretrained.load_model(
         transformers.AutoModelForSequenceClassification,
         source,
         ignore_mismatched_sizes=True,
@@ -42,7 +30,6 @@ def load_for_classification(source: str, corpus: Corpus) -> tuple[Any, set[str]]
         label2id={label: place for place, label in enumerate(labels)},
         problem_type=f"{corpus.task.replace('-', '_')}_classification",
     )
-    return model, fresh
 
 
 def apply_weights(model: Any, weights: Weights) -> None:
@@ -54,27 +41,32 @@ def apply_weights(model: Any, weights: Weights) -> None:
         if IDS in weights:
             table = model.get_input_embeddings().weight
             table.copy_(full_table(table, weights))
-    lora.merge_adapters(model, weights)
+    trainable.merge_adapters(model, weights)
 
 
 def build_classifier(
-    source: str, base: Weights, corpus: Corpus, texts: Sequence[str], settings: Settings, runtime: Runtime
+    source: str, base: Weights, corpus: Corpus, texts: Sequence[ModelText], settings: Settings, runtime: Runtime
 ) -> Classifier:
-    """`base` holds the weights of a masked-language-model stage, or nothing."""
+    """Load the model in `source`, tokenise the texts, and put both on the runtime's device.
+
+    `base` holds the weights of a masked-language-model stage to start from, or is empty.
+    """
     runtime.reporter.progress(Progress("loading the model"))
     model, fresh = load_for_classification(source, corpus)
     apply_weights(model, base)
-    limit = length_limit(model.config.to_dict(), settings.max_length)
-    tokenizer = pretrained.load_tokenizer(source)
-    tokens = Tokens.of(texts, tokenizer, limit, runtime.reporter, cut_for(settings, tokenizer, limit))
+
+    tokens = tokenise(texts, pretrained.load_tokenizer(source), model, settings, runtime.reporter)
     pretrained.check_tokenizer_fits(source, model, int(tokens.ids.max(initial=0)))
-    kind = PackedClassifier if encoder.is_known(model.config) else Classifier
-    if settings.long_texts == "windows" and kind is Classifier and tokens.first_windows is None:
-        # Some heads average over tokens. A short text must be read alike, whether or not a long one is beside it.
+    is_packed = encoder.supports(model.config)
+    if settings.long_texts == "windows" and not is_packed and tokens.first_windows is None:
+        # Some heads average over all tokens, but windows are pooled by their first token. Every text counts as
+        # windowed here, so that a short one gets the same result whether or not the corpus also has a long one.
         tokens = replace(tokens, first_windows=np.arange(len(texts) + 1))
-    frozen = freeze(model, settings.trainable_layers, by_depth=settings.freezing == "by-depth")
+
+    frozen = trainable.freeze(model, settings.trainable_layers, by_depth=settings.freezing == "by-depth")
     if settings.lora_rank:
-        lora.adapt(model, settings.lora_rank, fresh)
-    classifier = kind(model, fresh, tokens, frozen, runtime.device)
+        trainable.add_adapters(model, settings.lora_rank, fresh)
+    classifier_class = PackedClassifier if is_packed else Classifier
+    classifier = classifier_class(model, fresh, tokens, frozen, runtime.device)
     runtime.allocate(classifier.move_to_device)
     return classifier

@@ -1,4 +1,4 @@
-"""Loading pretrained models. Only safetensors weights are read, and no downloaded code is run."""
+"""Loads pretrained models and their tokenizers. Only safetensors weights are read, and no downloaded code is run."""
 
 import json
 from pathlib import Path
@@ -14,19 +14,19 @@ _SAVE_AGAIN = "Load it with transformers, call save_pretrained, and give that fo
 
 
 def load_tokenizer(source: str) -> Any:
-    _quieten()
+    _silence_transformers()
     try:
         tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
     except Exception as error:
         raise InputError(f"The tokenizer in {source} cannot be loaded: {error}") from error
-    if len(tokenizer) <= len(tokenizer.all_special_ids):  # transformers makes an empty one where files are missing
+    if len(tokenizer) <= len(tokenizer.all_special_ids):  # transformers makes an empty one if the files are missing.
         raise InputError(f"{source} holds no tokenizer. Save the model's own there with save_pretrained.")
     return tokenizer
 
 
 def load_model(auto_class: Any, source: str, **options: Any) -> tuple[Any, set[str]]:
     """Return the model in float32, and the names of the parameters for which the files had no weights."""
-    _quieten()
+    _silence_transformers()
     _refuse_unsafe_files(source)
     try:
         model, report = auto_class.from_pretrained(
@@ -50,6 +50,7 @@ def load_model(auto_class: Any, source: str, **options: Any) -> tuple[Any, set[s
         raise InputError(f"The model in {source} cannot be loaded: {cause}. Download or save it again.") from error
     fresh = {*report["missing_keys"], *(entry[0] for entry in report["mismatched_keys"])}
     fresh &= {name for name, _ in model.named_parameters()}
+    # A head and a pooler may be new. Any other part of the encoder without weights means that the files are wrong.
     lost = sorted(name for name in fresh if name.startswith(f"{model.base_model_prefix}.") and "pooler" not in name)
     if lost:
         raise InputError(f"{source} has no weights for {lost[0]} and {len(lost) - 1} more. Download or save it again.")
@@ -70,9 +71,9 @@ def check_tokenizer_fits(source: str, model: Any, largest_id: int) -> None:
 def _refuse_unsafe_files(source: str) -> None:
     """Refuse files that make `from_pretrained` fetch code or unpickle weights, whatever arguments it is given."""
     config, folder = config_of(source), Path(source)
-    if config.get("quantization_config"):  # quantisers fetch kernels of their own
+    if config.get("quantization_config"):  # Quantisers fetch kernels of their own.
         raise InputError(f"{source} is a quantised model, which cannot be trained. Use its full-precision version.")
-    if (folder / "adapter_config.json").exists():  # its weights may be a pickle, and it may name any other model
+    if (folder / "adapter_config.json").exists():  # Its weights may be a pickle, and it may name any other model.
         raise InputError(
             f"{source} holds an adapter (adapter_config.json). Merge it into the model with peft's merge_and_unload, "
             "save the result in a new folder, and give that folder."
@@ -88,6 +89,6 @@ def _refuse_unsafe_files(source: str) -> None:
             raise InputError(f"{source} keeps weights in {name}, and pickled weights are never loaded. {_SAVE_AGAIN}")
 
 
-def _quieten() -> None:
+def _silence_transformers() -> None:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()

@@ -1,7 +1,8 @@
-"""A word-embedding table that trains, and stores, only the rows that training texts use.
+"""A word-embedding table that trains and stores only the vectors of the tokens that occur in training texts.
 
-Under AdamW a row with no gradient only decays, and all such rows by the same factor. That factor is itself a
-parameter here: it starts at 1 and has a zero gradient, so the optimiser decays it exactly as it would those rows.
+A multilingual model's table is most of its size, and a stage uses a small part of it. Under AdamW a vector without a
+gradient only decays, and all such vectors decay by the same factor. That factor is itself a parameter here. It starts
+at 1 and has a zero gradient, so the optimiser decays it exactly as it would decay those vectors.
 """
 
 from collections.abc import Mapping
@@ -13,8 +14,12 @@ from torch.nn import functional
 
 from framing.engine.training.models.tokens import Integers
 
-IDS, VALUES, DECAY = "word_table.ids", "word_table.values", "word_table.decay"
 Weights = dict[str, Tensor]
+"""These are tensors by their parameters' names."""
+
+# A stage's weights hold the table under these names: the token ids that any stage so far has trained, their vectors,
+# and the factor by which all other vectors have decayed.
+IDS, VALUES, DECAY = "word_table.ids", "word_table.values", "word_table.decay"
 
 
 def copies(parameters: Mapping[str, Tensor], device: torch.device | str) -> Weights:
@@ -22,52 +27,70 @@ def copies(parameters: Mapping[str, Tensor], device: torch.device | str) -> Weig
 
 
 def full_table(pretrained: Tensor, weights: Weights) -> Tensor:
-    """The whole table that a stage's weights stand for."""
+    """Return the whole table that a stage's weights stand for."""
     return (pretrained * weights[DECAY]).index_copy_(0, weights[IDS], weights[VALUES])
 
 
 class WordTable(nn.Module):
+    """Looks up word vectors. It tells three sets of token ids apart.
+
+    The *used* ids occur anywhere in the corpus. The *inherited* ids were trained by earlier stages, and the *trained*
+    ids occur in this stage's training texts.
+    """
+
     def __init__(self, pretrained: nn.Embedding, used_ids: Integers, device: torch.device) -> None:
-        """`used_ids` are all that will be looked up. Only their rows go to the device, and only once."""
+        """Only the vectors of `used_ids` go to the device, so no other id can be looked up."""
         super().__init__()
-        self._size, self._padding_id, self._device = len(pretrained.weight), pretrained.padding_idx, device
+        self._vocabulary_size = len(pretrained.weight)
+        self._padding_id = pretrained.padding_idx
+        self._device = device
         used = torch.from_numpy(np.unique(used_ids))
-        self._pretrained, self._used = pretrained.weight.detach()[used].to(device), used.to(device)
-        self._place_in_used = self._places(self._used)
+        self._pretrained = pretrained.weight.detach()[used].to(device)
+        self._used_ids = used.to(device)
+        self._place_in_used = self._places(self._used_ids)
         self.load({}, np.zeros(0, np.int64))
 
     def load(self, weights: Weights, trained_ids: Integers) -> None:
-        """Start from a stage's weights, or from the pretrained table where they hold none, and train these rows."""
+        """Start from a stage's weights, or from the pretrained table if they hold none, and train these ids."""
         device = self._device
-        self._carried_ids = weights.get(IDS, self._used[:0]).to(device)
-        self._carried = weights.get(VALUES, self._pretrained[:0]).to(device)
-        self._carried_decay = weights.get(DECAY, torch.ones(1)).to(device)
-        self._start = self._pretrained * self._carried_decay
-        places = self._place_in_used[self._carried_ids]
-        self._start[places[places >= 0]] = self._carried[places >= 0]
+        self._inherited_ids = weights.get(IDS, self._used_ids[:0]).to(device)
+        self._inherited = weights.get(VALUES, self._pretrained[:0]).to(device)
+        self._inherited_decay = weights.get(DECAY, torch.ones(1)).to(device)
+
+        self._at_start = self._pretrained * self._inherited_decay
+        places = self._place_in_used[self._inherited_ids]
+        is_used = places >= 0
+        self._at_start[places[is_used]] = self._inherited[is_used]
+
         self._trained_ids = torch.from_numpy(np.unique(trained_ids)).to(device)
         self._place_in_trained = self._places(self._trained_ids)
-        padding = -1 if self._padding_id is None else int(self._place_in_trained[self._padding_id])
-        self._padding_place = padding if padding >= 0 else None
-        self.rows = nn.Parameter(self._start[self._place_in_used[self._trained_ids]], len(trained_ids) > 0)
-        self.decay = nn.Parameter(torch.ones(1, device=device), len(trained_ids) > 0)
+        padding_place = -1 if self._padding_id is None else int(self._place_in_trained[self._padding_id])
+        self._padding_place = padding_place if padding_place >= 0 else None
+        trains = len(trained_ids) > 0
+        self.rows = nn.Parameter(self._at_start[self._place_in_used[self._trained_ids]], requires_grad=trains)
+        self.decay = nn.Parameter(torch.ones(1, device=device), requires_grad=trains)
 
     def forward(self, ids: Tensor) -> Tensor:
         places = self._place_in_trained[ids]
         if self.training:
-            self.decay.grad = torch.zeros_like(self.decay)  # the optimiser skips a parameter that has none
+            self.decay.grad = torch.zeros_like(self.decay)  # The optimiser skips a parameter that has no gradient.
             return functional.embedding(places, self.rows, self._padding_place)
-        untrained = self._start[self._place_in_used[ids]] * self.decay
-        return torch.where(places[:, None] >= 0, self.rows[places], untrained) if len(self.rows) else untrained
+        decayed = self._at_start[self._place_in_used[ids]] * self.decay
+        if not len(self.rows):
+            return decayed
+        return torch.where(places[:, None] >= 0, self.rows[places], decayed)
 
     def weights(self) -> Weights:
-        """New tensors, on its device."""
-        decay, ids = self.decay.detach(), torch.cat([self._carried_ids, self._trained_ids]).unique()
-        places, values = self._places(ids), self._pretrained.new_empty(len(ids), self._pretrained.shape[1])
-        values[places[self._carried_ids]] = self._carried * decay
+        """Return the table as a stage stores it, in new tensors on the table's device."""
+        decay = self.decay.detach()
+        ids = torch.cat([self._inherited_ids, self._trained_ids]).unique()
+        places = self._places(ids)
+        values = self._pretrained.new_empty(len(ids), self._pretrained.shape[1])
+        values[places[self._inherited_ids]] = self._inherited * decay
         values[places[self._trained_ids]] = self.rows.detach()
-        return {IDS: ids, VALUES: values, DECAY: self._carried_decay * decay}
+        return {IDS: ids, VALUES: values, DECAY: self._inherited_decay * decay}
 
     def _places(self, ids: Tensor) -> Tensor:
-        """For every id of the vocabulary, its place among `ids`, or -1."""
-        return ids.new_full((self._size,), -1).index_copy_(0, ids, torch.arange(len(ids), device=ids.device))
+        """Return the place among `ids` of every id of the vocabulary, or -1 if it is not among them."""
+        places = ids.new_full((self._vocabulary_size,), -1)
+        return places.index_copy_(0, ids, torch.arange(len(ids), device=ids.device))

@@ -1,4 +1,8 @@
-"""Classification with a contrastive loss over two dropout views of each text, weighted by how far labels differ."""
+"""Classification with an added contrastive loss.
+
+Each text goes through the model twice, with different dropout masks. These are its two *views*. The loss pulls a text's
+views together, and pushes other texts away by as much as their labels differ.
+"""
 
 from collections.abc import Iterator
 
@@ -12,8 +16,7 @@ from framing.engine.study.stage_data import StageData
 from framing.engine.study.steps import Step
 from framing.engine.training.models.classifier import Classifier
 from framing.engine.training.models.tokens import Integers, on_device
-from framing.engine.training.objectives.classification import ClassificationObjective, gold_of
-from framing.engine.training.objectives.losses import Loss
+from framing.engine.training.objectives.classification import ClassificationObjective, Loss, gold_of
 from framing.engine.training.runtime import Runtime
 
 _DIMENSIONS = 128
@@ -21,16 +24,18 @@ _TEMPERATURE = 0.07
 
 
 def contrastive_loss(views: Tensor, gold: Tensor) -> Tensor:
-    """`views` are unit vectors, as (2, texts, dimensions)."""
-    texts, flat = len(gold), views.flatten(0, 1)
-    weights = (gold[:, None] - gold).abs().sum(-1).repeat(2, 2)
-    own_other = torch.eye(2 * texts, device=gold.device).roll(texts, 1)
-    scores = flat @ flat.T / _TEMPERATURE
-    return ((scores + (weights + own_other).log()).logsumexp(1) - (scores * own_other).sum(1)).mean()
+    """Return the mean loss. `views` holds unit vectors, in the shape (2, texts, dimensions)."""
+    texts = len(gold)
+    vectors = views.flatten(0, 1)
+    label_distances = (gold[:, None] - gold).abs().sum(-1).repeat(2, 2)
+    is_other_view = torch.eye(2 * texts, device=gold.device).roll(texts, 1)
+    similarities = vectors @ vectors.T / _TEMPERATURE
+    log_of_weighted_sum = (similarities + (label_distances + is_other_view).log()).logsumexp(1)
+    return (log_of_weighted_sum - (similarities * is_other_view).sum(1)).mean()
 
 
 class ContrastiveObjective(ClassificationObjective):
-    """Its projection is drawn anew for each stage, and is no part of the model."""
+    """Compares the views after a linear projection, which is drawn anew for each stage and is not stored."""
 
     def __init__(
         self,
@@ -45,29 +50,42 @@ class ContrastiveObjective(ClassificationObjective):
         self._gold = gold_of(stage_data.rows, self._rows.tolist()).to(runtime.device)
         generator = torch.Generator().manual_seed(derive_seed(stage_data.seed, "projection"))
         drawn = 0.02 * torch.randn(_DIMENSIONS, classifier.model.config.hidden_size, generator=generator)
-        self._projection = self.parameters["projection"] = nn.Parameter(drawn.to(runtime.device))
+        self._projection = nn.Parameter(drawn.to(runtime.device))
+        self.parameters["projection"] = self._projection
 
     def losses(self, examples: Integers) -> Iterator[Tensor]:
-        """The loss needs the whole batch. So its gradient is found first, and then each piece is run again."""
-        runtime, rows, seed = self._runtime, self._rows[examples], int(torch.randint(1 << 62, ()))
+        """Yield a term for each view of each micro-batch, by gradient caching.
+
+        The contrastive loss needs the whole batch at once. So a first round computes all views without a graph, and
+        finds the loss's gradient for each. A second round repeats each pass with the same dropout masks, and sends
+        that gradient back through the model.
+        """
+        runtime, device = self._runtime, self._runtime.device
+        rows = self._rows[examples]
+        seed = int(torch.randint(1 << 62, ()))
         self._classifier.set_training(True)
-        parts = [(view, piece) for piece in self._classifier.pieces(rows, runtime.piece_tokens) for view in (0, 1)]
+        micro_batches = self._classifier.micro_batches(rows, runtime.micro_batch_tokens)
+        passes = [(view, places) for places in micro_batches for view in (0, 1)]
 
-        def run(number: int) -> tuple[Tensor, Tensor]:
-            runtime.seed(seed + number)
-            with runtime.autocast():
-                logits, vectors = self._classifier.outputs(rows[parts[number][1]])
-            return logits.float(), functional.normalize(vectors.float() @ self._projection.T, dim=-1)
-
-        views = torch.empty(2, len(rows), _DIMENSIONS, device=runtime.device)
+        views = torch.empty(2, len(rows), _DIMENSIONS, device=device)
         with torch.no_grad():
-            for number, (view, piece) in enumerate(parts):
-                views[view, on_device(piece, runtime.device)] = run(number)[1]
-        gold = self._gold[on_device(examples, runtime.device)]
-        whole = self._settings.contrastive_weight * contrastive_loss(views.requires_grad_(), gold)
-        [pull] = torch.autograd.grad(whole, views)
-        for number, (view, piece) in enumerate(parts):
-            logits, units = run(number)
-            pulled = (units * pull[view, on_device(piece, runtime.device)]).sum()
-            own = self._loss(logits, on_device(examples[piece], runtime.device)) / (2 * len(rows))
-            yield own + pulled - pulled.detach() + whole.detach() / len(parts)
+            for number, (view, places) in enumerate(passes):
+                _, vectors = self._forward(rows[places], seed + number)
+                views[view, on_device(places, device)] = vectors
+        gold = self._gold[on_device(examples, device)]
+        contrastive = self._settings.contrastive_weight * contrastive_loss(views.requires_grad_(), gold)
+        [grad_views] = torch.autograd.grad(contrastive, views)
+
+        for number, (view, places) in enumerate(passes):
+            logits, vectors = self._forward(rows[places], seed + number)
+            surrogate = (vectors * grad_views[view, on_device(places, device)]).sum()
+            usual = self._loss(logits, on_device(examples[places], device)) / (2 * len(rows))
+            # The surrogate adds its gradient but not its value. The last part adds the value and has no gradient.
+            yield usual + surrogate - surrogate.detach() + contrastive.detach() / len(passes)
+
+    def _forward(self, rows: Integers, seed: int) -> tuple[Tensor, Tensor]:
+        """Return the rows' logits and projected unit vectors, under the dropout masks that this seed gives."""
+        self._runtime.seed(seed)
+        with self._runtime.autocast():
+            logits, vectors = self._classifier.outputs(rows)
+        return logits.float(), functional.normalize(vectors.float() @ self._projection.T, dim=-1)

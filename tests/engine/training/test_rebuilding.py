@@ -49,7 +49,7 @@ def rebuild(db, run, watch=None):
 @pytest.mark.parametrize(
     "shared", [{}, {"trainable_layers": 1}, {"mlm_epochs": 1}], ids=["all layers", "frozen layers", "masked"]
 )
-def test_another_runs_pieces_and_threads_do_not_change_the_weights(shared, recorded, db, study):
+def test_another_runs_micro_batches_and_threads_do_not_change_the_weights(shared, recorded, db, study):
     threads = 2 if "trainable_layers" in shared and tiny.DEVICE == "cpu" else 1
     [first] = train(db, study(piece_tokens=32, threads=threads, **shared))
     scored = weights_of(db, first)
@@ -61,7 +61,7 @@ def test_another_runs_pieces_and_threads_do_not_change_the_weights(shared, recor
     assert (last_stage(db, second).rebuilds, last_stage(db, second).drift) == (1, None)
 
 
-def test_pieces_that_shrank_in_mid_stage_shrink_at_the_same_step(db, study, monkeypatch):
+def test_micro_batches_that_shrank_in_mid_stage_shrink_at_the_same_step(db, study, monkeypatch):
     losses, calls = ClassificationObjective.losses, []
 
     def run_out_once(self, examples):

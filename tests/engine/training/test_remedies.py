@@ -16,7 +16,7 @@ from framing.engine.store.database import Database
 from framing.engine.study.rows import Rows, Supplement
 from framing.engine.study.stage_data import StageData
 from framing.engine.training.loop import epoch_batches
-from framing.engine.training.models import loading, lora, pretrained
+from framing.engine.training.models import loading, pretrained, trainable
 from framing.engine.training.tensor_files import read_tensors
 from tests.support import tiny
 from tests.support.engine import drain, outcome, tiny_study, train
@@ -70,7 +70,7 @@ def with_peft(model, start, rank):
     ],
 )
 def test_three_stages_predict_as_a_plain_loop_does(family, multi_label, arm, changes, db, tmp_path, monkeypatch):
-    monkeypatch.setattr(lora, "DROPOUT", 0)
+    monkeypatch.setattr(trainable, "LORA_DROPOUT", 0)
     rows = [row for n, row in enumerate(tiny.invent_rows(multi_label=multi_label)) if n % 6]
     source, data = tiny.build_model(tmp_path / "model", family, dropout=0), tiny.write_rows(tmp_path / "a.tsv", rows)
     untrained, run = train(
@@ -119,7 +119,7 @@ def test_three_stages_predict_as_a_plain_loop_does(family, multi_label, arm, cha
             )
 
 
-@pytest.mark.parametrize("phase", ["training", "scoring every language"])
+@pytest.mark.parametrize("phase", ["training", "scoring"])
 def test_a_stop_changes_nothing(phase, db, tmp_path, tiny_model, multi_label_file):
     settings = {**FIXED, **FORGETTING, "lora_rank": 2, "class_weights": "balanced", "max_epochs": 2}
     settings |= {"contrastive_weight": 0.1, "long_texts": "windows", "max_length": 10}

@@ -31,17 +31,17 @@ def failing(*errors):
     return work
 
 
-def test_cublas_running_out_halves_the_pieces(runtime):
+def test_cublas_running_out_halves_the_micro_batches(runtime):
     error = RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`")
-    assert (runtime.within_memory(failing(error)), runtime.piece_tokens) == ("done", 32)
+    assert (runtime.within_memory(failing(error)), runtime.micro_batch_tokens) == ("done", 32)
 
 
-def test_held_weights_leave_the_device_before_the_pieces_shrink(runtime):
+def test_held_weights_leave_the_device_before_the_micro_batches_shrink(runtime):
     runtime.make_room = iter([True, False]).__next__
     runtime.within_memory(failing(MemoryError()))
-    assert runtime.piece_tokens == 64
+    assert runtime.micro_batch_tokens == 64
     runtime.within_memory(failing(MemoryError()))
-    assert runtime.piece_tokens == 32
+    assert runtime.micro_batch_tokens == 32
 
 
 def test_an_operation_without_a_deterministic_form_warns_once_and_goes_on(runtime, said, monkeypatch):

@@ -14,7 +14,7 @@ from framing.engine.jobs.messages import Reporter
 from framing.engine.study.settings import make_settings
 from framing.engine.training.models import pretrained
 from framing.engine.training.runtime import Runtime
-from framing.engine.training.translation.translator import Translator
+from framing.engine.training.translation import Translator
 from tests.support import tiny
 from tests.support.engine import tiny_study, train
 from tests.support.translators import build_translator

@@ -11,9 +11,8 @@ from framing.engine.study.settings import make_settings
 from framing.engine.study.stage_data import StageData
 from framing.engine.study.steps import Step
 from framing.engine.training.models import loading
-from framing.engine.training.objectives.classification import gold_of
+from framing.engine.training.objectives.classification import cross_entropy, gold_of
 from framing.engine.training.objectives.contrastive import ContrastiveObjective
-from framing.engine.training.objectives.losses import cross_entropy
 from framing.engine.training.runtime import Runtime
 
 
@@ -28,7 +27,9 @@ def by_the_formula(units, gold):
 
 
 @pytest.mark.parametrize("piece_tokens", [30, 2000])
-def test_pieces_add_up_to_the_batchs_loss_and_gradient_with_dropout_on(piece_tokens, tiny_model, multi_label_file):
+def test_micro_batches_give_the_batchs_loss_and_gradient_with_dropout_on(
+    piece_tokens, tiny_model, multi_label_file
+):
     corpus, step = load_corpus(multi_label_file), Step("fine-tune", ("en",))
     settings = make_settings({"contrastive_weight": 0.5, "piece_tokens": piece_tokens})
     data = StageData(Rows(corpus, Supplement(), settings), choose_validation(corpus, settings, 0), 0)
@@ -47,7 +48,7 @@ def test_pieces_add_up_to_the_batchs_loss_and_gradient_with_dropout_on(piece_tok
 
     torch.manual_seed(0)
     seed, outputs = int(torch.randint(1 << 62, ())), ([], [])
-    pieces = list(classifier.pieces(rows[:8], piece_tokens))
+    pieces = list(classifier.micro_batches(rows[:8], piece_tokens))
     for number in range(2 * len(pieces)):  # the same masks, in one graph
         runtime.seed(seed + number)
         outputs[number % 2].append(classifier.outputs(rows[pieces[number // 2]]))

@@ -10,8 +10,7 @@ from framing.engine.jobs.messages import Reporter, Stopped
 from framing.engine.study.rows import Text
 from framing.engine.study.settings import make_settings
 from framing.engine.training.runtime import Runtime
-from framing.engine.training.translation.texts import split_sentences, translate_all
-from framing.engine.training.translation.translator import Translator
+from framing.engine.training.translation import Translator, prepare_texts, split_sentences
 from tests.support import tiny
 from tests.support.translators import build_translator
 
@@ -91,7 +90,7 @@ def test_a_language_that_the_translator_lacks_is_an_error(family, source, target
 def test_a_long_article_is_translated_whole(translators, generated, tmp_path):
     folder = translators["marian"]
     article = "de1 de2.\n\n" + " ".join(["de3"] * 150 + ["de4"])
-    [translation] = translate_all(
+    [translation] = prepare_texts(
         [Text(article, translate=("de", "en", revision_of(folder)))], folder, tmp_path, runtime()
     )
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
@@ -105,15 +104,15 @@ def test_an_interrupted_translation_continues_from_its_cache(translators, genera
     direction = ("de", "en", revision_of(folder))
     texts = [Text(f"de{a} de{b}", translate=direction) for a in range(10) for b in range(10)] + [Text("as it is")]
     with pytest.raises(Stopped):
-        translate_all(texts, folder, tmp_path, runtime(lambda: bool(generated)))
+        prepare_texts(texts, folder, tmp_path, runtime(lambda: bool(generated)))
     [cache] = tmp_path.glob("*.jsonl")
     with cache.open("a") as file:
         file.write('\n["de", "en", "cut sh')
 
-    resumed = translate_all(texts, folder, tmp_path, runtime())
+    resumed = prepare_texts(texts, folder, tmp_path, runtime())
 
     assert [len(inputs) for inputs, _ in generated] == [64, 36]
-    assert resumed == translate_all(texts, folder, tmp_path / "fresh", runtime())
+    assert resumed == prepare_texts(texts, folder, tmp_path / "fresh", runtime())
     assert resumed[-1] == "as it is"
 
 
