@@ -12,6 +12,8 @@ from framing.engine.study.tree import Setup
 
 
 class Node(Protocol):
+    """A stage, whether it is stored or only planned."""
+
     @property
     def key(self) -> str: ...
     @property
@@ -27,20 +29,24 @@ class Demand(NamedTuple):
     scope: str
     path: Sequence[Node]
     keep_weights: bool = False
+    """Whether the run also wants its last stage's weights on disk."""
     lane: str = ""
-    """Runs of one lane can share workers. A lane starts when those queued before it have finished."""
+    """Runs with the same device settings form a lane, and share workers. Lanes take turns in the queue's order."""
     priority: int = 0
 
 
 @dataclass(eq=False)
 class StageTask:
+    """A stage that must be scored on the texts of one scope, and perhaps be trained first."""
+
     key: str
     scope: str
     demand: Demand
     """The first run to want it, whose settings it trains under."""
     rank: tuple[int, ...]
+    """Sorting by this puts tasks in the queue's order, and depth first within a study."""
     train: bool
-    """False where its weights are there and it only needs scoring."""
+    """This is False where its weights are there and it only needs scoring."""
     inputs: tuple[str, ...]
     """The stages whose weights it loads."""
     base: str | None
@@ -95,9 +101,9 @@ class Backlog:
 
 
 def read_backlog(db: Database, runs: Sequence[RunRecord]) -> Backlog:
-    """`runs` come in the queue's order. Fusions have no stages, and finish with their members.
+    """Read what these runs need. They come in the queue's order.
 
-    A run that has its results is queued only for its weights.
+    Fusions have no stages, and finish with their members. A run that has its results is queued only for its weights.
     """
     paths = reads.paths(db, [run.id for run in runs])
     setups = contents.setups(db, [run.setup for run in runs])

@@ -1,4 +1,4 @@
-"""What a study will cost, before it is launched and while it runs."""
+"""Estimates the time and the disk that a study takes, before it is launched and while it runs."""
 
 import shutil
 import socket
@@ -27,7 +27,7 @@ _CHECKPOINT_COPIES = 8  # weights, best weights and two moments, twice while one
 class Forecast:
     runs: int
     stages: int
-    """Distinct training stages. `untrained` has none."""
+    """The number of distinct stages that train. The arm `untrained` has none."""
     stages_to_train: int
     stages_to_reuse: int
     stages_to_rebuild: int
@@ -37,7 +37,7 @@ class Forecast:
     """The part of that without which it cannot finish."""
     free_disk_bytes: int
     seconds: float | None
-    """None until this machine has trained a like stage."""
+    """This is None until this machine has trained a stage with the same model, corpus and settings."""
     watching_share: float
     """The share of the arithmetic that watch=current would save, if stages are best after a few epochs."""
     rounds: tuple[str, ...] = ()
@@ -45,10 +45,14 @@ class Forecast:
 
 
 class _Costed(Protocol):
+    """A stage, whether it is stored or only planned."""
+
     @property
     def key(self) -> str: ...
     @property
     def parent(self) -> str | None: ...
+    @property
+    def base(self) -> str | None: ...
     @property
     def size(self) -> int: ...
     @property
@@ -106,42 +110,54 @@ def forecast(db: Database, plan: Plan) -> Forecast:
 
 
 def seconds_left(db: Database, study_id: int) -> float | None:
-    """Until this study and those ahead of it have finished, at the pace of like stages. None until there is one."""
+    """Estimate the time until this study and those ahead of it have finished. It is None until a pace is known."""
     queue = reads.active_runs(db)
     last = max((place for place, run in enumerate(queue) if run.study == study_id), default=-1)
     backlog = read_backlog(db, queue[: last + 1])
     workers = reads.workers(db)
-    busy = {worker.stage: worker for worker in workers if worker.seconds_left is not None}
-    working = {worker.stage for worker in workers}
-    held = {  # their weights are in a worker's memory, and need no rebuilding
-        stage.key
-        for demand in backlog.demands
-        for depth, last in enumerate(demand.path)
-        if last.key in working
-        for stage in demand.path[:depth]
-    }
-    keys = {task.key for task in backlog.tasks() if task.train} - held
-    running = [
-        max(0.0, (busy[key].seconds_left or 0) - (time.time() - busy[key].progressed)) for key in keys & busy.keys()
-    ]
-    later = _seconds(db, [backlog.stages[key] for key in keys - busy.keys()], max(1, len(workers)), None)
-    return None if later is None else later + max(running, default=0.0)
+    at_work = {worker.stage: worker for worker in workers if worker.stage in backlog.stages}
+    to_train = {task.key for task in backlog.tasks() if task.train}
+    for demand in backlog.demands:
+        for depth, stage in enumerate(demand.path):
+            if stage.key in at_work:  # a worker holds the weights above its stage, so they need no rebuilding
+                to_train -= {ancestor.key for ancestor in demand.path[:depth]}
+
+    # A worker that trains estimates the rest of its stage. One that prepares estimates only its preparation.
+    reported = 0.0
+    for key, worker in at_work.items():
+        own = worker.preparation_left or 0.0
+        if worker.seconds_left is not None and key in to_train:
+            own += worker.seconds_left
+            to_train.remove(key)
+        reported = max(reported, own - (time.time() - worker.progressed))
+    prepared = [backlog.stages[key] for key in at_work if key]
+    later = _seconds(db, [backlog.stages[key] for key in to_train], max(1, len(workers)), None, prepared)
+    return None if later is None else later + reported
 
 
-def _seconds(db: Database, stages: Iterable[_Costed], workers: int, host: str | None) -> float | None:
-    """The work divided among the workers, but no less than its longest chain."""
+def _seconds(
+    db: Database, stages: Iterable[_Costed], workers: int, host: str | None, prepared: Iterable[_Costed] = ()
+) -> float | None:
+    """Divide the work among the workers, but count no less than its longest chain, and add their preparation.
+
+    A worker prepares once for all stages with the same profile and base. It has done so for the `prepared` ones.
+    """
     by_key = {stage.key: stage for stage in stages if stage.size}
-    rates = {}
+    paces = {}
     for profile in {stage.profile for stage in by_key.values()}:
-        if not (pace := reads.pace(db, profile, host)):
+        pace = reads.pace(db, profile, host)
+        if pace is None:
             return None
-        rates[profile] = sum(seconds for _, seconds in pace) / sum(size for size, _ in pace)
+        paces[profile] = pace
+    costs = {key: stage.size * paces[stage.profile].seconds_an_example for key, stage in by_key.items()}
 
-    def chain(stage: _Costed | None) -> float:
-        return stage.size * rates[stage.profile] + chain(by_key.get(stage.parent or "")) if stage else 0.0
+    def chain(key: str | None) -> float:
+        return costs[key] + chain(by_key[key].parent) if key in costs else 0.0
 
-    work = sum(stage.size * rates[stage.profile] for stage in by_key.values())
-    return max([work / workers, *map(chain, by_key.values())])
+    training = max([sum(costs.values()) / workers, *map(chain, by_key)])
+    unprepared = {(stage.profile, stage.base) for stage in by_key.values()}
+    unprepared -= {(stage.profile, stage.base) for stage in prepared}
+    return training + sum(paces[profile].preparation_seconds for profile, _ in unprepared)
 
 
 def _expected_workers(setup: Setup) -> int:
@@ -149,6 +165,7 @@ def _expected_workers(setup: Setup) -> int:
 
 
 def _weight_bytes(plan: Plan, setup: Setup) -> int:
+    """Estimate the size of one stage's weights. A stage stores only what it trains."""
     settings, shape = setup.settings, Shape.of(setup.settings)
     if settings.lora_rank and not settings.mlm_epochs:
         return 4 * shape.adapted(settings.lora_rank)
@@ -160,7 +177,7 @@ def _weight_bytes(plan: Plan, setup: Setup) -> int:
 
 
 def _watching_share(plan: Plan, keys: Collection[str]) -> float:
-    """Counted in texts through the model: once to validate or score one, and three times to train on it."""
+    """Return what watch=current would save. Validating or scoring a text counts once, and training on it thrice."""
     sizes: dict[str, dict[tuple[str, Role], int]] = {}
     watching = total = 0
     for stage, setup in {s.key: (s, run.setup) for run in plan.runs for s in run.path if s.key in keys}.values():
@@ -173,7 +190,9 @@ def _watching_share(plan: Plan, keys: Collection[str]) -> float:
         validated = {language: size for (language, role), size in sizes[setup.recipe].items() if role == "validation"}
         own = sum(validated[language] for language in stage.step.languages)
         epochs = min(settings.max_epochs, _USUAL_BEST_EPOCH + (settings.patience or settings.max_epochs))
-        others = (epochs - 1) * (sum(validated.values()) - own) * (settings.watch == "all")
+        others = 0
+        if settings.watch == "all":
+            others = (epochs - 1) * (sum(validated.values()) - own)
         watching += others
         total += 3 * epochs * stage.size + (epochs - 1) * own + others + sum(sizes[setup.recipe].values())
     return watching / total if total else 0.0

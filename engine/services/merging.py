@@ -6,7 +6,8 @@ from framing.data.errors import InputError
 from framing.data.wording import counted
 from framing.engine.store.database import Database
 from framing.engine.store.foreign import foreign_database
-from framing.engine.store.merge import MergedStudy, merge_into
+from framing.engine.store.merge_stages import merge_stages
+from framing.engine.store.merge_studies import MergedStudy, merge_studies
 
 
 def merge(db: Database, path: Path) -> list[str]:
@@ -15,8 +16,11 @@ def merge(db: Database, path: Path) -> list[str]:
     if path.exists() and path.samefile(db.path):
         raise InputError(f"{path} is this database itself. Name the other one.")
     with foreign_database(path, db) as other, db.writing():
-        stages, studies = merge_into(db, other)
-    lines = [_outcome(study) for study in studies] or [f"{path} holds no study."]
+        stages = merge_stages(db, other)
+        studies = merge_studies(db, other, stages.keys)
+    lines = [_outcome(study) for study in studies]
+    if not studies:
+        lines.append(f"{path} holds no study.")
     lines.append(f"Stages: {stages.added:,} added, {stages.equal:,} here already with the same results.")
     if stages.set_apart:
         lines.append(

@@ -1,15 +1,18 @@
 """Keeps an output from replacing an input.
 
 A study stores the files that it read. Each is recognised by its place relative to the database, which survives moving
-the project's folder, and by its content, which survives moving the file.
+the project's folder, and by its content, which survives moving the file. Any other file may be overwritten, so a script
+can replace its own earlier output.
 """
 
 import filecmp
 import hashlib
 import json
+import math
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,7 +33,9 @@ _LARGEST_HASHED_FILE = 1 << 28
 
 
 class _Input(NamedTuple):
+    path: str
     place: str
+    """The path relative to the database's folder."""
     size: int
     sha256: str
 
@@ -39,13 +44,30 @@ def describe_inputs(db: Database, plan: Plan) -> str:
     """Return what to store with a study, so that `check_output` recognises the files that it read."""
     described = []
     for name in sorted(_named_inputs(plan.study.data, (run.setup.settings for run in plan.runs))):
-        source = Path(name)
-        files = source.rglob("*") if source.is_dir() else filter(None, (source, labels_beside(source)))
-        for file in files:
+        for file in _files_of(Path(name)):
             with suppress(OSError):
-                if file.is_file() and (not source.is_dir() or _is_part_of(source, file)):
-                    described.append(_Input(os.path.relpath(file, db.path.parent), file.stat().st_size, _hash(file)))
+                if file.is_file() and not _is_of_database(db, file.resolve()):
+                    place = os.path.relpath(file, db.path.parent)
+                    described.append(_Input(str(file), place, file.stat().st_size, _hash(file)))
     return json.dumps(described)
+
+
+def _files_of(source: Path) -> list[Path]:
+    """Return a file with its labels' file, or all that a folder holds but for hidden files."""
+    if not source.is_dir():
+        labels = labels_beside(source)
+        return [source, labels] if labels else [source]
+    files = []
+    for folder, subfolders, names in os.walk(source):
+        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+        files += [Path(folder, name) for name in names if not name.startswith(".")]
+    return files
+
+
+def _is_of_database(db: Database, file: Path) -> bool:
+    """These files are never opened here. Closing one would drop the locks that SQLite holds on it in this process."""
+    own = {f"{db.path}{ending}" for ending in ("", "-wal", "-shm", "-journal")}
+    return str(file) in own or file.is_relative_to(db.folder.root)
 
 
 def check_output(db: Database, path: Path, inputs: Iterable[str] = (), *, is_study_file: bool = False) -> None:
@@ -64,31 +86,37 @@ def check_output(db: Database, path: Path, inputs: Iterable[str] = (), *, is_stu
 
 
 def _role_of(db: Database, target: Path, inputs: Iterable[str]) -> str:
-    if target.is_relative_to(db.folder.root):
+    if _is_of_database(db, target):
         return "one of the database's files"
-    if any(_belongs(target, name, float("inf")) for name in inputs if name):
+    if any(_belongs(target, name, math.inf) for name in inputs if name):
         return "an input"
+    hash_of = cache(_hash)
     for study in reads.studies(db):
-        if _was_read_by(db, study, target):
+        if study.inputs is None:
+            was_read = _was_read_by_earlier_release(db, study, target)
+        else:
+            was_read = any(_is_same(db, _Input(*fields), target, hash_of) for fields in json.loads(study.inputs))
+        if was_read:
             return f"an input of study {study.id}"
     return ""
 
 
-def _was_read_by(db: Database, study: StudyRecord, target: Path) -> bool:
-    if study.inputs is not None:
-        for stored in (_Input(*fields) for fields in json.loads(study.inputs)):
-            if (db.path.parent / stored.place).resolve() == target:
+def _is_same(db: Database, stored: _Input, target: Path, hash_of: Callable[[Path], str]) -> bool:
+    for place in (Path(stored.path), db.path.parent / stored.place):
+        with suppress(OSError, ValueError):
+            if target.samefile(place):
                 return True
-            if stored.sha256 and stored.size == target.stat().st_size and stored.sha256 == _hash(target):
-                return True
-        return False
-    # An earlier release stored only absolute paths. A project that has moved keeps their endings.
+    return bool(stored.sha256) and stored.size == target.stat().st_size and stored.sha256 == hash_of(target)
+
+
+def _was_read_by_earlier_release(db: Database, study: StudyRecord, target: Path) -> bool:
+    """Earlier releases stored only absolute paths. An input that has moved is recognised by its name."""
     setups = contents.setups(db, {run.setup for run in reads.runs(db, study.id)}).values()
     for name in _named_inputs(study.source, (setup.settings for setup in setups)):
         if _belongs(target, name, study.created):
             return True
-        for moved in _places_beside(db, Path(name)):
-            if target.is_relative_to(moved) and _belongs(target, str(moved), study.created):
+        for moved in (target, *target.parents):
+            if moved.name == Path(name).name and _belongs(target, str(moved), study.created):
                 original = Path(name) / target.relative_to(moved)
                 if not original.exists() or filecmp.cmp(original, target, shallow=False):
                     return True
@@ -105,18 +133,11 @@ def _named_inputs(data: str, all_settings: Iterable[Settings]) -> set[str]:
     return {name for name in names if name.startswith("/")}
 
 
-def _places_beside(db: Database, source: Path) -> Iterator[Path]:
-    return (db.path.parent.joinpath(*source.parts[start:]) for start in range(1, len(source.parts)))
-
-
-def _is_part_of(folder: Path, file: Path) -> bool:
-    """Leave out hidden files, and the database's own files where it lies in the folder."""
-    parts = file.relative_to(folder).parts
-    return not any(part.startswith(".") or ".db" in part for part in parts)
-
-
 def _belongs(file: Path, name: str, read_at: float) -> bool:
-    """In a folder, a file that came later is an earlier output, unless its name makes it part of the corpus."""
+    """Return whether the file is part of the named source.
+
+    In a folder, a file that appeared after `read_at` is an output, unless its name gives a language or a split.
+    """
     with suppress(OSError, RuntimeError, ValueError):
         source = Path(name.removeprefix("hf:")).expanduser().resolve()
         if not source.is_dir():

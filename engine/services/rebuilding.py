@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from framing.data.errors import InputError
+from framing.data.notes import Note, RunCommand
 from framing.data.wording import some
 from framing.engine.hub.models import OnProgress
 from framing.engine.jobs.messages import FinishedModel, Label
@@ -41,10 +42,12 @@ def weights_at_hand(db: Database, runs: Sequence[RunRecord], progress: OnProgres
                     lacking.append(run.id)
         if lacking:
             _rebuild(db, lacking, progress)
-        yield [
-            f"Run {run_id}'s weights were not on disk, and were rebuilt. `framing-tui pin {run_id}` keeps them."
-            for run_id in lacking
-        ]
+        yield [_rebuilt_note(run_id) for run_id in lacking]
+
+
+def _rebuilt_note(run_id: int) -> Note:
+    keep = RunCommand("pin", (str(run_id),), purpose="To keep them")
+    return Note("advice", f"Run {run_id}'s weights were not on disk, and were rebuilt.", keep)
 
 
 def _check_file(db: Database, run: RunRecord, stage: StageRecord) -> bool:
@@ -62,8 +65,7 @@ def _check_file(db: Database, run: RunRecord, stage: StageRecord) -> bool:
     if not db.read_only:
         with db.writing():
             if is_right:
-                for key in filter(None, (stage.key, stage.base)):
-                    weights.accept_file(db, key)
+                weights.accept_checked_file(db, stage)
             else:
                 weights.reject_file(db, stage)
     return is_right

@@ -1,4 +1,4 @@
-"""Disk use, the weights cache, and deleting studies."""
+"""Reports what the database and its folder take on disk. Pins runs, prunes weights, and deletes studies and runs."""
 
 import shutil
 from collections.abc import Callable, Iterator, Sequence
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from framing.data.errors import DiskFull, InputError
+from framing.data.notes import Note, RunCommand
 from framing.data.wording import some
 from framing.engine.planning.backlog import read_backlog
 from framing.engine.store import base_models, contents, queue, reads, retention, score_cache, weights
@@ -64,14 +65,14 @@ def delete_runs(db: Database, run_ids: Sequence[int]) -> Freed:
         definition = contents.definition(db, reads.study(db, run.study))
         if run.arm != FUSION and (definition.searches_for_order or definition.chooses_values):
             raise InputError(
-                f"Run {run.id} is part of a search or a sweep, whose choice rests on all of its runs. "
-                f"Delete the whole study with `framing-tui delete --study {run.study}`."
+                f"Run {run.id} is part of a search or a sweep, whose choice rests on all of its runs.",
+                RunCommand("delete", study=run.study, purpose="To delete the whole study"),
             )
     return _delete(db, lambda: reads.runs_by_id(db, run_ids))
 
 
 def _delete(db: Database, read_runs: Callable[[], list[RunRecord]]) -> Freed:
-    """Files go first, since on a full disk they make the room that deleting rows takes."""
+    """Delete the runs' files and then their rows. Files go first, since deleting rows takes a little room."""
     before = _bytes_held(db)
     with _lock_unless_full(db):
         runs = read_runs()  # within the lock, since a search may be adding some
@@ -85,7 +86,7 @@ def _delete(db: Database, read_runs: Callable[[], list[RunRecord]]) -> Freed:
 
 
 def _with_room(db: Database, delete: Callable[[], None]) -> list[str]:
-    """On a full disk the reserve goes, and then every set of weights that can be rebuilt. Returns any warning."""
+    """Delete rows, and return any warning. On a full disk, remove the reserve and then spare weights to make room."""
     with suppress(DiskFull):
         delete()
         return []
@@ -102,19 +103,19 @@ def _with_room(db: Database, delete: Callable[[], None]) -> list[str]:
             f"The disk that holds {db.path} is full, with no weights left to remove, and deleting results takes a "
             "little room. Free about 10 MB, and try again."
         ) from None
-    return ["The disk was full, so all spare weights were pruned too."]
+    return [Note("caveat", "The disk was full, so all spare weights were pruned too.")]
 
 
 def _check_deletable(db: Database, runs: Sequence[RunRecord]) -> None:
     for study_id in sorted({run.study for run in runs}):
         if any(reads.status_counts(db, study_id)[status] for status in ACTIVE):
-            raise InputError(f"Study {study_id} is still training. Stop it first.")
+            raise InputError(f"Study {study_id} is still training.", RunCommand("stop", study=study_id))
     fusions = retention.fusions_of(db, [run.id for run in runs])
     if fusions:
-        flags = " ".join(f"--run {fusion}" for fusion in fusions)
+        flags = tuple(word for fusion in fusions for word in ("--run", str(fusion)))
         raise InputError(
-            f"These runs are members of a fusion (run {some(fusions)}). "
-            f"Delete that first, with `framing-tui delete {flags}`."
+            f"These runs are members of a fusion (run {some(fusions)}), which cannot do without them.",
+            RunCommand("delete", flags, purpose="To delete the fusion first"),
         )
 
 
@@ -135,7 +136,7 @@ def _prune_weights(db: Database) -> None:
 
 @contextmanager
 def _lock_unless_full(db: Database) -> Iterator[None]:
-    """For removing files. Where the disk is too full for the lock, nobody else can be writing either."""
+    """Hold the write lock while files are removed. If the disk is too full for it, nobody else can write either."""
     with nullcontext() if db.disk_full else db.writing():
         yield
     if db.disk_full:
@@ -143,13 +144,17 @@ def _lock_unless_full(db: Database) -> Iterator[None]:
 
 
 def _shrunk(db: Database, before: int, warnings: list[str]) -> Freed:
+    """Give back the space that deleting has left unused, and report how much has been freed in all."""
+    needed = 0
     if not db.read_only:
         base_models.remove_spare_copies(db)
-    if not db.read_only and (needed := vacuum(db)):
-        warnings.append(
+        needed = vacuum(db)
+    if needed:
+        text = (
             f"{db.path.name} holds {unused_bytes(db) / 1e6:,.1f} MB of deleted results, and giving them back takes "
-            f"{needed / 1e6:,.1f} MB of free space for a moment. Free that much, then run `framing-tui prune`."
+            f"{needed / 1e6:,.1f} MB of free space for a moment."
         )
+        warnings.append(Note("advice", text, RunCommand("prune", purpose="Once that much is free")))
     return Freed(max(0, before - _bytes_held(db)), warnings)
 
 
@@ -162,7 +167,7 @@ def _needed_by_queue(db: Database) -> set[str]:
 
 
 def pin(db: Database, run_ids: Sequence[int], pinned: bool = True) -> list[RunRecord]:
-    """Keep these runs' final weights for good. Returns the runs that were queued to rebuild pruned ones."""
+    """Keep these runs' final weights for good, or stop doing so. Return the runs that were queued to rebuild pruned ones."""
     if pinned and not db.read_only:
         trained = [run for run in _with_members(db, run_ids) if run.arm != FUSION]
         for setup in contents.setups(db, [run.setup for run in trained]).values():
@@ -180,7 +185,7 @@ def all_pinned(db: Database, run_ids: Sequence[int]) -> bool:
 
 
 def lacking_weights(db: Database, run_ids: Sequence[int]) -> list[RunRecord]:
-    """The finished runs among these, and within their fusions, whose final weights are not on disk."""
+    """Return the finished runs among these, and within their fusions, whose final weights are not on disk."""
     return reads.runs_by_id(db, weights.pruned_runs(db, _with_members(db, run_ids)))
 
 

@@ -1,4 +1,4 @@
-"""Waiting for a study to end."""
+"""Follows a study until it ends, for the commands and the Python API."""
 
 import time
 from collections import Counter
@@ -23,8 +23,9 @@ class StudyProgress(NamedTuple):
 
 
 def follow_study(db: Database, study_id: int, last_notice: int) -> Iterator[str | StudyProgress]:
-    """Until none of its runs is queued or running: its progress, and each piece of news after `last_notice`, once."""
-    said: set[str] = set()
+    """Yield the study's progress and each notice after `last_notice`, until none of its runs is queued or running."""
+    devices: set[str] = set()
+    said_trouble = False
     left, estimated = None, 0.0
     while True:
         db.check_in_place()
@@ -35,10 +36,14 @@ def follow_study(db: Database, study_id: int, last_notice: int) -> Iterator[str 
         if not any(counts[status] for status in ACTIVE):
             return
         status = engine_status(db)
-        news = {worker.device: f"Training on {worker.device}." for worker in status.workers if worker.device}
-        news |= {"hung": status.trouble} if status.trouble else {}
-        yield from (text for topic, text in news.items() if topic not in said)
-        said.update(news)
+        for worker in status.workers:
+            if worker.device and worker.device not in devices:
+                devices.add(worker.device)
+                reason = ", as torch cannot use the GPU" if worker.cpu_fallback else ""
+                yield f"Training on {worker.device}{reason}."
+        if status.trouble and not said_trouble:
+            said_trouble = True
+            yield status.trouble
         if time.monotonic() - estimated > _ESTIMATE_SECONDS:
             left, estimated = seconds_left(db, study_id), time.monotonic()
         busy = [worker for worker in status.workers if worker.stage]

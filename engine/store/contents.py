@@ -1,4 +1,4 @@
-"""Reading the large things: snapshots, setups and probabilities."""
+"""Reads what must be parsed or is large: stored corpora, setups, study definitions and probabilities."""
 
 import json
 from collections.abc import Iterable
@@ -62,7 +62,7 @@ def operation_of(db: Database, run: RunRecord) -> Operation:
 
 
 def settings_of(db: Database, run: RunRecord, setup: Setup) -> Settings:
-    """The setup's settings with the run's own operational ones."""
+    """Return the setup's settings together with the run's own operational ones, such as its device."""
     return setup.settings.model_copy(update=dict(operation_of(db, run)))
 
 
@@ -74,7 +74,7 @@ def definition(db: Database, study: StudyRecord) -> Study:
 
 
 def _stored(db: Database, group: type[_Group], text: str) -> _Group:
-    """A setting that came after they were stored gets its default."""
+    """Parse stored settings. A setting that was added after they were stored gets its default."""
     try:
         return group.model_validate_json(text)
     except ValidationError as error:
@@ -89,7 +89,7 @@ def _from_a_newer_version(db: Database, what: str) -> InputError:
 
 
 def probabilities(db: Database, stage: str, texts: Iterable[str]) -> dict[str, Probabilities]:
-    """By the digests of `Setup.blocks`: a row a document of `partition`, a column a label of `trained_labels`."""
+    """Return a stage's stored arrays by the digests in `Setup.blocks`. Rows are documents, and columns are labels."""
     sql = f"SELECT texts, labels, probabilities FROM predictions WHERE stage = ? AND texts {IN_LIST}"
     return {
         digest: np.frombuffer(content, dtype="<f4").reshape(-1, labels)

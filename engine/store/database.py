@@ -1,23 +1,28 @@
-"""Opens runs.db safely, from any number of processes and threads."""
+"""Opens runs.db safely, from any number of processes and threads.
+
+Every change goes through `Database.writing`. That takes the write lock, checks that the file has not been moved or
+overwritten since it was opened, and stores a new stamp (see `stamps.py`).
+"""
 
 import os
 import socket
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from framing.data.errors import DiskFull, InputError
+from framing.data.notes import RunCommand, UseFlag
 from framing.engine.store import stamps
 from framing.engine.store.engine_lock import engine_lives
 from framing.engine.store.folder import (
     Folder,
-    disk_full_message,
     file_system_of,
     identity_of,
+    is_disk_full,
     is_networked,
     make_shareable,
 )
@@ -29,6 +34,7 @@ if TYPE_CHECKING:
 OLDEST_SQLITE = (3, 26, 0)
 _BUSY_SECONDS = 120
 _ELSEWHERE_SECONDS = 60
+_ANOTHER_DATABASE = UseFlag("db", "FILE", purpose="To work in another database")
 Parameters = Sequence[Any] | Mapping[str, Any]
 
 
@@ -45,6 +51,7 @@ class Database:
     def __init__(self, path: Path | str) -> None:
         self.path = Path(path).expanduser().resolve()
         self.folder = Folder(self.path.with_name(f"{self.path.name}.files"))
+        self._log, self._log_index = Path(f"{self.path}-wal"), Path(f"{self.path}-shm")
         self._local = threading.local()
         if sqlite3.sqlite_version_info < OLDEST_SQLITE:
             raise InputError(
@@ -52,81 +59,93 @@ class Database:
                 "Install it with a Python from conda or uv, which bring their own SQLite."
             )
         if self.path.is_dir() or not self.path.parent.is_dir():
-            raise InputError(f"{self.path} cannot be a database file. Give --db a file in an existing folder.")
+            text = f"{self.path} cannot be a database file. It must be a file in an existing folder."
+            raise InputError(text, _ANOTHER_DATABASE)
         self.open()
 
     def open(self) -> None:
-        """On a disk that is too full for SQLite's log, this opens it read-only. Call it again once there is room."""
+        """Open the file. On a disk that is too full for SQLite's log it is read-only, until this is called again."""
         self.close()
-        self._reads_a_copy = False
-        self._refusal = f"{self.path} is read-only: it can be browsed, not changed. Copy it, or use --db."
-        self.read_only = not (_writable(self.path.parent) and (not self.path.exists() or _writable(self.path)))
-        self.disk_full = False
+        self._reads_a_copy = self.disk_full = False
+        self.read_only = not _writable(self.path.parent) or (self.path.exists() and not _writable(self.path))
         if self.read_only and not self.path.exists():
-            raise InputError(f"{self.path.parent} is read-only, so {self.path.name} cannot be made. Choose with --db.")
+            raise InputError(f"{self.path.parent} is read-only, so {self.path.name} cannot be made.", _ANOTHER_DATABASE)
         try:
             if not self.read_only:
                 make_shareable(self.path)
             self._remember_file()
             self._prepare_even_if_full()
         except (sqlite3.DatabaseError, OSError) as error:
-            cause = f"cannot be opened as a database: {error}. It is left as it is. Name another with --db."
-            if disk_full_message(error, self.path):
-                cause = f"cannot be opened, as its disk is full. Files in {self.folder.root}/weights can be deleted."
-            raise InputError(f"{self.path} {cause}") from None
+            if is_disk_full(error, self.path):
+                raise InputError(
+                    f"{self.path} cannot be opened, as its disk is full. "
+                    f"The files in {self.folder.root}/weights can be deleted."
+                ) from None
+            text = f"{self.path} cannot be opened as a database: {error}. It is left as it is."
+            raise InputError(text, _ANOTHER_DATABASE) from None
 
     def _remember_file(self) -> None:
         """Note which file this is, for `check_in_place`. Refuse a log that would corrupt it."""
         self._identity = identity_of(self.path)
         self._modified = self.path.stat().st_mtime_ns
         self._stamp = stamps.NO_STAMP
-        if self.path.stat().st_size:  # SQLite itself discards a log beside an empty file
-            stamp = stamps.checked_stamp(self.path)
-            if stamp is None:
-                raise InputError(
-                    f"{self.path}-wal is the log of another database, which {self.path.name} has replaced. Opening "
-                    f"them together would corrupt it, so nothing was touched. Remove {self.path}-wal and "
-                    f"{self.path}-shm, then try again."
-                )
-            self._stamp = stamp
+        self._overwritten = False
+        if not self.path.stat().st_size:  # SQLite itself discards a log beside an empty file
+            return
+        stamp = stamps.checked_stamp(self.path)
+        if stamp is None:
+            raise InputError(
+                f"{self._log} is the log of another database, which {self.path.name} has replaced. Opening them "
+                f"together would corrupt it, so nothing was touched. Remove {self._log} and {self._log_index}, then "
+                "try again."
+            )
+        self._stamp = stamp
 
     def _prepare_even_if_full(self) -> None:
         try:
             self._prepare()
         except (sqlite3.OperationalError, OSError) as error:
-            full = disk_full_message(error, self.path)
-            if not full or not self.path.stat().st_size:
+            if not is_disk_full(error, self.path) or not self.path.stat().st_size:
                 raise
             self.close()
-            self.read_only, self.disk_full, self._refusal = True, True, full
+            self.read_only = self.disk_full = True
             self._prepare()
 
     def check_in_place(self) -> None:
         """Raise InputError if the file has been removed, moved or overwritten. SQLite would carry on regardless."""
+        if not self._overwritten and identity_of(self.path) == self._identity:
+            self._look_for_overwriting()
         message = f"{self.path} has been removed, moved or replaced. Start framing-tui again."
-        try:
-            state = self.path.stat()
-        except (FileNotFoundError, NotADirectoryError):
-            raise InputError(message) from None
-        if (state.st_dev, state.st_ino) != self._identity:
+        if self._overwritten:
+            raise Overwritten(message)
+        if identity_of(self.path) != self._identity:
             raise InputError(message)
-        if state.st_mtime_ns != self._modified:
-            stamp = stamps.checked_stamp(self.path, self._stamp)
-            if stamp is None:
-                if identity_of(self.path) != self._identity:  # it was moved during the check
-                    raise InputError(message)
-                self._discard_log()
-                raise Overwritten(message)
-            self._stamp, self._modified = stamp, state.st_mtime_ns
+
+    def _look_for_overwriting(self) -> None:
+        try:
+            modified = self.path.stat().st_mtime_ns
+        except (FileNotFoundError, NotADirectoryError):
+            return
+        if modified == self._modified:
+            return
+        stamp = stamps.checked_stamp(self.path, self._stamp)
+        # Another process may have noticed first, and discarded the log that this connection still has open.
+        our_log = getattr(self._local, "log", None)
+        has_lost_log = our_log is not None and our_log != identity_of(self._log)
+        if stamp and not has_lost_log:
+            self._stamp, self._modified = stamp, modified
+        elif identity_of(self.path) == self._identity:  # or else it was moved during the check
+            self._overwritten = True
+            self._discard_log()
 
     def _discard_log(self) -> None:
         """Empty and remove the log of an overwritten file, so that no process can replay it into the new content."""
-        log = Path(f"{self.path}-wal")
-        if not self.read_only and stamps.checked_stamp(self.path) is None:
-            with suppress(OSError):
-                os.truncate(log, 0)
-                log.unlink()
-                Path(f"{self.path}-shm").unlink()
+        if self.read_only or self._reads_a_copy or stamps.checked_stamp(self.path) is not None:
+            return
+        with suppress(OSError):
+            os.truncate(self._log, 0)
+            self._log.unlink()
+            self._log_index.unlink()
 
     @property
     def connection(self) -> sqlite3.Connection:
@@ -161,11 +180,30 @@ class Database:
         values = self.column(sql, parameters)
         return values[0] if values else None
 
+    def insert(self, table: str, row: Mapping[str, Any]) -> int:
+        """Add a row through sqlite-utils, and return its id."""
+        row_id = self.tables.table(table).insert(dict(row)).last_rowid
+        assert row_id is not None
+        return row_id
+
+    def insert_all(self, table: str, rows: Iterable[dict[str, Any]]) -> None:
+        """Add rows through sqlite-utils. A row whose key is there already stays as it is."""
+        self.tables.table(table).insert_all(rows, ignore=True)
+
+    def update(self, table: str, key: str | int, **values: Any) -> None:
+        """Change the row with this primary key through sqlite-utils. The row must exist."""
+        self.tables.table(table).update(key, values)
+
+    def delete(self, table: str, where: str = "1", parameters: Sequence[Any] = ()) -> None:
+        self.tables.table(table).delete_where(where, parameters)
+
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Open a transaction that takes the write lock at once, so that it waits its turn and never deadlocks."""
+        if self.disk_full:
+            raise self._disk_full_error()
         if self.read_only:
-            raise DiskFull(self._refusal) if self.disk_full else InputError(self._refusal)
+            raise InputError(f"{self.path} is read-only: it can be browsed, not changed. Copy it.", _ANOTHER_DATABASE)
         if self.connection.in_transaction:
             yield
             return
@@ -181,12 +219,19 @@ class Database:
                     stamp = stamps.next_stamp(self.value("SELECT current FROM stamp"))
                     self.execute("UPDATE stamp SET previous = current, current = ?", [stamp])
         except sqlite3.OperationalError as error:
-            full = disk_full_message(error, self.path)
-            if full:
-                raise DiskFull(full) from None
+            if is_disk_full(error, self.path):
+                raise self._disk_full_error() from None
             raise
         for action in actions:
             action()
+
+    def _disk_full_error(self) -> DiskFull:
+        text = f"The disk that holds {self.path} is full. Free some space, then try again or resume."
+        return DiskFull(text, RunCommand("prune", purpose="To remove spare weights"))
+
+    def mark_changed(self) -> None:
+        """Within `writing`, have a new stamp stored although no row changed, as after moving the file's pages."""
+        self.execute("UPDATE stamp SET current = current")
 
     def after_commit(self, action: Callable[[], object]) -> None:
         """Within `writing`, put off an action, such as removing a file, until the transaction is safely stored."""
@@ -210,6 +255,9 @@ class Database:
         connection.execute("PRAGMA foreign_keys = ON")
         connection.execute("PRAGMA wal_autocheckpoint = 1")  # so that the file is whole without its log
         connection.execute("PRAGMA secure_delete = OFF")  # which would take as much room as it frees
+        if not self.read_only:
+            connection.execute("PRAGMA user_version")  # the first read opens the log
+            self._local.log = identity_of(self._log)
         return connection
 
     def _prepare(self) -> None:
@@ -257,6 +305,8 @@ class Database:
         while True:
             try:
                 self.value(f"PRAGMA journal_mode = {journal}")
+                self.value("PRAGMA user_version")
+                self._local.log = identity_of(self._log)
                 return
             except sqlite3.OperationalError as error:  # this pragma does not always wait for readers by itself
                 if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
@@ -307,8 +357,10 @@ def _checked_version(connection: sqlite3.Connection, path: Path) -> int:
 def _read_only_uri(path: Path, disk_full: bool) -> str:
     """A reader cannot create a log. Where there is none, nobody is writing, so the file is opened as immutable."""
     log = Path(f"{path}-wal")
-    at_rest = not is_networked(file_system_of(path)) and (not log.exists() or (disk_full and not log.stat().st_size))
-    return path.as_uri() + ("?mode=ro&immutable=1" if at_rest else "?mode=ro")
+    has_no_log = not log.exists() or (disk_full and not log.stat().st_size)
+    if has_no_log and not is_networked(file_system_of(path)):
+        return f"{path.as_uri()}?mode=ro&immutable=1"
+    return f"{path.as_uri()}?mode=ro"
 
 
 def _writable(path: Path) -> bool:

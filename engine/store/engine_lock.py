@@ -25,7 +25,7 @@ def engine_lives(folder: Folder) -> bool:
 
 
 def acquire(folder: Folder) -> int | None:
-    """The locked descriptor, or None where an engine holds the lock."""
+    """Take the lock and return its file descriptor, or return None if an engine holds it."""
     folder.root.mkdir(exist_ok=True)
     descriptor = os.open(folder.root / _NAME, os.O_RDWR | os.O_CREAT, 0o666)
     while not _try(descriptor, fcntl.LOCK_EX):
@@ -37,7 +37,7 @@ def acquire(folder: Folder) -> int | None:
 
 
 def is_in_place(folder: Folder, descriptor: int) -> bool:
-    """Whether the file that it locks is still the folder's."""
+    """Return whether the locked file still lies in the folder. It does not once the folder has been moved."""
     held = os.fstat(descriptor)
     return identity_of(folder.root / _NAME) == (held.st_dev, held.st_ino)
 

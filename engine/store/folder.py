@@ -1,4 +1,7 @@
-"""The folder beside the database. Nothing stored names it, so the pair can be moved together."""
+"""The folder beside the database, and facts about the file system that both lie on.
+
+Nothing in the database names the folder, so the two can be moved together.
+"""
 
 import errno
 import os
@@ -10,6 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+
+from framing.data.errors import DiskFull
 
 _UNFINISHED = ".unfinished"
 _RESERVE_BYTES = 1 << 20
@@ -24,8 +29,13 @@ class Folder:
         return self.root / "engine.log"
 
     @property
+    def on_finish_log(self) -> Path:
+        """Holds the output of the commands that users asked to run when a study ends."""
+        return self.root / "on-finish.log"
+
+    @property
     def corpora(self) -> Path:
-        """Those that were given as DataFrames."""
+        """Holds the corpora that were given to the Python API as DataFrames."""
         return self.root / "corpora"
 
     @property
@@ -38,12 +48,12 @@ class Folder:
 
     @property
     def scores(self) -> Path:
-        """Its number rises whenever scoring changes, which leaves the old file unread."""
-        return self.root / "scores-1.db"
+        """The score cache. The number in its name rises whenever scoring changes, so that the old file goes unread."""
+        return self.root / "scores-2.db"
 
     @property
     def reserve(self) -> Path:
-        """Ballast, to drop when the disk is full: even deleting rows takes a little room."""
+        """This file is removed to make room when the disk is full, because even deleting rows takes a little."""
         return self.root / "reserve"
 
     def keep_reserve(self) -> None:
@@ -70,8 +80,9 @@ class Folder:
 
     def remove_unfinished(self) -> None:
         """Remove what killed writers left. Only the engine may call this, before it starts a worker."""
-        for path in (*self.root.glob(f"*/*{_UNFINISHED}"), *self.root.glob("*/.tmp*")):  # the latter are safetensors'
-            path.unlink(missing_ok=True)
+        for pattern in (f"*/*{_UNFINISHED}", "*/.tmp*"):  # safetensors makes the second kind
+            for path in self.root.glob(pattern):
+                path.unlink(missing_ok=True)
 
     def _sizes(self, name: str) -> dict[str, int]:
         sizes = {}
@@ -101,41 +112,55 @@ _NETWORKED = (
     *("nfs", "cifs", "smb", "lustre", "gpfs", "beegfs", "ceph", "glusterfs", "sshfs", "afs", "9p", "panfs"),
     *("wekafs", "gfs2", "ocfs2", "virtiofs", "juicefs", "daos", "dfuse", "dvs"),
 )
-_FULL = "The disk that holds"
-_NEXT_TO_NOTHING = 1 << 16
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_NEXT_TO_NOTHING_BYTES = 1 << 16
 
 
 def file_system_of(path: Path) -> str:
-    mounts = [mount for mount in psutil.disk_partitions(all=True) if path.is_relative_to(mount.mountpoint)]
-    return max(reversed(mounts), key=lambda mount: len(mount.mountpoint)).fstype if mounts else "unknown"
+    """Return the type of the file system that is mounted nearest to the path, such as "ext4" or "nfs4"."""
+    file_system, longest = "unknown", 0
+    for mount in psutil.disk_partitions(all=True):
+        if path.is_relative_to(mount.mountpoint) and len(mount.mountpoint) >= longest:
+            file_system, longest = mount.fstype, len(mount.mountpoint)
+    return file_system
 
 
 def is_networked(file_system: str) -> bool:
     return file_system.lower().removeprefix("fuse.").startswith(_NETWORKED)
 
 
+def is_disk_full(error: BaseException, place: Path) -> bool:
+    """Return whether a full disk caused an error that arose while writing to `place`."""
+    if isinstance(error, DiskFull):
+        return True
+    if isinstance(error, sqlite3.OperationalError):
+        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
+            return True
+        try:  # SQLite reports a log that cannot grow as a mere I/O error
+            return shutil.disk_usage(place.parent).free < _NEXT_TO_NOTHING_BYTES
+        except OSError:
+            return False
+    if isinstance(error, OSError) and error.errno is not None:
+        return error.errno in _NO_ROOM
+    # safetensors gives no error number, and only quotes the operating system's description of it.
+    return any(os.strerror(number) in str(error) for number in _NO_ROOM)
+
+
 def disk_full_message(error: BaseException, place: Path) -> str:
-    """Empty where that is not the cause. SQLite reports a log that cannot grow as a mere I/O error."""
-    reasons = ("disk is full", *map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)))
-    full = any(reason in str(error) for reason in reasons)
-    if not full and isinstance(error, sqlite3.OperationalError):
-        with suppress(OSError):
-            full = shutil.disk_usage(place.parent).free < _NEXT_TO_NOTHING
-    return f"{_FULL} {place} is full. Free some space, as `framing-tui prune` does, then try again or resume." * full
-
-
-def is_disk_full(message: str) -> bool:
-    return _FULL in message
+    """Return what to tell the user if a full disk caused the error, or else an empty string."""
+    if not is_disk_full(error, place):
+        return ""
+    return f"The disk that holds {place} is full. Free some space, for example by pruning weights, and then resume."
 
 
 def make_shareable(path: Path) -> None:
-    """Make the file under the umask, if it is new. SQLite would take the group's right to write from it."""
+    """Create the file with the permissions that the umask allows. SQLite would deny the group the right to write."""
     with suppress(FileExistsError):
         os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o666))
 
 
 def identity_of(path: Path) -> tuple[int, int] | None:
-    """Changes when another file takes its place, for as long as someone holds it open. None once it is gone."""
+    """Return the file's device and inode, or None if it is gone. They change when another file takes its place."""
     try:
         state = path.stat()
     except (FileNotFoundError, NotADirectoryError):

@@ -1,4 +1,4 @@
-"""Someone else's database, as a checked copy in today's format. The file itself is only read."""
+"""Opens someone else's database for a merge, as a checked copy in today's format. The file itself is only read."""
 
 import re
 import sqlite3
@@ -24,6 +24,7 @@ _FAULTS = {
     "a stage precedes its parent": "SELECT 1 FROM stages JOIN stages AS parents ON parents.key = stages.parent"
     " WHERE length(parents.stream) >= length(stages.stream)",
     "predictions are cut": "SELECT 1 FROM predictions WHERE labels < 1 OR length(probabilities) % (4 * labels)",
+    "a run's settings are not JSON": "SELECT 1 FROM runs WHERE NOT json_valid(operation)",
     "a run has no known status": "SELECT 1 FROM runs WHERE status NOT IN"
     " ('queued', 'running', 'done', 'stopped', 'interrupted', 'failed')",
 }
@@ -37,7 +38,7 @@ def foreign_database(path: Path, ours: Database) -> Iterator[Database]:
         other = PrivateCopy(path)
         _check(other, _layout(ours))
     except InputError as error:
-        raise InputError(f"{error} Nothing was merged.") from None
+        raise InputError(f"{error.text} Nothing was merged.", *error.fixes) from None
     except (sqlite3.DatabaseError, zlib.error, ValueError, TypeError, LookupError, AttributeError) as error:
         raise InputError(f"{path} is damaged, or is not a runs.db: {error}. Nothing was merged.") from None
     with closing(other):
@@ -51,7 +52,7 @@ def _layout(db: Database) -> set[tuple[str, str]]:
 
 
 def _check(db: Database, layout: set[tuple[str, str]]) -> None:
-    """Keys and revisions become the names of files, so each must be as we would have made it."""
+    """Raise ValueError if the database is unsound. Keys and revisions become file names, so their form is checked."""
     if not layout <= _layout(db):
         raise ValueError("it lacks a table or a column")
     for fault, sql in _FAULTS.items():
@@ -64,9 +65,11 @@ def _check(db: Database, layout: set[tuple[str, str]]) -> None:
         raise ValueError("a stage's key is no digest")
     revisions = {setup.revision for setup in setups.values()}
     for key in {setup.supplement for setup in setups.values()}:
-        if (supplement := contents.supplement(db, key)).key != key:
+        supplement = contents.supplement(db, key)
+        if supplement.key != key:
             raise ValueError("a stored supplement is not the one that its key names")
-        revisions |= {supplement.translator_revision} - {""}
+        if supplement.translator_revision:
+            revisions.add(supplement.translator_revision)
     if not all(map(_REVISION.fullmatch, revisions)):
         raise ValueError("a model's revision is no commit and no digest")
     if any(contents.corpus(db, key).key != key for key in {setup.corpus for setup in setups.values()}):

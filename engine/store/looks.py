@@ -1,4 +1,4 @@
-"""Which seeds make a comparison's first planned look. Every other look at it is tested more strictly.
+"""Decides which seeds make a comparison's first planned look. Any other look is tested more strictly.
 
 A comparison is a recipe, which names the test set, and a set of orders, whichever study holds it. The first launch with
 enough seeds for a verdict plans its first look, and later studies inherit that plan. Each study stores the plan,
@@ -39,9 +39,19 @@ def store_first_looks(db: Database, study_id: int, *, planned_now: bool) -> None
     """Call within `db.writing()`. A look that is planned now comes after those of all other studies."""
     study = reads.study(db, study_id)
     inherited = _inherited(db, study, before=math.inf if planned_now else study.id)
-    possible = zip(_either(_stored(study), inherited), _planned(db, study), strict=True)
-    texts = [None if seeds is None or own is None else json.dumps(sorted(seeds)) for seeds, own in possible]
-    db.execute("UPDATE studies SET first_look = ?, first_confirmation = ? WHERE id = ?", [*texts, study_id])
+    looks, own = _either(_stored(study), inherited), _planned(db, study)
+    # A look is stored only once the study itself has the seeds for one.
+    launched = None if own.launched is None else _as_json(looks.launched)
+    confirming = None if own.confirming is None else _as_json(looks.confirming)
+    db.update("studies", study_id, first_look=launched, first_confirmation=confirming)
+
+
+def _as_json(seeds: frozenset[int] | None) -> str | None:
+    return None if seeds is None else json.dumps(sorted(seeds))
+
+
+def _from_json(text: str | None) -> frozenset[int] | None:
+    return None if text is None else frozenset(json.loads(text))
 
 
 def _inherited(db: Database, study: StudyRecord, before: float) -> FirstLooks:
@@ -63,12 +73,13 @@ def _inherited(db: Database, study: StudyRecord, before: float) -> FirstLooks:
 
 
 def _stored(study: StudyRecord) -> FirstLooks:
-    texts = study.first_look, study.first_confirmation
-    return FirstLooks(*(None if text is None else frozenset(json.loads(text)) for text in texts))
+    return FirstLooks(_from_json(study.first_look), _from_json(study.first_confirmation))
 
 
 def _either(preferred: FirstLooks, other: FirstLooks) -> FirstLooks:
-    return FirstLooks(*(second if first is None else first for first, second in zip(preferred, other, strict=True)))
+    launched = other.launched if preferred.launched is None else preferred.launched
+    confirming = other.confirming if preferred.confirming is None else preferred.confirming
+    return FirstLooks(launched, confirming)
 
 
 def _selects(db: Database, study: StudyRecord) -> bool:
@@ -85,13 +96,17 @@ def _planned(db: Database, study: StudyRecord) -> FirstLooks:
     if _selects(db, study):
         added = db.column("SELECT seed FROM runs WHERE study = ? AND seed >= ?", [study.id, definition.seed_range.stop])
         confirming = frozenset(added or definition.confirming_seeds)
-    return FirstLooks(*(seeds if len(seeds) >= FEWEST_SEEDS else None for seeds in (launched, confirming)))
+    return FirstLooks(
+        launched if len(launched) >= FEWEST_SEEDS else None, confirming if len(confirming) >= FEWEST_SEEDS else None
+    )
 
 
 def _comparisons(db: Database, study_id: int) -> set[_Comparison]:
-    """Each round of a search is one, and so is its winner."""
+    """Return the comparisons that a study holds. Each round of a search is one, and so is its winner."""
     orders: defaultdict[tuple[str, int], set[str]] = defaultdict(set)
     sql = "SELECT recipe, runs.seed, arm, language_order FROM runs JOIN setups ON setups.id = setup WHERE study = ?"
     for recipe, seed, arm, order in db.execute(sql, [study_id]):
-        orders[recipe, seed].update([order] if arm == "ordered" else [])
+        own = orders[recipe, seed]
+        if arm == "ordered":
+            own.add(order)
     return {(recipe, frozenset(own)) for (recipe, _), own in orders.items()}

@@ -13,7 +13,7 @@ _OF_RECIPE = "setup IN (SELECT id FROM setups WHERE recipe = (SELECT recipe FROM
 
 
 def pairings(db: Database, runs: Sequence[RunRecord]) -> dict[int, str]:
-    """By id. See `identity.pairing`."""
+    """Return a key for each run's id. Runs may be paired if their keys are equal (see `identity.pairing`)."""
     sql = (
         "SELECT runs.id, recipe, step FROM runs JOIN setups ON setups.id = setup"
         " JOIN run_stages ON run = runs.id AND position = 1 JOIN stages ON key = stage"
@@ -42,6 +42,21 @@ def finished_shuffled(db: Database, setups: Iterable[str]) -> list[int]:
         f" AND (recipe, runs.seed) IN (SELECT recipe, seed FROM setups WHERE id {reads.IN_LIST})"
     )
     return db.column(sql, [reads.as_list(setups)])
+
+
+def shuffled_runs(db: Database, setup_ids: Iterable[str]) -> list[RunRecord]:
+    """Return the shuffled runs, finished or not, that have the recipe and the seed of one of these setups."""
+    clauses = (
+        "JOIN setups ON setups.id = setup WHERE arm = 'shuffled'"
+        f" AND (recipe, runs.seed) IN (SELECT recipe, seed FROM setups WHERE id {reads.IN_LIST}) ORDER BY runs.id"
+    )
+    return reads.select_runs(db, clauses, [reads.as_list(setup_ids)])
+
+
+def runs_of_order(db: Database, run: RunRecord) -> list[RunRecord]:
+    """Return the runs with the same study, system, arm and order as this one, by seed. It is among them."""
+    clauses = "WHERE study = ? AND system = ? AND arm = ? AND language_order = ? ORDER BY seed, id"
+    return reads.select_runs(db, clauses, [run.study, run.system, run.arm, ",".join(run.order)])
 
 
 def finished_seeds(db: Database, run: RunRecord) -> list[RunRecord]:

@@ -1,4 +1,7 @@
-"""What users change: adding studies, and stopping, resuming and reordering them. Call within `db.writing()`."""
+"""Adds studies to the queue, and stops, resumes and reorders them. Call these within `db.writing()`.
+
+Each change raises `queue_version`, which tells a running engine to read the queue again.
+"""
 
 import json
 import time
@@ -19,21 +22,25 @@ from framing.engine.study.rows import Supplement
 from framing.engine.study.settings import Operation
 from framing.engine.study.tree import PlannedRun, Setup, Stage
 
-_NEXT_POSITION = "(SELECT coalesce(max(position), 0) + 1 FROM studies)"
-
 
 def add_study(db: Database, plan: Plan, inputs: str | None = None) -> int:
-    contents: list[Corpus | Supplement] = [*plan.corpora.values(), *plan.supplements.values()]
-    for content in contents:
-        if not db.value("SELECT 1 FROM snapshots WHERE key = ?", [content.key]):
-            db.execute("INSERT INTO snapshots VALUES (?, ?)", [content.key, content.to_bytes()])
-    study, notice = plan.study, " ".join({corpus.notice for corpus in plan.corpora.values()})
-    study_id = db.execute(
-        "INSERT INTO studies (name, created, source, preset, notice, definition, inputs, position)"
-        f" VALUES (?, ?, ?, ?, ?, ?, ?, {_NEXT_POSITION})",
-        [study.name, time.time(), study.data, study.preset, notice, study.to_toml(), inputs],
-    ).lastrowid
-    assert study_id is not None
+    """Store a study with its corpora, queue its runs, and return its id. `inputs` describes the files that it read."""
+    snapshots: list[Corpus | Supplement] = [*plan.corpora.values(), *plan.supplements.values()]
+    for snapshot in snapshots:
+        if not db.value("SELECT 1 FROM snapshots WHERE key = ?", [snapshot.key]):
+            db.insert("snapshots", {"key": snapshot.key, "content": snapshot.to_bytes()})
+    study = plan.study
+    row = {
+        "name": study.name,
+        "created": time.time(),
+        "source": study.data,
+        "preset": study.preset,
+        "notice": " ".join(dict.fromkeys(corpus.notice for corpus in plan.corpora.values())),
+        "definition": study.to_toml(),
+        "inputs": inputs,
+        "position": last_position(db),
+    }
+    study_id = db.insert("studies", row)
     add_runs(db, study_id, plan.runs)
     store_first_looks(db, study_id, planned_now=True)
     if study.most_seeds:
@@ -42,48 +49,68 @@ def add_study(db: Database, plan: Plan, inputs: str | None = None) -> int:
     return study_id
 
 
+def last_position(db: Database) -> int:
+    """Return the position of a study that joins the end of the queue."""
+    return int(db.value("SELECT coalesce(max(position), 0) + 1 FROM studies"))
+
+
 def add_runs(db: Database, study_id: int, runs: Sequence[PlannedRun]) -> None:
-    """Their snapshots are stored already. Runs whose stages all have results are done at once."""
+    """Queue runs whose corpora are stored already. A run whose stages all have results is done at once."""
+    setups = {run.setup.id: run.setup for run in runs}
     stages = {stage.key: stage for run in runs for stage in run.path}
-    _insert(db, "setups", map(_setup_row, {run.setup.id: run.setup for run in runs}.values()))
-    _insert(db, "stages", map(_stage_row, stages.values()))
+    db.insert_all("setups", map(_setup_row, setups.values()))
+    db.insert_all("stages", map(_stage_row, stages.values()))
     scored = reads.scored(db, stages)
-    ids: list[int] = []
     done: list[bool] = []
     for run in runs:
         has_results = all((stage.key, run.setup.scope) in scored for stage in run.path)
         done.append(has_results and all(done[member] for member in run.members))
-        ids.append(_add_run(db, study_id, run, [ids[member] for member in run.members], done[-1]))
+    db.insert_all("runs", (_run_row(study_id, run, is_done) for run, is_done in zip(runs, done, strict=True)))
+
+    ids = db.column("SELECT id FROM runs ORDER BY id DESC LIMIT ?", [len(runs)])[::-1]
+    steps, members = [], []
+    for run_id, run in zip(ids, runs, strict=True):
+        for position, stage in enumerate(run.path, 1):
+            steps.append({"run": run_id, "position": position, "stage": stage.key})
+        for member in run.members:
+            members.append({"run": run_id, "member": ids[member]})
+    db.insert_all("run_stages", steps)
+    db.insert_all("fusions", members)
     _changed(db)
 
 
 def extend_study(
     db: Database, study_id: int, definition: Study, runs: Sequence[PlannedRun], looks: int, keep_place: bool = False
 ) -> None:
-    """A study with no work left goes last in the queue, unless it is to keep its place."""
+    """Add runs to a study. If it has no work left it goes last in the queue, unless it is to keep its place."""
     store_first_looks(db, study_id, planned_now=False)
-    db.execute(
-        "UPDATE studies SET definition = ?, looks = ?, position = CASE WHEN ? OR id IN"
-        f" (SELECT study FROM runs WHERE {IS_ACTIVE}) THEN position ELSE {_NEXT_POSITION} END WHERE id = ?",
-        [definition.to_toml(), looks, keep_place, study_id],
-    )
+    if not keep_place:
+        _move_last_if_idle(db, study_id)
+    db.update("studies", study_id, definition=definition.to_toml(), looks=looks)
     add_runs(db, study_id, runs)
     store_first_looks(db, study_id, planned_now=True)
 
 
+def _move_last_if_idle(db: Database, study_id: int) -> None:
+    if not db.value(f"SELECT 1 FROM runs WHERE study = ? AND {IS_ACTIVE} LIMIT 1", [study_id]):
+        db.update("studies", study_id, position=last_position(db))
+
+
 def set_last_seed(db: Database, study_id: int, seed: int | None) -> None:
-    db.execute("UPDATE studies SET last_seed = ? WHERE id = ?", [seed, study_id])
+    db.update("studies", study_id, last_seed=seed)
 
 
 def add_fusion(db: Database, study_id: int, name: str, members: Sequence[RunRecord], setup: Setup) -> int:
-    """A finished run that sums the probabilities of finished `members`."""
+    """Add a finished run that sums the probabilities of the finished `members`, and return its id."""
     languages = tuple(dict.fromkeys(language for member in members for language in member.languages))
     run = PlannedRun(name, "", FUSION, (), languages, setup, ())
-    return _add_run(db, study_id, run, [member.id for member in members], done=True)
+    run_id = db.insert("runs", _run_row(study_id, run, done=True))
+    db.insert_all("fusions", ({"run": run_id, "member": member.id} for member in members))
+    return run_id
 
 
 def halt(db: Database, run_ids: Iterable[int], status: str, error: str = "") -> int:
-    """End these runs where they are active, and the fusions that wait for them. Returns how many ended."""
+    """End these runs where they are active, and the fusions that wait for them. Return how many ended."""
     listed = as_list(run_ids)
     ended = db.execute(
         "UPDATE runs SET status = CASE WHEN finished IS NULL THEN ? ELSE 'done' END, error = ?, pid = NULL"
@@ -96,7 +123,7 @@ def halt(db: Database, run_ids: Iterable[int], status: str, error: str = "") -> 
 
 
 def record_engine_death(db: Database) -> None:
-    """For whoever finds the engine's lock free: what was active has been interrupted."""
+    """Store every active run as interrupted. Whoever finds the engine's lock free calls this."""
     halt(db, db.column(f"SELECT id FROM runs WHERE {IS_ACTIVE}"), "interrupted")
     db.execute("UPDATE runs SET pid = NULL WHERE pid IS NOT NULL")
     db.execute("DELETE FROM workers")
@@ -106,11 +133,8 @@ def record_engine_death(db: Database) -> None:
 def requeue(db: Database, run_ids: Iterable[int], operation: dict[str, Any]) -> None:
     """Queue these runs again, changing the operational settings given. A study with no work left goes last."""
     listed = as_list(run_ids)
-    db.execute(
-        f"UPDATE studies SET position = {_NEXT_POSITION} + id WHERE id IN (SELECT study FROM runs WHERE id {IN_LIST})"
-        f" AND id NOT IN (SELECT study FROM runs WHERE {IS_ACTIVE})",
-        [listed],
-    )
+    for study_id in db.column(f"SELECT DISTINCT study FROM runs WHERE id {IN_LIST} ORDER BY study", [listed]):
+        _move_last_if_idle(db, study_id)
     db.execute(
         "UPDATE runs SET status = 'queued', error = '', operation = json_patch(operation, ?)"
         f" WHERE id {IN_LIST} AND NOT {IS_ACTIVE}",
@@ -120,10 +144,9 @@ def requeue(db: Database, run_ids: Iterable[int], operation: dict[str, Any]) -> 
 
 
 def swap_positions(db: Database, first: int, second: int) -> None:
-    positions = [reads.study(db, study_id).position for study_id in (second, first)]
-    db.connection.executemany(
-        "UPDATE studies SET position = ? WHERE id = ?", zip(positions, (first, second), strict=True)
-    )
+    first_position, second_position = reads.study(db, first).position, reads.study(db, second).position
+    db.update("studies", first, position=second_position)
+    db.update("studies", second, position=first_position)
     _changed(db)
 
 
@@ -136,17 +159,16 @@ def _changed(db: Database) -> None:
     db.execute("UPDATE engine SET queue_version = queue_version + 1")
 
 
-def _insert(db: Database, table: str, rows: Iterable[dict[str, Any]]) -> None:
-    for row in rows:
-        db.execute(f"INSERT OR IGNORE INTO {table} ({', '.join(row)}) VALUES (:{', :'.join(row)})", row)
-
-
 def _setup_row(setup: Setup) -> dict[str, Any]:
     return {
-        **{
-            name: getattr(setup, name) for name in ("id", "recipe", "scope", "corpus", "supplement", "revision", "seed")
-        },
+        "id": setup.id,
+        "recipe": setup.recipe,
+        "scope": setup.scope,
+        "corpus": setup.corpus,
+        "supplement": setup.supplement,
         "model": setup.settings.model,
+        "revision": setup.revision,
+        "seed": setup.seed,
         "settings": setup.settings.model_dump_json(exclude=set(Operation.model_fields)),
         "validation": json.dumps(setup.validation),
         "blocks": json.dumps(setup.blocks),
@@ -157,8 +179,8 @@ def _stage_row(stage: Stage) -> dict[str, Any]:
     return {**vars(stage), "label": stage.step.label, "step": json.dumps(stage.step._asdict())}
 
 
-def _add_run(db: Database, study_id: int, run: PlannedRun, members: list[int], done: bool) -> int:
-    row = {
+def _run_row(study_id: int, run: PlannedRun, done: bool) -> dict[str, Any]:
+    return {
         "study": study_id,
         "name": run.name,
         "system": run.system,
@@ -166,14 +188,9 @@ def _add_run(db: Database, study_id: int, run: PlannedRun, members: list[int], d
         "language_order": ",".join(run.order),
         "languages": join_values(run.languages),
         "seed": run.setup.seed,
-        "model": "" if members else run.setup.settings.model,
+        "model": "" if run.arm == FUSION else run.setup.settings.model,
         "setup": run.setup.id,
         "operation": json.dumps(run.setup.settings.of(Operation)),
         "status": "done" if done else "queued",
         "finished": time.time() if done else None,
     }
-    _insert(db, "runs", [row])
-    run_id = int(db.value("SELECT last_insert_rowid()"))
-    _insert(db, "run_stages", ({"run": run_id, "position": n, "stage": s.key} for n, s in enumerate(run.path, 1)))
-    _insert(db, "fusions", ({"run": run_id, "member": member} for member in members))
-    return run_id

@@ -1,11 +1,13 @@
-"""Reading studies, runs, stages and what the engine is doing. Nothing here imports a heavy library."""
+"""Reads studies, runs, stages and what the engine is doing. Nothing here imports a heavy library."""
 
 import json
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from framing.data.errors import InputError
+from framing.data.notes import RunCommand
 from framing.engine.store.database import Database, Parameters
 from framing.engine.store.engine_lock import engine_lives
 from framing.engine.store.records import (
@@ -25,6 +27,7 @@ IN_LIST = "IN (SELECT value FROM json_each(?))"
 IS_ACTIVE = "status IN ('queued', 'running')"
 LAST_STAGE = "(SELECT stage FROM run_stages WHERE run = runs.id ORDER BY position DESC LIMIT 1)"
 _LARGEST_ID = 2**63 - 1
+_LIST_THE_IDS = RunCommand("runs", purpose="To see which there are")
 
 
 def as_list(values: Iterable[object]) -> str:
@@ -32,7 +35,7 @@ def as_list(values: Iterable[object]) -> str:
 
 
 def studies(db: Database) -> list[StudyRecord]:
-    """Newest first."""
+    """Return all studies, the newest first."""
     return [StudyRecord(**row) for row in db.rows("SELECT * FROM studies ORDER BY id DESC")]
 
 
@@ -43,41 +46,49 @@ def newest_study_id(db: Database) -> int | None:
 
 
 def study(db: Database, study_id: int | None = None) -> StudyRecord:
-    """The study with this id, or the newest."""
-    if study_id is None and (study_id := newest_study_id(db)) is None:
-        raise InputError(f"{db.path} holds no study yet. Start one with `framing-tui run`.")
-    if abs(study_id) > _LARGEST_ID or not (rows := db.rows("SELECT * FROM studies WHERE id = ?", [study_id])):
-        raise InputError(f"There is no study {study_id} in {db.path}. `framing-tui runs` lists them.")
+    """Return the study with this id, or by default the one that `newest_study_id` names."""
+    if study_id is None:
+        study_id = newest_study_id(db)
+    if study_id is None:
+        raise InputError(f"{db.path} holds no study yet.", RunCommand("run", purpose="To start one"))
+    rows = []
+    if abs(study_id) <= _LARGEST_ID:
+        rows = db.rows("SELECT * FROM studies WHERE id = ?", [study_id])
+    if not rows:
+        raise InputError(f"There is no study {study_id} in {db.path}.", _LIST_THE_IDS)
     return StudyRecord(**rows[0])
 
 
 def queued_studies(db: Database) -> list[StudyRecord]:
-    """Those with work left, in the order in which the engine takes them."""
+    """Return the studies with work left, in the order in which the engine takes them."""
+    if not engine_lives(db.folder):
+        return []
     sql = f"SELECT * FROM studies WHERE id IN (SELECT study FROM runs WHERE {IS_ACTIVE}) ORDER BY position"
-    return [StudyRecord(**row) for row in db.rows(sql)] if engine_lives(db.folder) else []
+    return [StudyRecord(**row) for row in db.rows(sql)]
 
 
 def _with_engine_state(db: Database, sql: str, parameters: Parameters) -> tuple[list[sqlite3.Row], bool]:
-    """The rows, and whether an engine lived. That is asked twice, as one may exit or start during the query."""
+    """Return the rows, and whether an engine lived. That is asked twice, as one may exit or start during the query."""
     lived = engine_lives(db.folder)
-    return db.rows(sql, parameters), lived or engine_lives(db.folder)
+    rows = db.rows(sql, parameters)
+    return rows, lived or engine_lives(db.folder)
 
 
 def select_runs(db: Database, clauses: str, parameters: Parameters = ()) -> list[RunRecord]:
-    """For the store's own use."""
+    """Return the runs that these SQL clauses select, with their true status. Only the store calls this."""
     rows, lives = _with_engine_state(db, f"SELECT runs.* FROM runs {clauses}", parameters)
     return [RunRecord.from_row(row, lives) for row in rows]
 
 
 def runs(db: Database, study_id: int | None = None) -> list[RunRecord]:
-    """One study's runs, or all."""
+    """Return one study's runs, or by default all runs."""
     if study_id is None:
         return select_runs(db, "ORDER BY id")
     return select_runs(db, "WHERE study = ? ORDER BY id", [study_id])
 
 
 def existing_runs(db: Database, ids: Iterable[int]) -> list[RunRecord]:
-    """In the order given, without any that have been deleted."""
+    """Return these runs in the order given, without any that have been deleted."""
     wanted = list(ids)
     found = {run.id: run for run in select_runs(db, f"WHERE id {IN_LIST}", [as_list(wanted)])}
     return [found[run_id] for run_id in wanted if run_id in found]
@@ -86,8 +97,9 @@ def existing_runs(db: Database, ids: Iterable[int]) -> list[RunRecord]:
 def runs_by_id(db: Database, ids: Iterable[int]) -> list[RunRecord]:
     wanted = list(ids)
     found = existing_runs(db, wanted)
-    if missing := set(wanted) - {run.id for run in found}:
-        raise InputError(f"There is no run {min(missing)} in {db.path}. `framing-tui runs` lists them.")
+    missing = set(wanted) - {run.id for run in found}
+    if missing:
+        raise InputError(f"There is no run {min(missing)} in {db.path}.", _LIST_THE_IDS)
     return found
 
 
@@ -96,7 +108,7 @@ def finished_ids(db: Database, ids: Iterable[int]) -> list[int]:
 
 
 def active_runs(db: Database) -> list[RunRecord]:
-    """In the queue's order. Someone waits for those that only rebuild their weights, so they go first."""
+    """Return the queue in its order. Runs that only rebuild their weights go first, since someone waits for them."""
     order = "finished IS NULL, position, runs.id"
     return select_runs(db, f"JOIN studies ON studies.id = study WHERE {IS_ACTIVE} ORDER BY {order}")
 
@@ -119,7 +131,9 @@ def status_counts_by_study(db: Database, ids: Iterable[int]) -> dict[int, Counte
 
 
 def active_counts(db: Database) -> Counter[Status]:
-    return Counter(dict(db.execute(f"SELECT status, count(*) FROM runs WHERE {IS_ACTIVE} GROUP BY 1").fetchall()))
+    """Count the runs that are stored as queued or running, whether or not an engine lives."""
+    rows = db.execute(f"SELECT status, count(*) FROM runs WHERE {IS_ACTIVE} GROUP BY 1").fetchall()
+    return Counter(dict(rows))
 
 
 def fusion_members(db: Database, run_id: int) -> list[RunRecord]:
@@ -132,7 +146,7 @@ def stages(db: Database, keys: Iterable[str]) -> dict[str, StageRecord]:
 
 
 def paths(db: Database, run_ids: Iterable[int]) -> dict[int, list[StageRecord]]:
-    """Each run's stages, first to last. A fusion has none."""
+    """Return each run's stages, from first to last. A fusion has none."""
     found: dict[int, list[StageRecord]] = {run_id: [] for run_id in run_ids}
     sql = f"SELECT run, stage FROM run_stages WHERE run {IN_LIST} ORDER BY run, position"
     steps = db.execute(sql, [as_list(found)]).fetchall()
@@ -152,27 +166,37 @@ def epochs(db: Database, keys: Iterable[str]) -> dict[str, list[EpochRecord]]:
 
 
 def epoch_counts(db: Database, keys: Iterable[str]) -> dict[str, int]:
-    """Their rows in `epochs`."""
+    """Count each stage's rows in `epochs`, which has one for every epoch and language."""
     return dict(db.execute(f"SELECT stage, count(*) FROM epochs WHERE stage {IN_LIST} GROUP BY 1", [as_list(keys)]))
 
 
 def scored(db: Database, keys: Iterable[str]) -> set[tuple[str, str]]:
-    """The (stage, scope) pairs that have all their predictions."""
+    """Return the (stage, scope) pairs that have all their predictions."""
     return set(db.execute(f"SELECT stage, scope FROM scored WHERE stage {IN_LIST}", [as_list(keys)]))
 
 
-def pace(db: Database, profile: str, host: str | None) -> list[tuple[int, float]]:
-    """Size and seconds of the latest stages like this, on one host or on any."""
+class Pace(NamedTuple):
+    seconds_an_example: float
+    """The seconds that a whole stage takes for each example of one of its epochs."""
+    preparation_seconds: float
+    """The seconds that a worker takes before its first such stage."""
+
+
+def pace(db: Database, profile: str, host: str | None) -> Pace | None:
+    """Return the pace of the latest stages of this profile, on one host or on any. It is None until there is one."""
     sql = (
-        "SELECT size, seconds FROM stages WHERE profile = :profile AND host = coalesce(:host, host)"
-        " AND finished IS NOT NULL ORDER BY finished DESC LIMIT 50"
+        "SELECT sum(seconds - preparation_seconds) / sum(size), max(preparation_seconds) FROM ("
+        " SELECT * FROM stages WHERE profile = :profile AND host = coalesce(:host, host)"
+        " AND finished IS NOT NULL ORDER BY finished DESC LIMIT 50)"
     )
-    return db.execute(sql, {"profile": profile, "host": host}).fetchall()
+    [(rate, preparation)] = db.execute(sql, {"profile": profile, "host": host}).fetchall()
+    return None if rate is None else Pace(rate, preparation)
 
 
 def workers(db: Database) -> list[WorkerRecord]:
-    rows = db.rows("SELECT * FROM workers ORDER BY length(name), name") if engine_lives(db.folder) else []
-    return [WorkerRecord(**row) for row in rows]
+    if not engine_lives(db.folder):
+        return []
+    return [WorkerRecord(**row) for row in db.rows("SELECT * FROM workers ORDER BY length(name), name")]
 
 
 def engine(db: Database) -> EngineRecord:
@@ -184,7 +208,7 @@ def notices(db: Database, after: int = 0) -> list[Notice]:
 
 
 def epochs_under_way(db: Database) -> int:
-    """The rows of the stages that workers hold."""
+    """Count the rows in `epochs` of the stages that workers are training."""
     return int(db.value("SELECT count(*) FROM epochs WHERE stage IN (SELECT stage FROM workers)"))
 
 
@@ -193,7 +217,7 @@ def newest_notice_id(db: Database) -> int:
 
 
 def drifted_ends(db: Database, run_ids: Iterable[int]) -> dict[int, StageRecord]:
-    """The last stage of each of these runs, where it has a drift of its own or an inherited one."""
+    """Return the last stage of each of these runs, if it has a drift of its own or an inherited one."""
     sql = (
         f"SELECT runs.id AS run, stages.* FROM runs JOIN stages ON key = {LAST_STAGE}"
         f" WHERE runs.id {IN_LIST} AND coalesce(drift, inherited_drift) IS NOT NULL"
@@ -202,5 +226,5 @@ def drifted_ends(db: Database, run_ids: Iterable[int]) -> dict[int, StageRecord]
 
 
 def is_complete(db: Database, study_id: int) -> bool:
-    """Whether it has runs, and all have their results."""
+    """Return whether the study has runs, and all of them have their results."""
     return bool(db.value("SELECT count(*) AND count(*) = count(finished) FROM runs WHERE study = ?", [study_id]))

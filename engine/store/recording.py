@@ -1,4 +1,4 @@
-"""What the engine writes. Call within `db.writing()`."""
+"""Stores what the engine learns: its workers' state, epochs, results and notices. Call these within `db.writing()`."""
 
 import json
 import time
@@ -13,26 +13,29 @@ from framing.engine.store.reads import IN_LIST, IS_ACTIVE, as_list
 from framing.engine.store.records import Drift, EpochRecord, Level, StageResult, WorkerRecord
 
 _KEPT_NOTICES = 500
+_ENGINE_ROW = 1
 
 
 def engine_started(db: Database, host: str, pid: int, started: float) -> None:
-    db.execute("UPDATE engine SET host = ?, pid = ?, started = ?, heartbeat = ?", [host, pid, started, time.time()])
-    db.execute("UPDATE engine SET path = ?, inode = ?", [str(db.path), str(db.path.stat().st_ino)])
+    file = {"path": str(db.path), "inode": str(db.path.stat().st_ino)}
+    db.update("engine", _ENGINE_ROW, host=host, pid=pid, started=started, heartbeat=time.time(), **file)
 
 
 def engine_beat(db: Database, workers: Iterable[WorkerRecord]) -> None:
-    db.execute("UPDATE engine SET heartbeat = ?", [time.time()])
-    db.execute("DELETE FROM workers")
-    db.tables.table("workers").insert_all(map(asdict, workers))
+    db.update("engine", _ENGINE_ROW, heartbeat=time.time())
+    db.delete("workers")
+    db.insert_all("workers", map(asdict, workers))
 
 
-def notify(db: Database, level: Level, text: str) -> None:
-    newest = db.tables.table("notices").insert({"created": time.time(), "level": level, "text": text}).last_rowid
-    db.execute("DELETE FROM notices WHERE id <= ? - ?", [newest, _KEPT_NOTICES])
+def notify(db: Database, level: Level, text: str, ended_study: int | None = None) -> None:
+    """Store a notice. The dashboard and the commands both show it, so it should name no flag and no key."""
+    row = {"created": time.time(), "level": level, "text": str(text), "ended_study": ended_study}
+    newest = db.insert("notices", row)
+    db.delete("notices", "id <= ?", [newest - _KEPT_NOTICES])
 
 
 def show_running(db: Database, pids: Mapping[int, int | None]) -> None:
-    """These runs, and no others, are being trained, each by the process given."""
+    """Show these runs as running, each in the process given, and all other active runs as queued."""
     db.execute(
         f"UPDATE runs SET status = 'queued', pid = NULL WHERE status = 'running' AND id NOT {IN_LIST}", [as_list(pids)]
     )
@@ -43,63 +46,69 @@ def show_running(db: Database, pids: Mapping[int, int | None]) -> None:
 
 
 def stage_is_open(db: Database, stage: str) -> bool:
-    """Whether it still takes epochs and a result. A result is never overwritten, and a deleted stage takes none."""
+    """Return whether a stage still takes epochs and a result. A finished stage does not, and nor does a deleted one."""
     return bool(db.value("SELECT finished IS NULL FROM stages WHERE key = ?", [stage]))
 
 
 def add_epochs(db: Database, stage: str, epochs: Iterable[EpochRecord], *, replace_all: bool) -> None:
-    if stage_is_open(db, stage):
-        if replace_all:
-            db.execute("DELETE FROM epochs WHERE stage = ?", [stage])
-        db.tables.table("epochs").insert_all({"stage": stage, **epoch._asdict()} for epoch in epochs)
+    if not stage_is_open(db, stage):
+        return
+    if replace_all:
+        db.delete("epochs", "stage = ?", [stage])
+    db.insert_all("epochs", ({"stage": stage, **epoch._asdict()} for epoch in epochs))
 
 
 def add_result(db: Database, stage: str, result: StageResult) -> None:
+    """Store a stage's result, and give this training a name. A stage that has a result keeps it: this was a rebuild."""
     if not stage_is_open(db, stage):
         db.execute("UPDATE stages SET rebuilds = rebuilds + 1 WHERE key = ?", [stage])
         return
-    parents = reads.stages(db, db.column("SELECT parent FROM stages WHERE key = ?", [stage])).values()
-    drifts = [
-        drift
-        for parent in parents
-        for drift in (parent.drift, parent.inherited_drift)
-        if drift and (drift.documents or drift.merged)
-    ]
-    fields = {
-        **result._asdict(),
-        "environment": json.dumps(result.environment),
-        "conditions": json.dumps([conditions._asdict() for conditions in result.conditions]),
-        "inherited_drift": json.dumps(asdict(max(drifts))) if drifts else None,
-        "finished": time.time(),
-        "training": uuid.uuid4().hex,
-        "weights_checksum": "",
-    }
-    db.tables.table("stages").update(stage, fields)
+    fields = result._asdict()
+    fields["environment"] = json.dumps(result.environment)
+    fields["conditions"] = json.dumps([conditions._asdict() for conditions in result.conditions])
+    fields["inherited_drift"] = _as_json(_drift_of_parent(db, stage))
+    db.update("stages", stage, **fields, finished=time.time(), training=uuid.uuid4().hex, weights_checksum="")
+
+
+def _drift_of_parent(db: Database, stage: str) -> Drift | None:
+    """Return the largest known drift among the weights that a stage was trained from."""
+    known = []
+    for parent in reads.stages(db, db.column("SELECT parent FROM stages WHERE key = ?", [stage])).values():
+        for drift in (parent.drift, parent.inherited_drift):
+            if drift and (drift.documents or drift.merged):
+                known.append(drift)
+    return max(known, default=None)
+
+
+def _as_json(drift: Drift | None) -> str | None:
+    return None if drift is None else json.dumps(asdict(drift))
 
 
 def begin_rebuild(db: Database, stage: str) -> None:
-    """Its weights, and any that stand on them, count as unchecked until `set_drift`, whatever ends the rebuild."""
+    """Mark the stage's weights, and any that stand on them, as unchecked. They stay so if the rebuild is cut short."""
     db.execute("UPDATE stages SET drift = '{}' WHERE ? IN (key, base) AND finished IS NOT NULL", [stage])
     db.execute("UPDATE stages SET weights_checksum = '' WHERE key = ?", [stage])
 
 
 def set_drift(db: Database, stage: str, drift: Drift | None) -> None:
-    db.execute("UPDATE stages SET drift = ? WHERE key = ?", [drift and json.dumps(asdict(drift)), stage])
+    """This is plain SQL, because the stage may have been deleted while it was being rebuilt."""
+    db.execute("UPDATE stages SET drift = ? WHERE key = ?", [_as_json(drift), stage])
 
 
 def add_predictions(db: Database, stage: str, scope: str, blocks: Mapping[str, Probabilities]) -> None:
+    """Store a stage's probabilities for one scope. Those that are stored already are never overwritten."""
     if not db.value("SELECT 1 FROM stages WHERE key = ?", [stage]):
         return
     rows = (
         {"stage": stage, "texts": texts, "labels": array.shape[1], "probabilities": array.astype("<f4").tobytes()}
         for texts, array in blocks.items()
     )
-    db.tables.table("predictions").insert_all(rows, ignore=True)
-    db.execute("INSERT OR IGNORE INTO scored VALUES (?, ?)", [stage, scope])
+    db.insert_all("predictions", rows)
+    db.insert_all("scored", [{"stage": stage, "scope": scope}])
 
 
 def finish_runs(db: Database, run_ids: Iterable[int]) -> None:
-    """Mark these runs done, and with them each active fusion whose members now all are."""
+    """Mark these runs as done, and with them each active fusion whose members are now all done."""
     done = "UPDATE runs SET status = 'done', pid = NULL, finished = coalesce(finished, ?)"
     db.execute(f"{done} WHERE id {IN_LIST}", [time.time(), as_list(run_ids)])
     db.execute(

@@ -1,4 +1,4 @@
-"""What the store returns."""
+"""The records that the store returns. Most mirror a row of a table, whose columns `schema.py` describes."""
 
 import json
 import sqlite3
@@ -15,12 +15,13 @@ Level = Literal["information", "warning", "error"]
 ACTIVE: tuple[Status, ...] = ("queued", "running")
 HALTED: tuple[Status, ...] = ("stopped", "interrupted", "failed")
 CPU_FALLBACK = "as torch cannot use the GPU"
-"""Ends the device of a worker that was to have a card."""
 
 
 def true_status(stored: Status, finished: float | None, engine_lives: bool) -> Status:
-    """A dead engine leaves its runs stored as active. One that had its results was only rebuilding weights."""
-    return stored if engine_lives or stored not in ACTIVE else "done" if finished else "interrupted"
+    """Correct a stored status, since an engine that has died leaves its runs stored as active."""
+    if engine_lives or stored not in ACTIVE:
+        return stored
+    return "done" if finished else "interrupted"  # a run that has its results was only rebuilding its weights
 
 
 def _listed(joined: str) -> tuple[str, ...]:
@@ -86,7 +87,7 @@ class RunRecord:
 
 
 class Conditions(NamedTuple):
-    """What decides a stage's weights besides its key, from one step on: dropout masks and rounding hang on it."""
+    """How a stage was trained from one step on. Dropout masks and rounding depend on this, so a rebuild repeats it."""
 
     step: int
     device: str
@@ -94,7 +95,7 @@ class Conditions(NamedTuple):
     piece_tokens: int
     threads: int
     frozen_piece_tokens: int
-    """The pieces in which the frozen layers' output was computed beforehand; 0 where each batch computed its own."""
+    """The size of the micro-batches that computed the frozen layers' output beforehand, or 0 if none did."""
     onednn: bool = True
     deterministic: bool = False
 
@@ -107,7 +108,7 @@ class Drift:
     changed: int = 0
     documents: int = 0
     merged: bool = False
-    """The other weights are another database's, and not a rebuild's."""
+    """Whether the other weights were another database's. Only merges by earlier releases have stored this."""
 
     def __str__(self) -> str:
         return (
@@ -136,28 +137,33 @@ class StageRecord:
     environment: Mapping[str, Any] = field(default_factory=dict)
     rebuilds: int = 0
     conditions: tuple[Conditions, ...] = ()
-    """Empty where the first release trained it."""
+    """This is empty if the first release trained the stage."""
     drift: Drift | None = None
-    """None where its weights are the ones that were scored."""
+    """This is None if the stage's weights are the ones that were scored."""
     inherited_drift: Drift | None = None
+    """The largest drift among the weights that the stage was trained from."""
     training: str | None = None
     """Names the one training that its results came from. Two machines may train one key to different weights."""
     weights_checksum: str | None = None
     """See `store/weights.py`, which reads this."""
     planned_key: str | None = None
     """The key that it was launched with, if a merge had to give it another."""
+    preparation_seconds: float = 0.0
 
     @classmethod
     def from_row(cls, row: sqlite3.Row) -> "StageRecord":
         fields = {name: row[name] for name in cls.__dataclass_fields__}
-        fields.update(_parsed(row["step"], row["environment"], row["conditions"]), hit_cap=bool(row["hit_cap"]))
-        fields.update({name: Drift(**json.loads(row[name])) for name in ("drift", "inherited_drift") if fields[name]})
+        fields.update(_parsed(row["step"], row["environment"], row["conditions"]))
+        fields["hit_cap"] = bool(row["hit_cap"])
+        for name in ("drift", "inherited_drift"):
+            if row[name]:
+                fields[name] = Drift(**json.loads(row[name]))
         return cls(**fields)
 
 
 @lru_cache(1024)
 def _parsed(step: str, environment: str | None, conditions: str | None) -> dict[str, object]:
-    """Thousands of stages have the same few."""
+    """Parse a stage's JSON columns. This is cached, because thousands of stages share a few values."""
     return {
         "step": Step.from_json(json.loads(step)),
         "environment": json.loads(environment or "{}"),
@@ -175,11 +181,11 @@ class EpochRecord(NamedTuple):
     train_loss: float | None
     val_loss: float | None
     val_f1: float | None
+    """This is micro-F1."""
     kept: bool | None = None
-    """Whether it was the one to keep when it ended. None where the first release trained it."""
+    """Whether this epoch was the best so far when it ended. The first release did not store this or the next two."""
     val_macro_f1: float | None = None
     val_accuracy: float | None = None
-    """The same goes for these two. `val_f1` is micro-F1."""
 
 
 EPOCH_FIELDS = {
@@ -198,6 +204,8 @@ class StageResult(NamedTuple):
     host: str
     environment: dict[str, Any]
     conditions: tuple[Conditions, ...] = ()
+    preparation_seconds: float = 0.0
+    """The part of `seconds` that went into loading, translating, tokenising and the frozen layers' output."""
 
 
 @dataclass
@@ -215,6 +223,10 @@ class WorkerRecord:
     seconds_left: float | None = None
     progressed: float = 0.0
     heartbeat: float = 0.0
+    cpu_fallback: bool = False
+    """Whether it trains on the CPU because torch cannot use the machine's GPU."""
+    preparation_left: float | None = None
+    """The seconds that the frozen layers' output or a translation still needs, before the stage can train."""
 
 
 class EngineRecord(NamedTuple):
@@ -230,3 +242,5 @@ class Notice(NamedTuple):
     created: float
     level: Level
     text: str
+    ended_study: int | None = None
+    """The study whose end this notice announces, if it does."""

@@ -2,7 +2,7 @@
 
 from sqlite_utils import Database, Migrations
 
-from framing.engine.store.stamps import NO_STAMP, first_stamp
+from framing.engine.store.stamps import NO_STAMP
 from framing.engine.store.version import APPLICATION_ID
 
 migrations = Migrations("framing-tui")
@@ -210,11 +210,15 @@ def m008_trainings(db: Database) -> None:
         "training TEXT /* names the one training that its results came from; NULL until it is trained */",
         "weights_checksum TEXT /* of that training's weights file; empty if it has none, NULL if not yet checked */",
         "planned_key TEXT /* the key that it was launched with, where a merge had to give it another */",
+        "preparation_seconds REAL NOT NULL DEFAULT 0 /* the part of its seconds that came before the first epoch */",
     ):
         db.execute(f"ALTER TABLE stages ADD COLUMN {column}")
     db.execute("UPDATE stages SET training = key || printf(' %.6f', finished) WHERE finished IS NOT NULL")
     db.execute("ALTER TABLE studies ADD COLUMN imported INTEGER NOT NULL DEFAULT 0 /* 1 if a merge added it */")
     db.execute("ALTER TABLE studies ADD COLUMN inputs TEXT /* JSON: the place and hash of each file that it read */")
+    db.execute("ALTER TABLE workers ADD COLUMN cpu_fallback INTEGER NOT NULL DEFAULT 0 /* 1 if its GPU is unusable */")
+    db.execute("ALTER TABLE workers ADD COLUMN preparation_left REAL /* seconds until its stage can begin to train */")
+    db.execute("ALTER TABLE notices ADD COLUMN ended_study INTEGER /* the study whose end it announces, if any */")
     # A launch has always stored every operational setting, and a merge has stored only `watch`.
     db.execute(
         "UPDATE studies SET imported = 1"
@@ -226,5 +230,5 @@ def m008_trainings(db: Database) -> None:
     previous TEXT NOT NULL
 )"""
     )
-    db.execute("INSERT INTO stamp VALUES (?, ?)", [first_stamp(), NO_STAMP])
+    db.execute("INSERT INTO stamp VALUES (?, ?)", [NO_STAMP, NO_STAMP])
     db.execute("PRAGMA user_version = 8")

@@ -3,6 +3,8 @@
 A file is named by its stage's key, so it may be left over from another database with another training of that key. Each
 file holds a checksum of its content, and the engine stores that with the stage. A file with another checksum counts as
 absent. Earlier releases stored none, so their files are first checked against the stored predictions.
+
+A process that reads weights holds a lease on them, which keeps them from being pruned meanwhile.
 """
 
 import fcntl
@@ -19,7 +21,7 @@ from framing.engine.store.records import RunRecord, StageRecord
 
 
 class WeightsOnDisk(NamedTuple):
-    """Both sets hold keys of stages."""
+    """The keys of the stages whose file is known to be the right one, and of those whose file is yet to be checked."""
 
     checked: set[str]
     unchecked: set[str]
@@ -37,7 +39,10 @@ def weights_on_disk(db: Database, stages: Iterable[StageRecord]) -> WeightsOnDis
             continue
         if stage.weights_checksum is None:
             # A masked-language-model stage has no predictions. It is checked together with the stages on top of it.
-            (found.checked if stage.step.kind == "mlm" else found.unchecked).add(stage.key)
+            if stage.step.kind == "mlm":
+                found.checked.add(stage.key)
+            else:
+                found.unchecked.add(stage.key)
         elif stage.weights_checksum and stage.weights_checksum == _checksum_of_file(db, stage.key):
             found.checked.add(stage.key)
     return found
@@ -56,6 +61,13 @@ def pruned_runs(db: Database, runs: Iterable[RunRecord]) -> list[int]:
 def accept_file(db: Database, key: str) -> None:
     """Record that the file now on disk holds this stage's weights. Call within `db.writing()`."""
     db.execute("UPDATE stages SET weights_checksum = ? WHERE key = ?", [_checksum_of_file(db, key), key])
+
+
+def accept_checked_file(db: Database, stage: StageRecord) -> None:
+    """Record that an unchecked file gave the stored predictions, which vouches for an unchecked file beneath it too."""
+    sql = "SELECT key FROM stages WHERE key IN (?, ?) AND weights_checksum IS NULL"
+    for key in db.column(sql, [stage.key, stage.base]):
+        accept_file(db, key)
 
 
 def reject_file(db: Database, stage: StageRecord) -> None:
@@ -78,18 +90,17 @@ def _checksum_of_file(db: Database, key: str) -> str:
         return ""
 
 
-_SUFFIX = ".lease"
-
-
 @contextmanager
 def leased(db: Database, keys: Iterable[str]) -> Iterator[None]:
+    """Keep these weights from being pruned within the block. A lease is a locked file, so it ends with its process."""
     if db.read_only:
         yield
         return
     db.folder.root.mkdir(exist_ok=True)
+    path = db.folder.root / f"{uuid.uuid4().hex}.lease"
     with ExitStack() as stack:
-        with db.writing():  # as the cache is trimmed, so that none finds the file unlocked
-            lease = stack.enter_context((path := db.folder.root / f"{uuid.uuid4().hex}{_SUFFIX}").open("x"))
+        with db.writing():  # pruning holds the write lock too, so it never finds this file before it is locked
+            lease = stack.enter_context(path.open("x"))
             stack.callback(path.unlink, missing_ok=True)
             fcntl.flock(lease, fcntl.LOCK_EX)
             print(*keys, file=lease, flush=True)
@@ -97,8 +108,9 @@ def leased(db: Database, keys: Iterable[str]) -> Iterator[None]:
 
 
 def leased_weights(db: Database) -> set[str]:
+    """Return the keys that living processes have leased. Within `db.writing()`, this also removes dead leases."""
     keys: set[str] = set()
-    for path in db.folder.root.glob(f"*{_SUFFIX}"):
+    for path in db.folder.root.glob("*.lease"):
         with suppress(OSError), path.open() as lease:
             try:
                 fcntl.flock(lease, fcntl.LOCK_SH | fcntl.LOCK_NB)

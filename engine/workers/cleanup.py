@@ -1,4 +1,4 @@
-"""Which weights go into the cache, and holding it to its limits."""
+"""Decides which weights stay on disk, and removes the others. Results never depend on them: they can be rebuilt."""
 
 import shutil
 from collections.abc import Collection
@@ -14,7 +14,7 @@ _SPARE_BYTES = 2 << 30
 
 
 def trim_weights(db: Database, needed: Collection[str], keep_runs: int, cap_bytes: int) -> int:
-    """Keep the `needed` weights, those that pinned and halted runs need, and recent runs' up to the cap."""
+    """Remove all but the protected weights and, as far as they fit, recent runs'. Return the bytes that this frees."""
     protected = protected_weights(db, needed)
     spare = {key: size for key, size in db.folder.weight_sizes().items() if key not in protected}
     room = min(cap_bytes, sum(spare.values()) + shutil.disk_usage(db.path.parent).free - _SPARE_BYTES)
@@ -29,27 +29,37 @@ def trim_weights(db: Database, needed: Collection[str], keep_runs: int, cap_byte
 
 
 def protected_weights(db: Database, needed: Collection[str]) -> set[str]:
+    """Return the `needed` weights, those that are being read, and those of pinned and of halted runs."""
     return {*needed, *leased_weights(db), *retention.pinned_weights(db), *retention.weights_to_continue(db, HALTED)}
 
 
 def weights_to_keep(db: Database, backlog: Backlog) -> dict[int, set[str]]:
-    """By queued run: the weights that will be wanted once it is done. All others are written only if they must be."""
+    """Return, for each queued run, the weights that will be wanted once it is done.
+
+    Only the runs that finish last stay in the cache, so the weights of earlier ones need not be written at all.
+    """
     if not backlog.demands:
         return {}
     ranks = {(task.key, task.scope): task.rank for task in backlog.tasks()}
-    last_first = sorted(backlog.demands, key=lambda d: ranks.get((d.path[-1].key, d.scope), ()), reverse=True)
+    last_first = sorted(
+        backlog.demands, key=lambda demand: ranks.get((demand.path[-1].key, demand.scope), ()), reverse=True
+    )
     operation = contents.operation_of(db, backlog.runs[last_first[0].run])
     recent = operation.keep_runs if operation.weights_cache_gb else 0
-    return {
-        demand.run: {key for stage in stages for key in (stage.key, stage.base) if key}
-        for place, demand in enumerate(last_first)
-        if place < recent or demand.keep_weights
-        for stages in [demand.path if place < min(recent, _RUNS_KEPT_WHOLE) else demand.path[-1:]]
-    }
+    kept = {}
+    for place, demand in enumerate(last_first):
+        if place < min(recent, _RUNS_KEPT_WHOLE):
+            stages = demand.path
+        elif place < recent or demand.keep_weights:
+            stages = demand.path[-1:]
+        else:
+            continue
+        kept[demand.run] = {key for stage in stages for key in (stage.key, stage.base) if key}
+    return kept
 
 
 def remove_leftovers(db: Database) -> None:
-    """Half-written files, weights without a result, and spent checkpoints. Only while the engine has no worker."""
+    """Remove half-written files, weights without a result, and spent checkpoints. No worker may be running."""
     db.check_in_place()
     db.folder.remove_unfinished()
     weights, checkpoints = db.folder.weight_sizes(), db.folder.checkpoint_sizes()

@@ -1,4 +1,8 @@
-"""The engine's work: hand stages to workers, and write down what they report."""
+"""Hands stages to workers, and stores what they report. The engine calls `Dispatcher.turn` until the queue is empty.
+
+The dispatcher reads the queue into a `Backlog` whenever that has changed. A `Schedule` then chooses each worker's next
+stage, and a `Saver` decides which of the weights that workers hold in memory are written to disk.
+"""
 
 import logging
 import math
@@ -25,19 +29,20 @@ from framing.engine.planning.backlog import StageTask, read_backlog
 from framing.engine.planning.rounds import advance
 from framing.engine.store import base_models, contents, pairing, queue, reads, recording, weights
 from framing.engine.store.database import Database
-from framing.engine.store.folder import Folder, is_disk_full
+from framing.engine.store.folder import Folder
 from framing.engine.store.records import ACTIVE, Level, RunRecord, WorkerRecord
 from framing.engine.study.settings import Settings
 from framing.engine.workers.cleanup import trim_weights
 from framing.engine.workers.drift import check_rebuild, is_another_training
-from framing.engine.workers.pool import Pool, PoolLost
+from framing.engine.workers.pool import Pool
+from framing.engine.workers.ray.pool import PoolLost
 from framing.engine.workers.saving import Saver, WeightLocations
 from framing.engine.workers.schedule import Schedule
 
 _POLL_SECONDS = 0.1
 _BEAT_SECONDS = 2.0
 _MOST_UNWRITTEN = 8
-"""Sets of weights that may wait in one worker's memory for a slow disk, before it waits too."""
+"""A worker gets no further job while this many sets of weights wait in its memory for a slow disk."""
 _log = logging.getLogger(__name__)
 
 
@@ -45,46 +50,49 @@ class Dispatcher:
     def __init__(self, db: Database, open_pool: Callable[[list[Settings], Folder], Pool]) -> None:
         self._db, self._open_pool = db, open_pool
         self._snapshot = lru_cache(8)(partial(contents.snapshot, db))
-        self._backlog, self._queue_version = read_backlog(db, []), -1
-        self._schedule, self._locations = Schedule([], (), ()), WeightLocations()
+        self._backlog = read_backlog(db, [])
+        self._queue_version: int | None = None
+        """The version of the queue that the backlog was read from. None has it read again."""
+        self._schedule = Schedule([], (), ())
+        self._locations = WeightLocations()
         self._saver = Saver(db, self._backlog, self._schedule, self._locations)
         self._pool: Pool | None = None
         self._lane = ""
+        """The device settings that the pool was opened for. See `Demand.lane`."""
         self._workers: dict[str, WorkerRecord] = {}
         self._jobs: dict[str, Job] = {}
         self._owners: dict[str, RunRecord] = {}
-        """The run under whose settings each job trains."""
+        """The run under whose settings each worker's job trains."""
         self._last_stage: dict[str, str] = {}
         self._studies: set[int] = set()
+        """The studies whose end has yet to be announced."""
         self._precisions: dict[int, str | None] = {}
         self._cache_settings: Settings | None = None
-        self._beaten = 0.0
+        self._last_beat = 0.0
 
     def turn(self) -> bool:
-        """Wait a moment for news, and act on it. Returns whether any worker has a job, or weights to write."""
+        """Wait a moment for news, and act on it. Return whether any worker has a job, or weights to write."""
         events = self._poll()
         self._db.check_in_place()
-        changed = reads.engine(self._db).queue_version != self._queue_version
-        if self._waiting() and not events and not changed and time.monotonic() - self._beaten < _BEAT_SECONDS:
+        beat_is_due = time.monotonic() - self._last_beat >= _BEAT_SECONDS
+        if self._waiting() and not (events or beat_is_due or self._queue_has_changed()):
             return self._working()
         self._change_pool_if_due()
         ended = any(isinstance(event, Ended | Saved) for _, event in events)
+        placed = any(isinstance(event, Placed) for _, event in events)
         with self._db.writing():
             for worker, event in events:
                 self._record(worker, event)
             changed = self._follow_queue()
             started = self._dispatch()
-            if done := self._saver.take_done_runs():
-                recording.finish_runs(self._db, done)
-                for study_id in sorted({self._backlog.runs[run].study for run in done}):
-                    self._advance(study_id)
-            if changed or ended or started or any(isinstance(event, Placed) for _, event in events):
+            self._finish_runs()
+            if changed or ended or started or placed:
                 recording.show_running(self._db, self._pids())
             if changed or ended:
                 self._announce_ended_studies()
                 self._db.after_commit(self._trim_weights)
             recording.engine_beat(self._db, self._workers.values())
-        self._beaten = time.monotonic()
+        self._last_beat = time.monotonic()
         return self._working()
 
     def close(self) -> None:
@@ -101,15 +109,17 @@ class Dispatcher:
         before = self._locations.in_memory
         self._locations.lose_worker(worker)
         if before - self._locations.in_memory - self._locations.on_disk:
-            self._queue_version = -1  # the schedule counts on them
+            self._queue_version = None  # the schedule counts on them
 
     def _waiting(self) -> bool:
-        """For a job or a write to end, or for a cluster to place its first worker."""
+        """Return whether there is news to wait for: the end of a job or a write, or a cluster's first worker."""
         return self._pool is not None and (self._working() or not self._pool.workers())
 
     def _poll(self) -> list[tuple[str, Event]]:
+        if self._pool is None or not self._waiting():
+            return []
         try:
-            return self._pool.poll(_POLL_SECONDS) if self._pool and self._waiting() else []
+            return self._pool.poll(_POLL_SECONDS)
         except (InputError, PoolLost) as error:
             self.close()
             self._jobs = {}
@@ -122,12 +132,17 @@ class Dispatcher:
             queue.halt(self._db, self._schedule.unfinished(lane), status, str(error))
             self._say("error", str(error))
             self._follow_queue()  # now, or the pool would be opened again for them
-            self._queue_version = -1
+            self._queue_version = None
+
+    def _queue_has_changed(self) -> bool:
+        return reads.engine(self._db).queue_version != self._queue_version
 
     def _follow_queue(self) -> bool:
-        if (version := reads.engine(self._db).queue_version) == self._queue_version:
+        """If the queue has changed, plan anew and cancel the jobs that nobody wants now. Return whether it had."""
+        if not self._queue_has_changed():
             return False
-        self._backlog, self._queue_version = read_backlog(self._db, reads.active_runs(self._db)), version
+        self._queue_version = reads.engine(self._db).queue_version
+        self._backlog = read_backlog(self._db, reads.active_runs(self._db))
         still_there = self._locations.on_disk & self._db.folder.weight_sizes().keys()
         self._locations.on_disk = still_there | (self._backlog.present - self._locations.saving.keys())
         self._backlog.present |= self._locations.in_memory
@@ -144,10 +159,9 @@ class Dispatcher:
         return True
 
     def _change_pool_if_due(self) -> None:
-        """Outside any transaction, as reaching a cluster takes a while."""
-        if self._working() or (task := self._schedule.peek()) is None:
-            return
-        if self._pool and task.demand.lane == self._lane:
+        """Open the workers that the next task needs. No transaction is open, as reaching a cluster takes a while."""
+        task = None if self._working() else self._schedule.peek()
+        if task is None or (self._pool and task.demand.lane == self._lane):
             return
         self.close()
         runs = [self._backlog.runs[demand.run] for demand in self._backlog.demands if demand.lane == task.demand.lane]
@@ -159,11 +173,17 @@ class Dispatcher:
             self._halt_lane(task.demand.lane, error)
 
     def _dispatch(self) -> bool:
-        if (pool := self._pool) is None:
+        """Give each idle worker its next job, and have weights saved. Return whether any job was started."""
+        pool = self._pool
+        if pool is None:
             return False
         names = dict.fromkeys((*pool.workers(), *self._jobs))
         self._workers = {name: self._workers.get(name) or WorkerRecord(name) for name in names}
-        idle = [n for n in names if n not in self._jobs and len(self._locations.being_saved_by(n)) < _MOST_UNWRITTEN]
+        idle = [
+            name
+            for name in names
+            if name not in self._jobs and len(self._locations.being_saved_by(name)) < _MOST_UNWRITTEN
+        ]
         holding = {name: self._last_stage.get(name) for name in idle}
         assigned = self._schedule.assign(holding, self._lane, self._busy_stages(), self._locations.can_load)
         for name in idle:
@@ -198,12 +218,12 @@ class Dispatcher:
     def _job(self, task: StageTask, held: frozenset[str]) -> Job:
         setup = self._backlog.setups[self._backlog.runs[task.demand.run].setup]
         stage = reads.stages(self._db, [task.key])[task.key]
+        parent_training = reads.stages(self._db, [stage.parent])[stage.parent].training if stage.parent else None
         snapshots = self._snapshot(setup.corpus), self._snapshot(setup.supplement)
         settings = self._settings(task.demand.run)
         if settings.precision == "auto":
             precision = self._precision_of(self._backlog.runs[task.demand.run].study)
             settings = settings.model_copy(update={"precision": precision or "auto"})
-        parent_training = self._db.value("SELECT training FROM stages WHERE key = ?", [stage.parent])
         return Job(stage, task.train, setup, settings, *snapshots, held, parent_training)
 
     def _precision_of(self, study_id: int) -> str | None:
@@ -219,13 +239,13 @@ class Dispatcher:
         return self._precision_of(owner.study) not in (None, ended.result.environment["precision"])
 
     def _pids(self) -> dict[int, int | None]:
-        tasks = self._schedule.tasks
-        return {
-            run: self._workers[name].pid
-            for name, job in self._jobs.items()
-            if (task := tasks.get((job.stage.key, job.setup.scope)))
-            for run in task.runs
-        }
+        """Return the runs that are being trained, each with the process of its worker."""
+        pids = {}
+        for name, job in self._jobs.items():
+            task = self._schedule.tasks.get((job.stage.key, job.setup.scope))
+            if task:
+                pids.update(dict.fromkeys(task.runs, self._workers[name].pid))
+        return pids
 
     def _record(self, name: str, event: Event) -> None:
         match event:
@@ -237,8 +257,8 @@ class Dispatcher:
                 self._lose(name)
             case CheckpointSaved() if event.key not in self._busy_stages():  # its stage ended while it was written
                 self._db.folder.checkpoint(event.key).unlink(missing_ok=True)
-        if job := self._jobs.get(name):
-            self._record_job(name, job, event)
+        if name in self._jobs:
+            self._record_job(name, self._jobs[name], event)
 
     def _record_saving(self, saved: Saved) -> None:
         del self._locations.saving[saved.key]
@@ -249,14 +269,17 @@ class Dispatcher:
             return
         cause = f"A stage's weights cannot be written. {saved.error}"
         self._locations.lose_stage(saved.key)
-        self._halt([run.id for run in reads.active_runs_through(self._db, saved.key)], "interrupted", cause)
+        runs = [run.id for run in reads.active_runs_through(self._db, saved.key)]
+        self._halt(runs, "interrupted", cause, saved.disk_full)
 
-    def _halt(self, runs: list[int], status: str, cause: str) -> None:
-        """On a full disk the whole queue pauses, since each further stage would train in vain."""
-        if is_disk_full(cause):
+    def _halt(self, runs: list[int], status: str, cause: str, disk_full: bool) -> None:
+        """End these runs. On a full disk the whole queue pauses, since each further stage would train in vain."""
+        if disk_full:
             runs = [run.id for run in reads.active_runs(self._db)]
-        if queue.halt(self._db, runs, status, cause) or not is_disk_full(cause):
-            self._say("error", cause)
+            if not runs:  # another worker has reported it already
+                return
+        queue.halt(self._db, runs, status, cause)
+        self._say("error", cause)
 
     def _record_job(self, name: str, job: Job, event: Event) -> None:
         worker = self._workers[name]
@@ -269,7 +292,7 @@ class Dispatcher:
             case Epochs():
                 recording.add_epochs(self._db, job.stage.key, event.records, replace_all=event.replace_all)
             case Ended():
-                self._workers[name] = WorkerRecord(name, worker.pid, worker.device)
+                self._workers[name] = WorkerRecord(name, worker.pid, worker.device, cpu_fallback=worker.cpu_fallback)
                 self._last_stage[name] = self._jobs.pop(name).stage.key
                 _log.info("stage %s: %s", job.stage.key, event.outcome)
                 if self._is_in_another_precision(job, self._owners[name], event):
@@ -287,26 +310,27 @@ class Dispatcher:
         if not job.train and key in self._backlog.unchecked:
             self._backlog.unchecked.remove(key)
             self._locations.on_disk.add(key)
-            weights.accept_file(self._db, key)
+            weights.accept_checked_file(self._db, job.stage)
         if ended.result:
             recording.add_result(self._db, key, ended.result)
             self._db.after_commit(partial(self._db.folder.checkpoint(key).unlink, missing_ok=True))
             if ended.result.seconds >= job.settings.checkpoint_seconds:  # so its weights take its checkpoint's place
                 self._locations.clocks[name] = -math.inf
-        if warning := check_rebuild(self._db, job, predictions):
+        warning = check_rebuild(self._db, job, predictions)
+        if warning:
             self._say("warning", warning)
         recording.add_predictions(self._db, key, job.setup.scope, predictions)
         self._saver.finish(self._schedule.finish(key, job.setup.scope))
 
     def _reject_weights(self, job: Job) -> None:
         weights.reject_file(self._db, job.stage)
-        self._queue_version = -1  # so that the stage is scheduled again, now as a rebuild
+        self._queue_version = None  # so that the stage is scheduled again, now as a rebuild
         for key in job.inputs:
             self._locations.lose_stage(key)
         self._say("warning", f"The weights on disk for stage {job.stage.key} are another training's, and are rebuilt.")
 
     def _give_up(self, job: Job, owner: RunRecord, ended: Ended) -> None:
-        self._queue_version = -1  # the schedule still counts the task as taken
+        self._queue_version = None  # the schedule still counts the task as taken
         if ended.outcome == "damaged input":
             self._db.folder.weights(ended.detail).unlink(missing_ok=True)
             self._locations.lose_stage(ended.detail)
@@ -316,23 +340,33 @@ class Dispatcher:
             runs = [self._backlog.runs[run] for run in task.runs] if task else []
             if ended.outcome == "failed":  # another study may have its own copy of the model, or another device
                 runs = [run for run in runs if (run.study, run.model) == (owner.study, owner.model)]
-            self._halt([run.id for run in runs], ended.outcome, f"Stage {job.stage.label}: {ended.detail}")
+            cause = f"Stage {job.stage.label}: {ended.detail}"
+            self._halt([run.id for run in runs], ended.outcome, cause, ended.disk_full)
 
-    def _advance(self, study_id: int) -> None:
-        try:
-            advance(self._db, study_id)
-        except InputError as error:  # the other studies go on, and `resume` tries again
-            self._say("error", f"Study {study_id} cannot go on. {error}")
+    def _finish_runs(self) -> None:
+        """Mark complete runs as done. Whatever their studies train next is queued in the same transaction."""
+        done = self._saver.take_done_runs()
+        if not done:
+            return
+        recording.finish_runs(self._db, done)
+        for study_id in sorted({self._backlog.runs[run].study for run in done}):
+            try:
+                advance(self._db, study_id)
+            except InputError as error:  # the other studies go on, and resuming this one tries again
+                self._say("error", f"Study {study_id} cannot go on. {error.text}")
 
     def _announce_ended_studies(self) -> None:
         for study_id in sorted(self._studies):
             counts = reads.status_counts(self._db, study_id)
-            if not any(counts[status] for status in ACTIVE):
-                self._studies.remove(study_id)
-                if counts:  # else it has been deleted
-                    summary = ", ".join(f"{number} {status}" for status, number in sorted(counts.items()))
-                    level: Level = "error" if counts["failed"] or counts["interrupted"] else "information"
-                    self._say(level, f"Study {study_id} ({reads.study(self._db, study_id).name}) has ended: {summary}.")
+            if any(counts[status] for status in ACTIVE):
+                continue
+            self._studies.remove(study_id)
+            if not counts:  # it has been deleted
+                continue
+            name = reads.study(self._db, study_id).name
+            summary = ", ".join(f"{number} {status}" for status, number in sorted(counts.items()))
+            level: Level = "error" if counts["failed"] or counts["interrupted"] else "information"
+            self._say(level, f"Study {study_id} ({name}) has ended: {summary}.", ended_study=study_id)
 
     def _trim_weights(self) -> None:
         if self._cache_settings is None:
@@ -340,10 +374,10 @@ class Dispatcher:
         in_use = {key for job in self._jobs.values() for key in (*job.inputs, job.stage.key)}
         settings, needed = self._cache_settings, self._saver.needed_on_disk() | in_use
         with self._db.writing():
-            if reads.engine(self._db).queue_version == self._queue_version:  # else newly queued runs may need more
+            if not self._queue_has_changed():  # or else newly queued runs may need more
                 trim_weights(self._db, needed, settings.keep_runs, int(settings.weights_cache_gb * 1e9))
                 self._locations.on_disk &= self._db.folder.weight_sizes().keys() | needed
 
-    def _say(self, level: Level, text: str) -> None:
+    def _say(self, level: Level, text: str, ended_study: int | None = None) -> None:
         _log.info("%s: %s", level, text)
-        recording.notify(self._db, level, text)
+        recording.notify(self._db, level, text, ended_study)

@@ -1,4 +1,7 @@
-"""Checking a rebuilt stage against the probabilities that were stored when it was first trained."""
+"""Checks weights against the probabilities that were stored when their stage was first trained.
+
+Rebuilt weights may differ from the scored ones, as on another machine. That difference is called their drift.
+"""
 
 from collections.abc import Mapping
 
@@ -23,19 +26,21 @@ def is_another_training(db: Database, job: Job, found: Mapping[str, Probabilitie
 
 
 def check_rebuild(db: Database, job: Job, rebuilt: Mapping[str, Probabilities]) -> str:
-    """Record how far its weights are from the scored ones, if they were rebuilt. Returns a warning, or nothing."""
+    """Record how far a job's weights are from the scored ones, if they were rebuilt. Return any warning."""
     stage = job.stage
     if not stage.finished or not (job.train or stage.drift == Drift()):
         return ""
     drift = _measure(job, contents.probabilities(db, stage.key, rebuilt), rebuilt)
     recording.set_drift(db, stage.key, drift)
+    if drift is None:
+        return ""
     first = f"{stage.host}, {stage.environment.get('device')}, with torch {stage.environment.get('torch')}"
     warning = f"Stage {stage.stream} (seed {job.setup.seed}) was rebuilt to other weights: {drift}."
-    return f"{warning} It was first trained on {first}. Its stored scores stand." if drift else ""
+    return f"{warning} It was first trained on {first}. Its stored scores stand."
 
 
 def _measure(job: Job, stored: Mapping[str, Probabilities], rebuilt: Mapping[str, Probabilities]) -> Drift | None:
-    """None where they are the same, or where nothing was stored."""
+    """Return the drift, or None if the probabilities are the same or none were stored."""
     telling = set(stored)
     if job.stage.environment.get("precision") != "fp32":
         # In 16 bits a text's probabilities move with the texts beside it, which only these always have the same.

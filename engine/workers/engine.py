@@ -12,11 +12,10 @@ from pathlib import Path
 
 import psutil
 
-from framing.data.errors import DiskFull, InputError
+from framing.data.errors import InputError
 from framing.data.wording import printable
 from framing.engine.store import engine_lock, queue, reads, recording
 from framing.engine.store.database import Database, Overwritten
-from framing.engine.store.engine_lock import is_in_place
 from framing.engine.store.folder import Folder, disk_full_message
 from framing.engine.workers.cleanup import remove_leftovers
 from framing.engine.workers.dispatcher import Dispatcher
@@ -24,10 +23,17 @@ from framing.engine.workers.pool import open_pool
 
 _LOOK_SECONDS = 0.1
 _CHECKPOINT_SECONDS = 5
+_PATIENCE_MILLISECONDS = 3_600_000
+"""The engine waits this long for the write lock. Giving back a large database's space can hold it for minutes."""
+_log = logging.getLogger(__name__)
 
 
 class Watchdog(threading.Thread):
-    """A thread, since the engine may be waiting for a cluster or a lock. It also empties the log into the file."""
+    """Ends the engine once its database or its folder has been removed, moved or overwritten.
+
+    This is a thread, since the engine itself may be waiting for a cluster or a lock. It also moves SQLite's write-ahead
+    log into the database file, right after it has checked that the file is still ours.
+    """
 
     def __init__(self, db: Database, lock: int) -> None:
         super().__init__(daemon=True)
@@ -38,9 +44,9 @@ class Watchdog(threading.Thread):
     def abandoned(self) -> bool:
         try:
             self._db.check_in_place()
-            return not is_in_place(self._db.folder, self._lock)
+            return not engine_lock.is_in_place(self._db.folder, self._lock)
         except InputError as error:
-            self._overwritten = self._overwritten or isinstance(error, Overwritten)
+            self._overwritten = isinstance(error, Overwritten)
             return True
         except OSError:  # a network file system may be away for a moment
             return False
@@ -59,16 +65,11 @@ class Watchdog(threading.Thread):
         if not self._overwritten:
             # This uses the open files: a moved database gets its last results, and no stale log awaits the next one.
             self._checkpoint("TRUNCATE")
-        os._exit(1)  # tidying up would go by names that are no longer ours. Workers die with their pipes
+        os._exit(1)  # tidying up would touch files that are no longer ours. The workers end when their pipes close
 
     def _checkpoint(self, mode: str) -> None:
         with suppress(InputError, sqlite3.Error):
             self._db.value(f"PRAGMA wal_checkpoint({mode})")
-
-
-_PATIENCE_MILLISECONDS = 3_600_000
-"""Giving back a large database's space holds its lock for minutes."""
-_log = logging.getLogger(__name__)
 
 
 class _PrintableFormatter(logging.Formatter):
@@ -79,6 +80,7 @@ class _PrintableFormatter(logging.Formatter):
 
 
 def serve(db: Database, lock: int) -> None:
+    """Train until the queue is empty, and then release the engine's lock."""
     with db.writing():
         recording.engine_started(db, socket.gethostname(), os.getpid(), psutil.Process().create_time())
     remove_leftovers(db)
@@ -91,7 +93,7 @@ def serve(db: Database, lock: int) -> None:
 
 
 def _retire(db: Database, lock: int, dispatcher: Dispatcher) -> bool:
-    """The last look at the queue and the release are one transaction, so no launch can fall between them."""
+    """Release the lock if the queue is empty. The two are one transaction, so no launch can fall between them."""
     if reads.active_counts(db):
         return False
     dispatcher.close()  # first, or the next engine would find our workers on the GPUs
@@ -115,7 +117,8 @@ def main(path: str, lock: int) -> None:
     db = Database(path)
     db.execute(f"PRAGMA busy_timeout = {_PATIENCE_MILLISECONDS}")
     db.execute("PRAGMA wal_autocheckpoint = 0")  # the watchdog does that, after checking that the file is still ours
-    (watchdog := Watchdog(db, lock)).start()
+    watchdog = Watchdog(db, lock)
+    watchdog.start()
     try:
         serve(db, lock)
     except Exception as error:
@@ -123,7 +126,7 @@ def main(path: str, lock: int) -> None:
             watchdog.join()
         _log.exception("The engine failed")
         failure = f"The engine failed: {error}. Fix that, then resume. The traceback is in the engine's log."
-        cause = str(error) if isinstance(error, DiskFull) else disk_full_message(error, db.path) or failure
+        cause = disk_full_message(error, db.path) or failure
         with suppress(sqlite3.Error, InputError, OSError):  # a full disk may not take even this
             db.folder.remove_unfinished()
             db.value("PRAGMA wal_checkpoint")  # so that the log's room can be used again

@@ -1,4 +1,4 @@
-"""Starting an engine for queued work."""
+"""Starts an engine whenever work is queued and none is running."""
 
 import os
 import subprocess
@@ -25,8 +25,10 @@ def changing_queue(db: Database) -> Iterator[None]:
     lock = None
     try:
         with db.writing():
-            if (lock := engine_lock.acquire(db.folder)) is not None:
-                if host := db.engine_elsewhere():
+            lock = engine_lock.acquire(db.folder)
+            if lock is not None:
+                host = db.engine_elsewhere()
+                if host:
                     raise InputError(
                         f"An engine on {host} was using {db.path} within the last minute. Work there, or wait."
                     )
@@ -62,8 +64,13 @@ def _start_engine(db: Database, lock: int) -> None:
 
 
 def _anchored_environment() -> dict[str, str]:
-    def anchored(paths: str) -> str:
-        whole = (path if path.startswith(("/", "~", "$")) else str(Path(path).absolute()) for path in paths.split(":"))
-        return ":".join(whole)
+    """Return our environment with its relative paths made absolute, since the engine works in another folder."""
+    environment = dict(os.environ)
+    for name in _PATH_VARIABLES:
+        if environment.get(name):
+            environment[name] = ":".join(_absolute(path) for path in environment[name].split(":"))
+    return environment
 
-    return {**os.environ, **{name: anchored(os.environ[name]) for name in _PATH_VARIABLES if os.environ.get(name)}}
+
+def _absolute(path: str) -> str:
+    return path if path.startswith(("/", "~", "$")) else str(Path(path).absolute())

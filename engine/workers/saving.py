@@ -1,7 +1,7 @@
-"""Deciding which of the weights that workers hold are written: only those that something will read.
+"""Decides which of the weights that workers hold in memory are written to disk.
 
-That is a run's that is kept, another worker's input, whatever a stopped or postponed run continues from, and by the
-clock whatever a kill would otherwise cost.
+Weights are written when a run is being kept, when another worker needs them, before a stop or a change of the queue's
+order, and every `checkpoint_seconds`, which limits what a kill can cost. All other weights never reach the disk.
 """
 
 import time
@@ -19,12 +19,14 @@ from framing.engine.workers.schedule import Schedule
 
 
 class WeightLocations:
+    """Knows whether each stage's weights are on disk, in a worker's memory, or being written."""
+
     def __init__(self) -> None:
         self.on_disk: set[str] = set()
         self.held: defaultdict[str, set[str]] = defaultdict(set)
-        """By worker."""
+        """The stages whose weights each worker holds."""
         self.saving: dict[str, str] = {}
-        """The worker that is writing each."""
+        """The worker that is writing each stage's weights."""
         self.clocks: defaultdict[str, float] = defaultdict(time.monotonic)
         """When each worker last saved all that is needed."""
 
@@ -36,7 +38,7 @@ class WeightLocations:
         return all(key in self.on_disk or key in self.held[worker] for key in keys)
 
     def begin_saving(self, worker: str, wanted: Iterable[str]) -> list[str]:
-        """Those of the wanted that the worker holds, and that are neither on disk nor on their way there."""
+        """Return the wanted weights that the worker holds and that are not yet on their way to disk. They now are."""
         keys = sorted(self.held[worker].intersection(wanted) - self.on_disk - self.saving.keys())
         self.saving.update(dict.fromkeys(keys, worker))
         return keys
@@ -55,7 +57,7 @@ class WeightLocations:
 
 
 class Saver:
-    """For one reading of the queue. `locations` outlasts it."""
+    """Asks workers to save weights. A new one is made whenever the queue changes, and takes over the `locations`."""
 
     def __init__(self, db: Database, backlog: Backlog, schedule: Schedule, locations: WeightLocations) -> None:
         self._schedule, self._locations = schedule, locations
@@ -65,7 +67,7 @@ class Saver:
         """Runs that have all their results, and are done once the weights to keep of them are written."""
 
     def before_job(self, pool: Pool, worker: str, stage: str | None) -> frozenset[str]:
-        """What the worker goes on holding: the path to its next stage. Of the rest it saves what is wanted."""
+        """Return what the worker goes on holding, the path to its next stage. Save any others still wanted."""
         held, path = self._locations.held[worker], set(self._schedule.ancestry(stage))
         staying = {key for key in held & path if self._schedule.needs(key)}
         wanted = self._for_halted_runs | self._all_kept()
@@ -80,6 +82,7 @@ class Saver:
                 self._save(pool, worker, self._schedule.loads(task))
 
     def save_due(self, pool: Pool, jobs: Mapping[str, Job]) -> None:
+        """Have busy workers save the weights of kept runs, and every `checkpoint_seconds` all that are needed."""
         for worker, job in jobs.items():
             wanted = self._all_kept()
             if time.monotonic() - self._locations.clocks[worker] >= job.settings.checkpoint_seconds:
@@ -91,7 +94,7 @@ class Saver:
         self._ending.update(runs)
 
     def take_done_runs(self) -> list[int]:
-        """So that whoever waits for a run finds its weights."""
+        """Return the runs that are done now. Their kept weights are on disk, so whoever waits for one finds them."""
         unwritten = self._locations.in_memory - self._locations.on_disk
         done = [run for run in self._ending if unwritten.isdisjoint(self._kept.get(run, ()))]
         self._ending.difference_update(done)
@@ -100,16 +103,23 @@ class Saver:
         return done
 
     def needed_on_disk(self) -> set[str]:
-        """For weights that are only in memory, that is the ancestor from which a kill would have them rebuilt."""
-        on_disk, needed = self._locations.on_disk, self._schedule.needed()
-        fallbacks = (
-            next((key for key in self._schedule.ancestry(of) if key in on_disk), of) for of in needed - on_disk
-        )
-        return {*needed, *fallbacks, *self._all_kept()}
+        """Return the weights that must not be pruned.
+
+        For needed weights that are only in memory, these include the ancestor that they would be rebuilt from.
+        """
+        needed = self._schedule.needed()
+        protected = needed | self._all_kept()
+        for key in needed - self._locations.on_disk:
+            for ancestor in self._schedule.ancestry(key):
+                if ancestor in self._locations.on_disk:
+                    protected.add(ancestor)
+                    break
+        return protected
 
     def _all_kept(self) -> set[str]:
         return set().union(*self._kept.values())
 
     def _save(self, pool: Pool, worker: str, wanted: Iterable[str]) -> None:
-        if keys := self._locations.begin_saving(worker, wanted):
+        keys = self._locations.begin_saving(worker, wanted)
+        if keys:
             pool.save(worker, keys)

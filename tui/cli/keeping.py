@@ -1,4 +1,4 @@
-"""pin, prune, delete and doctor: looking after the results folder and the machine."""
+"""The commands pin, prune, delete and doctor, which look after the stored results and the machine."""
 
 import sys
 from dataclasses import asdict
@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from framing.data.errors import InputError
+from framing.data.notes import RunCommand, UseFlag
 from framing.data.wording import printable, some
 from framing.tui.cli.common import (
     DatabaseOption,
@@ -76,7 +77,9 @@ def delete(
     from framing.engine.services.history import find_runs, find_study
 
     if (study is None) == (not run_ids):
-        raise InputError("Say what to delete, with either --study ID or --run ID. `framing-tui runs` lists the ids.")
+        raise InputError(
+            "Say what to delete, with either --study ID or --run ID.", RunCommand("runs", purpose="To see the ids")
+        )
     database = open_database(context, db)
     if run_ids:
         names = some([f"{run.id} ({run.name}, study {run.study})" for run in find_runs(database, run_ids)])
@@ -97,7 +100,10 @@ def doctor(
     as_json: JsonOption = False,
     db: DatabaseOption = None,
 ) -> None:
-    """Check the devices, torch, the disk, the database and logout. Each fault comes with its fix."""
+    """Check the devices, torch, the disk and the database, and whether training survives a logout.
+
+    Each fault comes with its fix. The exit status is 1 if a fault keeps the tool from working.
+    """
     from framing.engine.services.doctor import examine, trial_training
 
     findings = []
@@ -125,5 +131,5 @@ def _confirm(question: str, yes: bool) -> None:
     if yes:
         return
     if not sys.stdin.isatty():
-        raise InputError(f"{question} Add --yes to confirm.")
+        raise InputError(question, UseFlag("yes", purpose="To confirm"))
     typer.confirm(printable(question), abort=True, err=True)

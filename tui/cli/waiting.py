@@ -1,4 +1,4 @@
-"""Progress on standard error: one line that changes in a terminal, an occasional new one in a log."""
+"""Shows progress on standard error. A terminal gets one line that changes, and a log gets an occasional new one."""
 
 import shutil
 import sys
@@ -53,15 +53,21 @@ def wait_for_study(db: Database, study_id: int, last_notice: int) -> None:
 
 
 def _describe(progress: StudyProgress) -> str:
-    counts, busy, labels, left = progress
+    counts = progress.counts
     parts = [f"{counts['done']}/{counts.total()} runs"]
     if not counts["running"]:
         parts.append("waiting for the engine")
-    elif len(busy) > 1:
-        parts.append(f"{len(busy)} workers")
-    for worker in busy[:1] if counts["running"] else []:
-        parts += [labels[worker.stage]] if worker.stage in labels else []
-        parts += [f"epoch {worker.epoch}"] if worker.epoch else []
+    elif progress.busy:
+        if len(progress.busy) > 1:
+            parts.append(f"{len(progress.busy)} workers")
+        worker = progress.busy[0]
+        if worker.stage in progress.stage_labels:
+            parts.append(progress.stage_labels[worker.stage])
+        if worker.epoch:
+            parts.append(f"epoch {worker.epoch}")
         parts.append(f"{worker.phase} {worker.done}/{worker.total}" if worker.total else worker.phase)
-        parts += [f"patience {worker.stale_epochs}/{worker.patience}"] if worker.patience else []
-    return " · ".join(parts + ([f"about {duration(left)} left"] if left else []))
+        if worker.patience:
+            parts.append(f"patience {worker.stale_epochs}/{worker.patience}")
+    if progress.seconds_left:
+        parts.append(f"about {duration(progress.seconds_left)} left")
+    return " · ".join(parts)

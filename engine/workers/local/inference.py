@@ -1,4 +1,4 @@
-"""Using a finished model once, in a child process, so that whoever asks need not load torch."""
+"""Uses a finished model once, in a child process, so that whoever asks need not load torch."""
 
 import subprocess
 import sys
@@ -15,7 +15,7 @@ from framing.engine.workers.local.pool import worker_environment
 
 
 def run_inference(request: Label | Export, progress: Callable[[str, int, int], None]) -> list[Probabilities]:
-    """One array for each of a Label's requests."""
+    """Return one array for each of a Label's requests. An Export returns none."""
     ours, theirs = Pipe()
     command = [sys.executable, "-P", "-m", "framing.engine.training.serving", str(theirs.fileno())]
     with tempfile.TemporaryFile() as log, ours:
@@ -32,12 +32,14 @@ def run_inference(request: Label | Export, progress: Callable[[str, int, int], N
             progress("starting", 0, 0)
             with suppress(EOFError, ConnectionError):
                 ours.send(request)
-                while not isinstance(message := ours.recv(), list):
+                while True:
+                    message = ours.recv()
+                    if isinstance(message, list):
+                        return message
                     if isinstance(message, InputError):
                         raise message
                     if isinstance(message, Progress):
                         progress(message.phase, message.done, message.total)
-                return message
         finally:
             child.kill()
             child.wait()

@@ -1,4 +1,4 @@
-"""Workers as child processes of the engine: by default one on each free device."""
+"""Runs workers as child processes of the engine, by default one on each free device."""
 
 import os
 import signal
@@ -15,7 +15,6 @@ from framing.engine.jobs.messages import Ended, Event, Job, Lost, Placed, Said
 from framing.engine.planning.devices import usable_cores, visible_gpus
 from framing.engine.planning.placement import common_precision, place
 from framing.engine.store.folder import Folder
-from framing.engine.store.records import CPU_FALLBACK
 from framing.engine.study.settings import Settings
 
 _SECONDS_TO_STOP = 20
@@ -36,7 +35,10 @@ class _Child:
         self._sending: threading.Thread | None = None
 
     def send(self, message: Job | list[str] | None) -> None:
-        """In order, and from a thread, so that a hung worker cannot block the engine."""
+        """Send a job, a list of weights to save, or None to cancel the job.
+
+        Messages arrive in order. They are sent from a thread, so that a hung worker cannot block the engine.
+        """
         earlier = self._sending
 
         def deliver() -> None:
@@ -58,7 +60,9 @@ class _Child:
 
 
 def worker_environment(threads: int) -> dict[str, str]:
-    """PCI order makes torch number the GPUs as NVML and nvidia-smi do.
+    """Return the environment of a process that runs a model.
+
+    PCI order makes torch number the GPUs as NVML and nvidia-smi do.
 
     By default OpenMP's threads spin for milliseconds while they wait for each other. Where other programs want the
     same cores, that keeps the awaited thread from running, and a step takes twenty times as long. Huge pages spare
@@ -97,7 +101,8 @@ class LocalPool:
         self._children[worker].send(keys)
 
     def cancel(self, worker: str) -> None:
-        if (child := self._children.get(worker)) and child.cancelled is None:
+        child = self._children.get(worker)
+        if child and child.cancelled is None:
             child.cancelled = time.monotonic()
             child.send(None)
 
@@ -111,7 +116,7 @@ class LocalPool:
                 while child.connection.poll():
                     event = child.connection.recv()
                     if isinstance(event, Placed) and self._fell_back:
-                        event = Placed(event.pid, f"{event.device}, {CPU_FALLBACK}")
+                        event = replace(event, cpu_fallback=True)
                     events.append((worker, event))
                     if isinstance(event, Ended):
                         child.busy = False
@@ -131,9 +136,7 @@ class LocalPool:
 
 def _death(code: int) -> Ended:
     if code == -signal.SIGKILL:
-        return Ended(
-            "interrupted", "Its process was killed, by someone or by the kernel for want of memory. Resume it."
-        )
+        return Ended("interrupted", "Its process was killed, perhaps by the kernel because memory ran out. Resume it.")
     if code < 0:
         return Ended("interrupted", f"Its process was ended by a signal: {signal.strsignal(-code)}. Resume it.")
     return Ended("failed", f"Its process exited with status {code}. The engine's log has the cause.")

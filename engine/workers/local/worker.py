@@ -1,4 +1,7 @@
-"""A worker process: takes jobs from the engine's pipe, and dies with the engine."""
+"""The program that a local worker runs. It takes jobs from the engine's pipe, and ends when that pipe closes.
+
+The main thread trains. A second thread listens, so that a job can be cancelled and weights be saved meanwhile.
+"""
 
 import os
 import queue
@@ -27,12 +30,14 @@ def main(descriptor: int, device: str, threads: int, folder: Folder) -> None:
             while True:
                 if not connection.poll(_HEARTBEAT_SECONDS):
                     emit(Heartbeat())
-                elif (order := connection.recv()) is None:
+                    continue
+                order = connection.recv()
+                if order is None:
                     cancelled.set()
                 elif isinstance(order, Job):
                     cancelled = threading.Event()
                     jobs.put((order, cancelled))
-                else:  # only after a job, so the runner is there
+                else:  # a request to save weights comes only after a job, so the runner exists
                     runner.weights.save(order, folder, emit)
         finally:
             os._exit(1)

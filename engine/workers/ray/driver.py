@@ -1,4 +1,4 @@
-"""Ray's driver: a child of the engine that asks the cluster for workers, and dies with the engine."""
+"""The program that talks to Ray. The engine starts it. It asks the cluster for workers, and ends with the engine."""
 
 import logging
 import os
@@ -32,14 +32,15 @@ _IDLE_SECONDS = 60
 
 
 def connect(address: str) -> None:
-    """Ray itself would try for minutes where the head is unreachable or this machine is no node."""
+    """Join the cluster. The common faults are checked first, since Ray itself would go on trying for minutes."""
     if address != "auto":
         try:
             socket.create_connection(host_and_port(address), _SECONDS_TO_REACH).close()
         except (OSError, UnicodeError) as error:
             raise InputError(
                 f"The Ray cluster at {address} cannot be reached ({getattr(error, 'strerror', None) or error}). "
-                "Check the address and that `ray start --head` runs there, then resume; or resume with --set cluster=."
+                "Check the address and that `ray start --head` runs there, then resume. To train on this machine, "
+                "resume with the setting cluster empty."
             ) from None
     if not any(process.info["name"] == "raylet" for process in psutil.process_iter(["name"])):
         head = "HOST:PORT" if address == "auto" else address
@@ -55,7 +56,9 @@ def connect(address: str) -> None:
 
 
 def _explain(address: str, error: Exception) -> str:
-    if len(found := re.findall(r"Ray: (\S+)\s+Python: (\S+)", str(error))) == 2:
+    """Word an error of Ray's. It has no type for a mismatch of versions, and gives them only in its text."""
+    found = re.findall(r"Ray: (\S+)\s+Python: (\S+)", str(error))
+    if len(found) == 2:
         theirs, ours = (f"Ray {ray_version} and Python {python}" for ray_version, python in found)
         return (
             f"The cluster at {address} runs {theirs}, and this machine {ours}. Install the same on both, then resume."
@@ -92,7 +95,7 @@ class Driver:
             time.sleep(_LOOK_SECONDS)
 
     def _adjust(self) -> int:
-        """Double the workers while all are busy, and give back those long idle. Returns how many there is room for."""
+        """Double the workers while all are busy, and give back those long idle. Return how many there is room for."""
         nodes: Nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         if self._need is None:
             self._need = need_of(self._settings, nodes)
@@ -107,24 +110,25 @@ class Driver:
                 self._proxies = {**self._proxies, proxy.name: proxy}  # other threads iterate over it
                 self._start(proxy.serve)
         for spare in [proxy for proxy in staff if proxy.idle_since][1:]:
-            if (since := spare.idle_since) and time.monotonic() - since > _IDLE_SECONDS:
+            since = spare.idle_since
+            if since and time.monotonic() - since > _IDLE_SECONDS:
                 spare.dismiss_if_idle()
         return room
 
     def _listen(self) -> None:
         with suppress(EOFError, OSError):
-            while (order := self._connection.recv()) is not None:
-                worker, work = order
+            for worker, work in iter(self._connection.recv, None):  # the engine sends None when it is done
                 if work:
                     self._proxies[worker].submit(work)
                 else:
                     self._proxies[worker].cancel()
-        if leaving := [proxy.leave() for proxy in self._proxies.values() if proxy.placed]:
+        leaving = [proxy.leave() for proxy in self._proxies.values() if proxy.placed]
+        if leaving:
             ray.wait(leaving, num_returns=len(leaving), timeout=_SECONDS_TO_LEAVE)
         os._exit(0)  # Ray ends a driver's workers with it
 
     def _start(self, work: Callable[[], None]) -> None:
-        """A thread's failure ends the process, where the engine sees it."""
+        """Start a thread. Its failure ends the process, where the engine sees it."""
 
         def guarded() -> None:
             try:

@@ -1,4 +1,4 @@
-"""The files that travel between the engine's folder and a worker's scratch folder, as no file system is shared."""
+"""Copies files between the engine's folder and a worker's scratch folder, as a cluster may share no file system."""
 
 import json
 import posixpath
@@ -13,24 +13,26 @@ from typing import Any
 from framing.data.errors import InputError
 from framing.data.hashing import digest
 from framing.engine.hub.models import is_local, local_files, revision_of
-from framing.engine.jobs.messages import Job, Progress, Reporter
-from framing.engine.store.folder import Folder, replacing
+from framing.engine.jobs.messages import CheckpointSaved, Job, Progress, Reporter, Saved
+from framing.engine.store.folder import Folder, is_disk_full, replacing
 from framing.engine.study.rows import Supplement
-from framing.engine.workers.ray.worker import CHUNK_BYTES
+from framing.engine.workers.ray.worker import CHUNK_BYTES, OUTGOING
+
+Written = Saved | CheckpointSaved
 
 _LOCAL = "sha256:"
 _merging = threading.Lock()
 
 
 class Files:
-    """One worker's copies. `call` runs a method of that RayWorker."""
+    """Keeps track of the copies that one worker has. `call` runs a method of that RayWorker."""
 
     def __init__(self, folder: Folder, scratch: str, call: Callable[..., Any]) -> None:
         self._folder, self._scratch, self._call = folder, scratch, call
         self._held: dict[str, tuple[int, int]] = {}
 
     def send(self, job: Job, reporter: Reporter) -> Job:
-        """Leave the worker with what this job reads and nothing else. Returns the job with the node's paths."""
+        """Leave the worker with what this job reads and nothing else. Return the job with the node's paths."""
         inputs = [self._folder.weights(key) for key in job.inputs if key not in job.held]
         own = [*inputs, self._folder.checkpoint(job.stage.key), self._translations(job)]
         paths = {self._name(path): path for path in own if path and path.exists()}
@@ -49,7 +51,8 @@ class Files:
             with paths[name].open("rb") as file:
                 for _ in range(stamps[name][0] // CHUNK_BYTES + 1):
                     reporter.progress(Progress("sending files to its node (MB)", done // 10**6, total // 10**6))
-                    self._call("append", name, chunk := file.read(CHUNK_BYTES))
+                    chunk = file.read(CHUNK_BYTES)
+                    self._call("append", name, chunk)
                     done += len(chunk)
             self._held[name] = stamps[name]
         self._held.pop(self._name(self._folder.checkpoint(job.stage.key)), None)  # the job will replace it
@@ -67,7 +70,8 @@ class Files:
 
     def fetch_translations(self, job: Job) -> None:
         """Add what the worker has translated to the engine's cache. A sentence keeps its first translation."""
-        if (path := self._translations(job)) is None:
+        path = self._translations(job)
+        if path is None:
             return
         name = self._name(path)
         if self._call("size", name) <= self._held.get(name, (0, 0))[0]:
@@ -80,9 +84,11 @@ class Files:
                 unfinished.write_bytes(b"\n".join((theirs | ours).values()))
 
     def _chunks(self, name: str) -> Generator[bytes, None, None]:
-        yield (chunk := self._call("read", name, True))
+        chunk = self._call("read", name, True)
+        yield chunk
         while len(chunk) == CHUNK_BYTES:
-            yield (chunk := self._call("read", name, False))
+            chunk = self._call("read", name, False)
+            yield chunk
 
     def _translations(self, job: Job) -> Path | None:
         revision = _translator(job.supplement)
@@ -90,6 +96,54 @@ class Files:
 
     def _name(self, path: Path) -> str:
         return path.relative_to(self._folder.root).as_posix()
+
+
+class Downloads:
+    """Fetches a worker's weights and checkpoints a chunk at a time, so that a slow network holds up no news or job."""
+
+    def __init__(self, folder: Folder, files: Files) -> None:
+        self._folder, self._files = folder, files
+        self.waiting: list[Written] = []
+        """What the worker has written. The first is on its way."""
+        self._arriving: Generator[int, None, None] | None = None
+
+    @property
+    def has_checkpoint(self) -> bool:
+        return any(isinstance(written, CheckpointSaved) for written in self.waiting)
+
+    def add(self, written: Written) -> None:
+        if written not in self.waiting[1:]:  # a checkpoint that has yet to be opened will be the newest anyway
+            self.waiting.append(written)
+
+    def drop_checkpoints(self) -> None:
+        if self._arriving and isinstance(self.waiting[0], CheckpointSaved):
+            self.close()
+            self._files.abandon(self._folder.checkpoint(self.waiting[0].key))
+        self.waiting = [written for written in self.waiting if isinstance(written, Saved)]
+
+    def advance(self) -> Written | None:
+        """Fetch one chunk. Return what is to be reported, if that completes a file."""
+        first = self.waiting[0]
+        if isinstance(first, CheckpointSaved):
+            self._arriving = self._arriving or self._files.fetch(self._folder.checkpoint(first.key))
+        else:
+            self._arriving = self._arriving or self._files.fetch(self._folder.weights(first.key), OUTGOING)
+        try:
+            if next(self._arriving, None) is not None:
+                return None
+        except OSError as error:
+            if isinstance(first, CheckpointSaved):
+                raise
+            cause = f"They cannot be copied: {error}. Fix that, then resume."
+            first = Saved(first.key, cause, is_disk_full(error, self._folder.root))
+        self.close()
+        del self.waiting[0]
+        return first
+
+    def close(self) -> None:
+        if self._arriving:
+            self._arriving.close()
+        self._arriving = None
 
 
 @lru_cache(maxsize=8)

@@ -1,6 +1,6 @@
 """Workers on a Ray cluster, as the engine sees them.
 
-Ray's driver is a child process (ray_driver), because Ray's calls can block for minutes and it ends its own process
+Ray's driver is a child process (`driver.py`), because Ray's calls can block for minutes and it ends its own process
 when it loses the cluster. Neither may happen to the engine, which therefore never imports Ray.
 """
 
@@ -18,11 +18,14 @@ from framing.engine.jobs.messages import Event, Job
 from framing.engine.planning.devices import check_cluster
 from framing.engine.store.folder import Folder
 from framing.engine.study.settings import Settings
-from framing.engine.workers.pool import PoolLost
 
 _SECONDS_TO_CONNECT = 40
 _SECONDS_TO_LEAVE = 8
 _QUIET_LOG = {"RAY_COLOR_PREFIX": "0", "RAY_task_failure_logging_frequency_ms": "600000"}
+
+
+class PoolLost(Exception):
+    """The workers were there, and have all gone for good."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Roster:
 
 @dataclass(frozen=True)
 class Refusal:
-    """Why the cluster cannot be used, with the fix."""
+    """Says why the cluster cannot be used, and what to do."""
 
     text: str
 

@@ -1,4 +1,4 @@
-"""The driver's thread for one worker: it carries jobs and files out, and events and files back."""
+"""The driver has one proxy, with its own thread, for each worker. It sends out jobs and files, and relays news."""
 
 import queue
 import threading
@@ -27,9 +27,8 @@ from framing.engine.jobs.messages import (
     Saved,
     Stopped,
 )
-from framing.engine.store.folder import Folder
-from framing.engine.workers.ray.downloads import Downloads, Written
-from framing.engine.workers.ray.files import Files
+from framing.engine.store.folder import Folder, is_disk_full
+from framing.engine.workers.ray.files import Downloads, Files, Written
 from framing.engine.workers.ray.pool import Refusal, Report
 from framing.engine.workers.ray.resources import Need
 from framing.engine.workers.ray.worker import RayWorker, Restarted, versions
@@ -44,7 +43,7 @@ _SAME_VERSION = " Install the same framing-tui on every node, then resume."
 
 @dataclass
 class Shared:
-    """What all proxies share."""
+    """Holds what all proxies share."""
 
     folder: Folder
     report: Callable[[Report], None]
@@ -55,7 +54,7 @@ class Shared:
 
 
 class _Unresponsive(Exception):
-    """It was asked to stop, and has not."""
+    """A worker was asked to stop, and has not."""
 
 
 class WorkerProxy:
@@ -94,12 +93,15 @@ class WorkerProxy:
         self._shared.roster_changed()
 
     def leave(self) -> Any:
-        """Have the worker remove its scratch folder. Returns the call, to be waited for."""
+        """Have the worker remove its scratch folder. Return the call, to be waited for."""
         return self._actor.leave.remote()
 
     def serve(self) -> None:
-        """Each round lasts as long as the worker's process. Ray then starts another, on any node that has room."""
-        while files := self._greet():
+        """Serve the worker until it is dismissed. If its process is lost, Ray starts another where there is room."""
+        while True:
+            files = self._greet()
+            if files is None:
+                return
             with self._lock:
                 self.placed, self.idle_since, self._cancelled = True, time.monotonic(), None
             self._shared.roster_changed()
@@ -117,7 +119,7 @@ class WorkerProxy:
                 return
 
     def _greet(self) -> Files | None:
-        """Waits until Ray has placed the worker."""
+        """Wait until Ray has placed the worker, and check its versions. Return None if it cannot be used."""
         try:
             found = ray.get(
                 self._actor.greet.options(max_task_retries=-1).remote(self._need.device, self._need.threads)
@@ -142,13 +144,14 @@ class WorkerProxy:
         return Files(self._shared.folder, found["scratch"], self._call)
 
     def _work(self, files: Files) -> Ended | None:
-        """Do jobs until the worker is lost or dismissed. Returns the end of the job that it then held."""
+        """Do jobs until the worker is lost or dismissed. Return the end of the job that it then held."""
         self._job, self._owed, downloads = None, set(), Downloads(self._shared.folder, files)
         try:
             while not self.dismissed:
-                self._take_orders(0 if downloads.waiting else _LOOK_SECONDS if self._owed else _HEARTBEAT_SECONDS)
-                if job := self._job:
-                    ended = self._do(job, files, downloads)
+                patience = _LOOK_SECONDS if self._owed else _HEARTBEAT_SECONDS
+                self._take_orders(0 if downloads.waiting else patience)
+                if self._job:
+                    ended = self._do(self._job, files, downloads)
                     self._job, self.idle_since, self._cancelled = None, time.monotonic(), None
                     self._emit(ended)
                 else:
@@ -162,11 +165,13 @@ class WorkerProxy:
         return None
 
     def _take_orders(self, seconds: float) -> None:
+        """Pass on the requests to save weights, up to the next job. Wait this long at most for the first order."""
         with suppress(queue.Empty):
-            while not isinstance(order := self._orders.get(timeout=seconds), Job):
+            order = self._orders.get(timeout=seconds)
+            while not isinstance(order, Job):
                 self._owed.update(order)
                 self._call("save", order)
-                seconds = 0
+                order = self._orders.get_nowait()
             self._job = order
 
     def _do(self, job: Job, files: Files, downloads: Downloads) -> Ended:
@@ -186,7 +191,7 @@ class WorkerProxy:
         return ended
 
     def _follow(self, downloads: Downloads) -> Ended:
-        """Until the job has ended, and the checkpoint that it would continue from is here."""
+        """Relay news until the job has ended, and the checkpoint that it would continue from is here."""
         ended, overdue, self._training = None, None, True
         while not ended or downloads.has_checkpoint:
             if self._cancelled and not ended:
@@ -203,7 +208,7 @@ class WorkerProxy:
         for event in self._call("news", seconds, bool(self._cancelled)):
             match event:
                 case Placed():
-                    self._emit(Placed(None, f"{event.device} on {self._host}"))
+                    self._emit(Placed(None, f"{event.device} on {self._host}", event.cpu_fallback))
                 case CheckpointSaved():
                     if self._training and self._job and event.key == self._job.stage.key:
                         downloads.add(event)
@@ -218,7 +223,8 @@ class WorkerProxy:
                     ended = event
                 case _:
                     self._emit(event)
-        if downloads.waiting and (written := downloads.advance()):
+        written = downloads.advance() if downloads.waiting else None
+        if written:
             self._report_written(written)
         return ended
 
@@ -233,7 +239,8 @@ class WorkerProxy:
         if isinstance(error, RayTaskError) and not isinstance(error.cause, Restarted):
             return Ended("interrupted", f"The node {self._host} failed: {_last_line(error)}. Fix that, then resume.")
         if not isinstance(error, RayError | _Unresponsive):
-            return Ended("interrupted", f"Its files cannot be copied: {error}. Fix that, then resume.")
+            cause = f"Its files cannot be copied: {error}. Fix that, then resume."
+            return Ended("interrupted", cause, disk_full=is_disk_full(error, self._shared.folder.root))
         if self._cancelled:
             return Ended("stopped")
         print(f"worker {self.name}: {error}", flush=True)
@@ -243,7 +250,7 @@ class WorkerProxy:
             del losses[job.stage.key]
             return Ended(
                 "interrupted",
-                f"It lost its worker {_MOST_LOSSES} times, last on {self._host}, perhaps for want of memory. "
+                f"It lost its worker {_MOST_LOSSES} times, last on {self._host}, perhaps because memory ran out. "
                 "The engine's log has Ray's own words. Fix that, then resume.",
             )
         text = f"Worker {self.name} on {self._host} was lost. Stage {job.stage.label} goes on from its last checkpoint."

@@ -1,4 +1,4 @@
-"""What a worker asks of Ray, and how many such workers a cluster has room for."""
+"""Works out what a worker asks of Ray, and how many such workers a cluster has room for."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ _GPU_PARTS = 10_000  # Ray counts a resource in these
 @dataclass(frozen=True)
 class Need:
     device: str
-    """As the worker names it. Ray shows each worker its own GPU alone."""
+    """The device as the worker names it. Ray shows each worker its own GPU alone."""
     threads: int
     workers_a_gpu: int = 0
 
@@ -36,10 +36,15 @@ class Need:
 
 
 def need_of(settings: Settings, nodes: Nodes) -> Need | None:
-    """None until a node offers what the device needs. All workers get equal threads, as results depend on them."""
-    if settings.device != "cpu" and (with_gpus := [node for node in nodes if node.get("GPU", 0) >= 1]):
+    """Return what each worker needs, or None until a node offers the device.
+
+    All workers get the same number of threads, because results depend on it.
+    """
+    with_gpus = [node for node in nodes if node.get("GPU", 0) >= 1]
+    if settings.device != "cpu" and with_gpus:
         cores = min(node.get("CPU", 0) / node["GPU"] for node in with_gpus)
         return Need("cuda:0", settings.threads or max(1, int(cores / settings.workers)), settings.workers)
-    if settings.device != "cuda" and (sizes := [node["CPU"] for node in nodes if node.get("CPU", 0) >= 1]):
+    sizes = [node["CPU"] for node in nodes if node.get("CPU", 0) >= 1]
+    if settings.device != "cuda" and sizes:
         return Need("cpu", settings.threads or max(1, int(min(sizes) / settings.workers)))
     return None

@@ -60,7 +60,10 @@ class RayWorker:
             name = path.relative_to(self._root).as_posix()
             if name not in names and not name.startswith(OUTGOING):
                 with suppress(OSError):  # a folder that is not empty, or a last checkpoint that has just been renamed
-                    path.rmdir() if path.is_dir() else path.unlink()
+                    if path.is_dir():
+                        path.rmdir()
+                    else:
+                        path.unlink()
 
     def append(self, name: str, chunk: bytes) -> None:
         (self._root / name).parent.mkdir(parents=True, exist_ok=True)
@@ -68,22 +71,24 @@ class RayWorker:
             file.write(chunk)
 
     def size(self, name: str) -> int:
-        return path.stat().st_size if (path := self._root / name).exists() else 0
+        path = self._root / name
+        return path.stat().st_size if path.exists() else 0
 
     def read(self, name: str, first: bool) -> bytes:
-        """The next chunk; a short one is the last. The file stays open, as a newer checkpoint may take its name."""
+        """Return the next chunk. A short one is the last. The file stays open, as a newer one may take its name."""
         path = self._root / name
         if first:
             self._reading[name] = path.open("rb")
             if name.startswith(OUTGOING):
                 path.unlink()
-        if len(chunk := self._reading[name].read(CHUNK_BYTES)) < CHUNK_BYTES:
+        chunk = self._reading[name].read(CHUNK_BYTES)
+        if len(chunk) < CHUNK_BYTES:
             self._reading.pop(name).close()
         return chunk
 
     def abandon(self, name: str) -> None:
-        if file := self._reading.pop(name, None):
-            file.close()
+        if name in self._reading:
+            self._reading.pop(name).close()
 
     def save(self, keys: list[str]) -> None:
         outgoing = Folder(self._root / OUTGOING)
@@ -96,7 +101,7 @@ class RayWorker:
         self._jobs.put(job)
 
     def news(self, seconds: float, cancel: bool) -> list[Event]:
-        """What the job has reported, waiting this long at most for the first of it."""
+        """Return what the job has reported, waiting this long at most for the first of it."""
         self._check_greeted()
         if cancel:
             self._cancelled.set()
@@ -138,7 +143,7 @@ class RayWorker:
 
 
 def _new_scratch() -> Path:
-    """Also removes those that killed workers left on this node."""
+    """Make a scratch folder, and remove those that killed workers left on this node."""
     prefix = f"framing-tui-worker@{socket.gethostname()}@"
     for path in Path(tempfile.gettempdir()).glob(f"{prefix}*"):
         pid = path.name.removeprefix(prefix).partition("-")[0]
