@@ -167,7 +167,7 @@ def _needed_by_queue(db: Database) -> set[str]:
 
 
 def pin(db: Database, run_ids: Sequence[int], pinned: bool = True) -> list[RunRecord]:
-    """Keep these runs' final weights for good, or stop doing so. Return the runs that were queued to rebuild pruned ones."""
+    """Keep these runs' final weights for good, or unpin them. Return the runs that were queued for a rebuild."""
     if pinned and not db.read_only:
         trained = [run for run in _with_members(db, run_ids) if run.arm != FUSION]
         for setup in contents.setups(db, [run.setup for run in trained]).values():

@@ -186,9 +186,12 @@ class Database:
         assert row_id is not None
         return row_id
 
-    def insert_all(self, table: str, rows: Iterable[dict[str, Any]]) -> None:
-        """Add rows through sqlite-utils. A row whose key is there already stays as it is."""
-        self.tables.table(table).insert_all(rows, ignore=True)
+    def insert_all(self, table: str, rows: Iterable[dict[str, Any]], *, ignore: bool = False) -> None:
+        """Add rows through sqlite-utils. With `ignore`, a row whose key is there already stays as it is.
+
+        sqlite-utils cannot ignore a row in a table that is declared WITHOUT ROWID.
+        """
+        self.tables.table(table).insert_all(rows, ignore=ignore)
 
     def update(self, table: str, key: str | int, **values: Any) -> None:
         """Change the row with this primary key through sqlite-utils. The row must exist."""

@@ -39,15 +39,15 @@ def merge_stages(db: Database, other: Database) -> MergedStages:
     """Call this within `db.writing()`."""
     used = "SELECT corpus FROM setups UNION SELECT supplement FROM setups"
     for snapshot in other.rows(f"SELECT * FROM snapshots WHERE key IN ({used})"):
-        copy_rows(db, "snapshots", [snapshot])
-    copy_rows(db, "setups", other.rows("SELECT * FROM setups"))
+        copy_rows(db, "snapshots", [snapshot], ignore=True)
+    copy_rows(db, "setups", other.rows("SELECT * FROM setups"), ignore=True)
     return _match_stages(db, other)
 
 
-def copy_rows(db: Database, table: str, rows: Iterable[Mapping[str, Any] | sqlite3.Row]) -> None:
-    """Insert the columns that our table has, whatever else the rows hold. A row that is there already stays."""
+def copy_rows(db: Database, table: str, rows: Iterable[Mapping[str, Any] | sqlite3.Row], ignore: bool = False) -> None:
+    """Insert the columns that our table has, whatever else the rows hold. With `ignore`, rows that we have stay."""
     columns = db.column("SELECT name FROM pragma_table_info(?)", [table])
-    db.insert_all(table, ({column: row[column] for column in columns} for row in rows))
+    db.insert_all(table, ({column: row[column] for column in columns} for row in rows), ignore=ignore)
 
 
 def _match_stages(db: Database, other: Database) -> MergedStages:
@@ -83,8 +83,7 @@ def _match_stages(db: Database, other: Database) -> MergedStages:
             ours[key] = alike[planned, parent][key] = reads.stages(db, [key])[key]
         if not theirs.training:
             continue
-        _copy_results(db, other, "predictions", theirs.key, key)
-        _copy_results(db, other, "scored", theirs.key, key)
+        _copy_predictions(db, other, theirs.key, key)
         if not is_new:
             merged.equal += 1
         else:
@@ -151,12 +150,18 @@ def _take_stage(db: Database, other: Database, row: dict[str, Any], place: dict[
     else:
         copy_rows(db, "stages", [fields])
     if row["training"]:
-        _copy_results(db, other, "epochs", row["key"], key)
+        epochs = other.rows("SELECT * FROM epochs WHERE stage = ?", [row["key"]])
+        copy_rows(db, "epochs", (dict(epoch) | {"stage": key} for epoch in epochs))
 
 
-def _copy_results(db: Database, other: Database, table: str, their_key: str, our_key: str) -> None:
-    rows = other.rows(f"SELECT * FROM {table} WHERE stage = ?", [their_key])
-    copy_rows(db, table, (dict(row) | {"stage": our_key} for row in rows))
+def _copy_predictions(db: Database, other: Database, their_key: str, our_key: str) -> None:
+    """Copy the predictions that we lack, such as those for a test set that only they have scored."""
+    ours = {scope for _, scope in reads.scored(db, [our_key])}
+    lacking = {scope for _, scope in reads.scored(other, [their_key])} - ours
+    if lacking:
+        rows = other.rows("SELECT * FROM predictions WHERE stage = ?", [their_key])
+        copy_rows(db, "predictions", (dict(row) | {"stage": our_key} for row in rows), ignore=True)
+        db.insert_all("scored", ({"stage": our_key, "scope": scope} for scope in lacking))
 
 
 def _check_not_in_training(db: Database, key: str) -> None:

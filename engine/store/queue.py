@@ -58,8 +58,8 @@ def add_runs(db: Database, study_id: int, runs: Sequence[PlannedRun]) -> None:
     """Queue runs whose corpora are stored already. A run whose stages all have results is done at once."""
     setups = {run.setup.id: run.setup for run in runs}
     stages = {stage.key: stage for run in runs for stage in run.path}
-    db.insert_all("setups", map(_setup_row, setups.values()))
-    db.insert_all("stages", map(_stage_row, stages.values()))
+    db.insert_all("setups", map(_setup_row, setups.values()), ignore=True)
+    db.insert_all("stages", map(_stage_row, stages.values()), ignore=True)
     scored = reads.scored(db, stages)
     done: list[bool] = []
     for run in runs:

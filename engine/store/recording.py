@@ -103,8 +103,9 @@ def add_predictions(db: Database, stage: str, scope: str, blocks: Mapping[str, P
         {"stage": stage, "texts": texts, "labels": array.shape[1], "probabilities": array.astype("<f4").tobytes()}
         for texts, array in blocks.items()
     )
-    db.insert_all("predictions", rows)
-    db.insert_all("scored", [{"stage": stage, "scope": scope}])
+    db.insert_all("predictions", rows, ignore=True)
+    if (stage, scope) not in reads.scored(db, [stage]):
+        db.insert_all("scored", [{"stage": stage, "scope": scope}])
 
 
 def finish_runs(db: Database, run_ids: Iterable[int]) -> None:
