@@ -5,6 +5,7 @@ a hash of its content, by which it is recognised wherever it lies. Pinning a run
 """
 
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 from framing.data.errors import InputError
@@ -21,13 +22,21 @@ def locate(db: Database, setup: Setup) -> str:
     stored = setup.settings.model
     if not setup.revision.startswith(_LOCAL):
         return stored
-    parts = Path(stored).parts
-    moved_with_database = [db.path.parent.joinpath(*parts[start:]) for start in range(1, len(parts))]
-    named_by_others = db.column("SELECT DISTINCT model FROM setups WHERE revision = ?", [setup.revision])
-    for folder in map(str, (stored, _copy_of(db, setup.revision), *moved_with_database, *named_by_others)):
-        if _holds(folder, setup.revision):
-            return folder
+    for folder in _candidates(db, setup):
+        if _holds(str(folder), setup.revision):
+            return str(folder)
     return stored
+
+
+def _candidates(db: Database, setup: Setup) -> Iterator[Path]:
+    stored = Path(setup.settings.model)
+    yield stored
+    yield _copy_of(db, setup.revision)
+    for start in range(len(stored.parts)):  # a model that has moved with the project keeps the end of its path
+        for parent in db.path.parents:
+            yield parent.joinpath(*stored.parts[start:])
+    for folder in db.column("SELECT DISTINCT model FROM setups WHERE revision = ?", [setup.revision]):
+        yield Path(folder)  # another study was launched with the same model
 
 
 def keep_copy(db: Database, setup: Setup) -> None:
@@ -58,7 +67,9 @@ def remove_spare_copies(db: Database) -> None:
     for copy in db.folder.models.glob("*"):
         revision = _LOCAL + copy.name
         originals = db.column("SELECT DISTINCT model FROM setups WHERE revision = ?", [revision])
-        if revision not in pinned and (not originals or any(_holds(folder, revision) for folder in originals)):
+        if revision in pinned:
+            continue
+        if not originals or any(_holds(folder, revision) for folder in originals):
             shutil.rmtree(copy, ignore_errors=True)
 
 

@@ -240,7 +240,7 @@ class Dispatcher:
 
     def _pids(self) -> dict[int, int | None]:
         """Return the runs that are being trained, each with the process of its worker."""
-        pids = {}
+        pids: dict[int, int | None] = {}
         for name, job in self._jobs.items():
             task = self._schedule.tasks.get((job.stage.key, job.setup.scope))
             if task:
