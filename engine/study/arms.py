@@ -1,9 +1,14 @@
-"""The arms: each turns a study's orders into routes. A new arm is one function and one entry in ARMS."""
+"""Defines the arms, which are the ways of training that a study compares.
+
+Each arm is a function from the study's orders to the runs that it needs. To add one, write such a function and list it
+in ARMS.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from framing.data.corpus import in_usual_order
+from framing.data.order_text import is_plain, members, stage_of, values_in
 from framing.engine.study.orders import Order
 from framing.engine.study.settings import Settings
 from framing.engine.study.steps import Route, Step
@@ -11,13 +16,17 @@ from framing.engine.study.steps import Route, Step
 Routes = Iterator[Route]
 
 
-def _language_sets(orders: Sequence[Order]) -> list[Order]:
-    """A baseline trains on just the languages of its order, so that both sides have equal data."""
-    return [in_usual_order(languages) for languages in dict.fromkeys(frozenset(order) for order in orders)]
+def _languages_of(order: Order) -> tuple[str, ...]:
+    return in_usual_order(values_in(order))
 
 
-def study_languages(orders: Sequence[Order]) -> Order:
-    return in_usual_order(language for order in orders for language in order)
+def _language_sets(orders: Sequence[Order]) -> list[tuple[str, ...]]:
+    """A baseline trains on just the languages of its order, so that both sides have the same data."""
+    return list(dict.fromkeys(_languages_of(order) for order in orders))
+
+
+def study_languages(orders: Sequence[Order]) -> tuple[str, ...]:
+    return in_usual_order(language for order in orders for language in values_in(order))
 
 
 def _untrained(orders: Sequence[Order], settings: Settings) -> Routes:
@@ -32,40 +41,42 @@ def _shuffled(orders: Sequence[Order], settings: Settings) -> Routes:
 def _shuffled_then_target(orders: Sequence[Order], settings: Settings) -> Routes:
     for languages in _language_sets(orders):
         for target in languages:
-            replayed = tuple(language for language in languages if language != target and settings.replay)
-            yield Route((target,), languages, (Step("fine-tune", languages), Step("fine-tune", (target,), replayed)))
+            others = tuple(language for language in languages if language != target)
+            last_step = Step("fine-tune", (target,), others if settings.replay else ())
+            yield Route((stage_of([target]),), languages, (Step("fine-tune", languages), last_step))
 
 
 def _ordered(orders: Sequence[Order], settings: Settings) -> Routes:
     for order in orders:
-        steps = (
-            Step("fine-tune", (language,), in_usual_order(order[:place]) if settings.replay else ())
-            for place, language in enumerate(order)
-        )
-        yield Route(order, in_usual_order(order), tuple(steps))
+        steps = []
+        for place, stage in enumerate(order):
+            own = members(stage)
+            earlier = tuple(language for language in _languages_of(order[:place]) if language not in own)
+            steps.append(Step("fine-tune", own, earlier if settings.replay else (), mixed=len(own) > 1))
+        yield Route(order, _languages_of(order), tuple(steps))
 
 
 def _cumulative(orders: Sequence[Order], settings: Settings) -> Routes:
     for order in orders:
-        steps = (
-            Step("fine-tune", in_usual_order(order[: place + 1]), adds=language if place else "")
-            for place, language in enumerate(order)
-        )
-        yield Route(order, in_usual_order(order), tuple(steps))
+        first = members(order[0])
+        steps = [Step("fine-tune", first, mixed=len(first) > 1)]
+        for place in range(1, len(order)):
+            steps.append(Step("fine-tune", _languages_of(order[: place + 1]), adds=order[place]))
+        yield Route(order, _languages_of(order), tuple(steps))
 
 
 def _single(orders: Sequence[Order], settings: Settings) -> Routes:
     for language in study_languages(orders):
-        yield Route((language,), (language,), (Step("fine-tune", (language,)),))
+        yield Route((stage_of([language]),), (language,), (Step("fine-tune", (language,)),))
 
 
 def _shuffled_shards(orders: Sequence[Order], settings: Settings) -> Routes:
     for order in orders:
-        languages = in_usual_order(order)
-        steps = (
-            Step("fine-tune", languages, in_usual_order(order[:place]), shard_of=language)
-            for place, language in enumerate(order)
-        )
+        languages = _languages_of(order)
+        steps = []
+        for place, stage in enumerate(order):
+            earlier = in_usual_order(order[:place]) if is_plain(order) else order[:place]
+            steps.append(Step("fine-tune", languages, earlier, shard_of=stage))
         yield Route(order, languages, tuple(steps))
 
 
@@ -90,17 +101,15 @@ class Arm:
 
 
 ARMS: dict[str, Arm] = {
-    "shuffled": Arm("all languages mixed: the baseline", _shuffled),
-    "ordered": Arm("a stage a language, in order", _ordered),
-    "shuffled-then-target": Arm("shuffled, then one language; a run a language", _shuffled_then_target),
-    "shuffled-shards": Arm("stages as large as ordered's, each a mix of languages", _shuffled_shards),
-    "cumulative": Arm(
-        "a stage for the first language, the first two mixed, and so on: an upper reference", _cumulative
-    ),
-    "single": Arm("one language; a run a language", _single),
-    "untrained": Arm("a random head, with its threshold tuned", _untrained),
-    "english-only": Arm("english_model on the English documents", _english_only, _with_english_model),
-    "translated": Arm("english_model on everything translated into English", _shuffled, _in_english),
+    "shuffled": Arm("the baseline: one stage on all languages, mixed", _shuffled),
+    "ordered": Arm("one stage for each language, in the order", _ordered),
+    "shuffled-then-target": Arm("shuffled, then one stage on one language; one run for each", _shuffled_then_target),
+    "shuffled-shards": Arm("stages as large as those of ordered, each a mix of all languages", _shuffled_shards),
+    "cumulative": Arm("the first language, then the first two mixed, and so on", _cumulative),
+    "single": Arm("one language alone; one run for each", _single),
+    "untrained": Arm("no training: a random head, with its threshold tuned", _untrained),
+    "english-only": Arm("english_model, trained on the English documents", _english_only, _with_english_model),
+    "translated": Arm("english_model, trained on everything translated into English", _shuffled, _in_english),
 }
 DEFAULT_ARMS = ("shuffled", "ordered")
 BY_ORDER = ("ordered", "shuffled-shards", "cumulative")

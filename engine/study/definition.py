@@ -12,10 +12,12 @@ import tomli_w
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from framing.data.errors import InputError
+from framing.data.notes import AddArms, UseFlag
 from framing.data.options import Names, ReadOptions, as_values
+from framing.data.order_text import join_values
 from framing.data.wording import quote
-from framing.engine.study.arms import ARMS, DEFAULT_ARMS
-from framing.engine.study.orders import is_search
+from framing.engine.study.arms import ARMS, BY_ORDER, DEFAULT_ARMS
+from framing.engine.study.orders import is_measured, is_search
 from framing.engine.study.presets import preset_values
 from framing.engine.study.settings import Operation, Settings, as_typed, make_settings, nearest, typed_value
 
@@ -77,11 +79,19 @@ def typed_seeds(seeds: int, most_seeds: int) -> str:
     return f"{seeds}..{most_seeds}" if most_seeds else str(seeds)
 
 
+def _as_stage(text: str) -> str:
+    """In an order that is given as a list, a comma is part of a value."""
+    return join_values([text]) if "," in text and '"' not in text else text
+
+
 def _as_orders(value: Any) -> Any:
     listed = [value] if isinstance(value, str) else value
     if not isinstance(listed, list | tuple):
         return value
-    return [",".join(map(str, order)) if isinstance(order, list | tuple) else order for order in listed]
+    return [
+        ",".join(_as_stage(str(stage)) for stage in order) if isinstance(order, list | tuple) else order
+        for order in listed
+    ]
 
 
 class System(BaseModel):
@@ -98,6 +108,11 @@ class System(BaseModel):
     @property
     def searches(self) -> bool:
         return any(map(is_search, self.orders))
+
+    @property
+    def measures(self) -> bool:
+        """Whether one of its orders has to be measured by a pilot first."""
+        return any(map(is_measured, self.orders))
 
     @contextmanager
     def named_in_errors(self) -> Iterator[None]:
@@ -192,8 +207,11 @@ class Study(System):
             with system.named_in_errors():
                 if system.searches:
                     self._check_search(system)
-                for arm in (arm for arm in system.arms if arm not in ARMS):
-                    raise InputError(f"Unknown arm {arm!r}. Did you mean {nearest(arm, list(ARMS))}?")
+                for arm in system.arms:
+                    if arm not in ARMS:
+                        raise InputError(f"Unknown arm {arm!r}. Did you mean {nearest(arm, list(ARMS))}?")
+                if system.measures:
+                    self._check_measured(system)
         if self.most_seeds:
             self._check_until_decided(systems)
         names = [system.name for system in systems]
@@ -209,19 +227,22 @@ class Study(System):
         if not FEWEST_SEEDS <= self.seeds < self.most_seeds:
             raise InputError(
                 f"Seeds cannot be {self.typed_seeds}. The first look needs {FEWEST_SEEDS} seeds or more, and the "
-                "second number must be larger. Use --seeds 5..20."
+                "second number must be larger.",
+                UseFlag("seeds", "5..20"),
             )
         if not any(set(DEFAULT_ARMS) <= set(system.arms) for system in systems):
             raise InputError(
                 f"Seeds of {self.typed_seeds} train until the verdict is decided, and that needs the arms shuffled and "
-                f"ordered. Add them, or use --seeds {self.seeds}."
+                "ordered.",
+                UseFlag("seeds", str(self.seeds), purpose="To keep these arms"),
             )
 
     def _check_search(self, system: System) -> None:
         if self.seeds < FEWEST_SEEDS:
             raise InputError(
                 f"A search selects on N seeds and confirms on N more, and needs N of {FEWEST_SEEDS} or more, "
-                f"not {self.seeds}. Use --seeds 5."
+                f"not {self.seeds}.",
+                UseFlag("seeds", "5"),
             )
         if self.sweep or self.fusions:
             raise InputError("A search takes no sweep and no fusion. Sweep first, then search with the chosen values.")
@@ -230,6 +251,22 @@ class Study(System):
                 "A search has the arms shuffled and ordered, and no other. "
                 "For more, launch its winner afterwards: what is trained is reused."
             )
+
+    def _check_measured(self, system: System) -> None:
+        if system.searches or self.sweep or self.fusions:
+            raise InputError(
+                "A measured order cannot be part of a search, a sweep or a fusion. Launch it by itself first, and "
+                "then type out the order that it finds. What is trained is reused."
+            )
+        if not set(system.arms) & set(BY_ORDER):
+            raise InputError(
+                "None of these arms follows an order, so there is nothing to measure.", AddArms(("ordered",))
+            )
+        for arm in system.arms:
+            if ARMS[arm].adjust:
+                raise InputError(
+                    f"The arm {arm} uses another model than a pilot would. Launch it as a study of its own."
+                )
 
     def overridden(self, settings: dict[str, Any], sweep: Sweep | None = None, **fields: Any) -> "Study":
         """With flags applied. They win over the file, its systems included; empty ones change nothing."""
@@ -258,7 +295,7 @@ def _validated(fields: dict[str, Any], origin: str) -> Study:
     try:
         return Study.model_validate(fields)
     except InputError as error:
-        raise InputError(f"{origin}: {error}") from None
+        raise error.within(origin) from None
     except ValidationError as error:
         fault = error.errors()[0]
         place, key = ".".join(map(str, fault["loc"])), str(fault["loc"][-1])
@@ -293,5 +330,5 @@ def parse_study(text: str, origin: str) -> Study:
                 make_settings(system.settings)
         checked_sweep(study.sweep)
     except InputError as error:
-        raise InputError(f"{origin}: {error}") from None
+        raise error.within(origin) from None
     return study

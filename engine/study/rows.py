@@ -1,11 +1,14 @@
-"""The rows that a model can read under some settings, whatever the seed."""
+"""Lists the rows that a model can read under some settings, whatever the seed.
+
+A row is a document in one language and under one cleaning. Most documents have one row. Translation, augmentation and
+further corpora add more, and what those need is stored with the study as its supplement.
+"""
 
 import json
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from itertools import count
 from typing import NamedTuple
 
 from framing.data.cleaning import Cleaning
@@ -16,6 +19,8 @@ from framing.engine.study.settings import Settings
 
 @dataclass(frozen=True)
 class Supplement:
+    """Holds what a study reads besides its corpus. It is stored at launch, as the corpus is."""
+
     labelled: tuple[Document, ...] = ()
     """Further training documents, with their labels already mapped onto the task's."""
     unlabelled: tuple[str, ...] = ()
@@ -23,16 +28,16 @@ class Supplement:
     """Supplied translations, by `translation_key`."""
     translator_revision: str = ""
     written: dict[str, str] = field(default_factory=dict)
-    """What the translator is told of a language, where its name would mislead: zh-Hant for zh."""
+    """Maps a language to the code that the translator is given, where they differ, such as zh to zh-Hant."""
     ties: tuple[tuple[int, int], ...] = ()
-    """Pairs of an index into `labelled` and that of a corpus document which it translates, or shares a group with.
+    """Ties a document of `labelled` to the corpus document that it translates or shares a group with, by index.
 
-    It trains only under the seeds under which that document does.
+    A tied document trains only under the seeds under which its corpus document does.
     """
 
     @cached_property
     def key(self) -> str:
-        later = [part for part in (self.written, self.ties) if part]
+        later = [part for part in (self.written, self.ties) if part]  # left out when empty, so that old keys stay
         return digest(
             [document.as_stored() for document in self.labelled],
             self.unlabelled,
@@ -55,17 +60,18 @@ class Supplement:
         return cls(**fields | {"labelled": labelled, "unlabelled": tuple(fields["unlabelled"]), "ties": ties})
 
 
-def translation_key(document: Document, target: str) -> str:
-    return f"{document.language}>{target} {document.id}"
+def translation_key(document: Document, target: str, *, pair: bool = False) -> str:
+    key = f"{document.language}>{target} {document.id}"
+    return f"pair of {key}" if pair else key
 
 
 class Text(NamedTuple):
-    """A text, and what is still to be done to it before the model reads it."""
+    """Holds a text, and what is still to be done to it before the model reads it."""
 
     content: str
     cleaning: Cleaning = "none"
     translate: tuple[str, str, str] | None = None
-    """From, into, and the translator's revision."""
+    """The source language, the target language, and the translator's revision."""
     pair: str | None = None
     """The second text of a sentence pair. It is translated and cleaned as the first is."""
 
@@ -78,65 +84,68 @@ def scoring_cleaning(settings: Settings) -> Cleaning:
     return settings.cleaning if settings.scoring_cleaning == "same" else settings.scoring_cleaning
 
 
-def _target(document: Document, language: str) -> str:
-    return "" if language == document.language else language
+def real_language(document: Document) -> str:
+    """Return the language that the text is written in, also where the study orders another column."""
+    return document.written_in or document.language
 
 
 def _augmentation_targets(document: Document, settings: Settings) -> list[str]:
-    if document.language not in settings.augment or document.split != "train":
+    if real_language(document) not in settings.augment or document.split != "train":
         return []
-    return [language for language in settings.augment if language != document.language]
+    return [language for language in settings.augment if language != real_language(document)]
 
 
 def translations_needed(documents: list[Document], settings: Settings) -> Iterator[tuple[Document, str]]:
-    for document in documents if settings.translate_to or settings.augment else ():
-        for target in (_target(document, settings.translate_to), *_augmentation_targets(document, settings)):
-            if target:
-                yield document, target
+    """Yield each document that needs translating, with the language that it is wanted in."""
+    for document in documents:
+        if settings.translate_to not in ("", real_language(document)):
+            yield document, settings.translate_to
+        for target in _augmentation_targets(document, settings):
+            yield document, target
 
 
 def text_of(document: Document, language: str, cleaning: Cleaning, supplement: Supplement) -> Text:
-    """The document's text in `language`, or as it is where that is empty."""
-    if not language or not (target := _target(document, language)):
+    """Return the document's text in `language`. If that is empty, the text stays in its own."""
+    source = real_language(document)
+    if language in ("", source):
         return Text(document.text, cleaning, pair=document.pair)
-    if (supplied := supplement.translations.get(translation_key(document, target))) is not None:
-        return Text(supplied, cleaning)
-    source, target = (supplement.written.get(name, name) for name in (document.language, target))
-    return Text(document.text, cleaning, (source, target, supplement.translator_revision), document.pair)
+    supplied = supplement.translations.get(translation_key(document, language))
+    if supplied is not None:
+        pair = supplement.translations.get(translation_key(document, language, pair=True))
+        return Text(supplied, cleaning, pair=pair)
+    direction = supplement.written.get(source, source), supplement.written.get(language, language)
+    return Text(document.text, cleaning, (*direction, supplement.translator_revision), document.pair)
 
 
 class Rows:
-    """Every text with its labels, numbered. Stages and scores name rows by these numbers.
+    """Numbers every text with its labels. Stages and scores refer to rows by these numbers.
 
-    Rows come in pools, and a pool holds either test rows or none. Work that is batched for all rows at once is
+    Rows come in pools, and a pool holds either only test rows or none. Work that is done for all rows at once is
     batched within a pool, so that test data cannot change even the last bit of a training row's result.
     """
 
     def __init__(self, corpus: Corpus, supplement: Supplement, settings: Settings) -> None:
         self.corpus, self.supplement, self.settings = corpus, supplement, settings
+        self.texts: list[Text] = []
         self.pools: list[range] = []
         self.scored: dict[int, int] = {}
-        """The row on which a document is scored, by its index in the corpus."""
+        """Maps a document's index in the corpus to the row on which it is scored."""
         self.extra: list[tuple[Document, list[int]]] = []
+        """Holds each document of the further corpora, with the rows that it trains on."""
         self._documents: list[Document] = []
-        self._forms: list[tuple[str, Cleaning]] = []
-        """Each row is a document in some language, cleaned in some way."""
-        self._trained_apart: dict[int, list[int]] = {}
-        """Where a document does not train on just the row that is scored."""
+        self._training_rows: dict[int, list[int]] = {}
 
         pools: dict[tuple[str, bool], list[int]] = {}
         for (language, split), indices in corpus.labelled.items():
             pools.setdefault((language, split == corpus.scored_split), []).extend(indices)
         for indices in pools.values():
-            self._add_documents(sorted(indices))
+            for index in sorted(indices):
+                self._add_document(index)
             self._close_pool()
         for document in supplement.labelled:
-            self.extra.append((document, self._add_training_rows(document, None)))
+            own_row = self._add(document, settings.translate_to, settings.cleaning)
+            self.extra.append((document, [own_row, *self._add_translations(document)]))
         self._close_pool()
-
-    @cached_property
-    def texts(self) -> list[Text]:
-        return [text_of(d, *form, self.supplement) for d, form in zip(self._documents, self._forms, strict=True)]
 
     @cached_property
     def labels(self) -> list[tuple[str, ...]]:
@@ -158,35 +167,29 @@ class Rows:
         return digest([self.texts[row].as_hashed() for row in rows])
 
     def trained(self, indices: Iterable[int]) -> list[int]:
-        """The rows that these documents add to training: themselves and their translations."""
-        return [row for index in indices for row in self._trained_apart.get(index) or (self.scored[index],)]
+        """Return the rows that these documents add to training: their own, and those of their translations."""
+        return [row for index in indices for row in self._training_rows.get(index, [self.scored[index]])]
 
     def _add(self, document: Document, language: str, cleaning: Cleaning) -> int:
         self._documents.append(document)
-        self._forms.append((language, cleaning))
-        return len(self._forms) - 1
+        self.texts.append(text_of(document, language, cleaning, self.supplement))
+        return len(self.texts) - 1
 
-    def _add_documents(self, indices: list[int]) -> None:
-        settings, documents, cleaning = self.settings, self.corpus.documents, scoring_cleaning(self.settings)
-        language, one_row = settings.translate_to, cleaning == settings.cleaning
-        if one_row and not settings.augment:
-            self.scored.update(zip(indices, count(len(self._forms))))
-            self._documents += map(documents.__getitem__, indices)
-            self._forms += [(language, cleaning)] * len(indices)
+    def _add_document(self, index: int) -> None:
+        settings, document = self.settings, self.corpus.documents[index]
+        row = self._add(document, settings.translate_to, scoring_cleaning(settings))
+        self.scored[index] = row
+        if document.split != "train":
             return
-        for index in indices:
-            row = self.scored[index] = self._add(document := documents[index], language, cleaning)
-            if document.split == "train":
-                self._trained_apart[index] = self._add_training_rows(document, row if one_row else None)
+        if scoring_cleaning(settings) != settings.cleaning:
+            row = self._add(document, settings.translate_to, settings.cleaning)
+        self._training_rows[index] = [row, *self._add_translations(document)]
 
-    def _add_training_rows(self, document: Document, own_row: int | None) -> list[int]:
-        settings = self.settings
-        if own_row is None:
-            own_row = self._add(document, settings.translate_to, settings.cleaning)
-        targets = _augmentation_targets(document, settings)
-        return [own_row, *(self._add(document, target, settings.cleaning) for target in targets)]
+    def _add_translations(self, document: Document) -> list[int]:
+        targets = _augmentation_targets(document, self.settings)
+        return [self._add(document, target, self.settings.cleaning) for target in targets]
 
     def _close_pool(self) -> None:
         start = self.pools[-1].stop if self.pools else 0
-        if len(self._forms) > start:
-            self.pools.append(range(start, len(self._forms)))
+        if len(self.texts) > start:
+            self.pools.append(range(start, len(self.texts)))

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 
 from framing.data.errors import InputError
+from framing.data.order_text import values_in
 from framing.engine.study.orders import Order
 
 
@@ -38,7 +39,7 @@ def survivors(validation: Mapping[Order, Sequence[float]], seeds: int) -> list[O
 def check_candidates(orders: Sequence[Order]) -> None:
     if len(orders) < 2:
         raise InputError("A search needs two orders or more to choose from. Use more languages, or a larger search:N.")
-    if len({frozenset(order) for order in orders}) > 1:
+    if len({frozenset(values_in(order)) for order in orders}) > 1:
         raise InputError("A search compares orders of the same languages. Leave out those of others, or set languages.")
 
 

@@ -3,7 +3,7 @@
 import difflib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
@@ -11,7 +11,9 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from framing.data.cleaning import Cleaning
 from framing.data.errors import InputError
 from framing.data.languages import normalise_language
+from framing.data.notes import SetSettings
 from framing.data.options import NameMap, Names, ReadOptions, as_values
+from framing.data.order_text import split_values
 from framing.data.varieties import find_variety
 from framing.engine.metrics import Metric
 
@@ -30,7 +32,16 @@ def _as_language(value: Any) -> Any:
         raise ValueError(str(error)) from None
 
 
+def _as_values(value: Any) -> Any:
+    """Leave the names as they were typed. Only the corpus can tell whether they are languages."""
+    if isinstance(value, str) and not value.lstrip().startswith("["):
+        return split_values(value)
+    listed = as_values(value)
+    return [str(name) for name in listed] if isinstance(listed, list | tuple) else listed
+
+
 Languages = Annotated[tuple[str, ...], BeforeValidator(_as_languages)]
+OrderedValues = Annotated[tuple[str, ...], BeforeValidator(_as_values)]
 CoarseRule = Literal["mapped", "summed"]
 
 
@@ -119,7 +130,9 @@ class Inputs(_Group):
     english_model: str = Field(
         "google-bert/bert-base-uncased", min_length=1, description="The model of english-only and translated."
     )
-    languages: Languages = Field((), description="The languages of generated orders; all that can train when empty.")
+    languages: OrderedValues = Field(
+        (), description="The languages of generated orders; all that can train when empty."
+    )
     validation_share: float = Field(0.3, gt=0, lt=1, description="The share of training data held out for validation.")
     stratify: bool = Field(True, description="Split by iterative stratification; false splits at random.")
     max_per_language: int = Field(
@@ -134,7 +147,7 @@ class Inputs(_Group):
     augment: Languages = Field((), description="Add training texts' translations between these languages, as en,es.")
     translations: str = Field("", description="A file of supplied translations (id, text), in place of the translator.")
     translator: str = Field("facebook/m2m100_418M", description="An M2M100, NLLB, Marian or T5 model, or its folder.")
-    mlm_languages: Languages = Field(
+    mlm_languages: OrderedValues = Field(
         (), description="The languages of masked-language-model training; those of the study's orders when empty."
     )
     mlm_data: Names = Field((), description="Further corpora for masked-language-model training.")
@@ -214,6 +227,9 @@ SETTING_GROUPS: dict[str, type[BaseModel]] = {
     "Reading": ReadOptions,
     "Operation": Operation,
 }
+INTERNAL_SETTINGS = ("copies", "freezing")
+"""A launch works these out, and stores them so that stages of earlier releases keep their keys. Nobody types them."""
+TYPED_SETTINGS = tuple(name for name in Settings.model_fields if name not in INTERNAL_SETTINGS)
 PATH_SETTINGS = ("model", "english_model", "translator", "translations", "mlm_data", "extra_data")
 
 
@@ -221,12 +237,18 @@ def nearest(word: str, known: list[str]) -> str:
     return difflib.get_close_matches(word, known, n=1, cutoff=0)[0]
 
 
+def refuse_internal(names: Iterable[str]) -> None:
+    for name in names:
+        if name in INTERNAL_SETTINGS:
+            raise InputError(f"{name} is not a setting any more, since the tool works it out. Remove it.")
+
+
 def make_settings(*layers: Mapping[str, Any]) -> Settings:
     """Validate layers of values, later ones winning. Values may be text, as typed."""
     values = {key: value for layer in layers for key, value in layer.items()}
     for key in values:
         if key not in Settings.model_fields:
-            raise InputError(f"Unknown setting {key!r}. Did you mean {nearest(key, list(Settings.model_fields))}?")
+            raise InputError(f"Unknown setting {key!r}. Did you mean {nearest(key, list(TYPED_SETTINGS))}?")
     try:
         settings = Settings.model_validate(values)
     except ValidationError as error:
@@ -256,7 +278,11 @@ def as_typed(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, list | tuple):
-        return json.dumps(value, ensure_ascii=False) if any("," in item for item in value) else ",".join(value)
+        return (
+            json.dumps(value, ensure_ascii=False)
+            if any("," in item or '"' in item for item in value)
+            else ",".join(value)
+        )
     if isinstance(value, dict):
         return json.dumps(value, ensure_ascii=False) if value else ""
     return str(value)
@@ -271,6 +297,6 @@ def check_precision(precision: str, device: str, capability: tuple[int, int] | N
     """Refuse bf16 on a card without it, such as a V100 or a T4. torch would emulate it, many times more slowly."""
     if precision == "bf16" and auto_precision(capability) == "fp16":
         raise InputError(
-            f"{device} cannot compute in bf16, which needs an Ampere card or later. Use such a card, or launch the "
-            "study with --set precision=fp16."
+            f"{device} cannot compute in bf16, which needs an Ampere card or later.",
+            SetSettings({"precision": "fp16"}, purpose="To train on this card"),
         )

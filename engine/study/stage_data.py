@@ -8,6 +8,7 @@ import numpy as np
 
 from framing.data.corpus import Document, comparable
 from framing.data.hashing import derive_seed, digest
+from framing.data.order_text import members, values_in
 from framing.engine.study.partition import Role, partition
 from framing.engine.study.rows import Rows, Text, text_of
 from framing.engine.study.steps import Step
@@ -102,12 +103,19 @@ class StageData:
         return round(self.rows.settings.replay * len(self._of_language(language)))
 
     def _shard(self, step: Step) -> list[int]:
-        """The next slice of one shuffle of all rows, and as many replayed rows as the ordered stage has."""
+        """Return the next slice of one shuffle of all rows, and as many replayed rows as the ordered stage has.
+
+        An order that returns to a language has more rows than the shuffle, which then starts again.
+        """
         mixed = self._shuffled([row for language in step.languages for row in self._of_language(language)], "shards")
-        start = sum(len(self._of_language(language)) for language in step.earlier)
-        replayed = sum(self._replayed(language) for language in step.earlier)
-        own = mixed[start : start + len(self._of_language(step.shard_of))]
-        return own + self._shuffled(mixed[:start], "replay")[:replayed]
+        own_languages = members(step.shard_of)
+        start = sum(len(self._of_language(language)) for stage in step.earlier for language in members(stage))
+        size = sum(len(self._of_language(language)) for language in own_languages)
+        own = [mixed[place % len(mixed)] for place in range(start, start + size)]
+        replayed = sum(self._replayed(name) for name in values_in(step.earlier) if name not in own_languages)
+        in_own = set(own)
+        seen = [row for row in mixed[:start] if row not in in_own]
+        return own + self._shuffled(seen, "replay")[:replayed]
 
     def _shuffled(self, items: list[_Item], *purpose: str) -> list[_Item]:
         # RandomState's streams are frozen, so a worker with another NumPy selects the rows that were hashed.

@@ -34,7 +34,10 @@ RunsOption = Annotated[
     list[int] | None, typer.Option("--run", metavar="ID", help="These runs, in place of a study. Repeatable.")
 ]
 MetricOption = Annotated[
-    str | None, typer.Option(metavar="NAME", help="micro_f1, macro_f1 or accuracy.", autocompletion=completion.metrics)
+    str | None,
+    typer.Option(
+        metavar="NAME", help="A metric, such as micro_f1, macro_f1, accuracy or mcc.", autocompletion=completion.metrics
+    ),
 ]
 SetOption = Annotated[
     list[str] | None,

@@ -7,9 +7,7 @@ import pytest
 from framing.data.errors import InputError
 from framing.engine.hub.translator_codes import TranslatorCodes
 from framing.engine.planning.planner import plan_study
-from framing.engine.services.cloning import as_study
 from framing.engine.services.tables import build_table
-from framing.engine.store import queue
 from framing.engine.study import orders
 from framing.engine.study.rows import Rows
 from tests.support import tiny
@@ -23,27 +21,19 @@ def renamed(tmp_path, **names):
 
 
 @pytest.mark.parametrize("own_split", [False, True])
-def test_copies_stay_together_and_a_released_study_keeps_its_split(own_split, db, tmp_path, tiny_model):
+def test_copies_of_a_text_stay_on_one_side_of_every_split(own_split, tmp_path, tiny_model):
     rows = [row | {"id": f"{row['id']}-{copy}"} for row in tiny.invent_rows() for copy in "ab"]
     data = tiny.write_rows(tmp_path / "a.tsv", [row for row in rows if row["split"] == "train" or not own_split])
-    together, apart = (plan_study(tiny_study(data, tiny_model, settings=s)) for s in ({}, {"copies": "apart"}))
+    plan = plan_study(tiny_study(data, tiny_model))
+    [corpus] = plan.corpora.values()
+    parts = plan.runs[0].setup.parts(corpus).values()
+    assert max(Counter(text for part in parts for text in {corpus.documents[i].text for i in part}).values()) == 1
 
-    def parted(plan):
-        [corpus] = plan.corpora.values()
-        parts = plan.runs[0].setup.parts(corpus).values()
-        return max(Counter(text for part in parts for text in {corpus.documents[i].text for i in part}).values()) > 1
 
-    assert (parted(together), parted(apart)) == (False, True)
-    assert [any("copies=apart" in warning for warning in plan.warnings) for plan in (together, apart)] == [True, False]
-    assert together.runs[0].setup.recipe != apart.runs[0].setup.recipe
-    with db.writing():
-        queue.add_study(db, together)
-        apart.study = together.study
-        queue.add_study(db, apart)
-        released = "UPDATE setups SET settings = json_remove(settings, '$.copies') WHERE recipe = ?"
-        db.execute(released, [apart.runs[0].setup.recipe])
-    for study_id, run_id, plan in ((1, None, together), (2, None, apart), (2, 4, apart)):
-        assert plan_study(as_study(db, study_id, run_id)).stages.keys() == plan.stages.keys()
+@pytest.mark.parametrize("settings", [{"copies": "apart"}, {"freezing": "by-name"}])
+def test_internal_settings_cannot_be_typed(settings, single_label_file, tiny_model):
+    with pytest.raises(InputError, match="not a setting any more"):
+        plan_study(tiny_study(single_label_file, tiny_model, settings=settings))
 
 
 def test_max_per_language_trains_and_tunes_on_a_stratified_sample(db, tiny_model, single_label_file):

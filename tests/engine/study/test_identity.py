@@ -87,6 +87,8 @@ def test_hashes_of_shared_json_are_those_of_the_whole(texts, group):
     folded = [(*d[:4], d.labels and [x.casefold() for x in d.labels], d.group) for d in corpus.documents]
     assert corpus.fingerprint == digest("multi-label", ["ss", '"'], folded)
     rows = Rows(corpus, Supplement(translations={f"de>en 0{texts[0]}": "é"}), make_settings({"augment": "de,en"}))
-    assert rows.digests == [digest(text, own) for text, own in zip(rows.texts, rows.labels, strict=True)]
+    assert rows.digests == [digest(text[:3], own) for text, own in zip(rows.texts, rows.labels, strict=True)]
     stage_data = StageData(rows, (), 0)
-    assert stage_data.blocks() == [("de", "train", digest([rows.texts[r] for r in stage_data.scored("de", "train")]))]
+    assert stage_data.blocks() == [
+        ("de", "train", digest([rows.texts[r][:3] for r in stage_data.scored("de", "train")]))
+    ]
