@@ -1,9 +1,13 @@
-"""The dashboard's frame: tabs, the engine's state, and the way from one pane to another."""
+"""The dashboard's frame: the tabs, the engine's state, notices, and the way from one pane to another.
+
+Panes never name each other. One posts a message of `messages.py`, and a handler here passes it to the pane concerned.
+"""
 
 import asyncio
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container
@@ -11,18 +15,20 @@ from textual.message import Message
 from textual.notifications import SeverityLevel
 from textual.reactive import var
 
-from framing.data.notes import AddArms, AddSeeds, SetSettings
+from framing.data.errors import InputError
+from framing.data.notes import AddSeeds, Fix
+from framing.data.wording import printable
 from framing.engine.services.status import EngineStatus
 from framing.engine.store.database import Database
-from framing.tui import messages
-from framing.tui.actions import Offer, action, offers
+from framing.tui import announcements, messages
+from framing.tui.actions import action, offers
 from framing.tui.advice import Remedy, RemedyOffered, reworded
-from framing.tui.background import in_worker, start_work
+from framing.tui.background import Background, in_worker, start_work
 from framing.tui.colours import DARK, LIGHT
 from framing.tui.pane import Pane, StartOptions
 from framing.tui.tabs import COMPARE, DATA, DESIGN, HISTORY, LIVE, TABS, PaneType, Tab
 from framing.tui.terminal.app import TerminalApp
-from framing.tui.text import has_braille, plain
+from framing.tui.text import has_braille
 from framing.tui.watcher import Changed, LoadMeasured, Watcher
 from framing.tui.widgets.bars import KeyBar, TabBar
 from framing.tui.widgets.dialogs import Choose, Confirm
@@ -33,16 +39,16 @@ if TYPE_CHECKING:
 
 _MOST_NOTICES = 3
 _MOST_REMEDIES = 6
+_UNTIL_A_KEY_SECONDS = 30 * 24 * 3600
+_READING_SECONDS = 10
 
 
 class Dashboard(TerminalApp):
-    """`start` names the first tab. Without it that is Live while work is unfinished, and else Design."""
+    """`start` names the first tab. Without it, the first tab is Live while work is unfinished, and else Design."""
 
     TITLE = "framing-tui"
     CSS_PATH = "app.tcss"
     AUTO_FOCUS = None
-    machine_load = var("")
-    braille = var(True)
     ENABLE_COMMAND_PALETTE = False
     BINDINGS: ClassVar = [
         *(
@@ -54,9 +60,11 @@ class Dashboard(TerminalApp):
         action("T", "switch_theme", "Light or dark", "Switch between the light and the dark theme.", footer=False),
         action("B", "toggle_braille", "Braille or ASCII", "Plot in ASCII, if the font lacks braille.", footer=False),
         action("exclamation_mark", "fix", "Fix", "Do what a message in this pane has proposed.", footer=False),
-        action("q", "quit", "Quit", "Close the dashboard. Training goes on. Also ctrl+c, anywhere.", footer=False),
+        action("q", "quit", "Quit", "Close the dashboard, as ctrl+c does anywhere. Training goes on.", footer=False),
         Binding("ctrl+q,ctrl+c", "quit", show=False, priority=True),
     ]
+    machine_load = var("")
+    braille = var(True)
 
     def __init__(
         self,
@@ -69,23 +77,33 @@ class Dashboard(TerminalApp):
         on_finish: str | None = None,
     ) -> None:
         super().__init__()
+        self.db = db
+        self.source = source
         self.options = StartOptions(settings or {}, preset, on_finish)
-        self.db, self.source = db, source
         self.corpus = source or ""
-        """The one that is chosen in Design."""
+        """The corpus that is chosen in Design."""
         self.status = EngineStatus("idle")
         self.panes: dict[str, Pane] = {}
         self.tab = start or ("design" if source or settings or preset else "")
-        self.animation_level, self.braille = "none", has_braille()
+        self.animation_level = "none"
+        self.braille = has_braille()
+
         self._pending: dict[str, dict[type[Message], Callable[[Any], object]]] = {name: {} for name in TABS}
-        self._opening, self._first_look = asyncio.Lock(), asyncio.Event()
-        self._quitting: Confirm | None = None
+        """For each tab, the calls that its pane gets when it next opens."""
         self._remedies: dict[str, list[Remedy]] = {}
         """For each tab, what its messages have offered on the key `!`, newest first."""
+        self._unread: list[announcements.Ending] = []
+        """The closing notices that have come since the last key."""
+        self._opening = asyncio.Lock()
+        self._first_look = asyncio.Event()
+        self._quitting: Confirm | None = None
+        self._background = Background(self, db)
         self._watcher = Watcher(db, self.post_message)
-        self._tab_bar, self._holder = TabBar(db.read_only), Container(id="panes")
-        for theme in (DARK, LIGHT):
-            self.register_theme(theme)
+        self._tab_bar = TabBar(db.read_only)
+        self._holder = Container(id="panes")
+
+        self.register_theme(DARK)
+        self.register_theme(LIGHT)
         self.theme = DARK.name
 
     def compose(self) -> ComposeResult:
@@ -98,97 +116,49 @@ class Dashboard(TerminalApp):
         if self.tab:
             self.action_open(self.tab)
         else:
-            start_work(self, self._open_first)
+            start_work(self, self._wait_for_first_look)
 
-    async def _open_first(self) -> None:
+    async def _wait_for_first_look(self) -> None:
+        """Hold keys back until the watcher's first look has decided which tab opens."""
         await self._first_look.wait()
 
     def on_unmount(self) -> None:
         self._watcher.end()
 
-    def notify(
-        self,
-        message: str,
-        *,
-        title: str = "",
-        severity: SeverityLevel = "information",
-        timeout: float | None = None,
-        markup: bool = False,
-    ) -> None:
-        """Messages quote users' text, so none is markup."""
-        message = reworded(self, message)
-        super().notify(plain(message).plain, title=title, severity=severity, timeout=timeout, markup=markup)
-
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "fix":
             return bool(self._remedies.get(self.tab))
-        return action != "open" or len(self.screen_stack) == 1
+        if action == "open":
+            return len(self.screen_stack) == 1
+        return True
 
-    async def action_quit(self) -> None:
-        """Asked twice, it does not ask back."""
-        loss = " ".join(filter(None, (pane.lost_by_quitting() for pane in self.panes.values())))
-        if loss and self._quitting not in self.screen_stack:
-            self._quitting = Confirm(loss, "Quit")
-            self.push_screen(self._quitting, lambda agreed: self.exit() if agreed else None)
-        else:
-            self.exit()
-
-    def on_remedy_offered(self, message: RemedyOffered) -> None:
-        tab = self.tab
-        for name, pane in self.panes.items():
-            if pane in message.place.ancestors_with_self:
-                tab = name
-        older = [remedy for remedy in self._remedies.get(tab, []) if remedy != message.remedy]
-        self._remedies[tab] = [message.remedy, *older][:_MOST_REMEDIES]
-
-    @in_worker
-    async def action_fix(self) -> None:
-        from framing.tui import study_control
-
-        pane = self.panes[self.tab]
-        offered = self._remedies[self.tab]
-        remedy: Remedy | None = offered[0]
-        if len(offered) > 1:
-            choices = {remedy: remedy.description for remedy in offered}
-            remedy = await self.push_screen_wait(Choose("What should be done?", choices))
-        if remedy is None:
-            return
-        fix, study_id = remedy.fix, remedy.study_id
-        if isinstance(fix, AddSeeds):
-            assert study_id is not None
-            study_control.ask_to_add_seeds(pane, study_id, fix.count)
-            return
-
-        def clone() -> "Study | None":
-            from framing.engine.services.cloning import as_study
-
-            return None if study_id is None else as_study(self.db, study_id, None)
-
-        study = await pane.background.read(clone)
-        self._tell(DESIGN, Message(), lambda design: _apply(design, study, fix))
+    # Opening panes, and passing messages between them
 
     def action_open(self, name: str) -> None:
         """The last pane loses the keys at once, even if this one has yet to be imported."""
-        self.tab = self._tab_bar.current = name
+        self.tab = name
+        self._tab_bar.current = name
         self._watcher.load_wanted = name == "engine"
         for other, pane in self.panes.items():
             pane.display = other == name
-        if name in self.panes:
-            calls, self._pending[name] = self._pending[name], {}
-            for call in calls.values():
-                call(self.panes[name])
-            self.panes[name].opened()
-        else:
+        if name not in self.panes:
             self._holder.screen.set_focus(None)
             self._mount_pane(name)
+            return
+        calls = self._pending[name]
+        self._pending[name] = {}
+        for call in calls.values():
+            call(self.panes[name])
+        self.panes[name].opened()
 
     @in_worker
     async def _mount_pane(self, name: str) -> None:
-        kind = await asyncio.to_thread(TABS[name].pane_class)
+        pane_class = await asyncio.to_thread(TABS[name].pane_class)
         async with self._opening:
             if name == self.tab and name not in self.panes and self.is_running:
                 with self.batch_update():
-                    await self._holder.mount(pane := kind(self.db, self.source))
+                    pane = pane_class(self.db, self.source)
+                    await self._holder.mount(pane)
                     self.panes[name] = pane
                     self.action_open(self.tab)
 
@@ -234,19 +204,112 @@ class Dashboard(TerminalApp):
     def on_mistakes_requested(self, message: messages.MistakesRequested) -> None:
         self._tell(DATA, message, lambda pane: pane.show_mistakes(message.run_ids))
 
+    # News from the engine
+
     def on_changed(self, message: Changed) -> None:
         self.status = message.status
         self._tab_bar.show_status(message.status)
         if not self.tab:
-            self.action_open("live" if message.unfinished else "history" if self.db.read_only else "design")
+            self.action_open(self._first_tab(message.unfinished))
         self._first_look.set()
+        if message.progress or not self._unread:
+            self.set_window_title(announcements.window_title(message.progress))
         for notice in message.notices[-_MOST_NOTICES:]:
             self.notify(notice.text, severity=notice.level, timeout=20 if notice.level == "error" else 8)
+        for study_id in message.ended_studies[-_MOST_NOTICES:]:
+            self._announce_end(study_id)
         for pane in self.panes.values():
             pane.mark_stale()
 
+    def _first_tab(self, unfinished: bool) -> str:
+        if unfinished:
+            return "live"
+        return "history" if self.db.read_only else "design"
+
     def on_load_measured(self, message: LoadMeasured) -> None:
-        self.machine_load = self._tab_bar.load = message.summary
+        self.machine_load = message.summary
+        self._tab_bar.load = message.summary
+
+    @in_worker
+    async def _announce_end(self, study_id: int) -> None:
+        """The user may be away for hours, so the notice and the window's title stay until the next key."""
+        try:
+            ending = await self._background.read(lambda: announcements.read_ending(self.db, study_id), slow=True)
+        except InputError:
+            return  # the study has been deleted meanwhile
+        self._unread.append(ending)
+        self.notify(ending.text, title=ending.title, severity=ending.severity, timeout=_UNTIL_A_KEY_SECONDS)
+        self.alert(ending.title, ending.sentence)
+        if self.status.running + self.status.queued == 0:
+            self.set_window_title(ending.window_title)
+
+    async def on_event(self, event: events.Event) -> None:
+        if self._unread and isinstance(event, events.Key | events.MouseDown):
+            self._let_endings_expire()
+        await super().on_event(event)
+
+    def _let_endings_expire(self) -> None:
+        """Textual cannot shorten a notice's time, so each is shown anew for as long as it takes to read."""
+        self.clear_notifications()
+        for ending in self._unread[-_MOST_NOTICES:]:
+            self.notify(ending.text, title=ending.title, severity=ending.severity, timeout=_READING_SECONDS)
+        self._unread = []
+        if self.status.running + self.status.queued == 0:
+            self.set_window_title(announcements.window_title(None))
+
+    def notify(
+        self,
+        message: str,
+        *,
+        title: str = "",
+        severity: SeverityLevel = "information",
+        timeout: float | None = None,
+        markup: bool = False,
+    ) -> None:
+        """Show a notice. It may quote users' text, so it is never read as markup. A note's fixes become keys."""
+        text = printable(reworded(self, message), keep="\n")
+        super().notify(text, title=printable(title), severity=severity, timeout=timeout, markup=False)
+
+    # The keys that work in every pane
+
+    def on_remedy_offered(self, message: RemedyOffered) -> None:
+        tab = self.tab
+        for name, pane in self.panes.items():
+            if pane in message.place.ancestors_with_self:
+                tab = name
+        older = [remedy for remedy in self._remedies.get(tab, []) if remedy != message.remedy]
+        self._remedies[tab] = [message.remedy, *older][:_MOST_REMEDIES]
+
+    @in_worker
+    async def action_fix(self) -> None:
+        """Carry out a fix that a message in this pane has offered. If there are several, the user chooses."""
+        from framing.tui import study_control
+
+        pane = self.panes[self.tab]
+        offered = self._remedies[self.tab]
+        remedy: Remedy | None = offered[0]
+        if len(offered) > 1:
+            choices = {remedy: remedy.description for remedy in offered}
+            remedy = await self.push_screen_wait(Choose("What should be done?", choices))
+        if remedy is None:
+            return
+        fix, study_id = remedy.fix, remedy.study_id
+        if isinstance(fix, AddSeeds) and study_id is not None:
+            study_control.ask_to_add_seeds(pane, study_id, fix.count)
+            return
+        clone = await self._background.read(lambda: _clone_of(self.db, study_id))
+        self._tell(DESIGN, Message(), lambda design: _apply_fix(design, clone, fix))
+
+    @in_worker
+    async def action_quit(self) -> None:
+        """Ask first if quitting would lose something. Quitting again while that question is open counts as yes."""
+        losses = [pane.lost_by_quitting() for pane in self.panes.values()]
+        question = " ".join(loss for loss in losses if loss)
+        if question and self._quitting not in self.screen_stack:
+            self._quitting = Confirm(question, "Quit")
+            if not await self.push_screen_wait(self._quitting):
+                return
+        self.exit()
 
     def action_switch_theme(self) -> None:
         self.theme = LIGHT.name if self.current_theme.dark else DARK.name
@@ -254,28 +317,30 @@ class Dashboard(TerminalApp):
     def action_toggle_braille(self) -> None:
         self.braille = not self.braille
 
-    def action_commands(self) -> None:
-        from framing.tui.widgets.palette import Palette
+    @in_worker
+    async def action_commands(self) -> None:
+        from framing.tui.widgets.help import Palette
 
-        def chosen(offer: Offer | None) -> None:
-            if offer:
-                self.call_later(self.run_action, offer.binding.action, offer.owner)
-
-        self.push_screen(
-            Palette([offer for offer in offers(self.screen) if offer.binding.action != "commands"]), chosen
-        )
+        choices = [offer for offer in offers(self.screen) if offer.binding.action != "commands"]
+        chosen = await self.push_screen_wait(Palette(choices))
+        if chosen:
+            self.call_later(self.run_action, chosen.binding.action, chosen.owner)
 
     def action_help(self) -> None:
         from framing.tui.widgets.help import HelpScreen
 
-        if pane := self.panes.get(self.tab):
-            self.push_screen(HelpScreen(TABS[self.tab].title, pane.HELP, self.screen))
+        if self.tab in self.panes:
+            self.push_screen(HelpScreen(TABS[self.tab].title, self.panes[self.tab].HELP, self.screen))
 
 
-def _apply(design: "DesignPane", study: "Study | None", fix: SetSettings | AddArms) -> None:
-    if study is not None:
-        design.load(study)
-    if isinstance(fix, SetSettings):
-        design.edit_setting(next(iter(fix.values)))
-    else:
-        design.action_edit("arms")
+def _clone_of(db: Database, study_id: int | None) -> "Study | None":
+    from framing.engine.services.cloning import as_study
+
+    return None if study_id is None else as_study(db, study_id, None)
+
+
+def _apply_fix(design: "DesignPane", clone: "Study | None", fix: Fix) -> None:
+    if clone is not None:
+        design.load(clone)
+    if hasattr(design, "apply_fix"):
+        design.apply_fix(fix)

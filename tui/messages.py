@@ -1,4 +1,4 @@
-"""What panes tell the app, which opens the pane concerned and hands it on."""
+"""The messages that panes post to reach each other. The app hands each one to the pane concerned."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -11,28 +11,28 @@ if TYPE_CHECKING:
 
 @dataclass
 class StudyLaunched(Message):
-    """Live opens and follows it."""
+    """Live opens and follows this study."""
 
     study_id: int
 
 
 @dataclass
 class WorkerChosen(Message):
-    """Live opens and follows it."""
+    """Live opens and follows this worker."""
 
     name: str
 
 
 @dataclass
 class CloneRequested(Message):
-    """Design opens, and gets `load(study)`."""
+    """Design opens with this study in it."""
 
     study: "Study"
 
 
 @dataclass
 class CorpusChanged(Message):
-    """Data gets `show_corpus(source, settings)` when it next opens: the newest only, before it is first refreshed."""
+    """Design has another corpus, or reads it differently. Data shows that corpus when it next opens."""
 
     source: str
     settings: dict[str, str]
@@ -40,7 +40,7 @@ class CorpusChanged(Message):
 
 @dataclass
 class MistakesRequested(Message):
-    """Data opens, and gets `show_mistakes(run_ids)`: one run, or two to set against each other."""
+    """Data opens on the mistakes of one run, or on the documents on which two runs differ."""
 
     run_ids: tuple[int, ...]
 
@@ -76,6 +76,6 @@ class BaselineChosen(Message):
 
 @dataclass
 class VersusRequested(Message):
-    """Compare opens on versus, with these sides."""
+    """Compare opens on the table `versus`, with these two sides."""
 
     sides: tuple[str, str]

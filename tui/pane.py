@@ -1,15 +1,15 @@
-"""The base of every pane.
+"""The base class of every pane.
 
-A pane is imported and mounted when its tab is first opened, and then stays, hidden or shown. It has:
+A pane is imported and mounted when its tab is first opened. It then stays, hidden or shown. It has:
 
-- `self.db`, and `self.source`: what `--data` named, or None;
-- `self.background.load(work, then)` and `.perform(work, then)` for every query, file read and heavy import;
-- `BINDINGS` made with `framing.tui.actions.action`;
+- `self.db`, `self.source` (what `--data` named, or None) and `self.options` (the command's other options);
+- `self.background`, through which every query, file read and heavy import goes (see `background.py`);
+- `BINDINGS`, made with `actions.action`;
 - `database_changed()`, to override;
 - styles from `DEFAULT_CSS = stylesheet(__file__)`. It has the class `-wide` from 120 columns and `-tall` from 32 rows.
   The class `box` gives a widget the common border, which lights up with the focus, and `hint` gives muted text.
 
-Panes never name each other: they post `framing.tui.messages`. Users' text goes on screen through `plain`.
+Panes never name each other. They post the messages of `messages.py`. Users' text goes on screen through `text.plain`.
 """
 
 from collections.abc import Mapping
@@ -39,14 +39,15 @@ class StartOptions:
 
 class Pane(Vertical):
     HELP = ""
-    """A few sentences that `?` shows above the pane's actions."""
+    """What `?` shows above the pane's keys. A blank line starts a new paragraph."""
     HOME = ""
-    """Selects the widget that takes the focus when the pane opens, and on escape. The first focusable one if empty."""
+    """This selects the widget that takes the focus on opening and on escape. If it is empty, the first one does."""
     BINDINGS: ClassVar = [Binding("escape", "home", show=False)]
 
     def __init__(self, db: Database, source: str | None = None) -> None:
         super().__init__()
-        self.db, self.source = db, source
+        self.db = db
+        self.source = source
         self.background = Background(self, db, on_idle=self._catch_up, on_performed=self.mark_stale)
         self._stale = True
 
@@ -55,14 +56,14 @@ class Pane(Vertical):
         return getattr(self.app, "options", StartOptions())
 
     def database_changed(self) -> None:
-        """Called when the pane first shows, and after any commit or change of the engine's state.
+        """This is called when the pane first shows, and after any commit or change of the engine's state.
 
-        It is held back while the pane is hidden or its `main` slot is busy, and then comes once. A working engine
-        commits every second or so: compare what you load with what is shown, and redraw only what differs.
+        While the pane is hidden or its `main` slot is busy, the calls are saved up into one. A working engine commits
+        every second or so, so compare what you load with what is shown, and redraw only what differs.
         """
 
     def lost_by_quitting(self) -> str:
-        """What quitting now would lose, as a sentence. The user is then asked first."""
+        """Return a sentence that says what quitting now would lose. If there is one, the user is asked first."""
         return ""
 
     def mark_stale(self) -> None:
@@ -70,24 +71,25 @@ class Pane(Vertical):
         self._catch_up()
 
     def opened(self) -> None:
-        """Called each time that its tab is chosen."""
+        """This is called each time that the pane's tab is chosen."""
         self.action_home()
         self._catch_up()
 
     def action_home(self) -> None:
-        candidates = self.query(self.HOME or "*").results(Widget)
-        if self.display:
-            self.screen.set_focus(next((widget for widget in candidates if _can_take_focus(widget)), None))
+        if not self.display:
+            return
+        for widget in self.query(self.HOME or "*").results(Widget):
+            if widget.focusable and all(node.display for node in widget.ancestors_with_self):
+                self.screen.set_focus(widget)
+                return
+        self.screen.set_focus(None)
 
     def on_resize(self, event: events.Resize) -> None:
         self.set_class(event.size.width >= _WIDE_COLUMNS, "-wide")
         self.set_class(event.size.height >= _TALL_ROWS, "-tall")
 
     def _catch_up(self) -> None:
-        if self._stale and self.display and self.is_mounted and self.is_attached and not self.background.busy():
+        on_screen = self.display and self.is_mounted and self.is_attached
+        if self._stale and on_screen and not self.background.busy():
             self._stale = False
             self.database_changed()
-
-
-def _can_take_focus(widget: Widget) -> bool:
-    return widget.focusable and all(node.display for node in widget.ancestors_with_self)

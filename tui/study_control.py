@@ -36,11 +36,16 @@ async def ask_to_stop(pane: Pane, study: StudyRecord, run_id: int | None = None)
 
 @in_worker
 async def resume(pane: Pane, study_id: int, changes: str = "") -> None:
+    command = pane.options.on_finish
+
     def work() -> int:
-        from framing.engine.services import control
+        from framing.engine.services import control, on_finish
         from framing.engine.services.settings import parse_assignment_line
 
-        return control.resume(pane.db, study_id, dict(parse_assignment_line(changes)))
+        resumed = control.resume(pane.db, study_id, dict(parse_assignment_line(changes)))
+        if resumed:
+            on_finish.run_when_finished(pane.db, study_id, command)
+        return resumed
 
     resumed = await pane.background.call(work)
     pane.notify(f"Resumed {counted(resumed, 'run')}." if resumed else "This study has nothing to resume.")
@@ -78,11 +83,13 @@ async def ask_to_add_seeds(pane: Pane, study_id: int, count: str = "") -> None:
 @in_worker
 async def add_seeds(pane: Pane, study_id: int, count: str) -> None:
     """Add the seeds without asking, and follow the study in Live."""
+    command = pane.options.on_finish
 
     def work() -> None:
-        from framing.engine.services import control
+        from framing.engine.services import control, on_finish
 
         control.add_seeds(pane.db, study_id, count)
+        on_finish.run_when_finished(pane.db, study_id, command)
 
     await pane.background.call(work)
     pane.post_message(StudyLaunched(study_id))

@@ -4,5 +4,5 @@ from pathlib import Path
 
 
 def stylesheet(module_file: str) -> str:
-    """For `DEFAULT_CSS = stylesheet(__file__)`. Textual scopes the rules to the widget that declares them."""
+    """Use it as `DEFAULT_CSS = stylesheet(__file__)`. Textual scopes the rules to the widget that declares them."""
     return Path(module_file).with_suffix(".tcss").read_text(encoding="utf-8")

@@ -1,4 +1,4 @@
-"""The panes, each imported when its tab is first opened. A new pane is one entry here."""
+"""Lists the panes. Each is imported when its tab is first opened, so that the dashboard paints at once."""
 
 from dataclasses import dataclass
 from importlib import import_module
@@ -19,7 +19,7 @@ PaneType = TypeVar("PaneType", bound=Pane, covariant=True)
 
 @dataclass(frozen=True)
 class Tab(Generic[PaneType]):
-    """Typed by its pane, so that mypy checks what the app asks of a pane that it has yet to import."""
+    """A tab is typed by its pane, so that mypy checks what the app asks of a pane that it has yet to import."""
 
     title: str
     summary: str
@@ -36,7 +36,7 @@ class Tab(Generic[PaneType]):
 
 DESIGN: "Tab[DesignPane]" = Tab("Design", "Choose the corpus, orders and settings, and launch.", "design")
 LIVE: "Tab[LivePane]" = Tab("Live", "Watch a run's loss and F1.", "live")
-COMPARE: "Tab[ComparePane]" = Tab("Compare", "Read and export a study's tables and verdict.", "compare")
+COMPARE: "Tab[ComparePane]" = Tab("Compare", "Read a study's answer, and export its tables.", "compare")
 HISTORY: "Tab[HistoryPane]" = Tab("History", "Find, annotate and reuse past runs.", "history")
 DATA: "Tab[DataPane]" = Tab("Data", "Look into the corpus, and at a run's mistakes.", "data")
 ENGINE: "Tab[EnginePane]" = Tab("Engine", "See the queue, the workers, the log and the disk.", "engine_view")

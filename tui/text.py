@@ -1,4 +1,4 @@
-"""Text for the screen."""
+"""Prepares text for the screen: users' own text, statuses, durations and sizes."""
 
 import locale
 import os
@@ -17,7 +17,7 @@ _STATUS_SIGNS = {"running": "▶", "queued": "·", "failed": "✗", "interrupted
 
 
 def plain(text: str, style: str = "") -> Text:
-    """Users' text, which neither Textual nor the terminal will interpret. Line breaks stay."""
+    """Wrap users' text so that neither Textual nor the terminal interprets it. Line breaks stay."""
     return Text(printable(text, keep="\n"), style=style)
 
 
@@ -33,7 +33,9 @@ def status_text(status: Status, theme: "Theme", wording: str = "") -> Text:
 def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+    if seconds < 90 * 60:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3600:.1f} h"
 
 
 def disk_size(size: int) -> str:
@@ -41,8 +43,9 @@ def disk_size(size: int) -> str:
 
 
 def has_braille() -> bool:
-    """The Linux console and terminals outside UTF-8 have none. FRAMING_PLOT=ascii speaks for a font that lacks it."""
-    if choice := os.environ.get("FRAMING_PLOT"):
+    """The Linux console and terminals outside UTF-8 cannot draw braille. FRAMING_PLOT=ascii says that a font cannot."""
+    choice = os.environ.get("FRAMING_PLOT")
+    if choice:
         return choice != "ascii"
     encoding = sys.stderr.encoding or "utf-8"
     plain_terminal = os.environ.get("TERM", "").startswith(("linux", "vt", "dumb"))

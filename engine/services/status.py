@@ -1,4 +1,4 @@
-"""What the engine is doing now. Cheap enough to ask several times a second."""
+"""Reports what the engine is doing now. Unless it says otherwise, a function here may be called every second."""
 
 import os
 import time
@@ -6,14 +6,16 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from framing.engine.store import reads
+from framing.data.notes import Note, RunCommand
+from framing.engine.store import history, reads
 from framing.engine.store.database import Database
 from framing.engine.store.engine_lock import engine_lives
-from framing.engine.store.records import CPU_FALLBACK, Notice, Status, StudyRecord, WorkerRecord
+from framing.engine.store.records import Notice, Status, StudyRecord, WorkerRecord
 
 SILENT_SECONDS = 30
-"""Engine and workers report every second or two, whatever they are computing."""
+"""The engine and its workers report every second or two, whatever they compute. After this long they count as hung."""
 STALLED_SECONDS = 900
+"""A worker that reports but gets no further for this long counts as hung too."""
 _LOG_TAIL_BYTES = 64_000
 
 
@@ -24,34 +26,63 @@ class EngineStatus:
     queued: int = 0
     workers: tuple[WorkerRecord, ...] = ()
     trouble: str = ""
-    """Why it counts as hung, with the fix."""
+    """If it counts as hung, this is a note that says why and what to do."""
 
     @property
     def cpu_fallback(self) -> bool:
-        return any(CPU_FALLBACK in worker.device for worker in self.workers)
+        return any(worker.cpu_fallback for worker in self.workers)
 
 
 def engine_status(db: Database, now: float | None = None) -> EngineStatus:
     if not engine_lives(db.folder):
         return EngineStatus("idle")
     now = time.time() if now is None else now
-    counts, workers = reads.active_counts(db), tuple(reads.workers(db))
-    trouble = ""
-    for worker in (worker for worker in workers if worker.stage):
-        if now - worker.heartbeat > SILENT_SECONDS or now - worker.progressed > STALLED_SECONDS:
-            trouble = (
-                f"Worker {worker.name} seems hung: nothing for {now - worker.progressed:.0f} s while {worker.phase}. "
-                "Stop the study, then resume it."
-            )
-    if (silence := now - (reads.engine(db).heartbeat or now)) > SILENT_SECONDS:
-        trouble = f"The engine seems hung: silent for {silence:.0f} s. Run `framing-tui stop --force`, then resume."
+    counts = reads.active_counts(db)
+    workers = tuple(reads.workers(db))
+    trouble = _trouble(reads.engine(db).heartbeat or now, workers, now)
     return EngineStatus("hung" if trouble else "working", counts["running"], counts["queued"], workers, trouble)
+
+
+def _trouble(heartbeat: float, workers: tuple[WorkerRecord, ...], now: float) -> str:
+    resume = RunCommand("resume", purpose="To go on from the last checkpoint")
+    if now - heartbeat > SILENT_SECONDS:
+        text = f"The engine seems hung: it has been silent for {now - heartbeat:.0f} s."
+        return Note("caveat", text, RunCommand("stop", ("--force",), purpose="To end it"), resume)
+    for worker in workers:
+        if worker.stage and (now - worker.heartbeat > SILENT_SECONDS or now - worker.progressed > STALLED_SECONDS):
+            seconds = now - worker.progressed
+            text = f"Worker {worker.name} seems hung: it has made no progress for {seconds:.0f} s while {worker.phase}."
+            return Note("caveat", text, RunCommand("stop", purpose="To stop the study"), resume)
+    return ""
+
+
+class QueueProgress(NamedTuple):
+    """How far the first study in the queue has come."""
+
+    study_id: int
+    name: str
+    share: float
+    """The share of its stages that are trained, each weighted by its number of examples."""
+    runs_done: int
+    runs: int
+    further_studies: int
+
+
+def queue_progress(db: Database) -> QueueProgress | None:
+    queued = reads.queued_studies(db)
+    if not queued:
+        return None
+    study = queued[0]
+    counts = reads.status_counts(db, study.id)
+    share = history.trained_share(db, study.id)
+    return QueueProgress(study.id, study.name, share, counts["done"], counts.total(), len(queued) - 1)
 
 
 def log_tail(db: Database) -> str:
     try:
         with db.folder.log.open("rb") as log:
-            log.seek(max(0, log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES))
+            size = log.seek(0, os.SEEK_END)
+            log.seek(max(0, size - _LOG_TAIL_BYTES))
             return log.read().decode(errors="replace")
     except OSError:
         return ""
@@ -80,17 +111,19 @@ def newest_notice_id(db: Database) -> int:
 
 
 def milestones(db: Database, status: EngineStatus) -> object:
-    """Changes with each epoch, stage, run and notice, but not with the steps between them."""
+    """Return a value that changes with each epoch, stage, run and notice, but not with the steps between them."""
     stages = [worker.stage for worker in status.workers]
     return status.running, status.queued, stages, reads.epochs_under_way(db), reads.newest_notice_id(db)
 
 
-def newest_study_was_interrupted(db: Database) -> bool:
-    return reads.status_counts(db, reads.newest_study_id(db) or 0)["interrupted"] > 0
+def was_interrupted(db: Database, study_id: int | None = None) -> bool:
+    """Return whether an engine died while it trained this study, or else the newest."""
+    study_id = study_id or reads.newest_study_id(db)
+    return study_id is not None and reads.status_counts(db, study_id)["interrupted"] > 0
 
 
 def seconds_left(db: Database, study_id: int) -> float | None:
-    """Reads the whole queue, so ask seldom."""
+    """This reads the whole queue, so call it seldom."""
     from framing.engine.planning import forecast
 
     return forecast.seconds_left(db, study_id)

@@ -102,6 +102,15 @@ def stage_counts(db: Database, study_id: int) -> tuple[int, int]:
     return trained, stages
 
 
+def trained_share(db: Database, study_id: int) -> float:
+    """Return the share of the study's stages that are trained, weighting each by its number of examples."""
+    sql = (
+        "SELECT total(CASE WHEN finished IS NOT NULL THEN size END) / sum(size) FROM stages"
+        " WHERE key IN (SELECT stage FROM runs JOIN run_stages ON run = id WHERE study = ?)"
+    )
+    return float(db.value(sql, [study_id]) or 0)
+
+
 def leading_run(db: Database, study_id: int) -> RunRecord | None:
     """The run to show for a study: one in training, else one that failed, else its first with an order."""
     clauses = "WHERE study = ? ORDER BY status != 'running', status != 'failed', arm != 'ordered', id LIMIT 1"

@@ -58,7 +58,7 @@ async def test_only_new_notices_are_announced(db):
     with db.writing():
         recording.notify(db, "information", "Old news.")
     async with dashboard(db, "history") as pilot:
-        await until(pilot, lambda: pilot.app._watcher._notice is not None)
+        await until(pilot, lambda: pilot.app._watcher._last_notice is not None)
         with db.writing():
             recording.notify(db, "error", "Study 1 [/b] failed.")
         await until(pilot, "Study 1 [/b] failed.")

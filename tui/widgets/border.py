@@ -1,4 +1,4 @@
-"""A box's titles. Textual draws the whole box again whenever one is set, even to what it was."""
+"""Sets a box's titles only if they have changed, because Textual redraws the whole box whenever one is set."""
 
 from rich.text import Text
 from textual.content import Content
@@ -6,7 +6,8 @@ from textual.widget import Widget
 
 
 def set_title(box: Widget, text: str) -> None:
-    if (title := Content(text)).markup != (box.border_title or ""):
+    title = Content(text)
+    if title.markup != (box.border_title or ""):
         box.border_title = title
 
 

@@ -1,4 +1,4 @@
-"""Dialogs. Show one with `self.app.push_screen(dialog, callback)`. Escape dismisses each with None."""
+"""The common dialogs. An action awaits one with `app.push_screen_wait(dialog)`, and gets None if the user escapes."""
 
 from collections.abc import Mapping
 from typing import ClassVar, TypeVar
@@ -34,7 +34,8 @@ class Dialog(ModalScreen[Answer | None]):
 
     def compose(self) -> ComposeResult:
         with Vertical(id="frame") as frame:
-            frame.border_title, frame.border_subtitle = one_line(self._heading), self.KEYS
+            frame.border_title = one_line(self._heading)
+            frame.border_subtitle = self.KEYS
             yield from self.body()
 
     def answer(self, answer: Answer | None) -> None:
@@ -46,7 +47,7 @@ class Dialog(ModalScreen[Answer | None]):
 
 
 class Confirm(Dialog[bool]):
-    """Gives True for yes. The focus starts on Cancel, so that a stray enter destroys nothing."""
+    """Asks a question, and answers True or None. The focus starts on Cancel, in case of a stray enter."""
 
     AUTO_FOCUS = "#no"
     BINDINGS: ClassVar = [
@@ -70,16 +71,16 @@ class Confirm(Dialog[bool]):
         self.answer(True)
 
     def on_button_pressed(self, event: Button.Pressed) -> None:
-        self.answer(event.button.id == "yes" or None)
+        self.answer(True if event.button.id == "yes" else None)
 
 
 class Prompt(Dialog[str]):
-    """Gives a line of text, which may be empty."""
+    """Asks for a line of text, which may be empty."""
 
     KEYS = "enter accept · esc cancel"
 
     def __init__(self, title: str, value: str = "", hint: str = "", *, select: bool = True) -> None:
-        """Unless `select`, typing adds to the value and does not replace it."""
+        """With `select`, typing replaces the value. Without it, typing adds to the value."""
         super().__init__(title)
         self._value, self._hint, self._select = value, hint, select
 
@@ -93,7 +94,7 @@ class Prompt(Dialog[str]):
 
 
 class Choose(Dialog[Answer]):
-    """Gives the key of the chosen option."""
+    """Offers a list, and answers with the key of the chosen option."""
 
     KEYS = "enter choose · esc cancel"
 
@@ -114,7 +115,7 @@ class Choose(Dialog[Answer]):
 
 
 class TextDialog(Dialog[None]):
-    """Something to read, which scrolls."""
+    """Shows something to read, which scrolls."""
 
     BINDINGS: ClassVar = [Binding("enter,q,question_mark", "cancel", show=False)]
     KEYS = "↑↓ scroll · esc close"

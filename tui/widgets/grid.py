@@ -1,6 +1,13 @@
-"""Rows and columns with a cursor. Only the rows on screen are ever formatted, so their number costs nothing."""
+"""A table with a cursor, for the lists that Textual's DataTable cannot show. Use DataTable for any other list.
 
-from collections.abc import Callable, Collection, Sequence
+- DataTable must be given every row, and measures them all on the thread that draws. Our lists of runs, documents and
+  predictions have up to millions of rows. This grid asks for a row only when it comes into view.
+- DataTable scrolls sideways by characters, so at its edges 87.1 can read as 7.1 or 8. This grid moves by whole columns.
+- DataTable has no heading that spans a row, no line between sections, and can fix only the leftmost columns.
+"""
+
+from bisect import bisect_right
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -23,15 +30,24 @@ class GridColumn(NamedTuple):
     """A line break makes the header taller. With no titles there is no header."""
     width: int
     right: bool = False
+    """Whether it holds numbers. Those are aligned to the right, and their column is shown whole or not at all."""
     colour: str = ""
-    """The title's."""
+    """The colour of its title."""
     pinned: bool = False
-    """It stays while the others scroll, as the first does."""
+    """Whether it stays in view while the others scroll, as the first column always does."""
+
+
+class _Layout(NamedTuple):
+    width: int
+    columns: dict[int, int]
+    """The place and the width of each column that is in view, from left to right."""
+
+
+_NOT_LAID_OUT = _Layout(-1, {})
+_NARROWEST_CUT_COLUMN = 6
 
 
 class Grid(ScrollView, can_focus=True):
-    """The header and pinned columns stay. Sideways it moves by whole columns, and never shows part of a number."""
-
     DEFAULT_CSS = stylesheet(__file__)
     ALLOW_SELECT = False
     COMPONENT_CLASSES: ClassVar[set[str]] = {"grid--header", "grid--cursor", "grid--rule"}
@@ -56,7 +72,7 @@ class Grid(ScrollView, can_focus=True):
 
     @dataclass
     class Chosen(Message):
-        """By enter, or by a click on the cursor's row."""
+        """The user has pressed enter, or clicked on the row that has the cursor."""
 
         grid: "Grid"
         row: int
@@ -75,10 +91,11 @@ class Grid(ScrollView, can_focus=True):
         self.columns: Sequence[GridColumn] = ()
         self._cells: Callable[[int], Sequence[Text]] = lambda _: ()
         self._rules: list[int] = []
-        self._header_height, self._gap = 1, self.GAP
+        self._header_height = 1
+        self._gap = self.GAP
         self._base = Style()
         self._strips: dict[int, Strip] = {}
-        self._laid_out: tuple[int, list[tuple[int, int]]] = (-1, [])
+        self._laid_out = _NOT_LAID_OUT
 
     def show(
         self,
@@ -88,11 +105,14 @@ class Grid(ScrollView, can_focus=True):
         rules: Collection[int] = (),
         gap: int = GAP,
     ) -> None:
-        """`cells(row)` is called as rows come into view. One cell alone takes the whole row.
+        """`cells(row)` is called as rows come into view. A row of one cell is a heading, which spans it.
 
         A line is drawn above each row in `rules`.
         """
-        self.columns, self.count, self._cells, self._gap = columns, count, cells, gap
+        self.columns = columns
+        self.count = count
+        self._cells = cells
+        self._gap = gap
         self._rules = sorted(row for row in rules if 0 < row < count)
         self._header_height = max((len(column.title.splitlines()) for column in columns), default=0)
         self.cursor = max(0, min(self.cursor, count - 1))
@@ -113,18 +133,22 @@ class Grid(ScrollView, can_focus=True):
         return self.shift > 0 or not self._reaches_end(0)
 
     def _reaches_end(self, shift: int) -> bool:
-        shown = dict(self._in_view(shift))
-        return all(shown.get(place) == self.columns[place].width for place in self._scrolling()[-1:])
+        """Return whether the last column is wholly in view once `shift` columns have been scrolled past."""
+        scrolling = self._scrolling()
+        if not scrolling:
+            return True
+        return self._in_view(shift).get(scrolling[-1]) == self.columns[scrolling[-1]].width
 
     def _scrolling(self) -> list[int]:
         return [place for place, column in enumerate(self.columns) if place and not column.pinned]
 
     def redraw(self) -> None:
-        self._laid_out = (-1, [])
+        self._laid_out = _NOT_LAID_OUT
         self.refresh()
 
     def move_to(self, row: int) -> None:
-        row, before = max(0, min(row, self.count - 1)), self.cursor
+        row = max(0, min(row, self.count - 1))
+        before = self.cursor
         self.cursor = row
         top = self._line_of(row) - self._header_height
         self.scroll_to_region(
@@ -147,7 +171,9 @@ class Grid(ScrollView, can_focus=True):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action in ("move", "page", "jump", "choose"):
             return self.count > 0
-        return action != "slide" or self.overflows  # else the arrows are the pane's
+        if action == "slide":
+            return self.overflows  # otherwise the pane may use the arrow keys
+        return True
 
     def action_slide(self, direction: int) -> None:
         self.shift = max(0, self.shift + direction)
@@ -158,15 +184,19 @@ class Grid(ScrollView, can_focus=True):
             self.post_message(self.Chosen(self, self.cursor))
 
     def on_click(self, event: events.Click) -> None:
-        if (offset := event.get_content_offset(self)) is None:
+        offset = event.get_content_offset(self)
+        if offset is None:
             return
         if offset.y < self._header_height:
-            x = offset.x
-            for place, width in self._layout():
-                if (x := x - width - self._gap) < 0:
+            end = 0
+            for place, width in self._layout().columns.items():
+                end += width + self._gap
+                if offset.x < end:
                     self.post_message(self.HeaderClicked(self, place))
-                    return
-        elif (row := self._row_at(offset.y + self.scroll_offset.y)) == self.cursor:
+                    break
+            return
+        row = self._row_at(offset.y + self.scroll_offset.y)
+        if row == self.cursor:
             self.action_choose()
         elif row is not None and row < self.count:
             self.move_to(row)
@@ -187,34 +217,44 @@ class Grid(ScrollView, can_focus=True):
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
-        width, base = self._laid_out[0], self._base
+        width = self._laid_out.width
         if y < self._header_height:
-            style = self.get_component_rich_style("grid--header")
-            titles = [("\n" * self._header_height + column.title).split("\n") for column in self.columns]
-            strip = self._join(
-                [Text(own[y - self._header_height], c.colour) for own, c in zip(titles, self.columns, strict=True)]
-            )
-            if y == self._header_height - 1:
-                strip = self._with_arrows(strip.adjust_cell_length(width, Style()))
-        elif (row := self._row_at(y + self.scroll_offset.y)) is None:
+            return self._header_line(y).apply_style(self.get_component_rich_style("grid--header"))
+        row = self._row_at(y + self.scroll_offset.y)
+        if row is None:
             return Strip([Segment("─" * width, self.get_component_rich_style("grid--rule"))], width)
-        elif row >= self.count:
-            return Strip.blank(width, base)
-        else:
-            style = self.get_component_rich_style("grid--cursor") if row == self.cursor else base
-            if row == self.cursor and self.can_focus and few_colours(self):
-                style += Style(reverse=self.has_focus and self.app.no_color, underline=not self.has_focus)
-            strip = self._strip_of(row)
-        return strip.adjust_cell_length(width, Style()).apply_style(style)
+        if row >= self.count:
+            return Strip.blank(width, self._base)
+        style = self._cursor_style() if row == self.cursor else self._base
+        return self._strip_of(row).adjust_cell_length(width, Style()).apply_style(style)
+
+    def _cursor_style(self) -> Style:
+        style = self.get_component_rich_style("grid--cursor")
+        if self.can_focus and few_colours(self):
+            style += Style(reverse=self.has_focus and self.app.no_color, underline=not self.has_focus)
+        return style
+
+    def _header_line(self, y: int) -> Strip:
+        """A title with fewer lines than the header stands at its bottom."""
+        cells = []
+        for column in self.columns:
+            lines = column.title.split("\n")
+            place = y - (self._header_height - len(lines))
+            cells.append(Text(lines[place] if place >= 0 else "", column.colour))
+        strip = self._join(cells).adjust_cell_length(self._laid_out.width, Style())
+        return self._with_arrows(strip) if y == self._header_height - 1 else strip
 
     def _with_arrows(self, header: Strip) -> Strip:
-        """Where columns are out of view. Each stands in the gap beside a title."""
-        shown, x, arrows = dict(self._laid_out[1]), 0, {}
+        """Add an arrow on each side where columns are out of view. It stands in the gap beside a title."""
+        shown = self._laid_out.columns
+        remaining = self._scrolling()[self.shift :]
+        arrows = {}
+        x = 0
         for place, width in shown.items():
-            if self.shift and place == self._scrolling()[self.shift]:
+            if self.shift and place == remaining[0]:
                 arrows[x] = "◀"
             x += width + self._gap
-        if any(place not in shown for place in self._scrolling()[self.shift :]):
+        if any(place not in shown for place in remaining):
             arrows[header.cell_length - 1] = "▶"
         for x, arrow in arrows.items():
             sign = Strip([Segment(arrow, Style(color=self.app.current_theme.accent))])
@@ -229,48 +269,60 @@ class Grid(ScrollView, can_focus=True):
         return self._strips[row]
 
     def _join(self, cells: Sequence[Text]) -> Strip:
-        console, segments = self.app.console, list[Segment]()
-        is_heading = len(cells) == 1 < len(self.columns) and not self.columns[0].right
-        for place, width in [(0, max(1, self._laid_out[0] - self._gap))] if is_heading else self._laid_out[1]:
+        widths = self._laid_out.columns
+        is_heading = len(cells) == 1 and len(self.columns) > 1 and not self.columns[0].right
+        if is_heading:
+            widths = {0: max(1, self._laid_out.width - self._gap)}
+        segments: list[Segment] = []
+        for place, width in widths.items():
             cell = cells[place] if place < len(cells) else Text()
-            if (spare := width - cell.cell_len) < 0:
-                cell, spare = cell.copy(), 0
-                cell.truncate(width, overflow="ellipsis")
-            before = spare if self.columns[place].right else 0
-            left, right = " " * (1 + before), " " * (self._gap - 1 + spare - before)
-            style = console.get_style(cell.style) if cell.style else Style()
-            if cell.spans:
-                segments += Segment.apply_style([Segment(left), *cell.render(console), Segment(right)], style)
-            else:
-                segments.append(Segment(f"{left}{cell.plain}{right}", style))
+            segments += self._padded(cell, width, self.columns[place].right)
         return Strip(Segment.simplify(segments))
 
-    def _layout(self) -> list[tuple[int, int]]:
-        if self._laid_out[0] != (width := self.scrollable_content_region.width):
+    def _padded(self, cell: Text, width: int, right: bool) -> Iterable[Segment]:
+        """Cut or pad a cell to its column, and add the gap."""
+        if cell.cell_len > width:
+            cell = cell.copy()
+            cell.truncate(width, overflow="ellipsis")
+        spare = width - cell.cell_len
+        indent = spare if right else 0
+        before = " " * (1 + indent)
+        after = " " * (self._gap - 1 + spare - indent)
+        console = self.app.console
+        style = console.get_style(cell.style) if cell.style else Style()
+        if cell.spans:
+            return Segment.apply_style([Segment(before), *cell.render(console), Segment(after)], style)
+        return [Segment(before + cell.plain + after, style)]
+
+    def _layout(self) -> _Layout:
+        width = self.scrollable_content_region.width
+        if self._laid_out.width != width:
             self.shift = min(self.shift, max(0, len(self._scrolling()) - 1))
             while self.shift and self._reaches_end(self.shift - 1):
                 self.shift -= 1
-            self._laid_out = width, self._in_view(self.shift)
+            self._laid_out = _Layout(width, self._in_view(self.shift))
             self._strips.clear()
-        return self._laid_out[1]
+        return self._laid_out
 
-    def _in_view(self, shift: int) -> list[tuple[int, int]]:
-        """The places and widths of the columns that fit."""
-        shown, room = [], self.scrollable_content_region.width - 2
+    def _in_view(self, shift: int) -> dict[int, int]:
+        """Return the place and the width of each column that fits. The last may be cut, unless it holds numbers."""
         scrolling = self._scrolling()
-        for place in (*sorted(set(range(len(self.columns))) - set(scrolling)), *scrolling[shift:]):
+        fixed = [place for place in range(len(self.columns)) if place not in scrolling]
+        room = self.scrollable_content_region.width - 2
+        shown = {}
+        for place in fixed + scrolling[shift:]:
             column = self.columns[place]
-            if column.width > room and (column.right or room < min(column.width, 6)):
+            if column.width > room and (column.right or room < _NARROWEST_CUT_COLUMN):
                 break
-            shown.append((place, min(column.width, room)))
+            shown[place] = min(column.width, room)
             room -= column.width + self._gap
-        return sorted(shown)
+        return dict(sorted(shown.items()))
 
     def _line_of(self, row: int) -> int:
-        return self._header_height + row + sum(rule <= row for rule in self._rules)
+        return self._header_height + row + bisect_right(self._rules, row)
 
     def _row_at(self, line: int) -> int | None:
-        """None on a rule."""
+        """Return the row that a line of the grid shows, or None if that line is a rule."""
         row = line - self._header_height
         for rule in self._rules:
             if row == rule:

@@ -1,4 +1,4 @@
-"""The list of options that all dialogs use."""
+"""A list of options that may be filtered while it is being clicked."""
 
 from textual import events
 from textual.widgets import OptionList

@@ -15,6 +15,11 @@ class Remark(Static):
         self._said = Text()
 
     def say(self, text: str | Text) -> None:
-        if (text := plain(text) if isinstance(text, str) else text) != self._said:
-            self._said, self.display = text, bool(text)
-            self.update(text, layout=self.styles.height is None or self.styles.height.is_auto)
+        if isinstance(text, str):
+            text = plain(text)
+        if text == self._said:
+            return
+        self._said = text
+        self.display = bool(text)
+        height_may_change = self.styles.height is None or self.styles.height.is_auto
+        self.update(text, layout=height_may_change)

@@ -35,15 +35,24 @@ class Switcher(Widget):
         self.post_message(self.Switched(self.current))
 
     def render(self) -> Content:
-        start, end, chosen = 0, len(self.names), self.names.index(self.current)
+        chosen = self.names.index(self.current)
+        start, end = 0, len(self.names)
         while end - start > 1 and self._line(start, end).cell_length > self.size.width:
-            start, end = (start + 1, end) if chosen - start >= end - chosen else (start, end - 1)
+            if chosen - start >= end - chosen:
+                start += 1
+            else:
+                end -= 1
         return self._line(start, end)
 
     def _line(self, start: int, end: int) -> Content:
+        """Draw the names from `start` up to `end`, with an arrow on each side that has more."""
+        labels = {place: f" {self.names[place]} " for place in range(start, end)}
+        if start > 0:
+            labels[start - 1] = "‹"
+        if end < len(self.names):
+            labels[end] = "›"
         line = Content()
-        for place in range(max(0, start - 1), min(end + 1, len(self.names))):
-            label = "‹" if place < start else "›" if place >= end else f" {self.names[place]} "
+        for place, label in sorted(labels.items()):
             style = "bold underline $text-accent" if self.names[place] == self.current else "$text-muted"
             line += Content.styled(label, style).stylize(Style.from_meta({"@click": f"switch({place})"}))
         return line

@@ -1,4 +1,4 @@
-"""Any results table: its sections, heat map, figure and notes, with keys to export and copy it."""
+"""Shows any results table, with its intervals, its figure and its notes, and with keys to export and copy it."""
 
 import textwrap
 from typing import ClassVar
@@ -8,10 +8,12 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Vertical, VerticalScroll
 
+from framing.data.errors import InputError
+from framing.data.notes import as_note
 from framing.engine.results.table import Table
 from framing.engine.store.database import Database
 from framing.tui.actions import action
-from framing.tui.advice import reworded
+from framing.tui.advice import in_keys, reworded
 from framing.tui.background import Background
 from framing.tui.colours import few_colours
 from framing.tui.styles import stylesheet
@@ -26,6 +28,7 @@ from framing.tui.widgets.table_cells import TableCells, figure_chart
 
 _LEAST_FIGURE_ROWS = 8
 _MOST_COMPARED_ROWS = 5000
+"""A longer table is redrawn without first checking whether it has changed."""
 
 
 class TableView(Vertical):
@@ -43,7 +46,11 @@ class TableView(Vertical):
         self.table: Table | None = None
         self.grid = Grid()
         self._cells: TableCells | None = None
-        self._figure, self._cut, self._notes = Plot("figure"), Remark("cut"), Remark()
+        self._figure = Plot("figure")
+        self._cut = Remark("cut")
+        self._notes = Remark()
+        self._worded_notes: list[tuple[str, str]] = []
+        """Each note's kind, and its text with its fixes as keys."""
         self._notes_box = VerticalScroll(self._notes, id="notes", can_focus=False)
         self._intervals = IntervalPlot()
         self._figure.display = self._intervals.display = False
@@ -58,21 +65,23 @@ class TableView(Vertical):
     def on_resize(self) -> None:
         self._fill()
 
-    def show(self, table: Table) -> None:
+    def show(self, table: Table, study_id: int | None = None) -> None:
+        """`study_id` names the study to which the fixes in its notes apply."""
         if table is self.table or (len(table.rows) < _MOST_COMPARED_ROWS and table == self.table):
             return
         if self.table is None or table.name != self.table.name:
-            self.grid.cursor = self.grid.shift = 0
+            self.grid.cursor = 0
+            self.grid.shift = 0
             self.grid.scroll_to(0, 0, animate=False, immediate=True)
         self.table = table
         self.border_title = one_line(table.title)
-        self._notes.say(reworded(self, "\n".join(table.notes)))
+        self._worded_notes = [(as_note(note).kind, reworded(self, note, study_id)) for note in table.notes]
         self._notes_box.display = bool(table.notes)
         self.set_class(not table.rows, "-message")
         self._fill()
         self.refresh_bindings()
 
-    def show_message(self, message: str) -> None:
+    def show_message(self, message: str | InputError) -> None:
         self.table = self._cells = None
         self.border_title = self.border_subtitle = None
         self._figure.display = self._intervals.display = False
@@ -85,11 +94,14 @@ class TableView(Vertical):
         self.refresh_bindings()
 
     def _fill(self) -> None:
-        if (table := self.table) is None or not self.size.width:
+        table = self.table
+        if table is None or not self.size.width:
             return
         dark = self.app.current_theme.dark
-        self._cells = cells = TableCells(table, self.size.width - 1, dark, shades=few_colours(self))
+        cells = TableCells(table, self.size.width - 1, dark, shades=few_colours(self))
+        self._cells = cells
         self.grid.show(cells.columns, cells.count, cells.line, cells.rules, cells.gap)
+        self._notes.say(Text("\n").join(self._styled_note(kind, text) for kind, text in self._worded_notes))
         self._figure.display = table.figure is not None
         if table.figure:
             self._figure.border_title = one_line(f"{table.figure.y_title}, by {table.figure.x_title.lower()}")
@@ -97,58 +109,88 @@ class TableView(Vertical):
         self._share_out_rows(cells)
         self.on_grid_moved()
 
+    def _styled_note(self, kind: str, text: str) -> Text:
+        """Findings and caveats stand out from legends and advice, which are muted."""
+        theme = self.app.current_theme
+        if kind == "caveat":
+            return Text.assemble(("! ", f"bold {theme.warning}"), plain(text, theme.foreground or ""))
+        if kind == "finding":
+            return plain(text, theme.foreground or "")
+        return plain(text)
+
     def _share_out_rows(self, cells: TableCells) -> None:
-        """The notes get what the rows leave, and at least a quarter."""
-        table, (width, height) = cells.table, self.size
+        """Give the notes what the table leaves of the height, and at least a quarter. Say what is out of view."""
+        table = cells.table
+        width, height = self.size
         if table.intervals:
-            self._intervals.styles.height = taken = min(len(table.intervals) + 2, max(4, height // 2))
-            height -= taken
-        too_wide = sum(column.width + cells.gap for column in self.grid.columns) > width
-        rows = max(1, self.grid.virtual_size.height)
-        room = max(height // 4, height - rows - _LEAST_FIGURE_ROWS * self._figure.display, 2)
-        notes = sum(len(textwrap.wrap(note, max(1, width - 3))) for note in table.notes)
-        self.grid.styles.max_height, self._notes_box.styles.max_height = rows, room
-        hints = (
-            ["←→ more columns"] * too_wide
-            + ["enter shows ± SD"] * cells.hides_spreads
-            + ["N all notes"] * (notes >= room)
-        )
-        self.border_subtitle = " · ".join([f"{len(table.rows):,} rows"] * (rows > height - min(notes, room)) + hints)
+            interval_rows = min(len(table.intervals) + 2, max(4, height // 2))
+            self._intervals.styles.height = interval_rows
+            height -= interval_rows
+        table_rows = max(1, self.grid.virtual_size.height)
+        figure_rows = _LEAST_FIGURE_ROWS if table.figure else 0
+        room_for_notes = max(height // 4, height - table_rows - figure_rows, 2)
+        self.grid.styles.max_height = table_rows
+        self._notes_box.styles.max_height = room_for_notes
+
+        note_rows = sum(len(textwrap.wrap(text, max(1, width - 5))) for _, text in self._worded_notes)
+        hints = []
+        if table_rows > height - min(note_rows, room_for_notes):
+            hints.append(f"{len(table.rows):,} rows")
+        if sum(column.width + cells.gap for column in self.grid.columns) > width:
+            hints.append("←→ more columns")
+        if cells.hides_spreads:
+            hints.append("enter shows ± SD")
+        if note_rows >= room_for_notes:
+            hints.append("N all notes")
+        self.border_subtitle = " · ".join(hints)
 
     def on_grid_moved(self) -> None:
-        """Spell out the texts of the cursor's row that had to be cut."""
-        if self._cells and self.grid.count:
-            table, row = self._cells.table, self._cells.row_of(self.grid.cursor)
-            self._intervals.show(
-                table.intervals, sum("low" in other for other in table.rows[: row * bool(table.intervals)])
-            )
-            line = self._cells.line(self.grid.cursor)
-            cells = zip(line, self.grid.columns, strict=True) if len(line) == len(self.grid.columns) else ()
-            self._cut.say(" · ".join(cell.plain.strip() for cell, column in cells if cell.cell_len > column.width))
-        else:
+        """Bring the interval of the cursor's row into view, and spell out the texts of that row that were cut."""
+        if not (self._cells and self.grid.count):
             self._cut.say("")
+            return
+        table = self._cells.table
+        chosen = 0
+        if table.intervals:
+            earlier_rows = table.rows[: self._cells.row_of(self.grid.cursor)]
+            chosen = sum("low" in row for row in earlier_rows)
+        self._intervals.show(table.intervals, chosen)
+        line = self._cells.line(self.grid.cursor)
+        cut = []
+        if len(line) == len(self.grid.columns):
+            for cell, column in zip(line, self.grid.columns, strict=True):
+                if cell.cell_len > column.width:
+                    cut.append(cell.plain.strip())
+        self._cut.say(" · ".join(cut))
 
     def on_grid_chosen(self, message: Grid.Chosen) -> None:
-        if self._cells and message.row < self._cells.count:
-            row = self._cells.row_of(message.row)
-            fields = RichTable.grid(padding=(0, 2))
-            for column in self._cells.table.columns:
-                fields.add_row(one_line(column.title, "bold"), Text(column.text(self._cells.table.rows[row]).strip()))
-            self.app.push_screen(TextDialog(f"Row {row + 1:,}", fields))
+        if not (self._cells and message.row < self._cells.count):
+            return
+        table = self._cells.table
+        place = self._cells.row_of(message.row)
+        fields = RichTable.grid(padding=(0, 2))
+        for column in table.columns:
+            fields.add_row(one_line(column.title, "bold"), Text(column.text(table.rows[place]).strip()))
+        self.app.push_screen(TextDialog(f"Row {place + 1:,}", fields))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "read_notes":
             return bool(self.table and self.table.notes)
-        return self.table is not None or action not in ("export", "copy")
+        if action in ("export", "copy"):
+            return self.table is not None
+        return True
 
     def action_read_notes(self) -> None:
         if self.table:
-            self.app.push_screen(TextDialog("Notes", plain(reworded(self, "\n\n".join(self.table.notes)))))
+            notes = [self._styled_note(as_note(note).kind, in_keys(note)) for note in self.table.notes]
+            self.app.push_screen(TextDialog("Notes", Text("\n\n").join(notes)))
 
     def action_export(self) -> None:
-        if table := self.table:
+        table = self.table
+        if table:
             export_table(self, self._background, table.name, lambda: table)
 
     def action_copy(self) -> None:
-        if table := self.table:
+        table = self.table
+        if table:
             copy_table(self, self._background, lambda: table)

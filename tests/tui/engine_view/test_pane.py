@@ -16,7 +16,7 @@ async def test_the_queue_is_reordered_and_cancelled_and_the_log_grows(db):
         planted.plant(db, sample_studies.make_plan(name="later"), stages=0)
         async with dashboard(db, "engine") as pilot:
             await press(pilot, "down", "K")
-            await until(pilot, lambda: pilot.app.panes["engine"].queue.cursor == 0)
+            await until(pilot, lambda: pilot.app.panes["engine"].queue.cursor_row == 0)
             assert [study.name for study in reads.queued_studies(db)] == ["later", "de first"]
             await press(pilot, "s", "y")
             assert {run.status for run in reads.runs(db, 2)} == {"stopped"}
