@@ -1,18 +1,17 @@
-"""The one shape that every reader produces."""
+"""Defines `Corpus` and `Document`, which every reader produces and the rest of the tool works on."""
 
-import copy
 import json
+import re
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
-from itertools import chain
-from json.encoder import encode_basestring_ascii as as_json
-from operator import attrgetter
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from typing import Literal, NamedTuple
 
-from framing.data.hashing import hash_of, hash_of_joined
+from framing.data.hashing import digest, hash_of
+from framing.data.inventory import SourceColumn, SourceFile
+from framing.data.notes import Note, as_note
 from framing.data.varieties import named
 
 Task = Literal["multi-label", "single-label"]
@@ -21,35 +20,46 @@ SPLITS: tuple[Split, ...] = ("train", "dev", "test")
 DEMO = "demo"
 """The source that names the corpus shipped with the package."""
 
-_FRAMING_TASK_LANGUAGES = ("en", "fr", "de", "it", "pl", "ru", "es", "el", "ka")
-_OPENING = 48
+FRAMING_TASK_LANGUAGES = ("en", "fr", "de", "it", "pl", "ru", "es", "el", "ka")
+_LANGUAGE_CODE = re.compile(r"[a-z]{2,3}(-\w+)*")
+_NOT_IN_A_SNAPSHOT = ("files", "columns", "paths")
 
 
-def in_usual_order(languages: Iterable[str]) -> tuple[str, ...]:
-    """The framing task's languages as its paper lists them, then any others alphabetically."""
-    present = set(languages)
-    known = [language for language in _FRAMING_TASK_LANGUAGES if language in present]
-    return (*known, *sorted(present.difference(known)))
+def in_usual_order(values: Iterable[str]) -> tuple[str, ...]:
+    """Sort languages, or the values of `order_column`. Stored stages depend on the order of language codes.
+
+    The framing task's languages come first, as its paper lists them, and other codes follow alphabetically. Any other
+    values are sorted as people would sort them, so that 2 comes before 10.
+    """
+    present = sorted(set(values))
+    if all(_LANGUAGE_CODE.fullmatch(value) for value in present):
+        first = [language for language in FRAMING_TASK_LANGUAGES if language in present]
+        return (*first, *(language for language in present if language not in first))
+    if all(_is_number(value) for value in present):
+        return tuple(sorted(present, key=float))
+    return tuple(sorted(present, key=_with_padded_numbers))
+
+
+def _with_padded_numbers(value: str) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), value.casefold())
+
+
+def _is_number(text: str) -> bool:
+    return text.removeprefix("-").replace(".", "", 1).isdecimal()
 
 
 def in_shown_order(labels: Iterable[str]) -> list[str]:
-    """Numbers in their own order. A model's outputs stay sorted as text, since that order is hashed."""
+    """Put numbered labels in numerical order. A model's outputs stay sorted as text, because that order is hashed."""
     listed = list(labels)
-    numbers = all(label.removeprefix("-").replace(".", "", 1).isdecimal() for label in listed)
-    return sorted(listed, key=float) if numbers else listed
+    if all(_is_number(label) for label in listed):
+        return sorted(listed, key=float)
+    return listed
 
 
-def comparable(text: str) -> str:
-    """Texts that are equal in this form count as the same text."""
-    return " ".join(text.casefold().split())
-
-
-def _opening(text: str) -> str:
-    """The start of `comparable(text)`. Every space but the plain one counts as unprintable."""
-    start = text[:_OPENING]
-    if not start.isprintable() or "  " in start or start[:1] == " ":
-        start = " ".join(text.split(None, _OPENING // 2))[:_OPENING]
-    return start.casefold()[:_OPENING].rstrip()
+def comparable(text: str, pair: str | None = None) -> str:
+    """Return a form in which copies of a text are equal. Sentence pairs are copies only if both of their texts are."""
+    folded = " ".join(text.casefold().split())
+    return folded if pair is None else f"{folded}\n{comparable(pair)}"
 
 
 class Document(NamedTuple):
@@ -66,76 +76,78 @@ class Document(NamedTuple):
     written_in: str | None = None
     """With `order_column`, `language` holds that column's value, and this holds the real language if it is known."""
 
+    @property
+    def content(self) -> str:
+        """Two documents are copies of each other if this is equal."""
+        return comparable(self.text, self.pair)
+
+    @property
+    def source_id(self) -> str:
+        """The id as the source gives it. With `order_column`, ids that recur in several languages become `de:17`."""
+        return self.id.removeprefix(f"{self.written_in}:") if self.written_in else self.id
+
     def as_stored(self) -> tuple[object, ...]:
         """Return its fields for a snapshot or a hash. The last two are left out unless used, so that old keys stay."""
         return self[:6] if self.pair is None and self.written_in is None else tuple(self)
 
 
-def as_documents(rows: Iterable[tuple[object, ...]]) -> tuple[Document, ...]:
-    """As `Document._make` of each, without a call of Python for it."""
-    return tuple(Document(*row) for row in rows)  # type: ignore[arg-type]
+def _canonical_place(document: Document) -> tuple[str, int, str]:
+    return document.language, len(document.id), document.id
+
+
+def _folded(labels: tuple[str, ...] | None) -> tuple[str, ...] | None:
+    return None if labels is None else tuple(label.casefold() for label in labels)
 
 
 @dataclass(frozen=True)
 class Corpus:
-    """Documents in a canonical order, so that equal content gives equal splits and an equal fingerprint."""
+    """A corpus keeps its documents in a canonical order, so that equal content gives equal splits and fingerprints."""
 
     name: str
     task: Task
     labels: tuple[str, ...]
     documents: tuple[Document, ...]
     official_labels: bool = False
-    """The task fixes `labels`, so each counts even where no document carries it."""
+    """Whether the task fixes `labels`, so that each counts even where no document carries it."""
     notice: str = ""
     """What must be said wherever this corpus's results are shown."""
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Note, ...] = ()
     varieties: dict[str, str] = field(default_factory=dict, compare=False)
     """What the source said of a language, where that is more than its name: zh-TW for zh."""
     own_test_split: bool = False
-    """The tool held out the scored split, for want of one in the source."""
+    """Whether the tool held out the scored split, because the source had none."""
     parallel: str = ""
-    """How translations were matched, where the reader found some and made groups of them."""
+    """How translations were matched, such as "by id", where the reader found some and made groups of them."""
     order_column: str = ""
     """The column whose values stand in each document's `language`. It is empty where those are languages."""
+    left_out: dict[str, int] = field(default_factory=dict, compare=False)
+    """How many rows gave no document, for each reason in `inventory.LEFT_OUT_BECAUSE`."""
+    files: tuple[SourceFile, ...] = field(default=(), compare=False)
+    columns: tuple[SourceColumn, ...] = field(default=(), compare=False)
+    paths: tuple[str, ...] = field(default=(), compare=False)
+    """The absolute paths of the local files that it was read from. A snapshot keeps neither these nor the two above."""
 
     def __post_init__(self) -> None:
-        buckets = defaultdict(list)
-        for document in self.documents:
-            buckets[document.language, len(document.id)].append(document)
-        ordered = chain.from_iterable(sorted(buckets[key], key=attrgetter("id")) for key in sorted(buckets))
-        # Made afresh, they lie in memory in this order, which speeds every later pass.
-        object.__setattr__(self, "documents", as_documents(ordered))
+        object.__setattr__(self, "documents", tuple(sorted(self.documents, key=_canonical_place)))
 
     @cached_property
     def fingerprint(self) -> str:
-        """Of the content, whatever the file's form or place, or the case of its labels."""
-
-        @cache
-        def folded(labels: tuple[str, ...] | None) -> str:
-            return json.dumps(None if labels is None else [label.casefold() for label in labels])
-
-        names = {language: as_json(language) for language in self.languages}
-        documents = (
-            f'[{names[d.language]}, {as_json(d.id)}, "{d.split}", {text}, {folded(d.labels)}, '
-            f"{'null' if d.group is None else as_json(d.group)}]"
-            for d, text in zip(self.documents, self.json_texts, strict=True)
-        )
-        return hash_of_joined(f'["{self.task}", {folded(self.labels)}, [', documents, "]]")
-
-    @cached_property
-    def json_texts(self) -> list[str]:
-        """Several frozen hashes are of JSON that holds every text, and escaping them is most of their cost."""
-        return [as_json(document.text) for document in self.documents]
+        """A hash of the content. The file's format and place, and the case of its labels, do not change it."""
+        documents = [document._replace(labels=_folded(document.labels)).as_stored() for document in self.documents]
+        return digest(self.task, _folded(self.labels), documents)
 
     @cached_property
     def key(self) -> str:
-        """Names the stored snapshot, which also keeps how the labels are spelt."""
-        return f"{self.fingerprint}-{hash_of(json.dumps([self.labels, self.official_labels]))[:8]}"
+        """The name of the stored snapshot, which also keeps how the labels are spelt and what is ordered."""
+        wording: list[object] = [self.labels, self.official_labels]
+        if self.order_column:
+            wording.append(self.order_column)
+        return f"{self.fingerprint}-{hash_of(json.dumps(wording))[:8]}"
 
     @cached_property
     def kinds(self) -> Counter[tuple[str, Split, tuple[str, ...] | None]]:
-        """How many documents there are of each language, split and labels."""
-        return Counter(map(attrgetter("language", "split", "labels"), self.documents))
+        """How many documents there are of each language, split and set of labels."""
+        return Counter((document.language, document.split, document.labels) for document in self.documents)
 
     @cached_property
     def labelled(self) -> dict[tuple[str, Split], list[int]]:
@@ -151,25 +163,21 @@ class Corpus:
         return any(document.group is not None for document in self.documents)
 
     @cached_property
+    def has_pairs(self) -> bool:
+        return any(document.pair is not None for document in self.documents)
+
+    @cached_property
     def languages(self) -> tuple[str, ...]:
         return in_usual_order(language for language, _, _ in self.kinds)
-
-    def warning_of(self, warnings: tuple[str, ...]) -> "Corpus":
-        """Unlike `replace`, this keeps what has been worked out about the documents."""
-        warned = copy.copy(self)
-        object.__setattr__(warned, "warnings", warnings)
-        return warned
 
     def holding_out(self, indices: Iterable[int], split: Split) -> "Corpus":
         documents = list(self.documents)
         for index in indices:
             documents[index] = documents[index]._replace(split=split)
-        held = replace(self, documents=tuple(documents), own_test_split=True)
-        object.__setattr__(held, "originals", self.originals)  # texts and their order stay
-        return held
+        return replace(self, documents=tuple(documents), own_test_split=True)
 
     def sizes(self, split: Split) -> Counter[str]:
-        """The labelled documents of each language."""
+        """Count the labelled documents of each language in a split."""
         return Counter({language: len(indices) for (language, own), indices in self.labelled.items() if own == split})
 
     @property
@@ -181,18 +189,16 @@ class Corpus:
         return self.varieties.get(language, language)
 
     def language_named(self, text: str) -> str:
-        return named(text, {language: self.variety(language) for language in self.languages})
+        """Return the corpus's own spelling of a language, or of a value of `order_column`, that a user has typed."""
+        if not self.order_column:
+            return named(text, {language: self.variety(language) for language in self.languages})
+        return next((value for value in self.languages if comparable(value) == comparable(text)), text)
 
     @cached_property
     def originals(self) -> list[int]:
-        """For each document, the index of the first that has the same text."""
-        # Most texts differ in their openings, and need not be compared whole.
-        openings = [hash(_opening(document.text)) for document in self.documents]
-        shared, first = {opening for opening, number in Counter(openings).items() if number > 1}, dict[str, int]()
-        return [
-            first.setdefault(comparable(self.documents[index].text), index) if opening in shared else index
-            for index, opening in enumerate(openings)
-        ]
+        """For each document, the index of the first document that is a copy of it, or else its own."""
+        first: dict[str, int] = {}
+        return [first.setdefault(document.content, index) for index, document in enumerate(self.documents)]
 
     @cached_property
     def has_copies(self) -> bool:
@@ -200,24 +206,28 @@ class Corpus:
 
     @cached_property
     def copies_to_split(self) -> int:
-        """How many documents repeat another's text, where the tool makes a split and no group ties the two."""
-        if not self.has_copies:
+        """How many documents repeat another's text, in a part that the tool splits, with no group to tie the two."""
+        has_dev = all("dev" in self.counts[language] for language in self.training_languages)
+        if self.own_test_split:
+            splits = {"train", self.scored_split}
+        elif self.scored_split == "test" and has_dev:
             return 0
-        own_dev = self.scored_split == "test" and all("dev" in self.counts[name] for name in self.training_languages)
-        splits = {"train", self.scored_split} if self.own_test_split else set() if own_dev else {"train"}
+        else:
+            splits = {"train"}
         first: dict[int, Document] = {}
-        return sum(
-            (earlier := first.setdefault(original, document)) is not document
-            and (document.group is None or document.group != earlier.group)
-            for document, original in zip(self.documents, self.originals, strict=True)
-            if document.split in splits and document.labels is not None
-        )
+        copies = 0
+        for document, original in zip(self.documents, self.originals, strict=True):
+            if document.split not in splits or document.labels is None:
+                continue
+            earlier = first.setdefault(original, document)
+            if earlier is not document and (document.group is None or document.group != earlier.group):
+                copies += 1
+        return copies
 
     @cached_property
     def counts(self) -> dict[str, dict[str, int]]:
-        found: Counter[tuple[str, Split]] = Counter()
-        for (language, split, _), number in self.kinds.items():
-            found[language, split] += number
+        """How many documents, labelled or not, each language has in each split."""
+        found = Counter((document.language, document.split) for document in self.documents)
         return {
             language: {split: found[language, split] for split in SPLITS if found[language, split]}
             for language in self.languages
@@ -225,34 +235,37 @@ class Corpus:
 
     @cached_property
     def training_languages(self) -> tuple[str, ...]:
-        return in_usual_order(self.sizes("train"))
+        sizes = self.sizes("train")
+        return tuple(language for language in self.languages if language in sizes)
 
     @cached_property
     def scored_split(self) -> Split:
-        """The split that serves as the test set: dev, where the test documents come without labels."""
+        """The split that serves as the test set. That is dev where the test documents come without labels."""
         return "test" if self.sizes("test") else "dev"
 
     @cached_property
     def trained_labels(self) -> tuple[str, ...]:
-        """The model's outputs. A label that only the test set has is none of them, or test labels would shape it."""
+        """The model's outputs. A label that only the test set has is left out, so that test labels shape no model."""
         if self.official_labels:
             return self.labels
         seen = {label for _, split, labels in self.kinds if split != self.scored_split for label in labels or ()}
         return tuple(label for label in self.labels if label in seen)
 
     def to_bytes(self) -> bytes:
-        """The stored snapshot: compressed JSON. Every later release must read it."""
-        fields = {name: getattr(self, name) for name in self.__dataclass_fields__}
-        fields["documents"] = [document.as_stored() for document in self.documents]
-        return zlib.compress(json.dumps(fields).encode())
+        """Return the snapshot that is stored with a study, as compressed JSON. Every later release must read it."""
+        stored = {own.name: getattr(self, own.name) for own in fields(self) if own.name not in _NOT_IN_A_SNAPSHOT}
+        stored["documents"] = [document.as_stored() for document in self.documents]
+        return zlib.compress(json.dumps(stored).encode())
 
     @classmethod
     def from_bytes(cls, snapshot: bytes) -> "Corpus":
-        fields = json.loads(zlib.decompress(snapshot))
-        documents = tuple(
+        stored = json.loads(zlib.decompress(snapshot))
+        stored["documents"] = tuple(
             Document(language, id_, split, text, None if labels is None else tuple(labels), *rest)
-            for language, id_, split, text, labels, *rest in fields.pop("documents")
+            for language, id_, split, text, labels, *rest in stored["documents"]
         )
-        labels, warnings = tuple(fields.pop("labels")), tuple(fields.pop("warnings"))
-        fields.setdefault("own_test_split", any("are held out as" in warning for warning in warnings))
-        return cls(documents=documents, labels=labels, warnings=warnings, **fields)
+        stored["labels"] = tuple(stored["labels"])
+        stored["warnings"] = tuple(as_note(warning) for warning in stored["warnings"])
+        if "own_test_split" not in stored:  # the first release's snapshots record this only in a fixed sentence
+            stored["own_test_split"] = any("are held out as" in warning for warning in stored["warnings"])
+        return cls(**stored)

@@ -1,18 +1,21 @@
-"""Language codes, names and families."""
+"""Recognises languages by their codes and names (through langcodes), and gives their families (from Glottolog)."""
 
-from functools import lru_cache
-from typing import TYPE_CHECKING
+from collections import Counter, defaultdict
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, NamedTuple
 
 from framing.data.errors import InputError
 from framing.data.wording import quote
 
 if TYPE_CHECKING:
     from langcodes import Language
+    from qq import Languoid
 
 UNDETERMINED = "und"
 _SEMEVAL_FOLDERS = {"ge": "de", "po": "pl", "gr": "el"}
 
-# The languages of XLM-R. Indo-European is given by branch; an isolate, or a branch of one, is its own family.
+# The languages of XLM-R count as common. Their families are listed here because Glottolog takes seconds to load, and a
+# test holds that the two agree.
 _FAMILIES = {
     "Germanic": "af da de en fy is lb nb nl nn no sv yi",
     "Romance": "ca es fr gl it la pt ro",
@@ -44,9 +47,26 @@ _FAMILIES = {
 }
 FAMILY_OF = {code: family for family, codes in _FAMILIES.items() for code in codes.split()}
 
+# Indo-European, Afro-Asiatic and Atlantic-Congo are so large that these branches count as families. Glottolog has other
+# names for some of them, and for a few whole families.
+_OUR_NAMES = {
+    **{name: name for name in ("Germanic", "Slavic", "Celtic", "Indo-Aryan", "Iranian")},
+    **{name: name for name in ("Semitic", "Cushitic", "Chadic", "Berber")},
+    "Italic": "Romance",
+    "Eastern Baltic": "Baltic",
+    "Graeco-Phrygian": "Hellenic",
+    "Albanian": "Albanian",
+    "Armenic": "Armenian",
+    "Narrow Bantu": "Bantu",
+    "Mongolic-Khitan": "Mongolic",
+    "Tai-Kadai": "Kra-Dai",
+    "Artificial Language": "Constructed",
+}
+_NOT_FAMILIES = ("Bookkeeping", "Unattested", "Unclassifiable")
+
 
 def normalise_language(text: str) -> str:
-    """The ISO 639 code for `de`, `DE`, `deu`, `deu_Latn`, `de-DE`, `German` or `Deutsch`."""
+    """Return the ISO 639 code for `de`, `DE`, `deu`, `deu_Latn`, `de-DE`, `German` or `Deutsch`."""
     code = find_language(text)
     if code is None:
         raise InputError(f"{quote(text)} is not a known language. Use a code such as de, or a name such as German.")
@@ -65,7 +85,7 @@ def find_language(text: str) -> str | None:
 
 
 def parse_language(text: str) -> "Language | None":
-    """With any script and region that the code or the name gives."""
+    """Return the language with any script and region that its code or its name gives."""
     spelling = " ".join(text.lower().split())
     spelling = _SEMEVAL_FOLDERS.get(spelling, spelling)
     return (_by_code(spelling) or _by_name(spelling)) if 2 <= len(spelling) <= 60 else None
@@ -85,7 +105,8 @@ def _by_code(spelling: str) -> "Language | None":
 
 def _by_name(spelling: str) -> "Language | None":
     name, _, detail = (part.strip(") ") for part in spelling.replace("_", " ").partition("("))
-    if (language := _found("language", name)) is None:
+    language = _found("language", name)
+    if language is None:
         return None
     # langcodes also matches on the first words alone, which would read "English, French" as English.
     whole = name.replace(" ", "").isalpha() and language != _found("language", name.rpartition(" ")[0])
@@ -106,7 +127,7 @@ def _found(kind: str, name: str) -> "Language | None":
 
 @lru_cache(maxsize=1024)
 def language_name(code: str) -> str:
-    """The English name, or the code itself where it names no language."""
+    """Return the English name, or the code itself where it names no language."""
     import langcodes
 
     known = find_language(code)
@@ -114,5 +135,65 @@ def language_name(code: str) -> str:
 
 
 def language_family(code: str) -> str:
-    """A language outside the table is a family of its own."""
-    return FAMILY_OF.get(find_language(code) or code) or language_name(code)
+    """Return a language's family. An isolate, such as Basque, is a family of its own."""
+    language = find_language(code)
+    if language in FAMILY_OF:
+        return FAMILY_OF[language]
+    family = glottolog_family(code)
+    if family is None:
+        raise InputError(f"The family of {quote(code)} is unknown, so it cannot be ordered by family. Type the order.")
+    return family
+
+
+def glottolog_family(code: str) -> str | None:
+    entry = _glottolog_entry(code)
+    return entry.family if entry else None
+
+
+def scripts_of(code: str) -> tuple[str, ...]:
+    """Return the codes of the scripts that a language is usually written in, such as Cyrl and Latn for Serbian."""
+    entry = _glottolog_entry(code)
+    return entry.scripts if entry else ()
+
+
+class _Entry(NamedTuple):
+    family: str | None
+    scripts: tuple[str, ...]
+
+
+def _glottolog_entry(code: str) -> _Entry | None:
+    parsed = parse_language(code)
+    if parsed is None or not parsed.language:
+        return None
+    return _glottolog().get(parsed.language) or _glottolog().get(find_language(code) or "")
+
+
+@cache
+def _glottolog() -> dict[str, _Entry]:
+    """Load qwanqwa's copy of Glottolog, and keep only what is needed of it, by each language's codes."""
+    from langcodes.data_dicts import MACROLANGUAGES
+    from qq import Database
+
+    entries = {}
+    for languoid in Database.load().all_languoids:
+        scripts = tuple(script.iso_15924 for script in languoid.canonical_scripts if script.iso_15924)
+        for code in (languoid.bcp_47, languoid.iso_639_3):
+            if code:
+                entries[code] = _Entry(_family_of(languoid), scripts)
+    # A macrolanguage, such as Quechua, stands outside Glottolog's tree. It takes the family of most of its members.
+    members: dict[str, Counter[str]] = defaultdict(Counter)
+    for member, macrolanguage in MACROLANGUAGES.items():
+        family = entries[member].family if member in entries else None
+        if family and macrolanguage in entries:
+            members[macrolanguage][family] += 1
+    for macrolanguage, families in members.items():
+        [(family, _)] = families.most_common(1)
+        entries[macrolanguage] = entries[macrolanguage]._replace(family=family)
+    return entries
+
+
+def _family_of(languoid: "Languoid") -> str | None:
+    lineage = [str(own.name) for own in (languoid, *languoid.family_tree)]
+    if not languoid.glottocode or lineage[-1] in _NOT_FAMILIES:
+        return None
+    return next((_OUR_NAMES[name] for name in lineage if name in _OUR_NAMES), lineage[-1])

@@ -1,4 +1,4 @@
-"""The settings that say how a source is read."""
+"""Declares the settings that say how a source is read."""
 
 import json
 from typing import Annotated, Any, Literal
@@ -7,7 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 
 def as_values(value: Any) -> Any:
-    """Text with commas between, or a JSON list where the values have commas."""
+    """Read a list from text with commas between its values, or from JSON where the values themselves have commas."""
     if not isinstance(value, str):
         return value
     if value.lstrip().startswith("["):
@@ -59,7 +59,8 @@ class ReadOptions(BaseModel):
     )
     files: Names = Field(
         default=(),
-        description="Which files of a folder to read, as patterns joined by commas, such as {language}/{split}.tsv.",
+        description="Which files of a folder to read, as patterns joined by commas, such as {language}/{split}.tsv. "
+        "Put test=, de= or skip= before a pattern to give its files a split or a language, or to leave them out.",
     )
     language: str = Field(default="", description="The language of a source that does not name one.")
     task: Literal["auto", "multi-label", "single-label"] = Field(
@@ -69,17 +70,25 @@ class ReadOptions(BaseModel):
         default="",
         description="What separates the labels in one cell, or `space`, or `none`. Found from the rows when empty.",
     )
-    subtask: int = Field(default=2, ge=1, le=2, description="SemEval: 1 is genre, 2 framing. EXIST: task 1 or task 2.")
+    subtask: int = Field(
+        default=2,
+        ge=1,
+        le=2,
+        description="SemEval: 1 is genre, 2 framing. EXIST and EDOS: 1 is sexist or not, 2 the category.",
+    )
     test_share: float = Field(
         default=0.2,
         gt=0,
         lt=1,
         description="The share held out for scoring, where a corpus has no labelled test or dev split.",
     )
-    encoding: str = Field(default="", description="The encoding of text files, such as cp1250. Detected when empty.")
-    quoting: Literal["auto", "csv", "none"] = Field(
+    encoding: str = Field(
+        default="", description="The encoding of text files that are not UTF-8, such as cp1250. Detected when empty."
+    )
+    quoting: Literal["auto", "csv", "single", "none"] = Field(
         default="auto",
-        description="Whether quotation marks in a CSV or TSV file enclose fields (`csv`) or are text (`none`).",
+        description="Whether the fields of a CSV or TSV file are enclosed in double quotation marks (`csv`) or in single "
+        "ones (`single`), or whether such marks are text (`none`).",
     )
     subsets: str = Field(
         default="", description="The subsets (configurations) of a Hub data set to read, joined by commas."

@@ -1,4 +1,4 @@
-"""Finding the rows that are translations of each other, where no column says so.
+"""Finds the rows that are translations of each other, where no column says so.
 
 Two languages' rows are matched by id, or else by their place in a split. They are translations if their lengths rise
 and fall together. That test reads no label. Corpora that overlap only in part, under unrelated ids, are missed.
@@ -35,7 +35,8 @@ class Parallel(NamedTuple):
 
 
 def find_parallel(documents: Sequence[Document]) -> Parallel:
-    """`documents` come in the order of their files, where that is known."""
+    """Look for translations among documents that come in the order of their files, where that is known."""
+    documents = _by_real_language(documents)
     matcher = _Matcher(documents)
     if len({document.id for document in documents}) < len(documents):
         matcher.match("by id", SPLITS, _ids)  # a text may lie in different splits in two languages
@@ -49,6 +50,19 @@ def find_parallel(documents: Sequence[Document]) -> Parallel:
     return Parallel(matcher.sets, tuple(dict.fromkeys(matcher.methods)), unmatched)
 
 
+def _by_real_language(documents: Sequence[Document]) -> Sequence[Document]:
+    """With `order_column`, compare the real languages if there are several, and otherwise the column's values."""
+    if len({document.written_in for document in documents} - {None}) < 2:
+        return documents
+    ids = {(document.written_in or document.language, document.source_id) for document in documents}
+    ids_restart = len(ids) < len(documents)  # each domain, say, numbers its rows from 1
+    renamed = []
+    for document in documents:
+        id_ = f"{document.language}:{document.source_id}" if ids_restart else document.source_id
+        renamed.append(document._replace(language=document.written_in or document.language, id=id_))
+    return renamed
+
+
 def with_groups(documents: Sequence[Document], parallel: Parallel) -> list[Document]:
     """Make a group of each set of translations. Its name does not depend on the order of the rows."""
     members = defaultdict(list)
@@ -59,12 +73,16 @@ def with_groups(documents: Sequence[Document], parallel: Parallel) -> list[Docum
     return [document._replace(group=names.get(first, document.group)) for document, first in pairs]
 
 
+def _length(document: Document) -> int:
+    return len(document.text) + len(document.pair or "")
+
+
 def _ids(documents: Sequence[Document]) -> Sequence[Hashable]:
     return [document.id for document in documents]
 
 
 def _places(documents: Sequence[Document]) -> Sequence[Hashable]:
-    """The count is part of the key, so that only splits of equal size match."""
+    """Match rows by their place. The count is part of the key, so that only splits of equal size match."""
     return [(len(documents), place) for place in range(len(documents))]
 
 
@@ -100,7 +118,7 @@ class _Matcher:
         for name in {name for pair in pairs for name in pair}:
             documents = [self._documents[index] for index in rows[name]]
             keys[name] = keys_of(documents)
-            lengths[name] = {key: len(document.text) for key, document in zip(keys[name], documents, strict=True)}
+            lengths[name] = {key: _length(document) for key, document in zip(keys[name], documents, strict=True)}
         family = {name: {name} for name in keys}
         for one, other in pairs:
             sample = _spread_sample(min(keys[one], keys[other], key=len), _SAMPLED_ROWS)

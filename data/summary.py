@@ -1,4 +1,4 @@
-"""What is in a corpus, as plain values for the `data` command and the Data pane."""
+"""Describes a corpus in plain values, for the `data` command and the Data pane."""
 
 import math
 import statistics
@@ -28,6 +28,10 @@ def describe(corpus: Corpus) -> dict[str, Any]:
         "counts": corpus.counts,
         "scored_split": corpus.scored_split,
         "label_counts": label_histogram(corpus),
+        "order_column": corpus.order_column or None,
+        "files": [file._asdict() for file in corpus.files],
+        "columns": [{"name": column.name, "role": column.role} for column in corpus.columns],
+        "left_out": corpus.left_out,
         "parallel": corpus.parallel or None,
         "notice": corpus.notice,
         "warnings": list(corpus.warnings),
@@ -44,13 +48,13 @@ def _label_sets(corpus: Corpus, split: Split | None) -> dict[str, list[tuple[str
 
 
 def label_histogram(corpus: Corpus, split: Split | None = None) -> dict[str, int]:
-    """Label → documents that carry it, over one split or all."""
+    """Count the documents that carry each label, in one split or in all."""
     found = Counter(label for sets in _label_sets(corpus, split).values() for labels in sets for label in labels)
     return {label: found[label] for label in in_shown_order(corpus.labels)}
 
 
 def label_shares(corpus: Corpus, split: Split | None = None) -> dict[str, dict[str, float]]:
-    """Language → label → the share of that language's labelled documents that carry the label."""
+    """Return, for each language and label, the share of that language's labelled documents that carry it."""
     shares = {}
     for language, sets in _label_sets(corpus, split).items():
         found = Counter(label for labels in sets for label in labels)

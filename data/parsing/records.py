@@ -1,189 +1,347 @@
-"""From a table's cells to checked records, whose labels are not yet interpreted."""
+"""Turns each row of a table into a checked record, whose labels are not yet interpreted."""
 
+import hashlib
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
-from itertools import compress
-from operator import itemgetter
 from typing import NamedTuple
 
-from framing.data.corpus import Split
+from framing.data import limits
+from framing.data.corpus import SPLITS, Split
+from framing.data.errors import InputError
 from framing.data.languages import UNDETERMINED, normalise_language
 from framing.data.options import ReadOptions
-from framing.data.parsing import row_faults
-from framing.data.parsing.columns import TRUE_CELLS, Columns, find_column, find_columns, holding_languages
-from framing.data.parsing.label_cells import LabelCell, label_cell
-from framing.data.parsing.label_lists import label_key
+from framing.data.parsing.columns import Columns
+from framing.data.parsing.label_columns import holds_flags
+from framing.data.parsing.label_lists import (
+    FALSE_CELLS,
+    HIDDEN_CELLS,
+    TRUE_CELLS,
+    LabelCell,
+    UnreadableLabels,
+    as_items,
+    label_cell,
+)
 from framing.data.parsing.names import SPLIT_NAMES
-from framing.data.parsing.raw_table import RawRow, RawTable, cell_text
-from framing.data.parsing.renaming import DROPPED, name_languages
-from framing.data.parsing.report import Report
-from framing.data.wording import counted, quote, some
+from framing.data.parsing.raw_table import SPREADSHEET_ERRORS, RawTable, cell_text, is_missing
+from framing.data.parsing.renaming import DROPPED, name_languages, name_values
+from framing.data.parsing.report import Report, setting
+from framing.data.parsing.roles import Roles
+from framing.data.wording import counted, mapping_text, quote
+
+_HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
 
 
 class SourceRow(NamedTuple):
     table: RawTable
     columns: Columns
     cells: Sequence[object]
+    number: int = 0
+
+    @property
+    def place(self) -> str:
+        return self.table.place(self.number)
+
+    def text_at(self, column: int | None) -> str:
+        return "" if column is None else cell_text(self.cells[column])
 
     def others(self) -> list[tuple[str, object]]:
-        """Its cells by their columns' names, less the text."""
-        named = enumerate(zip(self.table.columns, self.cells, strict=False))
-        return [(name, cell) for place, (name, cell) in named if place != self.columns.text]
+        """Return the row's own cells with their columns' names, apart from the text and a pair's second text."""
+        return [
+            (name, self.cells[column])
+            for column, name in enumerate(self.table.columns)
+            if column not in (self.columns.text, self.columns.pair) and name not in self.table.nested
+        ]
 
 
-@dataclass
-class Records:
-    """A list for each field. An object for each row would slow the reading of a large corpus."""
+@dataclass(slots=True)
+class Record:
+    """The fields are those of a `Document`."""
 
-    languages: list[str]
-    ids: list[str]
-    splits: list[Split]
-    texts: list[str]
-    labels: list[LabelCell | None]
-    """None where the table has no labels."""
-    groups: list[str | None]
-    rows: list[RawRow]
-    tables: list[tuple[RawTable, Columns]]
+    row: SourceRow
+    language: str
+    id: str
+    split: Split
+    text: str
+    group: str | None
+    pair: str | None
+    written_in: str | None
+    labels: LabelCell | None = None
+    """This is None where the row has no labels."""
+    is_unscored: bool = False
+    """Whether the row has -1 in place of its labels."""
 
-    def __len__(self) -> int:
-        return len(self.rows)
 
-    def place(self, index: int) -> str:
-        return self.tables[index][0].place(self.rows[index][0])
+def text_fault(text: str, what: str = "text") -> tuple[str, str] | None:
+    """Return the kind of a text's fault and what to say of it, or None for a sound text."""
+    if not text:
+        return f"empty {what}", f"the {what} is empty. Fill it in, or remove the document."
+    if len(text) > limits.MAX_TEXT_CHARACTERS:
+        limit = limits.MAX_TEXT_CHARACTERS
+        return "long text", f"the {what} has {len(text):,} characters, and the limit is {limit:,}. Cut it."
+    if text in SPREADSHEET_ERRORS:
+        return "spreadsheet error", f"a spreadsheet took the {what} for a formula ({text}). Restore it."
+    return _character_fault(text)
 
-    def row(self, index: int) -> SourceRow:
-        return SourceRow(*self.tables[index], self.rows[index][1])
 
-    def only(self, kept: Sequence[object]) -> "Records":
-        return Records(*(list(compress(column, kept)) for column in vars(self).values()))
-
-    def extend(self, more: "Records") -> "Records":
-        for name, column in vars(self).items():
-            column.extend(getattr(more, name))
-        return self
+def _character_fault(text: str) -> tuple[str, str] | None:
+    if not text.isascii() and _HALF_A_CHARACTER.search(text):
+        return "broken character", "the row holds half a character, such as a cut emoji or a stray byte. Remove it."
+    return None
 
 
 def read_records(
-    tables: Sequence[RawTable], options: ReadOptions, report: Report, label_report: Report, *, labelled: bool
-) -> tuple[Records, dict[str, str]]:
-    """With the varieties of their languages."""
+    roles: Roles, options: ReadOptions, report: Report, label_report: Report, *, labelled: bool
+) -> tuple[list[Record], dict[str, str]]:
+    """Return the records, and the varieties of their languages. Faults in labels go to `label_report`."""
     if options.language:
-        normalise_language(options.language)
-    parts = []
-    for table in tables:
-        # A task's test file often comes without labels.
-        need_labels = labelled and (table.split != "test" or len(tables) == 1)
-        columns = find_columns(table, _with_language_column(table, options, report), need_labels=need_labels)
-        language = table.language or options.language
-        if not language and columns.language is None:
-            language = UNDETERMINED
-            report.warn(
-                f"{table.origin} names no language, so it is read as `und`. Name the column that does with "
-                "--set language_column=NAME, or the language of all rows with --set language=CODE."
-            )
-        parts.append((table, columns, [cell or language for cell in table.texts(columns.language)]))
-    _note_flag_columns([part[:2] for part in parts], options, label_report)
-    names = name_languages(set().union(*(spellings for *_, spellings in parts)), options.language_map, report)
-    records = reduce(Records.extend, (_records_of(*part, names.of_spelling, report, label_report) for part in parts))
-    return _without_unlabelled_copies(records, report), names.varieties
+        normalise_language(options.language)  # which refuses an unknown one
+    spellings = {table: _language_spellings(table, columns, options, report) for table, columns in roles.items()}
+    every_spelling = {spelling for own in spellings.values() for spelling in own}
+    languages = name_languages(every_spelling, options.language_map, report)
+    values = name_values((cell for table, columns in roles.items() for cell in table.texts(columns.order)), report)
+    unknown = sorted(spelling for spelling in every_spelling if spelling not in languages.of_spelling)
+
+    records: list[Record] = []
+    for table, columns in roles.items():
+        reader = _RowReader(table, columns, options, report, unknown, has_known=bool(languages.of_spelling))
+        own = []
+        for (number, cells), spelling in zip(table.rows, spellings[table], strict=True):
+            language = languages.of_spelling.get(spelling)
+            if language == DROPPED:
+                report.left_out["mapped"] += 1
+            else:
+                own.append(reader.record(SourceRow(table, columns, cells, number), spelling, language, values))
+        _read_label_cells(own, table, columns, label_report, labelled=labelled)
+        records += own
+    if report.left_out["mapped"]:
+        report.warn(f"language_map left out {counted(report.left_out['mapped'], 'row')}.")
+    return _without_unlabelled_copies(records, report), languages.varieties
 
 
-def _note_flag_columns(parts: Sequence[tuple[RawTable, Columns]], options: ReadOptions, report: Report) -> None:
-    flags = [(table, [table.columns[i] for i in columns.labels]) for table, columns in parts if len(columns.labels) > 1]
-    every = {label_key(name): quote(name) for _, names in flags for name in names}
-    if every and not options.label_column:
-        listed = some(list(every.values()), 30)
-        report.warn(f"The 0/1 columns {listed} are the labels. Choose others with --set label_column=A,B.")
-    for table, names in flags:
-        if lacking := [every[key] for key in sorted(every.keys() - set(map(label_key, names)))]:
-            report.warn(
-                f"{table.origin} lacks the label column {some(lacking)}, so all its documents count as negative for "
-                "it. If they were never labelled for it, drop the label with --set label_map=LABEL:"
-            )
-
-
-def _with_language_column(table: RawTable, options: ReadOptions, report: Report) -> ReadOptions:
-    """Where no name or setting gives the column of languages, its cells may."""
-    if options.language_column or find_column(table, "language", options) is not None:
-        return options
-    if (column := holding_languages(table, options)) is None:
-        return options
-    name = table.columns[column]
-    if stated := table.language or options.language:
+def _language_spellings(table: RawTable, columns: Columns, options: ReadOptions, report: Report) -> list[str]:
+    default = table.language or options.language
+    if not default and columns.order is not None:
+        default = UNDETERMINED
+    elif not default and columns.language is None:
+        default = UNDETERMINED
         report.warn(
-            f"{table.origin} is read as {stated} throughout, though the column {quote(name)} names several languages. "
-            "To go by that, use --set language_column=NAME."
+            f"{table.origin} names no language, so it is read as `und`. The setting language_column names a column "
+            "of languages, and order_column any other column to order by.",
+            setting("If all its texts are English, for example", language="en"),
         )
-        return options
-    report.warn(f"The column {quote(name)} is read as the language. If it is not, use --set language_column=none.")
-    return options.model_copy(update={"language_column": name})
+    return [cell or default for cell in table.texts(columns.language)]
 
 
-def _records_of(
-    table: RawTable,
-    columns: Columns,
-    spellings: Sequence[str],
-    names: Mapping[str, str],
-    report: Report,
-    label_report: Report,
-) -> Records:
-    text_cells = table.cells(columns.text)
-    ids, split_cells, groups = map(table.texts, (columns.id, columns.split, columns.group))
-    texts, languages = list(map(cell_text, text_cells)), list(map(names.get, spellings))
-    # pandas writes a column of whole numbers as 1.0, 2.0 once it has held a gap.
-    if all(re.fullmatch(r"\d+\.0+", id_) for id_ in ids if id_):
-        ids = [id_.partition(".")[0] for id_ in ids]
-    split_named = {cell: SPLIT_NAMES.get(cell.lower()) if cell else table.split for cell in set(split_cells)}
-    splits = list(map(split_named.__getitem__, split_cells))
-    labels, label_faults = _label_cells(table, columns.labels)
+class _RowReader:
+    """Reads and checks the cells of one table's rows, apart from their labels."""
 
-    checks = (
-        (report, row_faults.of_texts(text_cells, texts)),
-        (report, row_faults.of_ids(() if columns.id is None else ids)),
-        (report, row_faults.of_languages(spellings, languages)),
-        (report, row_faults.of_splits(split_cells, () if columns.split is None else splits)),
-        (label_report, label_faults),
-        (report, row_faults.of_characters(ids, groups, labels)),
-    )
-    found = [(row, to, fault) for to, faults in checks for row, fault in faults if languages[row] != DROPPED]
-    for row, to, (kind, message) in sorted(found, key=itemgetter(0)):
-        to.bad_row(kind, table.place(table.rows[row][0]), message)
+    def __init__(
+        self,
+        table: RawTable,
+        columns: Columns,
+        options: ReadOptions,
+        report: Report,
+        unknown_languages: Sequence[str],
+        *,
+        has_known: bool,
+    ) -> None:
+        self._report = report
+        # pandas writes a column of whole numbers as 1.0, 2.0 once it has held a gap.
+        self._ids_are_floats = all(re.fullmatch(r"\d+\.0+", id_) for id_ in table.texts(columns.id) if id_)
+        self._language_fixes = []
+        if has_known and 0 < len(unknown_languages) <= 10 and all(unknown_languages):
+            dropped = mapping_text(options.language_map | dict.fromkeys(unknown_languages, DROPPED))
+            self._language_fixes = [setting("To leave out the unknown languages", language_map=dropped)]
+        elif not has_known and columns.language is not None:
+            name = table.columns[columns.language]
+            self._language_fixes = [
+                setting(f"To order by {quote(name)} as it is", order_column=name, language_column="none"),
+                setting("To ignore that column", language_column="none"),
+            ]
 
-    records = Records(
-        [language or UNDETERMINED for language in languages],
-        ids,
-        [split or "train" for split in splits],
-        texts,
-        labels,
-        [group or None for group in groups],
-        list(table.rows),
-        [(table, columns)] * len(texts),
-    )
-    return records.only([language != DROPPED for language in languages]) if DROPPED in names.values() else records
+    def record(self, row: SourceRow, spelling: str, language: str | None, values: Mapping[str, str]) -> Record:
+        if language is None:
+            cause = f"{quote(spelling)} is not a known language" if spelling else "the language is empty"
+            advice = "Use a code such as de, or a name such as German. The setting language_map can rename it."
+            self._report.bad_row("unknown language", row.place, f"{cause}. {advice}", *self._language_fixes)
+            language = UNDETERMINED
+        written_in = None
+        if row.columns.order is not None:
+            written_in = None if language == UNDETERMINED else language
+            language = self._value(row, values)
+        text = self._text(row, row.columns.text, "text")
+        pair = None if row.columns.pair is None else self._text(row, row.columns.pair, "second text")
+        group = row.text_at(row.columns.group) or None
+        record = Record(row, language, self._id(row), self._split(row), text, group, pair, written_in)
+        fault = _character_fault(f"{record.id} {group} {language}")
+        if fault:
+            self._report.bad_row(fault[0], row.place, fault[1])
+        return record
+
+    def _text(self, row: SourceRow, column: int, what: str) -> str:
+        if isinstance(row.cells[column], list | dict | bytes):
+            name = row.table.columns[column]
+            fields = [field for field in row.table.columns if field.startswith(f"{name}.")] if what == "text" else []
+            fixes = [setting(f"If the text is in {quote(field)}", text_column=field) for field in fields[:1]]
+            self._report.bad_row("not text", row.place, f"the {what} is not a string.", *fixes)
+        text = row.text_at(column)
+        fault = text_fault(text, what)
+        if fault:
+            self._report.bad_row(fault[0], row.place, fault[1])
+        return text
+
+    def _value(self, row: SourceRow, values: Mapping[str, str]) -> str:
+        cell = row.text_at(row.columns.order)
+        if not cell:
+            self._report.bad_row("nothing to order by", row.place, "the cell of order_column is empty. Fill it in.")
+        return values.get(cell, "")
+
+    def _id(self, row: SourceRow) -> str:
+        id_ = row.text_at(row.columns.id)
+        if row.columns.id is not None and not id_:
+            fix = setting("To make new ids", id_column="none")
+            self._report.bad_row("empty id", row.place, "the id is empty. Fill it in.", fix)
+        return id_.partition(".")[0] if self._ids_are_floats else id_
+
+    def _split(self, row: SourceRow) -> Split:
+        cell = row.text_at(row.columns.split)
+        split = SPLIT_NAMES.get(cell.lower()) if cell else row.table.split
+        if split is None and row.columns.split is not None:
+            cause = f"{quote(cell)} is not a split" if cell else "the split is empty"
+            fix = setting("To ignore the column of splits", split_column="none")
+            self._report.bad_row("unknown split", row.place, f"{cause}. Use train, dev or test.", fix)
+        return split or "train"
 
 
-def _label_cells(table: RawTable, columns: Sequence[int]) -> tuple[list[LabelCell | None], row_faults.Faults]:
-    if not columns:
-        return [None] * len(table.rows), iter(())
-    if len(columns) == 1:
-        return (labels := table.read(columns[0], label_cell)), row_faults.of_labels(labels)
-    names = [table.columns[column] for column in columns]
-    flags = [table.read(column, lambda cell: cell_text(cell).lower()) for column in columns]
-    rows = zip(*flags, strict=True)
-    labels = [tuple(compress(names, map(TRUE_CELLS.__contains__, row))) if any(row) else "" for row in rows]
-    return labels, row_faults.of_flags(names, flags)
+def _read_label_cells(
+    records: Sequence[Record], table: RawTable, columns: Columns, report: Report, *, labelled: bool
+) -> None:
+    if len(columns.labels) > 1 and any(holds_flags(table, column) for column in columns.labels):
+        _read_flags(records, [table.columns[column] for column in columns.labels], report, labelled=labelled)
+        return
+    for record in records if columns.labels else ():
+        try:
+            cells = [label_cell(record.row.cells[column]) for column in columns.labels]
+        except UnreadableLabels as error:
+            report.bad_row("unreadable labels", record.row.place, str(error))
+            continue
+        items = tuple(item for cell in cells for item in as_items(cell))
+        record.labels = cells[0] if len(cells) == 1 or not items else items
+        fault = _character_fault("".join(items))
+        if fault:
+            report.bad_row(fault[0], record.row.place, fault[1])
 
 
-def _without_unlabelled_copies(records: Records, report: Report) -> Records:
-    """A task's test file is often there twice: as it was handed out, and with the labels released later."""
-    if None not in records.labels:
+def _read_flags(records: Sequence[Record], names: Sequence[str], report: Report, *, labelled: bool) -> None:
+    """Read a 0/1 column for each label. An empty cell is a 0, but a missing one is a fault where zeros are written."""
+    rows = [[record.row.text_at(column).lower() for column in record.row.columns.labels] for record in records]
+    writes_zeros = any(cell in FALSE_CELLS for cells in rows for cell in cells)
+    filled: dict[tuple[str, Split], set[str]] = defaultdict(set)
+    for record, cells in zip(records, rows, strict=True):
+        filled[record.language, record.split].update(name for name, cell in zip(names, cells, strict=True) if cell)
+    if writes_zeros and labelled:
+        _refuse_empty_flag_column(filled, names, records)
+
+    for record, cells in zip(records, rows, strict=True):
+        if HIDDEN_CELLS.issuperset(cells):
+            record.is_unscored = True
+            continue
+        record.labels = ""
+        if any(cells):
+            record.labels = tuple(name for name, cell in zip(names, cells, strict=True) if cell in TRUE_CELLS)
+        needs_every_cell = writes_zeros and bool(filled[record.language, record.split])
+        for name, cell, column in zip(names, cells, record.row.columns.labels, strict=True):
+            if needs_every_cell and is_missing(record.row.cells[column]):
+                message = f"the row has no cell for the label {quote(name)}. Give it a 0 or 1."
+                report.bad_row("missing 0 or 1", record.row.place, message)
+                break
+            if cell and cell not in TRUE_CELLS and cell not in FALSE_CELLS:
+                message = (
+                    f"the label column {quote(name)} holds {quote(cell)}. "
+                    "Use 0 or 1, or list the right columns in the setting label_column."
+                )
+                report.bad_row("not 0 or 1", record.row.place, message)
+                break
+
+
+def _refuse_empty_flag_column(
+    filled: Mapping[tuple[str, Split], set[str]], names: Sequence[str], records: Sequence[Record]
+) -> None:
+    """Refuse a label that a whole language was never annotated for, as where files were joined into one."""
+    by_language: dict[str, set[str]] = defaultdict(set)
+    for (language, _), own in filled.items():
+        by_language[language] |= own
+    labelled = {language: own for language, own in by_language.items() if own}
+    shared = [name for name in names if all(name in own for own in labelled.values())]
+    for language, own in labelled.items():
+        lacking = [name for name in names if name not in own]
+        if lacking:
+            fixes = [setting("To train on the labels that every row has", label_column=",".join(shared))]
+            raise InputError(
+                f"{records[0].row.table.origin}: the label column {quote(lacking[0])} is empty in every row of "
+                f"{language}, so it is unknown which of them have that label. Give each a 0 or 1.",
+                *(fixes if shared else []),
+            )
+
+
+def _without_unlabelled_copies(records: list[Record], report: Report) -> list[Record]:
+    """A task's test set is often there twice: as it was handed out, and with the labels that were released later."""
+    if all(record.row.columns.labels for record in records):
         return records
-    rows = list(zip(records.languages, records.ids, records.splits, records.texts, strict=True))
-    labelled = {row for row, labels in zip(rows, records.labels, strict=True) if labels is not None}
-    kept = records.only([own is not None or row not in labelled for row, own in zip(rows, records.labels, strict=True)])
+
+    def identity(record: Record) -> tuple[object, ...]:
+        return record.language, record.written_in, record.id, record.split, record.text, record.pair
+
+    labelled = {identity(record) for record in records if record.row.columns.labels}
+    kept = [record for record in records if record.row.columns.labels or identity(record) not in labelled]
     if len(kept) < len(records):
+        report.left_out["duplicate"] += len(records) - len(kept)
         copies = counted(len(records) - len(kept), "document")
         report.warn(f"The source has {copies} both with and without labels. Only the labelled copies are read.")
     return kept
+
+
+def check_ids(records: Sequence[Record], options: ReadOptions, report: Report) -> None:
+    """Report each id that occurs twice in one language."""
+    first: dict[tuple[str, str | None, str], Record] = {}
+    for record in records:
+        earlier = first.setdefault((record.language, record.written_in, record.id), record)
+        if not record.id or earlier is record:
+            continue
+        is_copy = (earlier.text, earlier.pair, earlier.split) == (record.text, record.pair, record.split)
+        if is_copy and (options.join_labels or options.deduplicate):
+            continue
+        fixes = [setting("To make new ids", id_column="none")]
+        if is_copy and options.task != "single-label":
+            fixes.append(setting("If each row gives one of a document's labels", join_labels="true"))
+        message = f"the id {quote(record.id)} is also at {earlier.row.place}. Give each document its own id."
+        report.fault("repeated id", record.row.place, message, *fixes)
+
+
+def complete_ids(records: Sequence[Record], *, by_content: bool) -> None:
+    """Give every record an id that is unique among those of its language, or of its value of `order_column`.
+
+    Ids that are made from the content survive reordering and added rows. Row numbers let predictions be joined to
+    their file.
+    """
+    taken = {record.id for record in records}
+    uses: dict[str, int] = {}
+    missing = [(number, record) for number, record in enumerate(records, 1) if not record.id]
+    # Training rows go first, so that a copy of one in the test set cannot change its id.
+    for number, record in sorted(missing, key=lambda entry: SPLITS.index(entry[1].split)):
+        stem = _content_hash(record) if by_content else str(number)
+        uses[stem] = uses.get(stem, 0) + (2 if stem in taken else 1)
+        record.id = stem if uses[stem] == 1 else f"{stem}-{uses[stem]}"
+
+    ids = {(record.language, record.id) for record in records}
+    if len(ids) < len({(record.language, record.written_in, record.id) for record in records}):
+        for record in records:
+            if record.written_in:
+                record.id = f"{record.written_in}:{record.id}"
+
+
+def _content_hash(record: Record) -> str:
+    parts = [record.language, record.text] if record.pair is None else [record.language, record.text, record.pair]
+    return hashlib.sha256("\n".join(parts).encode(errors="replace")).hexdigest()[:12]

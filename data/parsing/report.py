@@ -1,63 +1,123 @@
-"""Faults and warnings, gathered while a source is read so that the user sees them together."""
+"""Gathers faults and notes while a source is read, so that the user sees them together."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from pathlib import Path
+from typing import NamedTuple
 
 from framing.data.errors import InputError
+from framing.data.inventory import SourceColumn, SourceFile
+from framing.data.notes import Fix, Note, SetSettings
 from framing.data.wording import counted, some
 
 _FAULTS_SHOWN_OF_A_KIND = 10
 
 
+def setting(purpose: str, **values: str) -> SetSettings:
+    """Make a fix that reads as "`purpose`, use --set name=value"."""
+    return SetSettings(values, purpose=purpose)
+
+
+class _Fault(NamedTuple):
+    kind: str
+    line: str
+    fixes: tuple[SetSettings, ...]
+    can_be_skipped: bool
+
+
 class Report:
     def __init__(self, source: str, *, skip_bad_rows: bool = False) -> None:
-        self.source, self.skip_bad_rows = source, skip_bad_rows
-        self.warnings: list[str] = []
+        self.source = source
+        self.skip_bad_rows = skip_bad_rows
+        self.warnings: list[Note] = []
         self.skipped: dict[str, str] = {}
-        """The kind of fault of each row that is left out, by its place."""
+        """The kind of fault of each bad row that is skipped, by the row's place."""
+        self.left_out: Counter[str] = Counter()
+        """How many rows gave no document, for each reason in `inventory.LEFT_OUT_BECAUSE`."""
+        self.files: list[SourceFile] = []
+        self.columns: list[SourceColumn] = []
+        self.paths: list[Path] = []
+        self.rows = 0
+        """How many rows the source has, once that is known."""
         self.bytes_unpacked = 0
-        self._faults: dict[str, list[str]] = {}
-        self._bad_rows = 0
+        self._faults: list[_Fault] = []
 
-    def warn(self, message: str) -> None:
-        if message not in self.warnings:
-            self.warnings.append(message)
+    def warn(self, text: str, *fixes: Fix) -> None:
+        note = Note("caveat", text, *fixes)
+        if note not in self.warnings:
+            self.warnings.append(note)
 
-    def fault(self, kind: str, place: str, message: str) -> None:
-        """Faults are capped by `kind`, so that a thousand of one kind cannot hide a single one of another."""
-        self._faults.setdefault(kind, []).append(f"{place}: {message}")
+    def fault(self, kind: str, place: str, message: str, *fixes: SetSettings) -> None:
+        """Record something that stops the reading. Each of `fixes` would put it right."""
+        self._faults.append(_Fault(kind, f"{place}: {message}", fixes, can_be_skipped=False))
 
-    def bad_row(self, kind: str, place: str, message: str) -> None:
-        """A fault that casts no doubt on other rows."""
+    def bad_row(self, kind: str, place: str, message: str, *fixes: SetSettings) -> None:
+        """Record a fault that casts no doubt on other rows, so that `skip_bad_rows` may leave the row out."""
         if self.skip_bad_rows:
             self.skipped.setdefault(place, kind)
         else:
-            self._bad_rows += 1
-            self.fault(kind, place, message)
+            self._faults.append(_Fault(kind, f"{place}: {message}", fixes, can_be_skipped=True))
+
+    @property
+    def has_faults(self) -> bool:
+        return bool(self._faults or self.skipped)
+
+    def include(self, other: "Report") -> None:
+        """Take over what was found in one file, once that file is known to be part of the corpus."""
+        self.warnings += [note for note in other.warnings if note not in self.warnings]
+        self.skipped |= other.skipped
+        self.paths += other.paths
+        self._faults += other._faults
 
     def raise_faults(self) -> None:
-        total = sum(map(len, self._faults.values()))
-        if not total:
+        """Show a few faults of each kind, so that a thousand of one kind cannot hide a single one of another."""
+        if not self._faults:
             return
-        lines = []
-        for kind, faults in self._faults.items():
-            lines += faults[:_FAULTS_SHOWN_OF_A_KIND]
-            if len(faults) > _FAULTS_SHOWN_OF_A_KIND:
-                lines.append(f"… and {len(faults) - _FAULTS_SHOWN_OF_A_KIND:,} more of this kind ({kind}).")
-        skip = ["To leave out bad rows, use --set skip_bad_rows=true."] * (self._bad_rows == total)
-        heading = f"{self.source} has {total:,} faults:"
-        raise InputError(" ".join([*lines, *skip]) if total == 1 else "\n  ".join([heading, *lines, *skip]))
+        if len(self._faults) == 1:
+            raise InputError(self._faults[0].line, *self._fixes())
+        by_kind = defaultdict(list)
+        for fault in self._faults:
+            by_kind[fault.kind].append(fault.line)
+        lines = [f"{self.source} has {len(self._faults):,} faults:"]
+        for kind, own in by_kind.items():
+            lines += own[:_FAULTS_SHOWN_OF_A_KIND]
+            if len(own) > _FAULTS_SHOWN_OF_A_KIND:
+                lines.append(f"… and {len(own) - _FAULTS_SHOWN_OF_A_KIND:,} more of this kind ({kind}).")
+        raise InputError("\n  ".join(lines), *self._fixes())
+
+    def _fixes(self) -> list[SetSettings]:
+        """Return only such fixes as deal with every fault, so that each works when it is pasted."""
+        skip = setting("To leave out the bad rows", skip_bad_rows="true")
+        options = list(dict.fromkeys(fault.fixes for fault in self._faults if fault.fixes))
+        unfixed = [fault for fault in self._faults if not fault.fixes]
+        fixes: list[SetSettings] = []
+        if len(options) == 1 and not unfixed:
+            fixes += options[0]
+        elif options and (not unfixed or self._can_skip(unfixed)):
+            values = {name: value for own in options for name, value in own[0].values.items()}
+            if unfixed:
+                values |= skip.values
+            fixes.append(SetSettings(values, purpose="To read it as it is"))
+        if self._can_skip(self._faults):
+            fixes.append(skip)
+        return fixes
+
+    def _can_skip(self, faults: list[_Fault]) -> bool:
+        is_minority = not self.rows or 2 * len(faults) <= self.rows
+        return is_minority and all(fault.can_be_skipped for fault in faults)
 
     def note_skipped(self, kept: int) -> None:
+        """Say which bad rows were skipped, or refuse if they outnumber the rows that were kept."""
         if not self.skipped:
             return
         kinds = ", ".join(f"{kind}: {number:,}" for kind, number in Counter(self.skipped.values()).most_common())
         if len(self.skipped) > kept:
             raise InputError(
-                f"{self.source}: most rows are bad ({kinds}), so it is probably misread. "
-                "See the faults with --set skip_bad_rows=false."
+                f"{self.source}: most rows are bad ({kinds}), so it is probably misread.",
+                setting("To see the faults", skip_bad_rows="false"),
             )
-        places: dict[str, list[str]] = {}
-        for origin, _, number in (place.rpartition(" ") for place in self.skipped):
-            places.setdefault(origin, []).append(number)
-        where = "; ".join(f"{origin} {some(numbers, 20)}" for origin, numbers in places.items())
+        numbers = defaultdict(list)
+        for place in self.skipped:
+            origin, _, number = place.rpartition(" ")
+            numbers[origin].append(number)
+        where = "; ".join(f"{origin} {some(own, 20)}" for origin, own in numbers.items())
         self.warn(f"Skipped {counted(len(self.skipped), 'bad row')} ({kinds}): {where}.")

@@ -113,7 +113,7 @@ def test_translations_across_official_splits_are_left_out(tmp_path):
 
 def test_a_group_that_would_leave_nothing_to_train_on_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"nothing is left to train on.*group_column=none"):
-        read(tmp_path, [row | {"group": "news"} for row in official()])
+        read(tmp_path, [row | {"group": "news"} for row in official()], group_column="group")
 
 
 @pytest.mark.real_data

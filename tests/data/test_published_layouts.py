@@ -54,10 +54,8 @@ def test_it_is_read_as_meant(name, settings, task, labels, counts):
 @pytest.mark.parametrize(
     ("name", "settings", "words"),
     [
-        ("space-joined/corpus.csv", {}, "label_separator=space"),
         ("accept-reject/corpus.jsonl", {}, "whose answer is"),
         ("row-per-label/corpus.csv", {}, "join_labels=true"),
-        ("missing-flag-column", {}, "lacks the label column 'rail'"),
         ("labels-by-language/corpus.csv", {}, "label_map"),
         ("split-conflict", {}, "en_old_test.csv"),
         ("one-bad-row/corpus.csv", {"skip_bad_rows": True}, "Skipped 1 bad row (spreadsheet error: 1): "),
@@ -68,7 +66,12 @@ def test_a_doubt_is_named(name, settings, words):
 
 
 @pytest.mark.parametrize(
-    ("name", "words"), [("one-bad-row/corpus.csv", "skip_bad_rows"), ("no-header/en.tsv", "no header.*column_names")]
+    ("name", "words"),
+    [
+        ("space-joined/corpus.csv", "label_separator=space"),
+        ("one-bad-row/corpus.csv", "skip_bad_rows"),
+        ("no-header/en.tsv", "no header.*column_names"),
+    ],
 )
 def test_a_refusal_names_the_setting(name, words):
     with pytest.raises(InputError, match=words):

@@ -41,6 +41,8 @@ def corpora(draw):
             lambda s: tuple(sorted(s, key=str.lower))
         ),
         group=st.none() | strings,
+        pair=st.none(),
+        written_in=st.none(),
     )
     first = Document("de", "first", "train", "first", ("1", "NA")[:most], None)
     found = (first, *draw(st.lists(documents, max_size=8, unique_by=lambda d: (d.language, d.id))))

@@ -109,12 +109,12 @@ def test_warnings_about_what_may_mislead(tmp_path):
     for warning in (
         "The same text is in training and in 1 test document",
         "Both training and test have rows of 1 group",
-        "Never seen in training, so no model can learn them: 1 label, 'z'",
-        "perhaps a slip: 1 label, 'y'",
-        "'none applies': 1 document",
-        "neither trained on nor scored: 1 document (fr test)",
+        "No model can learn 1 label that training never has: 'z'",
+        "1 label, perhaps by a slip: 'y'",
+        "'none applies', in 1 document",
+        "no labels to train on or to score in 1 document (fr test)",
         "under 10 training documents: de (2), pt (2)",
-        "not scored, for want of labelled test documents: de",
+        "not scored, because they have no labelled test documents: de",
     ):
         assert warned(corpus, warning), warning
 

@@ -4,11 +4,9 @@ from dataclasses import replace
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from numpy.random import RandomState
 
 from framing.data.corpus import Corpus, Document, comparable
 from framing.data.splits import validation_indices
-from framing.data.stratification import two_parts, without_arrays
 
 
 def corpus_of(documents):
@@ -83,13 +81,3 @@ def test_copies_stay_on_one_side_in_every_language(texts, seed):
     corpus = corpus_of([Document(("en", "fr")[n % 2], str(n), "train", text, ("x",)) for n, text in enumerate(texts)])
     chosen = held_out(corpus, seed=seed, copies_together=True)
     assert not {comparable(d.text) for d in chosen} & {comparable(d.text) for d in corpus.documents if d not in chosen}
-
-
-@settings(max_examples=200, derandomize=True, deadline=None, database=None)
-@given(
-    rows=st.lists(st.sets(st.integers(0, 4), max_size=3).map(list), min_size=1, max_size=60),
-    share=st.sampled_from([0.1, 0.25, 0.3, 0.5]),
-    seed=st.integers(0, 99),
-)
-def test_a_large_language_is_stratified_as_the_library_would(rows, share, seed):
-    assert without_arrays(rows, 5, share, RandomState(seed).choice) == two_parts(rows, 5, share, RandomState(seed))

@@ -9,7 +9,7 @@ from tests.data.samples import labels_of, read, refusal, save
 )
 def test_usual_names(tmp_path, header):
     [document] = read(save(tmp_path / "a.csv", f"{header},user_id\n7,words,x,de,99\n")).documents
-    assert document == ("de", "7", "train", "words", ("x",), None)
+    assert document.as_stored() == ("de", "7", "train", "words", ("x",), None)
 
 
 @pytest.mark.parametrize(
@@ -23,7 +23,7 @@ def test_usual_names(tmp_path, header):
 )
 def test_an_unclear_column_is_offered_as_a_choice(tmp_path, header, setting, choices):
     path = save(tmp_path / "a.csv", f"{header}\na,b,c\n")
-    with pytest.raises(AmbiguousColumn, match=f"--set {setting}=NAME") as caught:
+    with pytest.raises(AmbiguousColumn, match=f"--set {setting}=") as caught:
         read(path)
     assert (caught.value.setting, caught.value.choices) == (setting, choices)
     [document] = read(path, **{setting: choices[-1].upper()}).documents
@@ -61,11 +61,11 @@ def test_a_column_can_be_turned_off(tmp_path):
     [
         (("English", "de"), {}, ("en", "de"), "'Written in' is read as the language"),
         (("English", "de"), {"language": "fr"}, ("fr",), "'Written in' names several languages"),
-        (("English", "de"), {"language_column": "none"}, ("und",), "language_column=NAME"),
-        (("English", "de"), {"label_column": "written in"}, ("und",), "language_column=NAME"),
-        (("yes", "no"), {}, ("und",), "language_column=NAME"),
-        (("no", "no"), {}, ("und",), "language_column=NAME"),
-        (("English", "ink"), {}, ("und",), "language_column=NAME"),
+        (("English", "de"), {"language_column": "none"}, ("und",), "names no language"),
+        (("English", "de"), {"label_column": "written in"}, ("und",), "names no language"),
+        (("yes", "no"), {}, ("und",), "names no language"),
+        (("no", "no"), {}, ("und",), "names no language"),
+        (("English", "ink"), {}, ("und",), "names no language"),
     ],
 )
 def test_a_column_of_languages_is_known_by_its_cells(tmp_path, cells, settings, languages, warning):

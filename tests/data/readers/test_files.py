@@ -36,7 +36,7 @@ def test_other_files_are_left_out_and_named(tmp_path):
 def test_only_a_likely_name_gives_a_lone_file_its_language(tmp_path, name, language):
     path = save(tmp_path / f"{name}.tsv", table(1))
     assert read(path).languages == (language,)
-    assert warned(read(path), "--set language=CODE")
+    assert warned(read(path), "--set language=")
     assert read(path, language="German").languages == ("de",)
 
 

@@ -1,0 +1,173 @@
+"""Finds the column of labels, or the 0/1 columns that are one label each, and refuses where the choice is unclear."""
+
+import re
+from collections.abc import Sequence
+
+from framing.data.errors import AmbiguousColumn, InputError
+from framing.data.options import ReadOptions
+from framing.data.parsing.columns import (
+    Columns,
+    by_usual_name,
+    choose,
+    columns_named,
+    is_hateval,
+    likely_labels,
+    name_key,
+    no_such_column,
+    only_one,
+    role_of,
+    sample_of,
+)
+from framing.data.parsing.label_lists import FALSE_CELLS, HIDDEN_CELLS, TRUE_CELLS, label_key
+from framing.data.parsing.raw_table import RawTable
+from framing.data.parsing.report import Report, setting
+from framing.data.wording import quote, some
+
+_SUBTASK_COLUMNS = (("task1", "task2"), ("label_sexist", "label_category"))
+"""EXIST and EDOS have a label column for each subtask, and the setting `subtask` says which is meant."""
+_MOSTLY = 0.7
+
+
+def find_label_columns(table: RawTable, columns: Columns, options: ReadOptions, report: Report) -> tuple[int, ...]:
+    """Return the label columns among those that have no other role. Raise InputError if they are missing or unclear."""
+    free = [column for column, name in enumerate(table.columns) if name and columns.role_at(column) == "unused"]
+    if options.label_column:
+        return _chosen(table, options.label_column, free)
+    of_the_task = _shared_task_column(table, options, report)
+    if of_the_task is not None:
+        return (of_the_task,)
+    if not free:
+        raise InputError(f"{table.origin} has no column of labels, and training needs one. Add a column named label.")
+
+    named = [column for column in by_usual_name(table, "label", options) if column in free]
+    plain = [column for column in free if table.columns[column] not in table.nested]
+    flags = [column for column in plain if len(free) > 1 and holds_flags(table, column)]
+    # Among 0/1 columns, one that happens to be named "sentiment" or "class" is a label like the others.
+    if len(named) == 1 and (named[0] not in flags or len(flags) == 1 or columns_named(table, "label") == named):
+        _refuse_further_labels(table, named[0], plain, flags, options)
+        return (named[0],)
+    if len(flags) > 1 and set(named) <= set(flags):
+        return tuple(flags)
+    if named:
+        if len({table.columns[column] for column in named}) == 1:
+            only_one(table, "label", named)  # which refuses columns of the same name
+        raise _one_or_all(table, "more than one column could hold the labels", named)
+    likeliest = table.columns[likely_labels(table, free)[0]]
+    raise choose(table, "label", "no column has a usual name for the labels", free, label_column=likeliest)
+
+
+def _chosen(table: RawTable, chosen: str, free: Sequence[int]) -> tuple[int, ...]:
+    names = [chosen] if columns_named(table, chosen) else [name.strip() for name in chosen.split(",")]
+    found = {name: only_one(table, "label", columns_named(table, name)) for name in names}
+    present = [name for name in names if found[name] is not None]
+    missing = [name for name in names if found[name] is None]
+    if present and missing:
+        raise MissingLabelColumn(
+            f"{table.origin} lacks the label column {some([quote(name) for name in missing])}.",
+            setting("To train on the others", label_column=",".join(present)),
+        )
+    if missing:
+        raise no_such_column(table, "label", chosen, free)
+    return tuple(column for column in found.values() if column is not None)
+
+
+class MissingLabelColumn(InputError):
+    """A table has only some of the label columns, so it is neither labelled nor unlabelled."""
+
+
+def _shared_task_column(table: RawTable, options: ReadOptions, report: Report) -> int | None:
+    keys = [name_key(name) for name in table.columns]
+    for names in _SUBTASK_COLUMNS:
+        if set(names) <= set(keys):
+            if options.subtask == 2:
+                report.warn(
+                    f"The labels are those of subtask 2, in the column {quote(names[1])}.",
+                    setting(f"For {quote(names[0])}", subtask="1"),
+                )
+            return keys.index(names[options.subtask - 1])
+    return keys.index("hs") if is_hateval(keys) else None
+
+
+def holds_flags(table: RawTable, column: int) -> bool:
+    """Return whether most cells are a 0 or a 1. A stray value is then reported, and does not hide the column."""
+    cells = [cell.lower() for cell in table.texts(column) if cell]
+    flags = sum(cell in TRUE_CELLS or cell in FALSE_CELLS for cell in cells)
+    hidden = sum(cell in HIDDEN_CELLS for cell in cells)
+    return flags > _MOSTLY * (len(cells) - hidden) or 0 < hidden == len(cells)
+
+
+def _refuse_further_labels(
+    table: RawTable, label: int, plain: Sequence[int], flags: Sequence[int], options: ReadOptions
+) -> None:
+    """Refuse to drop a column that looks like more labels, such as `label2` beside `label`."""
+    others = [column for column in plain if column != label]
+    further = [column for column in others if _looks_like_labels(table, column, label, options)]
+    if further:
+        listed = some([quote(table.columns[column]) for column in further])
+        cause = f"{quote(table.columns[label])} holds labels, and {listed} seems to hold more"
+        raise _one_or_all(table, cause, [label, *further])
+    other_flags = [column for column in flags if column != label and len(set(sample_of(table, column))) > 1]
+    if len(other_flags) > 1:
+        name, names = table.columns[label], [table.columns[column] for column in flags]
+        raise AmbiguousColumn(
+            f"{table.origin}: the labels could be in {quote(name)}, or in the 0/1 columns "
+            f"{some([quote(own) for own in names], 20)}.",
+            "label_column",
+            [name, ",".join(names)],
+            setting(f"If they are in {quote(name)}", label_column=name),
+            setting("If they are the 0/1 columns", label_column=",".join(names)),
+        )
+
+
+def _looks_like_labels(table: RawTable, column: int, label: int, options: ReadOptions) -> bool:
+    """A column does if it is named like the labels or holds their values, and does not merely repeat them."""
+    cells, labels = table.texts(column), table.texts(label)
+    filled = [cell for cell in cells if cell]
+    if not filled or len(set(zip(cells, labels, strict=True))) == len(set(cells)) == len(set(labels)):
+        return False
+    key, stem = name_key(table.columns[column]), name_key(table.columns[label]).rstrip("_0123456789s")
+    if re.fullmatch(rf"(second(ary)?|other|extra|sub|fine)?_?({re.escape(stem)}|label)s?_?\d*", key):
+        return True
+    has_few_values = 2 * len(set(filled)) <= len(filled)
+    if has_few_values and key != "genre" and role_of(key, options) == "label":
+        return True
+    words = {label_key(cell) for cell in set(labels) if cell.lower() not in TRUE_CELLS | FALSE_CELLS}
+    words = {word for word in words if any(character.isalpha() for character in word)}
+    values = {label_key(cell) for cell in set(filled)}
+    return len(values & words) > max(1, _MOSTLY * len(values))
+
+
+def _one_or_all(table: RawTable, cause: str, columns: Sequence[int]) -> AmbiguousColumn:
+    names = [table.columns[column] for column in columns]
+    error = choose(table, "label", cause, columns)
+    if len({holds_flags(table, column) for column in columns}) == 1:
+        error.fixes += (setting("If a document has the labels of all of them", label_column=",".join(names)),)
+    return error
+
+
+def refuse_missing_flags(labelled: Sequence[tuple[RawTable, Columns]]) -> None:
+    """Refuse a file that lacks a 0/1 column of the others, since all its documents would count as negative for it."""
+    names_by_table = {}
+    for table, columns in labelled:
+        if len(columns.labels) > 1:
+            names_by_table[table] = {label_key(table.columns[own]): table.columns[own] for own in columns.labels}
+    every = {key: name for names in names_by_table.values() for key, name in names.items()}
+    shared = [name for key, name in every.items() if all(key in names for names in names_by_table.values())]
+    for table, names in names_by_table.items():
+        lacking = [quote(name) for key, name in every.items() if key not in names]
+        if lacking:
+            fixes = [setting("To train on the labels that every file has", label_column=",".join(shared))]
+            raise MissingLabelColumn(
+                f"{table.origin} lacks the label column {some(lacking)}, so it is unknown which of its documents "
+                "have that label. Add the column, with a 0 or 1 in every row.",
+                *(fixes if shared else []),
+            )
+
+
+def with_empty_flags(table: RawTable, columns: Columns, every: Sequence[str]) -> Columns:
+    """Where a cell is left empty for "no", a label that a file never has is an empty column. Count it as a label."""
+    writes_zeros = any(cell.lower() in FALSE_CELLS for column in columns.labels for cell in table.texts(column))
+    if writes_zeros or len(columns.labels) < 2:
+        return columns
+    empty = [column for name in every for column in columns_named(table, name) if not any(table.texts(column))]
+    return columns._replace(labels=tuple(sorted({*columns.labels, *empty})))
