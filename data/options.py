@@ -87,8 +87,8 @@ class ReadOptions(BaseModel):
     )
     quoting: Literal["auto", "csv", "single", "none"] = Field(
         default="auto",
-        description="Whether the fields of a CSV or TSV file are enclosed in double quotation marks (`csv`) or in single "
-        "ones (`single`), or whether such marks are text (`none`).",
+        description="Whether the fields of a CSV or TSV file are enclosed in double quotation marks (`csv`) or in "
+        "single ones (`single`), or whether such marks are text (`none`).",
     )
     subsets: str = Field(
         default="", description="The subsets (configurations) of a Hub data set to read, joined by commas."
