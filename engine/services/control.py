@@ -1,4 +1,4 @@
-"""Launching, stopping and resuming. The dashboard and the commands both come through here."""
+"""Launches, stops and resumes studies. The dashboard and the commands both come through here."""
 
 import socket
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ from typing import Any
 import psutil
 
 from framing.data.errors import InputError
+from framing.data.notes import RunCommand
 from framing.engine.planning import rounds
 from framing.engine.planning.backlog import read_backlog
 from framing.engine.planning.forecast import forecast
@@ -29,7 +30,8 @@ def launch(db: Database, plan: Plan) -> int:
     if cost.essential_disk_bytes > cost.free_disk_bytes:
         raise InputError(
             f"This study needs about {cost.essential_disk_bytes / 1e9:.2f} GB beside {db.path}, and "
-            f"{cost.free_disk_bytes / 1e9:.2f} GB are free. Run `framing-tui prune`, or use --db on another disk."
+            f"{cost.free_disk_bytes / 1e9:.2f} GB are free. Free some space, or keep the database on another disk.",
+            RunCommand("prune", purpose="To remove weights that can be rebuilt"),
         )
     inputs = describe_inputs(db, plan)
     with changing_queue(db):
@@ -51,7 +53,8 @@ def resume(db: Database, study_id: int, operation: dict[str, Any] | None = None)
     """Queue the study's stopped, interrupted and failed runs again. Returns how many there are."""
     operation = operation or {}
     settings = make_settings(operation)
-    if fixed := sorted(operation.keys() - Operation.model_fields.keys()):
+    fixed = sorted(operation.keys() - Operation.model_fields.keys())
+    if fixed:
         raise InputError(
             f"{fixed[0]} would change the results, so it needs a new study. "
             f"A resumed study can change {', '.join(Operation.model_fields)}."
@@ -79,7 +82,10 @@ def move_in_queue(db: Database, study_id: int, places: int) -> None:
     """Swap a queued study with the one `places` away; negative is sooner. A stage under way is finished first."""
     with db.writing():
         waiting = [study.id for study in reads.queued_studies(db)]
-        if study_id in waiting and 0 <= (place := waiting.index(study_id) + places) < len(waiting):
+        if study_id not in waiting:
+            return
+        place = waiting.index(study_id) + places
+        if 0 <= place < len(waiting):
             queue.swap_positions(db, study_id, waiting[place])
 
 

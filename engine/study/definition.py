@@ -1,4 +1,8 @@
-"""A study as the user states it: in a TOML file, in flags, or in the Design pane."""
+"""Holds a study as the user states it: in a TOML file, in flags, or in the Design pane.
+
+A study has one or more systems, each with its settings, orders and arms. It may also sweep some settings, which trains
+every combination of their values, and fuse the predictions of several systems.
+"""
 
 import itertools
 import math
@@ -23,13 +27,16 @@ from framing.engine.study.settings import Operation, Settings, as_typed, make_se
 
 Sweep = Mapping[str, Sequence[Any]]
 
+FEWEST_SEEDS = 3
+"""A verdict needs this many."""
 MOST_COMBINATIONS = 1000
+_LAST_FIRST_SEED = 1_000_000
 _CHANGE_VALIDATION = {"validation_share", "stratify", "languages", *ReadOptions.model_fields}
 _CHANGE_NO_PREDICTION = {"headline", "coarse_labels", "score_training", "margin"}
 
 
 def checked_sweep(sweep: Sweep) -> dict[str, list[Any]]:
-    """With each value in its own type, and once."""
+    """Check that each setting can be swept. Return its values in their own types, without repeats."""
     checked: dict[str, list[Any]] = {}
     for key, values in sweep.items():
         if key in Operation.model_fields or key in _CHANGE_NO_PREDICTION:
@@ -42,25 +49,22 @@ def checked_sweep(sweep: Sweep) -> dict[str, list[Any]]:
         if key in _CHANGE_VALIDATION:
             raise InputError(
                 f"{key} cannot be swept: it changes the validation set, by which values are chosen. "
-                "Launch a study for each value, and compare them with `table versus`."
+                "Launch a study for each value, and compare them in the table versus."
             )
         if not values:
             raise InputError(f"The sweep of {key} has no values. Write them as {key}=V1,V2.")
-        checked[key] = list({as_typed(value): value for value in (typed_value(key, v) for v in values)}.values())
-    if (count := math.prod(map(len, checked.values()))) > MOST_COMBINATIONS:
+        parsed = [typed_value(key, value) for value in values]
+        checked[key] = list({as_typed(value): value for value in parsed}.values())
+    count = math.prod(map(len, checked.values()))
+    if count > MOST_COMBINATIONS:
         raise InputError(f"This sweep has {count:,} combinations, and the limit is {MOST_COMBINATIONS:,}. Use fewer.")
     return checked
 
 
 def combinations(sweep: Sweep) -> list[dict[str, Any]]:
-    """One empty combination where nothing is swept."""
+    """Return every combination of the values. If nothing is swept, that is one empty combination."""
     checked = checked_sweep(sweep)
     return [dict(zip(checked, values, strict=True)) for values in itertools.product(*checked.values())]
-
-
-FEWEST_SEEDS = 3
-"""For a verdict."""
-_LAST_FIRST_SEED = 1_000_000
 
 
 def parse_seeds(text: str) -> tuple[int, int]:
@@ -95,7 +99,7 @@ def _as_orders(value: Any) -> Any:
 
 
 class System(BaseModel):
-    """One configuration within a study. What it leaves empty comes from the study."""
+    """Describes one configuration within a study. Whatever it leaves empty is taken from the study."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -162,7 +166,7 @@ class Study(System):
 
     @property
     def seed_range(self) -> range:
-        """Those that it is launched with. In a search or a sweep, they are the ones that select."""
+        """The seeds that the study is launched with. A search or a sweep makes its choice on these."""
         return range(self.first_seed, self.first_seed + self.seeds)
 
     @property
@@ -171,7 +175,7 @@ class Study(System):
 
     @property
     def chooses_values(self) -> bool:
-        """Whether it sweeps values for arms that are then compared, which takes seeds that did not choose them."""
+        """Whether a sweep chooses values for arms that are then compared. That comparison needs further seeds."""
         compares = any(
             "shuffled" in system.arms and len(system.arms) > 1 for system in self.resolved_systems(self.preset)
         )
@@ -179,12 +183,12 @@ class Study(System):
 
     @property
     def confirming_seeds(self) -> range:
-        """Those on which the choice of a search or a sweep is first tested. Other studies have none."""
+        """The seeds on which the choice of a search or a sweep is first tested. Other studies have none."""
         confirms = self.seeds >= FEWEST_SEEDS and (self.searches_for_order or self.chooses_values)
         return range(self.seed_range.stop, self.seed_range.stop + (self.seeds if confirms else 0))
 
     def resolved_systems(self, default_preset: str) -> list[System]:
-        """Each system, complete. A study that lists none is one system without a name."""
+        """Return each system with its gaps filled from the study. A study that lists none is one unnamed system."""
         systems = [
             System(
                 name=system.name,
@@ -269,14 +273,15 @@ class Study(System):
                 )
 
     def overridden(self, settings: dict[str, Any], sweep: Sweep | None = None, **fields: Any) -> "Study":
-        """With flags applied. They win over the file, its systems included; empty ones change nothing."""
+        """Apply the command line's flags. They win over the file and its systems, and empty ones change nothing."""
         given = {name: value for name, value in fields.items() if value not in (None, "", [], ())}
         for_systems = {name: value for name, value in given.items() if name in ("preset", "orders", "arms")}
         systems = [
             {**system.model_dump(), **for_systems, "settings": {**system.settings, **settings}}
             for system in self.systems
         ]
-        if both := sorted(settings.keys() & (sweep or {}).keys()):
+        both = sorted(settings.keys() & (sweep or {}).keys())
+        if both:
             raise InputError(f"{both[0]} is both set and swept. Leave out one of the two.")
         swept = {key: values for key, values in self.sweep.items() if key not in settings} | dict(sweep or {})
         whole = {**self.model_dump(), **given, "settings": {**self.settings, **settings}, "systems": systems}
@@ -321,7 +326,7 @@ def parse_study(text: str, origin: str) -> Study:
     systems = fields.get("systems")
     for entry in (fields, *(systems if isinstance(systems, list) else ())):
         if isinstance(entry, dict) and "model" in entry and isinstance(entry.setdefault("settings", {}), dict):
-            entry["settings"]["model"] = entry.pop("model")  # as --model is short for --set model=
+            entry["settings"]["model"] = entry.pop("model")  # a short form, as on the command line
     study = _validated(fields, origin)
     try:
         make_settings(study.settings)

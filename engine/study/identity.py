@@ -1,6 +1,9 @@
-"""What is the same as what: stage keys, recipes, scopes, and which runs may be paired.
+"""Computes the hashes that say when two things are the same.
 
-Users' stored results hang on these hashes, so they are frozen as released, and a test pins them. A setting that came
+A stage's key names what decides its weights. A recipe names the data, model and settings that runs must share to be
+compared. A scope names the texts that are scored.
+
+Users' stored results depend on these hashes, so they never change, and a test pins them. A setting that came
 later enters a hash only where it differs from its default, which must be the value that changes nothing.
 """
 
@@ -26,7 +29,7 @@ from framing.engine.study.settings import (
 from framing.engine.study.steps import Step
 
 TRAINING_VERSION = 1
-"""Never raised: that would retrain every stored stage. A fix that changes weights rekeys the affected stages alone."""
+"""Raising this would retrain every stored stage. A fix that changes weights must give new keys to just those."""
 
 WEIGHT_GROUPS: dict[type[BaseModel], Callable[[Sequence[Step]], bool]] = {
     SharedTraining: lambda path: True,
@@ -35,7 +38,7 @@ WEIGHT_GROUPS: dict[type[BaseModel], Callable[[Sequence[Step]], bool]] = {
     AgainstForgetting: lambda path: sum(step.kind == "fine-tune" for step in path) > 1,
     MaskedLanguageModel: lambda path: path[-1].kind == "mlm",
 }
-"""The groups of settings that decide weights, each with whether it affects the stage that a path of steps ends in."""
+"""Maps each group of settings that decides weights to a test of whether it affects the last stage of a path."""
 
 NOT_IN_A_RECIPE = frozenset(
     {
@@ -44,7 +47,7 @@ NOT_IN_A_RECIPE = frozenset(
         *("headline", "coarse_labels", "score_training", "margin"),  # they change no prediction
     }
 )
-"""Any other setting of Inputs or Scoring keeps runs unpaired."""
+"""Runs that differ in any other setting of Inputs or Scoring are not paired."""
 
 _HASHED_BY_POSITION = (
     *("validation_share", "stratify", "replay", "cleaning", "scoring_cleaning", "translate_to", "augment"),
@@ -77,12 +80,12 @@ def _names(groups: Iterable[type[BaseModel]]) -> set[str]:
 
 
 def stream(path: Sequence[Step]) -> str:
-    """Seeds the random streams of the stage that the path ends in."""
+    """Name the path. The name seeds the random numbers of its last stage."""
     return "/".join(step.label for step in path)
 
 
 def weight_settings(path: Sequence[Step], settings: Settings, corpus: Corpus) -> list[object]:
-    """What decides the weights of the stage that the path ends in, besides its parent, model, seed and rows."""
+    """Return what decides the weights of the path's last stage, besides its parent, model, seed and rows."""
     values = _hashed(settings, _names(group for group, affects in WEIGHT_GROUPS.items() if affects(path)))
     return [values] if path[-1].kind == "mlm" else [values, corpus.task, corpus.trained_labels]
 
@@ -90,20 +93,21 @@ def weight_settings(path: Sequence[Step], settings: Settings, corpus: Corpus) ->
 def stage_key(
     parent: str | None, revision: str, seed: int, path: Sequence[Step], deciding: list[object], rows: str
 ) -> str:
-    """A hash of what decides a stage's weights, and of nothing else. `deciding` is from `weight_settings`."""
+    """Hash what decides a stage's weights, and nothing else. `deciding` comes from `weight_settings`."""
     return digest(TRAINING_VERSION, parent, revision, seed, stream(path), path[-1].languages, deciding, rows)
 
 
 def profile(revision: str, corpus: str, step: Step, deciding: list[object], settings: Settings) -> str:
-    """Equal for stages that cost about the same per example."""
+    """Return a hash that is equal for stages that take about the same time for each example."""
     return digest(revision, corpus, deciding, step.kind, settings.watch, settings.device)
 
 
 def recipe(corpus: str, supplement: str, revision: str, settings: Settings) -> str:
-    """Equal for setups that differ in their seed alone."""
+    """Return a hash that is equal for setups that differ only in their seed."""
     groups = [group for group in WEIGHT_GROUPS if settings.mlm_epochs or group is not MaskedLanguageModel]
     later = _names([Inputs, Scoring]) - NOT_IN_A_RECIPE - set(_HASHED_BY_POSITION)
-    later |= {"copies"} if settings.copies == "together" else set()  # the other values split as released
+    if settings.copies == "together":  # its other values split as the first release did
+        later.add("copies")
     by_position = [getattr(settings, name) for name in _HASHED_BY_POSITION]
     return digest(
         TRAINING_VERSION, corpus, supplement, revision, _hashed(settings, _names(groups) | later), by_position
@@ -116,12 +120,12 @@ def setup_id(recipe: str, settings: Settings, seed: int, validation: Sequence[in
 
 
 def scope(texts: Iterable[str]) -> str:
-    """Names the set of texts scored, from the digest of each block of them."""
+    """Name the set of texts that are scored, given the digest of each block of them."""
     return digest(sorted(texts))
 
 
 def pairing(recipe: str, first: Step) -> str:
-    """Equal for runs that may be paired or averaged, provided that they train on the same languages.
+    """Return a name that is equal for runs that may be paired or averaged, if they train on the same languages.
 
     A masked-language-model stage reads all of its study's languages, which the recipe does not name.
     """
@@ -137,6 +141,6 @@ class FusionMember(NamedTuple):
 
 
 def fusion_pairing(members: Sequence[FusionMember]) -> str:
-    """A fusion across seeds overlaps with others like it, so it is never one seed among several."""
+    """Fusions across seeds may share members with each other, so such a fusion never counts as one of several seeds."""
     across_seeds = len({member.seed for member in members}) > 1
     return digest(sorted(members if across_seeds else [member[:4] for member in members]))

@@ -1,7 +1,6 @@
-"""Which documents a seed trains on, validates on and tests on."""
+"""Decides which documents a seed trains on, validates on and tests on."""
 
 from collections.abc import Iterable
-from itertools import filterfalse
 from typing import Literal
 
 from framing.data.corpus import Corpus
@@ -14,12 +13,15 @@ Partition = dict[tuple[str, Role], list[int]]
 
 
 def choose_validation(corpus: Corpus, settings: Settings, seed: int) -> tuple[int, ...]:
-    """A language's dev documents where they are not the test set, else a share of its training documents.
+    """Return the indices of the validation documents.
 
-    A group that one language holds out is held out in those with dev documents too.
+    A language validates on its dev documents, unless it has none or they serve as the test set. Then it validates on a
+    share of its training documents, and the groups of those are held out in every other language too.
     """
     documents = corpus.documents
-    dev = sorted(i for (_, split), own in corpus.labelled.items() if split == "dev" != corpus.scored_split for i in own)
+    dev: list[int] = []
+    if corpus.scored_split != "dev":
+        dev = sorted(index for (_, split), own in corpus.labelled.items() if split == "dev" for index in own)
     with_dev = {documents[index].language for index in dev}
     if with_dev.issuperset(corpus.training_languages):
         return tuple(dev)
@@ -34,9 +36,9 @@ def choose_validation(corpus: Corpus, settings: Settings, seed: int) -> tuple[in
 
 
 def partition(corpus: Corpus, validation: Iterable[int], most: int = 0, seed: int = 0) -> Partition:
-    """Indices of the labelled documents by language and role. Stored probabilities have their rows in this order.
+    """Return the indices of the labelled documents, by language and role. Stored probabilities follow this order.
 
-    A language trains on a sample of `most` documents, unless that is 0. The others have no role.
+    If `most` is above 0, each language trains on a sample of that many documents, and the rest are not used.
     """
     validating = set(validation)
     parts: Partition = {(language, role): [] for language in corpus.languages for role in ROLES}
@@ -44,8 +46,8 @@ def partition(corpus: Corpus, validation: Iterable[int], most: int = 0, seed: in
         if split == corpus.scored_split:
             parts[language, "test"] += indices
         else:
-            parts[language, "validation"] += filter(validating.__contains__, indices)
-            parts[language, "train"] += filterfalse(validating.__contains__, indices)
+            parts[language, "validation"] += [index for index in indices if index in validating]
+            parts[language, "train"] += [index for index in indices if index not in validating]
     for (language, role), indices in parts.items():
         indices.sort()
         if role == "train" and 0 < most < len(indices):

@@ -1,4 +1,7 @@
-"""The search for the best order: successive halving over seeds. Pure: the engine and the simulation both use it."""
+"""Searches for the best order by successive halving over seeds.
+
+The first seed trains every candidate. Each further seed trains the best third of them, by validation score.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -10,7 +13,7 @@ from framing.engine.study.orders import Order
 
 
 def round_sizes(candidates: int, seeds: int) -> list[int]:
-    """How many orders each selecting seed trains."""
+    """Return how many orders each of the selecting seeds trains."""
     sizes = [candidates]
     while len(sizes) < seeds:
         sizes.append(_kept(sizes[-1]))
@@ -26,9 +29,9 @@ def describe_rounds(candidates: int, selecting: range) -> str:
 
 
 def survivors(validation: Mapping[Order, Sequence[float]], seeds: int) -> list[Order]:
-    """Given the scores so far, a seed each: the best third of the last round, and after `seeds` rounds the winner.
+    """Return the best third of the last round's orders, or the winner alone once there have been `seeds` rounds.
 
-    Of equal orders, the earlier goes first.
+    `validation` has a score for each round that an order took part in. Of two equal orders, the earlier one wins.
     """
     rounds = max(map(len, validation.values()))
     remaining = [order for order, scores in validation.items() if len(scores) == rounds]

@@ -1,4 +1,7 @@
-"""Every setting, declared once. Its class decides which hashes it enters: see identity.py."""
+"""Declares every setting once. Flags, study files, the Design pane and the manual's reference all follow from this.
+
+The class that a setting stands in decides which hashes it enters: see identity.py.
+"""
 
 import difflib
 import json
@@ -68,8 +71,8 @@ class FineTuning(_Group):
     head_learning_rate: Annotated[float, Field(gt=0)] | Literal["same"] = Field(
         "same", description="The classification head's learning rate, or same."
     )
-    batch_size: int = Field(16, ge=1, description="Documents a step.")
-    max_epochs: int = Field(50, ge=1, description="The most epochs of a stage.")
+    batch_size: int = Field(16, ge=1, description="The number of documents in each training step.")
+    max_epochs: int = Field(50, ge=1, description="The largest number of epochs in one stage.")
     patience: int = Field(3, ge=0, description="Epochs without improvement that end a stage; 0 trains max_epochs.")
     stop_on: Literal["loss", "f1", "macro_f1"] = Field(
         "loss", description="The validation signal that early stopping follows. f1 is micro-F1."
@@ -86,7 +89,7 @@ class FineTuning(_Group):
     )
     max_windows: int = Field(4, ge=1, le=64, description="The most windows of a text, with long_texts=windows.")
     freezing: Literal["by-name", "by-depth"] = Field(
-        "by-name", description="How the frozen part is found. A launch takes by-depth where by-name would train more."
+        "by-name", description="How the frozen layers are found. A launch works this out from the model."
     )
     lora_rank: int = Field(
         0, ge=0, le=1024, description="Train adapters of this rank in place of the layers; 0 is off."
@@ -97,7 +100,9 @@ class Losses(_Group):
     """Decide the weights of a fine-tuning stage that trains."""
 
     class_weights: Literal["none", "balanced"] = Field("none", description="balanced weighs rare labels more.")
-    contrastive_weight: float = Field(0, ge=0, description="The weight of a loss that parts texts by their labels.")
+    contrastive_weight: float = Field(
+        0, ge=0, description="The weight of a contrastive loss, which separates texts with different labels."
+    )
 
 
 class AgainstForgetting(_Group):
@@ -107,9 +112,9 @@ class AgainstForgetting(_Group):
         1, gt=0, le=1, description="Each stage trains at this share of the last one's rate."
     )
     parent_average: float = Field(
-        0, ge=0, lt=1, description="The share of its parent's weights that a stage passes on."
+        0, ge=0, lt=1, description="After each stage, mix in this share of the weights from before it."
     )
-    distillation: float = Field(0, ge=0, description="The weight of a loss against the parent's predictions.")
+    distillation: float = Field(0, ge=0, description="The weight of a loss against the previous stage's predictions.")
 
 
 class MaskedLanguageModel(_Group):
@@ -117,7 +122,7 @@ class MaskedLanguageModel(_Group):
 
     mlm_epochs: int = Field(0, ge=0, description="Epochs of masked-language-model training before any arm.")
     mlm_learning_rate: float = Field(5e-5, gt=0, description="Its learning rate.")
-    mlm_batch_size: int = Field(16, ge=1, description="Its documents a step.")
+    mlm_batch_size: int = Field(16, ge=1, description="Its number of documents in each step.")
     mlm_probability: float = Field(0.15, gt=0, lt=1, description="The share of tokens that it masks.")
 
 
@@ -131,12 +136,12 @@ class Inputs(_Group):
         "google-bert/bert-base-uncased", min_length=1, description="The model of english-only and translated."
     )
     languages: OrderedValues = Field(
-        (), description="The languages of generated orders; all that can train when empty."
+        (), description="The languages that a named order arranges. By default, all that can train."
     )
     validation_share: float = Field(0.3, gt=0, lt=1, description="The share of training data held out for validation.")
     stratify: bool = Field(True, description="Split by iterative stratification; false splits at random.")
     max_per_language: int = Field(
-        0, ge=0, description="Train on a stratified sample of this many documents a language, by the seed; 0 is all."
+        0, ge=0, description="Train each language on a stratified sample of this many documents. 0 uses all."
     )
     replay: float = Field(0.0, ge=0, le=1, description="The share of each earlier language mixed into later stages.")
     cleaning: Cleaning = Field("none", description="What is removed from texts, after any translation.")
@@ -184,16 +189,28 @@ class Operation(_Group):
     """Say where and how the work is done. They enter no key, and `resume` can change them."""
 
     device: str = Field("auto", description="auto, cpu, mps, cuda, or a list such as cuda:0,cuda:2.")
-    workers: int = Field(1, ge=1, le=256, description="Workers a device. On a cluster, workers a GPU.")
-    threads: int = Field(0, ge=0, le=1024, description="CPU threads a worker; 0 divides the cores among them.")
+    workers: int = Field(
+        1, ge=1, le=256, description="The number of workers on each device, or on each GPU of a cluster."
+    )
+    threads: int = Field(
+        0, ge=0, le=1024, description="CPU threads for each worker. 0 divides the cores among the workers."
+    )
     cluster: str = Field("", description="The address of a Ray cluster to train on.")
     watch: Literal["all", "current"] = Field("all", description="Which languages are validated after each epoch.")
-    piece_tokens: int = Field(0, ge=0, description="The most tokens of a batch taken at once; 0 suits the device.")
+    piece_tokens: int = Field(
+        0, ge=0, description="The most tokens in one micro-batch. 0 chooses a size for the device."
+    )
     deterministic: bool = Field(True, description="On CUDA, use only kernels that give the same bits each time.")
-    checkpoint_seconds: float = Field(60, ge=0, description="Training time between saves: what a kill may cost.")
-    weights_cache_gb: float = Field(20, ge=0, description="Disk for kept weights that nothing queued needs.")
+    checkpoint_seconds: float = Field(
+        60, ge=0, description="Seconds of training between saves. A crash loses at most about this much."
+    )
+    weights_cache_gb: float = Field(
+        20, ge=0, description="Disk space, in GB, for weights that no queued or pinned run needs."
+    )
     keep_runs: int = Field(20, ge=0, description="How many recent runs keep their final weights.")
-    frozen_cache_gb: float = Field(4, ge=0, description="A worker's memory for the frozen layers' output.")
+    frozen_cache_gb: float = Field(
+        4, ge=0, description="Memory, in GB, in which a worker keeps the frozen layers' output."
+    )
 
     @field_validator("device")
     @classmethod
@@ -265,7 +282,7 @@ def make_settings(*layers: Mapping[str, Any]) -> Settings:
 
 
 def typed_value(name: str, value: Any) -> Any:
-    """A setting's value as JSON holds it, however it was written: 1e-6 equals 0.000001."""
+    """Return a setting's value as JSON holds it, however it was written. So 1e-6 equals 0.000001."""
     return make_settings({name: value}).model_dump(mode="json", include={name})[name]
 
 
@@ -274,7 +291,7 @@ def assignment_line(values: Mapping[str, object]) -> str:
 
 
 def as_typed(value: Any) -> str:
-    """A setting's value as text that `make_settings` reads back."""
+    """Write a setting's value as text that `make_settings` can read back."""
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, list | tuple):
@@ -289,8 +306,10 @@ def as_typed(value: Any) -> str:
 
 
 def auto_precision(capability: tuple[int, int] | None) -> Literal["fp32", "bf16", "fp16"]:
-    """What precision=auto means on a CUDA card of this compute capability, or on any other device."""
-    return "fp32" if capability is None else "bf16" if capability >= (8, 0) else "fp16"
+    """Return what precision=auto means on a CUDA card of this compute capability. None is any other device."""
+    if capability is None:
+        return "fp32"
+    return "bf16" if capability >= (8, 0) else "fp16"
 
 
 def check_precision(precision: str, device: str, capability: tuple[int, int] | None) -> None:

@@ -1,4 +1,7 @@
-"""The rows that each step trains and stops on, for one seed. The planner hashes them; the worker trains on them."""
+"""Selects the rows that each step trains on and stops by, for one seed.
+
+The planner hashes these rows into a stage's key, and the worker trains on the very same ones.
+"""
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -17,6 +20,11 @@ _MOST_MLM_VALIDATION_TEXTS = 500
 _Item = TypeVar("_Item")
 
 
+def content_of(document: Document) -> tuple[str, str]:
+    """Two documents count as copies if this is equal."""
+    return comparable(document.text), comparable(document.pair or "")
+
+
 class StageData:
     def __init__(self, rows: Rows, validation: Sequence[int], seed: int) -> None:
         self.rows, self.validation, self.seed = rows, tuple(validation), seed
@@ -28,7 +36,7 @@ class StageData:
         return [self.rows.scored[index] for index in self.parts.get((language, role), [])]
 
     def blocks(self) -> list[tuple[str, Role, str]]:
-        """What is scored after every stage: a language, a role, and the digest of those texts."""
+        """List what is scored after every stage: each language and split, with the digest of its texts."""
         return [
             (language, role, self.rows.digest_of_texts(self.scored(language, role)))
             for language, role in self.parts
@@ -48,9 +56,10 @@ class StageData:
         return [row for language in step.languages for row in self.scored(language, "validation")]
 
     def mlm_texts(self, step: Step) -> list[Text]:
-        """Uncleaned training texts and the further corpora, less anything that reads like a held-out text."""
-        own = [d for d in self._documents(step.languages, "train") if comparable(d.text) not in self._held_out]
-        further = [text for text in self.rows.supplement.unlabelled if comparable(text) not in self._held_out]
+        """Return the uncleaned training texts and the further corpora, without any copy of a held-out text."""
+        own = [d for d in self._documents(step.languages, "train") if content_of(d) not in self._held_out]
+        held_out_texts = {text for content in self._held_out for text in content}
+        further = [text for text in self.rows.supplement.unlabelled if comparable(text) not in held_out_texts]
         return [*map(self._uncleaned, own), *map(Text, further)]
 
     def mlm_validation_texts(self, language: str) -> list[Text]:
@@ -58,7 +67,7 @@ class StageData:
         return [self._uncleaned(document) for document in documents[:_MOST_MLM_VALIDATION_TEXTS]]
 
     def summary(self, step: Step) -> tuple[str, int]:
-        """A digest of what the step trains and stops on, and its examples an epoch."""
+        """Return a digest of the rows that the step trains on and stops by, and its examples in each epoch."""
         if step not in self._summaries:
             if step.kind == "mlm":
                 texts = self.mlm_texts(step)
@@ -70,14 +79,14 @@ class StageData:
         return self._summaries[step]
 
     @cached_property
-    def _held_out(self) -> set[str]:
+    def _held_out(self) -> set[tuple[str, str]]:
         training = {index for (_, role), indices in self.parts.items() if role == "train" for index in indices}
         documents = self.rows.corpus.documents
-        return {comparable(document.text) for index, document in enumerate(documents) if index not in training}
+        return {content_of(document) for index, document in enumerate(documents) if index not in training}
 
     @cached_property
     def _tied_to_held_out(self) -> set[int]:
-        """The further documents that are translations of held-out ones."""
+        """Return the further documents that are translations of held-out ones."""
         held_out = {index for (_, role), indices in self.parts.items() if role != "train" for index in indices}
         return {place for place, index in self.rows.supplement.ties if index in held_out}
 
@@ -94,7 +103,7 @@ class StageData:
             for place, (document, extra_rows) in enumerate(self.rows.extra):
                 if document.language != language or place in self._tied_to_held_out:
                     continue
-                if comparable(document.text) not in self._held_out:
+                if content_of(document) not in self._held_out:
                     rows += extra_rows
             self._training[language] = rows
         return self._training[language]

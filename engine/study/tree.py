@@ -1,4 +1,4 @@
-"""The tree of stages, and the setups and runs that it grows from."""
+"""Defines a planned stage, a planned run, and the setup that the runs of one seed share. Stages form a tree."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from framing.engine.study.steps import Step
 
 @dataclass(frozen=True)
 class Setup:
-    """What the runs of one seed share: data, settings, model and split."""
+    """Holds what the runs of one seed share: the data, the settings, the model and the split."""
 
     id: str
     recipe: str
@@ -31,7 +31,7 @@ class Setup:
 
     @property
     def fingerprint(self) -> str:
-        """The corpus's, as `framing-tui data` gives it."""
+        """The corpus's fingerprint, as the `data` command shows it."""
         return self.corpus.partition("-")[0]
 
     @property
@@ -44,8 +44,9 @@ class Setup:
 
 
 def make_setup(stage_data: StageData, revision: str) -> Setup:
-    rows, seed, validation, blocks = stage_data.rows, stage_data.seed, stage_data.validation, tuple(stage_data.blocks())
-    settings, corpus, supplement = rows.settings, rows.corpus.key, rows.supplement.key
+    settings, seed, validation = stage_data.rows.settings, stage_data.seed, stage_data.validation
+    corpus, supplement = stage_data.rows.corpus.key, stage_data.rows.supplement.key
+    blocks = tuple(stage_data.blocks())
     recipe = identity.recipe(corpus, supplement, revision, settings)
     setup_id = identity.setup_id(recipe, settings, seed, validation, blocks)
     scope = identity.scope(texts for _, _, texts in blocks)
@@ -62,13 +63,15 @@ class Stage:
     stream: str
     """The path from the root, which seeds the stage's random streams."""
     size: int
-    """Examples an epoch."""
+    """The number of examples in each epoch."""
     profile: str
     """Equal for stages that cost about the same per example, for time estimates."""
 
 
 def grow(ancestors: Sequence[Stage], step: Step, setup: Setup, stage_data: StageData) -> Stage:
-    parent, path = ancestors[-1].key if ancestors else None, [*(stage.step for stage in ancestors), step]
+    """Plan the stage that takes this step after these ancestors."""
+    parent = ancestors[-1].key if ancestors else None
+    path = [*(stage.step for stage in ancestors), step]
     rows, size = stage_data.summary(step)
     deciding = identity.weight_settings(path, setup.settings, stage_data.rows.corpus)
     return Stage(

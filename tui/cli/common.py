@@ -1,4 +1,4 @@
-"""Options and output that several commands share."""
+"""Defines the options and the ways of printing that several commands share."""
 
 import json
 import os
@@ -66,7 +66,7 @@ def open_database(context: typer.Context, given: Path | None) -> "Database":
 
 
 def say(text: str) -> None:
-    """Progress, warnings and errors, which never mix with a command's output."""
+    """Print progress, a warning or an error on standard error, where it cannot mix with a command's output."""
     print(printable(text, keep="\n"), file=sys.stderr, flush=True)
 
 
@@ -75,7 +75,7 @@ def show(text: str) -> None:
 
 
 def show_file(parts: Iterable[str]) -> None:
-    """The content of a file, which is UTF-8 wherever it goes."""
+    """Print the content of a file. It is UTF-8, whatever the terminal's encoding."""
     sys.stdout.flush()
     sys.stdout.buffer.writelines(map(str.encode, parts))
     sys.stdout.flush()
@@ -94,7 +94,7 @@ def show_columns(rows: list[list[str]]) -> None:
 
 
 class Command(TyperCommand):
-    """Says so where a flag that takes one value is repeated, since only the last counts."""
+    """Warns if a flag that takes one value is repeated, since only its last value counts."""
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         for parameter in self.params:
@@ -104,6 +104,7 @@ class Command(TyperCommand):
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         for option, times in Counter(self.make_parser(ctx).parse_args(list(args))[2]).items():
-            if times > 1 and not (option.multiple or getattr(option, "is_flag", True) or ctx.resilient_parsing):
+            takes_one_value = not option.multiple and not getattr(option, "is_flag", True)
+            if times > 1 and takes_one_value and not ctx.resilient_parsing:
                 say(f"Warning: {option.opts[0]} takes one value here, so only the last of its {times} counts.")
         return super().parse_args(ctx, args)

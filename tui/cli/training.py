@@ -1,11 +1,8 @@
-"""run, resume and stop."""
+"""Defines the commands that train: run, resume, add-seeds and stop."""
 
-import gc
 import shlex
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -28,15 +25,25 @@ from framing.tui.cli.common import (
 
 if TYPE_CHECKING:
     from framing.engine.planning.forecast import Forecast
+    from framing.engine.services.answer import Answer
     from framing.engine.store.database import Database
     from framing.engine.study.plan import Plan
 
 commands = typer.Typer()
 DetachOption = Annotated[bool, typer.Option("--detach", help="Return at once, and leave the engine training.")]
-_ARMS_HELP = "Such as shuffled,ordered (the default), shuffled-shards or single. docs/settings.md lists all."
+OnFinishOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="COMMAND",
+        help="Run this in a shell when the study ends, even if detached. Default: $FRAMING_ON_FINISH.",
+    ),
+]
+_ARMS_HELP = "The ways of training to compare. Default: shuffled,ordered. docs/settings.md lists all."
 _ORDER_HELP = (
-    "en,fr,de, or paper, williams, all, random:N, families-together, families-apart, largest-first, smallest-first. "
-    "search or search:N selects the best order, and confirms it. Repeatable."
+    "An order such as en,fr,de or en+de,fr,en, where + mixes languages in a stage. Or a named one: williams (a balanced "
+    "set), paper, all, random:N, largest-first, smallest-first, families-together, families-apart. A pilot measures "
+    "easiest-first, hardest-first, similar-together, similar-apart and typical-last. search or search:N finds the best "
+    "order. Repeatable."
 )
 _SEEDS_HELP = "Train seeds 0 to N-1. With 5..20, train five and add more until the question is decided. Default: 1."
 _ADD_HELP = "How many. With 1..15, add one and then more until the question is decided, up to fifteen."
@@ -67,13 +74,15 @@ def run(
         list[str] | None, typer.Option(metavar="KEY=V1,V2", help=_SWEEP_HELP, autocompletion=completion.settings)
     ] = None,
     detach: DetachOption = False,
+    on_finish: OnFinishOption = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what it would cost, and train nothing.")] = False,
     yes: YesOption = False,
     as_json: JsonOption = False,
     db: DatabaseOption = None,
 ) -> None:
-    """Train a study, wait for it, and print the comparison. Flags win over the file, and the file over the preset."""
+    """Train a study, wait for it, and print its answer. Flags win over the file, and the file over the preset."""
     from framing.engine.services import design, status
+    from framing.engine.services.on_finish import run_when_finished
     from framing.engine.services.settings import parse_assignments, parse_sweep
     from framing.engine.services.study_files import load_study
     from framing.engine.study.definition import Study
@@ -83,13 +92,16 @@ def run(
     study = load_study(study_file) if study_file else Study()
     flags = {"data": data, "preset": preset, "name": name, "orders": order, "arms": arms, "seeds": seeds}
     study = study.overridden(settings, parse_sweep(sweep or []), first_seed=first_seed, **flags)
-    with _uncollected():
-        plan, use = design.plan_with_model_use(study) if dry_run else (design.make_plan(study), None)
+    plan, use = design.plan_with_model_use(study) if dry_run else (design.make_plan(study), None)
     database = open_database(context, db)
     cost, warnings, _ = design.preview_of(database, plan)
     for warning in warnings:
         say(f"Warning: {warning}")
-    (show if dry_run and not as_json else say)(_describe(plan, cost))
+    description = _describe(design.study_name(database, plan), plan, cost)
+    if dry_run and not as_json:
+        show(description)
+    else:
+        say(description)
     if use is not None:  # a dry run
         if as_json:
             show_json({**asdict(cost), "preset": plan.study.preset, "warnings": warnings, **use._asdict()})
@@ -103,18 +115,8 @@ def run(
     except NeedsConsent:  # its message is among the warnings above
         typer.confirm("torch cannot use the GPU. Launch anyway?", abort=True, err=True)
         study_id = design.launch(database, plan, agreed=True)
+    run_when_finished(database, study_id, on_finish)
     _follow(database, study_id, last_notice, detach, as_json)
-
-
-@contextmanager
-def _uncollected() -> Iterator[None]:
-    """A corpus is millions of objects that live until exit. Looking for garbage among them takes seconds."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 @commands.command()
@@ -123,11 +125,13 @@ def resume(
     study: StudyOption = None,
     assignments: SetOption = None,
     detach: DetachOption = False,
+    on_finish: OnFinishOption = None,
     as_json: JsonOption = False,
     db: DatabaseOption = None,
 ) -> None:
     """Continue a study's stopped, interrupted and failed runs. --set changes operational settings, such as device."""
     from framing.engine.services import control, history, status
+    from framing.engine.services.on_finish import run_when_finished
     from framing.engine.services.settings import parse_assignments
 
     database = open_database(context, db)
@@ -135,10 +139,15 @@ def resume(
     resumed = control.resume(database, study_id, dict(parse_assignments(assignments or [])))
     if resumed:
         say(f"Resuming {resumed} of study {study_id}'s runs.")
-    elif history.find_study(database, study_id).active:
-        say(f"Study {study_id} is still training." + " Its settings change only after a stop." * bool(assignments))
-    else:
+    is_training = history.find_study(database, study_id).active
+    if is_training and not resumed:
+        say(f"Study {study_id} is still training.")
+        if assignments:
+            say("To change its settings, stop it first.")
+    elif not resumed:
         say(f"Study {study_id} has no run to resume.")
+    if resumed or is_training:
+        run_when_finished(database, study_id, on_finish)
     _follow(database, study_id, last_notice, detach, as_json)
 
 
@@ -148,16 +157,19 @@ def add_seeds(
     count: Annotated[str, typer.Argument(metavar="N", help=_ADD_HELP)],
     study: StudyOption = None,
     detach: DetachOption = False,
+    on_finish: OnFinishOption = None,
     as_json: JsonOption = False,
     db: DatabaseOption = None,
 ) -> None:
     """Train a study with more seeds. A verdict on them is a later look, and is tested more strictly."""
     from framing.engine.services import control, history, status
+    from framing.engine.services.on_finish import run_when_finished
 
     database = open_database(context, db)
     study_id, last_notice = history.find_study(database, study).study.id, status.newest_notice_id(database)
     seeds = control.add_seeds(database, study_id, count)
     say(f"Study {study_id} now has seeds up to {seeds[-1]}.")
+    run_when_finished(database, study_id, on_finish)
     _follow(database, study_id, last_notice, detach, as_json)
 
 
@@ -179,20 +191,19 @@ def stop(
     chosen = history.find_runs(database, runs) if runs else history.study_runs(database, study)
     stopped = control.stop(database, runs) if runs else control.stop_study(database, chosen[0].study)
     others = ", ".join(str(other.id) for other, _ in status.engine_overview(database).queue)
-    say(
-        f"Stopped {stopped} of study {chosen[0].study}'s runs."
-        + (f" Still in the queue: study {others}." * bool(others))
-    )
+    say(f"Stopped {stopped} of study {chosen[0].study}'s runs.")
+    if others:
+        say(f"Still in the queue: study {others}.")
 
 
-def _describe(plan: "Plan", cost: "Forecast") -> str:
+def _describe(name: str, plan: "Plan", cost: "Forecast") -> str:
     from framing.tui.text import disk_size, duration
 
     presets = dict.fromkeys(system.preset for system in plan.study.resolved_systems(plan.study.preset))
     models = dict.fromkeys(run.setup.settings.model for run in plan.runs)
     time = "no time estimate yet" if cost.seconds is None else f"about {duration(cost.seconds)}"
     lines = [
-        f"{plan.study.name} · preset {', '.join(presets)} · {', '.join(models)}",
+        f"{name} · preset {', '.join(presets)} · {', '.join(models)}",
         f"Runs: {cost.runs:,}. Stages: {cost.stages:,} ({cost.stages_to_train:,} to train, "
         f"{cost.stages_to_reuse:,} to reuse, {cost.stages_to_rebuild:,} to rebuild).",
         f"Disk: up to {disk_size(cost.disk_bytes)} of {disk_size(cost.free_disk_bytes)} free; {time}.",
@@ -201,9 +212,9 @@ def _describe(plan: "Plan", cost: "Forecast") -> str:
 
 
 def _follow(db: "Database", study_id: int, last_notice: int, detach: bool, as_json: bool) -> None:
-    from framing.engine.services.export import render
+    from framing.engine.services.answer import study_answer
     from framing.engine.services.history import listed_runs, study_runs
-    from framing.engine.services.tables import answering, build_table
+    from framing.engine.services.tables import build_table
     from framing.tui.cli.waiting import wait_for_study
 
     where = "" if db.path == Path("runs.db").resolve() else f" --db {shlex.quote(str(db.path))}"
@@ -219,13 +230,25 @@ def _follow(db: "Database", study_id: int, last_notice: int, detach: bool, as_js
     except KeyboardInterrupt:
         say(f"\nNo longer waiting. Training goes on in the background. {hints}")
         raise typer.Exit(130) from None
-    runs, table = study_runs(db, study_id), build_table(db, "compare", study_id)
+    runs = study_runs(db, study_id)
     if as_json:
-        show_json({"study": study_id, "runs": listed_runs(db, study_id), "compare": list(table.rows)})
+        compare = list(build_table(db, "compare", study_id).rows)
+        answer = study_answer(db, study_id).sentence
+        show_json({"study": study_id, "runs": listed_runs(db, study_id), "compare": compare, "answer": answer})
     elif any(run.finished for run in runs):
-        answers = [table if name == "compare" else build_table(db, name, study_id) for name in answering(db, study_id)]
-        print("\n".join(render(answer, "text") for answer in answers), end="")
-    if unfinished := [run for run in runs if run.status != "done"]:
+        _show_answer(study_answer(db, study_id))
+    unfinished = [run for run in runs if run.status != "done"]
+    if unfinished:
         states = " or ".join(dict.fromkeys(run.status for run in unfinished))
         say(f"{len(unfinished)} of {len(runs)} runs are {states}. `framing-tui resume {options}` continues them.")
         raise typer.Exit(1)
+
+
+def _show_answer(answer: "Answer") -> None:
+    from framing.engine.services.export import render
+
+    show(f"\nStudy {answer.study.id} ({answer.study.name})\n{answer.sentence}\n")
+    if answer.table:
+        print(render(replace(answer.table, notes=[], subject=""), "text"))
+    for note in (*answer.caveats, *answer.next_steps):
+        show(note)
