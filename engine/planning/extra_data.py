@@ -20,8 +20,7 @@ from framing.engine.hub.models import revision_of
 from framing.engine.hub.translator_codes import TranslatorCodes
 from framing.engine.study.resolve import target_named
 from framing.engine.study.rows import Supplement, real_language, scoring_cleaning, translation_key, translations_needed
-from framing.engine.study.settings import Settings, as_typed
-from framing.engine.study.stage_data import content_of
+from framing.engine.study.settings import Settings
 
 _MOST_EMPTIED_SHARE = 0.1
 
@@ -40,10 +39,10 @@ def read_supplement(corpus: Corpus, settings: Settings, warnings: list[str]) -> 
             if tie is not None:
                 ties.append((len(labelled), tie))
             labelled.append(document._replace(split="train"))
-    unlabelled = []
+    unlabelled: list[str] = []
     if settings.mlm_epochs:
         for source in settings.mlm_data:
-            texts = load_as_given(source, ReadOptions(), labelled=False).documents
+            texts = _read_further(source, ReadOptions(), labelled=False).documents
             for document, _ in _without_held_out(texts, source, corpus, settings, warnings):
                 unlabelled += filter(None, (document.text, document.pair))
     own = [document for document in corpus.documents if document.labels is not None]
@@ -83,9 +82,9 @@ def _without_held_out(
 def _further_labelled(source: str, corpus: Corpus, settings: Settings, warnings: list[str]) -> list[Document]:
     """Read a further corpus, with its labels and languages named as in the study's own."""
     options = ReadOptions(label_column=settings.extra_label_column, order_column=corpus.order_column)
-    further = load_as_given(source, options, labelled=True)
-    if _has_pairs(further) != _has_pairs(corpus):
-        with_pairs, without = (source, "the corpus") if _has_pairs(further) else ("The corpus", source)
+    further = _read_further(source, options, labelled=True)
+    if further.has_pairs != corpus.has_pairs:
+        with_pairs, without = (source, "the corpus") if further.has_pairs else ("The corpus", source)
         raise InputError(f"{with_pairs} holds sentence pairs and {without} does not, so they cannot train together.")
     mapping = _label_mapping(source, further, corpus, settings)
     languages = {name: name for name in further.languages}
@@ -112,16 +111,26 @@ def _further_labelled(source: str, corpus: Corpus, settings: Settings, warnings:
     if not documents:
         raise InputError(f"{source} adds no training row: all are {' or '.join(left_out)}.")
     warnings += [Note("caveat", f"{source}: left out {count} rows {reason}.") for reason, count in left_out.items()]
-    own_texts = {content_of(document) for document in corpus.documents}
-    repeats = sum(content_of(document) in own_texts for document in documents)
+    own_texts = {document.content for document in corpus.documents}
+    repeats = sum(document.content in own_texts for document in documents)
     if repeats:
         text = f"{source}: {repeats} rows repeat texts of the corpus, and are left out where those are held out."
         warnings.append(Note("caveat", text))
     return documents
 
 
-def _has_pairs(corpus: Corpus) -> bool:
-    return any(document.pair is not None for document in corpus.documents)
+def _read_further(source: str, options: ReadOptions, *, labelled: bool) -> Corpus:
+    """The settings for reading apply to the study's own corpus only, so a refusal's fixes would not work here."""
+    try:
+        return load_as_given(source, options, labelled=labelled)
+    except InputError as error:
+        fixes = [
+            SetSettings({"extra_label_column": fix.values["label_column"]}, purpose=fix.purpose)
+            for fix in error.fixes
+            if isinstance(fix, SetSettings) and labelled and set(fix.values) == {"label_column"}
+        ]
+        advice = "" if fixes else " A further corpus is read without settings, so save it as one plain table."
+        raise InputError(error.text + advice, *fixes) from None
 
 
 def _label_mapping(source: str, further: Corpus, corpus: Corpus, settings: Settings) -> dict[str, str]:
@@ -168,7 +177,8 @@ def _refuse_erased_languages(documents: Sequence[Document], settings: Settings) 
         erased = [name for name, count in one.emptied.items() if count > _MOST_EMPTIED_SHARE * one.sizes[name]]
         if erased:
             milder = "mentions-hashtags-links" if one.cleaning == "all" else "none"
-            without = as_typed({**settings.language_map, **dict.fromkeys(erased, "")})
+            mapping = settings.language_map | dict.fromkeys(erased, "")
+            without = ",".join(f"{old}:{new}" for old, new in mapping.items())
             raise InputError(
                 f"{one.setting}={one.cleaning} would leave too many texts empty ({one.listed}).",
                 SetSettings({one.setting: milder}, purpose="To clean less"),
@@ -197,7 +207,10 @@ def plan_translations(needed: Needed, corpus: Corpus, settings: Settings) -> Sup
     if not needed:
         return Supplement()
     if settings.translations:
-        return Supplement(translations=_supplied(settings.translations, needed, corpus))
+        translations = _supplied(settings.translations, needed, corpus, of_pair=False)
+        if corpus.has_pairs:
+            translations |= _supplied(settings.translations, needed, corpus, of_pair=True)
+        return Supplement(translations=translations)
     revision = revision_of(settings.translator)
     codes = TranslatorCodes.of(settings.translator)
     written: dict[str, str] = {}
@@ -217,15 +230,10 @@ def _same_direction(codes: TranslatorCodes, names: Sequence[str], forms: Sequenc
     return False
 
 
-def _supplied(path: str, needed: Needed, corpus: Corpus) -> dict[str, str]:
+def _supplied(path: str, needed: Needed, corpus: Corpus, *, of_pair: bool) -> dict[str, str]:
     """Return the file's translation of each document. One that is missing or ambiguous is an error."""
-    if _has_pairs(corpus):
-        raise InputError(
-            f"{path} gives one text for each document, and this corpus holds sentence pairs.",
-            SetSettings({"translations": ""}, purpose="To have both texts translated by the translator"),
-        )
     supplied = {}
-    for (source, document_id, target), text in load_translations(path).items():
+    for (source, document_id, target), text in load_translations(path, of_pair=of_pair).items():
         if source and not corpus.order_column:
             source = corpus.language_named(source)
         supplied[source, document_id, target and target_named(target, corpus)] = text
@@ -234,7 +242,8 @@ def _supplied(path: str, needed: Needed, corpus: Corpus) -> dict[str, str]:
     missing = []
     for document, target in needed:
         # The file need not name the source language or the target.
-        keys = [(language, document.id, into) for language in (real_language(document), "") for into in (target, "")]
+        sources = (real_language(document), "")
+        keys = [(language, document.source_id, into) for language in sources for into in (target, "")]
         key = next((key for key in keys if key in supplied), None)
         if key is None:
             missing.append(f"{document.id} ({real_language(document)} to {target})")
@@ -244,7 +253,7 @@ def _supplied(path: str, needed: Needed, corpus: Corpus) -> dict[str, str]:
                 "languages. Add a language column (the original's) and a target column, or make the ids distinct."
             )
         else:
-            found[translation_key(document, target)] = supplied[key]
+            found[translation_key(document, target, pair=of_pair)] = supplied[key]
     if missing:
         raise InputError(
             f"{path} lacks {len(missing)} of the translations needed, such as {some(missing, 5)}. Add them.",

@@ -20,11 +20,6 @@ _MOST_MLM_VALIDATION_TEXTS = 500
 _Item = TypeVar("_Item")
 
 
-def content_of(document: Document) -> tuple[str, str]:
-    """Two documents count as copies if this is equal."""
-    return comparable(document.text), comparable(document.pair or "")
-
-
 class StageData:
     def __init__(self, rows: Rows, validation: Sequence[int], seed: int) -> None:
         self.rows, self.validation, self.seed = rows, tuple(validation), seed
@@ -57,9 +52,8 @@ class StageData:
 
     def mlm_texts(self, step: Step) -> list[Text]:
         """Return the uncleaned training texts and the further corpora, without any copy of a held-out text."""
-        own = [d for d in self._documents(step.languages, "train") if content_of(d) not in self._held_out]
-        held_out_texts = {text for content in self._held_out for text in content}
-        further = [text for text in self.rows.supplement.unlabelled if comparable(text) not in held_out_texts]
+        own = [d for d in self._documents(step.languages, "train") if d.content not in self._held_out]
+        further = [text for text in self.rows.supplement.unlabelled if comparable(text) not in self._held_out_texts]
         return [*map(self._uncleaned, own), *map(Text, further)]
 
     def mlm_validation_texts(self, language: str) -> list[Text]:
@@ -79,10 +73,19 @@ class StageData:
         return self._summaries[step]
 
     @cached_property
-    def _held_out(self) -> set[tuple[str, str]]:
+    def _held_out_documents(self) -> list[Document]:
         training = {index for (_, role), indices in self.parts.items() if role == "train" for index in indices}
-        documents = self.rows.corpus.documents
-        return {content_of(document) for index, document in enumerate(documents) if index not in training}
+        return [document for index, document in enumerate(self.rows.corpus.documents) if index not in training]
+
+    @cached_property
+    def _held_out(self) -> set[str]:
+        return {document.content for document in self._held_out_documents}
+
+    @cached_property
+    def _held_out_texts(self) -> set[str]:
+        """Each text of a pair counts by itself here."""
+        texts = (text for document in self._held_out_documents for text in (document.text, document.pair))
+        return {comparable(text) for text in texts if text is not None}
 
     @cached_property
     def _tied_to_held_out(self) -> set[int]:
@@ -103,7 +106,7 @@ class StageData:
             for place, (document, extra_rows) in enumerate(self.rows.extra):
                 if document.language != language or place in self._tied_to_held_out:
                     continue
-                if content_of(document) not in self._held_out:
+                if document.content not in self._held_out:
                     rows += extra_rows
             self._training[language] = rows
         return self._training[language]

@@ -35,7 +35,7 @@ OnFinishOption = Annotated[
     str | None,
     typer.Option(
         metavar="COMMAND",
-        help="Run this in a shell when the study ends, even if detached. Default: $FRAMING_ON_FINISH.",
+        help="A shell command to run when the study ends. Default: $FRAMING_ON_FINISH.",
     ),
 ]
 _ARMS_HELP = "The ways of training to compare. Default: shuffled,ordered. docs/settings.md lists all."
@@ -97,7 +97,7 @@ def run(
     cost, warnings, _ = design.preview_of(database, plan)
     for warning in warnings:
         say(f"Warning: {warning}")
-    description = _describe(design.study_name(database, plan), plan, cost)
+    description = _describe(plan.study.name, plan, cost)
     if dry_run and not as_json:
         show(description)
     else:
