@@ -1,4 +1,4 @@
-"""framing-tui from Python. It loads no torch: training and labelling run in processes of their own.
+"""Runs studies and reads their results from Python. It loads no torch: training and labelling run in processes of their own.
 
 `db` is the database: by default $FRAMING_DB, or ./runs.db. Bad input raises `InputError`, with the message that the
 command would print. What a command warns of comes as a `UserWarning`.
@@ -20,6 +20,7 @@ import pandas as pd
 from framing.data.errors import InputError
 from framing.engine.results.formats.submissions import labelled_table
 from framing.engine.services import data_frames, design, figures, history, status, tables, waiting
+from framing.engine.services.on_finish import run_when_finished
 from framing.engine.services.predict import predict as label_texts
 from framing.engine.services.study_files import load_study
 from framing.engine.store.database import Database
@@ -64,6 +65,7 @@ def run(
         plan = design.make_plan(study.overridden(values, sweep, seeds=seeds, first_seed=first_seed, **fields))
         _warn(design.preview_of(database, plan).warnings)
         last_notice, study_id = status.newest_notice_id(database), design.launch(database, plan, agreed=True)
+        run_when_finished(database, study_id)
         if not detach:
             for _ in waiting.follow_study(database, study_id, last_notice):
                 pass
@@ -132,7 +134,7 @@ def predict(
     """
     with _opened(db) as database, tempfile.TemporaryDirectory() as folder:
         if not _ids(run):
-            raise InputError("Name a run to label with. `framing-tui runs` lists them.")
+            raise InputError("Name a run to label with. The function runs lists them.")
         source = data_frames.as_file(data, Path(folder)) if isinstance(data, pd.DataFrame) else data
         labelled = label_texts(database, _ids(run), os.fspath(source), settings or {}, lambda *_: None, coarse=coarse)
         _warn(labelled.warnings)
@@ -154,13 +156,14 @@ def _opened(given: _Path | None, may_be_new: bool = False) -> Iterator[Database]
 
 
 def _ids(given: Any) -> list[int]:
-    """They may be numpy's, from a DataFrame. An empty list is no way to say all, since a filter may have left it."""
+    """Accept NumPy's integers too. An empty list is refused, as it more likely comes from a filter than means "all"."""
     if given is None:
         return []
     with suppress(TypeError):
-        if ids := [operator.index(one) for one in (given if isinstance(given, Iterable) else [given])]:
+        ids = [operator.index(one) for one in (given if isinstance(given, Iterable) else [given])]
+        if ids:
             return ids
-    raise InputError(f"{given!r} is no id. Give a whole number, or a list of one or more.")
+    raise InputError(f"{given!r} is not an id. Give a whole number, or a list of one or more.")
 
 
 def _warn(messages: Iterable[str]) -> None:

@@ -10,7 +10,7 @@ import typer
 from framing.engine.store.database import Database
 from framing.engine.study.arms import ARMS
 from framing.engine.study.presets import PRESETS
-from framing.engine.study.settings import SETTING_GROUPS, as_typed
+from framing.engine.study.settings import SETTING_GROUPS, TYPED_SETTINGS, as_typed
 from framing.tui.cli import app
 
 DOCS = Path(__file__).parents[1]
@@ -26,7 +26,7 @@ def _command(name: str, command: Any) -> str:
     rows, arguments = [], []
     for parameter in command.params:
         if parameter.param_type_name == "argument":
-            usage = parameter.metavar + "..." * (parameter.nargs < 0)
+            usage = f"{parameter.metavar}..." if parameter.nargs < 0 else parameter.metavar
             arguments.append(usage if parameter.required else f"[{usage}]")
             rows.append([f"`{parameter.metavar}`", parameter.help])
         elif not parameter.hidden and "completion" not in parameter.name:
@@ -41,9 +41,9 @@ def commands() -> str:
 
 | Exit status | Meaning |
 | --- | --- |
-| 0 | done |
-| 1 | a run failed, was stopped or was interrupted |
-| 2 | bad input: one message gives the cause, the place and the fix |
+| 0 | The command did its work |
+| 1 | A run failed or was stopped, or `doctor` found a fault that prevents training |
+| 2 | The input was bad. One message gives the cause, the place and the fix |
 | 130 | Ctrl-C ended the waiting, and training goes on |
 
 With `--json` or `--format`, standard output holds only that. Progress, warnings and notes go to standard error.
@@ -75,6 +75,7 @@ the file, the file over the preset, and the preset over the defaults here.
             [
                 [f"`{name}`", typed(field.default), f"{field.description}{choices(field.annotation)}"]
                 for name, field in group.model_fields.items()
+                if name in TYPED_SETTINGS
             ],
         )
         for title, group in SETTING_GROUPS.items()

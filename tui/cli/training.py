@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from framing.data.errors import NeedsConsent
+from framing.data.notes import as_note
 from framing.tui.cli import completion
 from framing.tui.cli.common import (
     DatabaseOption,
@@ -40,10 +41,10 @@ OnFinishOption = Annotated[
 ]
 _ARMS_HELP = "The ways of training to compare. Default: shuffled,ordered. docs/settings.md lists all."
 _ORDER_HELP = (
-    "An order such as en,fr,de or en+de,fr,en, where + mixes languages in a stage. Or a named one: williams (a balanced "
+    "An order such as en,fr,de, or en+de,fr,en to mix and revisit languages. Or a named one: williams (a balanced "
     "set), paper, all, random:N, largest-first, smallest-first, families-together, families-apart. A pilot measures "
-    "easiest-first, hardest-first, similar-together, similar-apart and typical-last. search or search:N finds the best "
-    "order. Repeatable."
+    "easiest-first, hardest-first, similar-together, similar-apart and typical-last. search or search:N finds the "
+    "best order. Repeatable."
 )
 _SEEDS_HELP = "Train seeds 0 to N-1. With 5..20, train five and add more until the question is decided. Default: 1."
 _ADD_HELP = "How many. With 1..15, add one and then more until the question is decided, up to fifteen."
@@ -96,7 +97,7 @@ def run(
     database = open_database(context, db)
     cost, warnings, _ = design.preview_of(database, plan)
     for warning in warnings:
-        say(f"Warning: {warning}")
+        say(f"Warning: {warning}" if as_note(warning).kind == "caveat" else warning)
     description = _describe(plan.study.name, plan, cost)
     if dry_run and not as_json:
         show(description)

@@ -88,5 +88,6 @@ def test_and_one_that_trained_on_copies(copies, db, tmp_path):
 def test_a_cleaning_that_erases_a_language_is_refused(setting, tiny_model):
     with pytest.raises(InputError, match=rf"{setting}=all would leave too many texts empty \(.*ru \d+ of \d+") as error:
         plan_study(tiny_study("demo", tiny_model, settings={setting: "all"}))
-    dropped = str(error.value).partition("language_map=")[2].split()[0]
-    assert plan_study(tiny_study("demo", tiny_model, settings={setting: "all", "language_map": dropped})).runs
+    assert len(error.value.fixes) == 2
+    for fix in error.value.fixes:
+        assert plan_study(tiny_study("demo", tiny_model, settings={setting: "all", **fix.values})).runs
