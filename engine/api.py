@@ -1,9 +1,12 @@
-"""Runs studies and reads their results from Python. It loads no torch: training and labelling run in processes of their own.
+"""Runs studies and reads their results from Python.
+
+This module does not load torch, since training and labelling run in processes of their own.
 
 `db` is the database: by default $FRAMING_DB, or ./runs.db. Bad input raises `InputError`, with the message that the
 command would print. What a command warns of comes as a `UserWarning`.
 """
 
+import hashlib
 import operator
 import os
 import sqlite3
@@ -18,12 +21,14 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from framing.data.errors import InputError
-from framing.engine.results.formats.submissions import labelled_table
-from framing.engine.services import data_frames, design, figures, history, status, tables, waiting
+from framing.engine.results.formats.submissions import Labelled, labelled_table
+from framing.engine.results.table import Table, plain_value
+from framing.engine.services import design, figures, history, status, tables, waiting
 from framing.engine.services.on_finish import run_when_finished
 from framing.engine.services.predict import predict as label_texts
 from framing.engine.services.study_files import load_study
 from framing.engine.store.database import Database
+from framing.engine.store.folder import replacing
 from framing.engine.study.definition import Study
 
 if TYPE_CHECKING:
@@ -57,7 +62,7 @@ def run(
     to train until the question is decided. Interrupting the wait stops no training.
     """
     with _opened(db, may_be_new=True) as database:
-        source = data_frames.as_file(data, database.folder.corpora) if isinstance(data, pd.DataFrame) else data
+        source = _as_file(data, database.folder.corpora) if isinstance(data, pd.DataFrame) else data
         given = {**({"model": model} if model else {}), **(settings or {})}
         values = {key: os.fspath(value) if isinstance(value, os.PathLike) else value for key, value in given.items()}
         fields = {"data": source and os.fspath(source), "preset": preset, "name": name, "orders": order, "arms": arms}
@@ -105,7 +110,7 @@ def table(
             database, name, _ids(study), run_ids=chosen, baseline=next(iter(_ids(baseline)), None), **options
         )
         _warn(built.warnings)
-        return data_frames.as_frame(built)
+        return _as_frame(built)
 
 
 def figure(
@@ -135,12 +140,12 @@ def predict(
     with _opened(db) as database, tempfile.TemporaryDirectory() as folder:
         if not _ids(run):
             raise InputError("Name a run to label with. The function runs lists them.")
-        source = data_frames.as_file(data, Path(folder)) if isinstance(data, pd.DataFrame) else data
+        source = _as_file(data, Path(folder)) if isinstance(data, pd.DataFrame) else data
         labelled = label_texts(database, _ids(run), os.fspath(source), settings or {}, lambda *_: None, coarse=coarse)
         _warn(labelled.warnings)
         if isinstance(data, pd.DataFrame):
-            return data_frames.beside(data, labelled)
-        return data_frames.as_frame(labelled_table(labelled))
+            return _with_labels(data, labelled)
+        return _as_frame(labelled_table(labelled))
 
 
 @contextmanager
@@ -168,4 +173,46 @@ def _ids(given: Any) -> list[int]:
 
 def _warn(messages: Iterable[str]) -> None:
     for message in messages:
-        warnings.warn(message, stacklevel=3)
+        warnings.warn(str(message), stacklevel=3)
+
+
+def _as_frame(table: Table) -> pd.DataFrame:
+    table.check_fits_in_memory()
+    fields = table.fields
+    frame = pd.DataFrame(([plain_value(row.get(key)) for key in fields] for row in table.rows), columns=fields)
+    frame.attrs = {"title": table.title, "notes": [str(note) for note in table.notes]}
+    return frame
+
+
+def _as_file(frame: pd.DataFrame, folder: Path) -> Path:
+    """Write the frame as JSON Lines, so that it is read exactly as a file is. A named index counts as a column."""
+    if frame.empty or not frame.columns.is_unique:
+        raise InputError("The DataFrame needs a row for each document, and no two columns may have one name.")
+    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    rows = frame.reset_index(named) if named else frame
+    try:
+        content = rows.to_json(
+            orient="records", lines=True, double_precision=15, date_format="iso", default_handler=str
+        )
+    except (OverflowError, ValueError) as error:
+        raise InputError(f"The DataFrame holds a value that is not a text, a number or a list: {error}.") from None
+    path = folder / hashlib.sha256(content.encode()).hexdigest()[:24] / "DataFrame.jsonl"
+    with replacing(path) as unfinished:
+        unfinished.write_text(content, encoding="utf-8")
+    return path
+
+
+def _with_labels(frame: pd.DataFrame, labelled: Labelled) -> pd.DataFrame:
+    """Return the frame with its own index, order and columns, followed by the predictions."""
+    if len(labelled.rows) != len(frame):
+        raise InputError(
+            "These settings drop or add rows, so the labels cannot be added to your DataFrame. Label a file instead."
+        )
+    rows = {(row["language"], row["id"]): row for row in labelled_table(labelled).rows}
+    names = ["predicted", *(f"p_{label}" for label in labelled.labels), "predicted_labels"]
+    kept = frame.rename(columns={name: f"input_{name}" for name in names})
+    result = kept.assign(
+        **{name: pd.Series([plain_value(rows[key][name]) for key in labelled.rows]).array for name in names}
+    )
+    result.attrs["notes"] = [str(note) for note in labelled.scores]
+    return result

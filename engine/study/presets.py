@@ -1,4 +1,4 @@
-"""Named sets of settings. Whole studies are files; see examples/."""
+"""Defines the presets, which are named sets of settings. The papers' whole studies are files in examples/."""
 
 from typing import Any
 

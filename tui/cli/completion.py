@@ -1,4 +1,4 @@
-"""What the shell offers on tab. Typer keeps the candidates that start with what has been typed."""
+"""Lists what the shell offers when Tab is pressed. Typer keeps the candidates that start with what has been typed."""
 
 from collections.abc import Iterable
 
@@ -27,9 +27,9 @@ def arms(incomplete: str) -> list[str]:
 
 
 def settings() -> list[str]:
-    from framing.engine.study.settings import Settings
+    from framing.engine.study.settings import TYPED_SETTINGS
 
-    return sorted(Settings.model_fields)
+    return sorted(TYPED_SETTINGS)
 
 
 def tables() -> list[str]:
