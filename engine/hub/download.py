@@ -1,4 +1,4 @@
-"""Fetching a model at the revision that a study was planned with."""
+"""Downloads a model at the revision that its study was planned with, and reports the progress."""
 
 import io
 import json
@@ -11,59 +11,73 @@ from huggingface_hub.utils.tqdm import tqdm
 from framing.data.errors import InputError
 from framing.engine.hub.models import MODEL_FILES, OnProgress, cannot_download, hub_name, is_local, revision_of
 
+_LONGEST_SHOWN_NAME = 20  # A longer name would push the numbers after it off a line of 80 columns.
+
 
 def fetch(model: str, revision: str, progress: OnProgress) -> str:
-    """A folder that holds this revision of the model, or its Hub name where its safetensors lie on another branch."""
+    """Return what to give `from_pretrained` for this revision of the model, which `revision_of` has named.
+
+    That is a folder, unless the commit has no safetensors weights. Then it is the model's name, and transformers loads
+    the Hub's own conversion of the weights.
+    """
     if revision.startswith("sha256:"):
         if not is_local(model) or revision_of(model) != revision:
             raise InputError(f"The model in {model} has changed or gone since the launch. Put it back, or launch anew.")
         return str(Path(model).expanduser())
-    options: dict[str, Any] = {"revision": revision.rpartition("@")[2], "allow_patterns": MODEL_FILES}
-    options["ignore_patterns"] = ["*/*"]
-    model = hub_name(model)[0]
-    config = try_to_load_from_cache(model, "config.json", revision=options["revision"])
-    cached = Path(config).parent if isinstance(config, str) and _has_weights(Path(config).parent) else None
+
+    name, _ = hub_name(model)
+    commit = revision.rpartition("@")[2]
+    cached = _cached_snapshot(name, commit)
     if cached and (cached / "tokenizer.json").exists():
         return str(cached)
-    progress(f"downloading {_short(model)}", 0, 0)
+    progress(f"downloading {_shown_name(name)}", 0, 0)
+    bar = _reporting_bar(name, progress)
     try:
-        folder = Path(snapshot_download(model, tqdm_class=_reporting_bar(model, progress), **options))
-    except Exception as error:  # the client raises its own, its HTTP library's and the system's errors
-        if cached:  # a tokenizer of another form may be whole, and loading it says if it is not
+        folder = snapshot_download(
+            name, revision=commit, allow_patterns=MODEL_FILES, ignore_patterns=["*/*"], tqdm_class=bar
+        )
+    except Exception as error:  # The client raises its own errors, its HTTP library's and the system's.
+        if cached:  # The cache may hold a tokenizer in another form. If not, loading it will say so.
             return str(cached)
-        raise cannot_download(model, error) from None
-    if any(folder.glob("*.safetensors")):
+        raise cannot_download(name, error) from None
+    if any(Path(folder).glob("*.safetensors")):
         return str(folder)
-    _refuse_if_main_has_moved(model, options["revision"])
-    return model
+    _check_is_newest(name, commit)
+    return name
 
 
-def _has_weights(folder: Path) -> bool:
-    if not (index := folder / "model.safetensors.index.json").exists():
-        return (folder / "model.safetensors").exists()
-    return all((folder / shard).exists() for shard in json.loads(index.read_bytes())["weight_map"].values())
+def _cached_snapshot(name: str, commit: str) -> Path | None:
+    """Return the cache's folder for this commit, if it holds the configuration and all the weights."""
+    config = try_to_load_from_cache(name, "config.json", revision=commit)
+    if not isinstance(config, str):
+        return None
+    folder = Path(config).parent
+    index = folder / "model.safetensors.index.json"
+    weights = json.loads(index.read_bytes())["weight_map"].values() if index.exists() else ["model.safetensors"]
+    return folder if all((folder / file).exists() for file in weights) else None
 
 
-def _refuse_if_main_has_moved(model: str, commit: str) -> None:
-    """transformers finds the Hub's conversion to safetensors for the newest commit only, whatever the study's is."""
+def _check_is_newest(name: str, commit: str) -> None:
+    """Refuse an older commit, because transformers finds the Hub's conversion to safetensors for the newest only."""
     try:
-        newest = model_info(model).sha
+        newest = model_info(name).sha
     except Exception as error:
-        raise cannot_download(model, error) from None
+        raise cannot_download(name, error) from None
     if newest != commit:
         raise InputError(
-            f"{model} has no safetensors weights at commit {commit[:8]}, and has changed on the Hub since. "
+            f"{name} has no safetensors weights at commit {commit[:8]}, and has changed on the Hub since. "
             "Load the version that you want with transformers, call save_pretrained, and give that folder."
         )
 
 
-def _short(model: str) -> str:
-    """So that the numbers after it fit a line of 80 columns."""
-    name = model.rpartition("/")[2]
-    return name if len(name) <= 20 else "the model"
+def _shown_name(name: str) -> str:
+    without_owner = name.rpartition("/")[2]
+    return without_owner if len(without_owner) <= _LONGEST_SHOWN_NAME else "the model"
 
 
-def _reporting_bar(model: str, progress: OnProgress) -> type[tqdm]:
+def _reporting_bar(name: str, progress: OnProgress) -> type[tqdm]:
+    """Return a progress bar class for the Hub's client, which draws nothing and tells `progress` the megabytes."""
+
     class Bar(tqdm):
         def __init__(self, *args: Any, **options: Any) -> None:
             options.update(file=io.StringIO(), disable=False, name=None)
@@ -72,6 +86,6 @@ def _reporting_bar(model: str, progress: OnProgress) -> type[tqdm]:
         def update(self, n: float | None = 1) -> None:
             super().update(n)
             if self.unit == "B":
-                progress(f"downloading {_short(model)} (MB)", int(self.n / 1e6), int((self.total or 0) / 1e6))
+                progress(f"downloading {_shown_name(name)} (MB)", int(self.n / 1e6), int((self.total or 0) / 1e6))
 
     return Bar

@@ -1,4 +1,7 @@
-"""Finding a model and its revision, without loading it."""
+"""Finds a model's files and its revision, in a local folder or on the Hugging Face Hub, without loading the model.
+
+huggingface_hub is imported only where it is needed, because it is slow to import and a local model does not use it.
+"""
 
 import hashlib
 import json
@@ -11,12 +14,25 @@ from framing.data.errors import InputError
 from framing.data.progress_bars import lock_by_thread
 
 OnProgress = Callable[[str, int, int], None]
-"""Told a phase, and how much of it is done out of how much."""
+"""This is told a phase, how much of it is done, and its total. A total of 0 means that it is not known."""
 
 MODEL_FILES = ["*config.json", "model*.safetensors*", "*token*.json", "vocab.*", "merges.txt", "*.model", "*.spm"]
 _POSITIONS_START_AFTER_PADDING = {
-    *("camembert", "data2vec-text", "esm", "ibert", "layoutlmv3", "lilt", "longformer", "luke", "markuplm", "mpnet"),
-    *("roberta", "roberta-prelayernorm", "xlm-roberta", "xlm-roberta-xl", "xmod"),
+    "camembert",
+    "data2vec-text",
+    "esm",
+    "ibert",
+    "layoutlmv3",
+    "lilt",
+    "longformer",
+    "luke",
+    "markuplm",
+    "mpnet",
+    "roberta",
+    "roberta-prelayernorm",
+    "xlm-roberta",
+    "xlm-roberta-xl",
+    "xmod",
 }
 
 
@@ -25,7 +41,7 @@ def is_local(model: str) -> bool:
 
 
 def hub_name(model: str) -> tuple[str, str | None]:
-    """Of `name` or `name@revision`: a branch, a tag or a commit."""
+    """Split `name@revision` into its two parts. The revision is a branch, a tag or a commit, and may be absent."""
     name, _, revision = model.partition("@")
     return name, revision or None
 
@@ -35,10 +51,14 @@ def local_files(model: str) -> list[Path]:
 
 
 def revision_of(model: str) -> str:
-    """A folder's content hash, or the Hub commit in the cache. The Hub is asked only for a model not yet cached."""
-    config = _config_path(model)
+    """Name the model's exact version: `sha256:HASH` for a folder, or `name@commit` for a model on the Hub.
+
+    The Hub is asked only if the model is not yet in the cache.
+    """
+    config = model_file(model, "config.json")
     if not is_local(model):
-        return f"{hub_name(model)[0]}@{config.parent.name}"
+        name, _ = hub_name(model)
+        return f"{name}@{config.parent.name}"  # The cache names each snapshot's folder after its commit.
     files = local_files(model)
     if not any(path.suffix == ".safetensors" for path in files):
         raise InputError(
@@ -50,7 +70,7 @@ def revision_of(model: str) -> str:
 
 
 def config_of(model: str) -> dict[str, Any]:
-    path = _config_path(model)
+    path = model_file(model, "config.json")
     try:
         return dict(json.loads(path.read_bytes()))
     except (ValueError, TypeError) as error:
@@ -58,21 +78,20 @@ def config_of(model: str) -> dict[str, Any]:
 
 
 def length_limit(config: Mapping[str, Any], max_length: int) -> int:
-    """XLM-R and its kin take two tokens fewer than they have positions. XLNet states -1, for no limit."""
-    if (positions := int(config.get("max_position_embeddings") or 0)) <= 0:
+    """Return the most tokens that are read at once: `max_length`, or the model's own limit if that is lower."""
+    positions = int(config.get("max_position_embeddings") or 0)
+    if positions <= 0:  # XLNet states -1, because it has no limit.
         return max_length
     if config.get("model_type") in _POSITIONS_START_AFTER_PADDING:
         positions -= config.get("pad_token_id", 1) + 1
     return min(max_length, positions)
 
 
-def _config_path(model: str) -> Path:
-    return model_file(model, "config.json")
-
-
 def model_file(model: str, name: str) -> Path:
+    """Return the path of one of the model's files, and download that file if it is not in the cache."""
     if is_local(model):
-        if not (path := Path(model).expanduser() / name).is_file():
+        path = Path(model).expanduser() / name
+        if not path.is_file():
             raise InputError(f"{model} holds no {name}. Give a folder written by save_pretrained.")
         return path
     if model.startswith(("/", ".", "~")):
@@ -80,15 +99,16 @@ def model_file(model: str, name: str) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     lock_by_thread()
+    repository, revision = hub_name(model)
     try:
-        repository, revision = hub_name(model)
         cached = try_to_load_from_cache(repository, name, revision=revision)
         return Path(cached if isinstance(cached, str) else hf_hub_download(repository, name, revision=revision))
-    except Exception as error:  # the client raises its own, its HTTP library's and the system's errors
+    except Exception as error:  # The client raises its own errors, its HTTP library's and the system's.
         raise cannot_download(model, error) from None
 
 
 def cannot_download(model: str, error: Exception) -> InputError:
+    """Turn an error of the Hub's client into a message that says what to do."""
     from huggingface_hub.errors import GatedRepoError, RevisionNotFoundError
 
     name, revision = hub_name(model)
@@ -99,7 +119,7 @@ def cannot_download(model: str, error: Exception) -> InputError:
             return InputError(
                 f"{name} has no revision {revision}. After the @, give a branch, a tag or a whole commit."
             )
-    cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
+    cause = str(error).strip().partition("\n")[0] or type(error).__name__
     return InputError(
         f"The model {model} is no local folder and cannot be downloaded ({cause}). "
         "Check its name and the network, or give a folder that holds it."
@@ -108,5 +128,6 @@ def cannot_download(model: str, error: Exception) -> InputError:
 
 @lru_cache(maxsize=64)
 def _file_hash(path: Path, modified: int, size: int) -> str:
+    """Hash a file. Its time and size are arguments only so that a changed file is not answered from the cache."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
