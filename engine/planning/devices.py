@@ -306,7 +306,7 @@ def check_cluster(settings: Settings) -> None:
         host_and_port(settings.cluster)
     if settings.device not in ("auto", "cuda", "cpu"):
         raise InputError(
-            f"On a cluster Ray chooses the devices, so device cannot be {settings.device}. It can be auto, cuda or cpu.",
+            f"On a cluster Ray chooses the devices, so device must be auto, cuda or cpu, not {settings.device}.",
             SetSettings({"device": "auto"}),
         )
     if importlib.util.find_spec("ray") is None:

@@ -270,10 +270,11 @@ def _result(position: Position, config: LoopConfig, work: _Work) -> StageResult:
         best_epoch=position.best_epoch if config.restore_best else position.epochs,
         examples=position.epochs * work.job.stage.size,
         hit_cap=position.epochs == config.max_epochs and position.stale_epochs < config.patience,
-        seconds=position.seconds,
+        seconds=position.preparation_seconds + position.seconds,
         host=socket.gethostname(),
         environment=work.runtime.environment(),
         conditions=tuple(position.conditions or [work.runtime.conditions(0)]),
+        preparation_seconds=position.preparation_seconds,
     )
 
 

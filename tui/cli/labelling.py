@@ -1,4 +1,7 @@
-"""predict, export, fuse and mistakes: using finished runs."""
+"""The commands that use finished runs: predict, export, fuse and mistakes.
+
+Each imports its service only when it is called, so that `--help` and the other commands start quickly.
+"""
 
 from functools import partial
 from pathlib import Path
@@ -27,32 +30,38 @@ commands = typer.Typer()
 def predict(
     context: typer.Context,
     run_ids: RunsArgument,
-    data: Annotated[str, typer.Option(metavar="SOURCE", help="The texts to label: a file, a folder or hf:NAME.")],
+    data: Annotated[str, typer.Option(metavar="SOURCE", help="Read the texts from a file, a folder or hf:NAME.")],
     form: Annotated[
         str | None,
         typer.Option(
             "--format",
             metavar="FORMAT",
-            help="csv, jsonl, semeval or exist. Default: csv, or jsonl where -o ends so.",
+            help="Write csv, jsonl, semeval or exist. The default is csv, or jsonl if -o ends in .jsonl.",
             autocompletion=completion.submission_formats,
         ),
     ] = None,
     output: OutputOption = None,
     split: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Only train, dev or test. Default: all; for a submission, test.")
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="Label only the split train, dev or test. By default a submission covers test, and other formats all.",
+        ),
     ] = None,
     coarse: Annotated[bool, typer.Option("--coarse", help="Give the labels of the run's coarse_labels.")] = False,
     assignments: SetOption = None,
     db: DatabaseOption = None,
 ) -> None:
-    """Label new texts with a run. Its cleaning, translation and threshold apply, and several runs are fused."""
+    """Label new texts with a run. They get its translation, cleaning and threshold. Several runs are fused."""
     from framing.engine.results.formats.submissions import FORMATS, SUBMISSIONS
     from framing.engine.services import predict
     from framing.engine.services.outputs import check_output
     from framing.engine.services.settings import parse_assignments
     from framing.tui.cli.waiting import ProgressLine
 
-    if (form := form or ("jsonl" if output and output.suffix.lower() == ".jsonl" else "csv")) not in FORMATS:
+    if not form:
+        form = "jsonl" if output and output.suffix.lower() == ".jsonl" else "csv"
+    if form not in FORMATS:
         raise InputError(f"Unknown format {form!r}. Choose from {', '.join(FORMATS)}.")
     if output and not output.absolute().parent.is_dir():
         raise InputError(f"{output} cannot be written: its folder does not exist.")
@@ -75,16 +84,19 @@ def predict(
     for score in labelled.scores:
         say(score)
     if output:
-        say(f"Wrote {', '.join(map(str, predict.write_labelled(labelled, form, output, check)))}.")
-        return
-    show_file([predict.labelled_text(labelled, form)])
+        written = predict.write_labelled(labelled, form, output, check)
+        say(f"Wrote {', '.join(str(path) for path in written)}.")
+    else:
+        show_file([predict.labelled_text(labelled, form)])
 
 
 @commands.command()
 def export(
     context: typer.Context,
-    run_id: Annotated[int, typer.Argument(metavar="RUN", help="Its id, as `framing-tui runs` lists it.")],
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="FOLDER", help="A new or empty folder.")],
+    run_id: Annotated[int, typer.Argument(metavar="RUN", help="The run's id, as `framing-tui runs` lists it.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FOLDER", help="Write into this new or empty folder.")
+    ],
     db: DatabaseOption = None,
 ) -> None:
     """Save a run as a standard Hugging Face folder. Its model card has a snippet that predicts as the run does."""
@@ -102,10 +114,10 @@ def export(
 def fuse(
     context: typer.Context,
     run_ids: RunsArgument,
-    name: Annotated[str, typer.Option(metavar="TEXT", help="The new run's name.")] = "",
+    name: Annotated[str, typer.Option(metavar="TEXT", help="Give the new run this name.")] = "",
     db: DatabaseOption = None,
 ) -> None:
-    """Add the late fusion of finished runs as a run. Its id is printed."""
+    """Add a run that averages the probabilities of finished runs (a late fusion), and print its id."""
     from framing.engine.services import fusion
 
     show(str(fusion.fuse(open_database(context, db), run_ids, name)))
@@ -115,17 +127,21 @@ def fuse(
 def mistakes(
     context: typer.Context,
     run_ids: RunsArgument,
-    split: Annotated[str, typer.Option(metavar="NAME", help="test, validation or train.")] = "test",
-    coarse: Annotated[bool, typer.Option("--coarse", help="By the labels of the run's coarse_labels.")] = False,
-    search: Annotated[str, typer.Option(metavar="WORDS", help="Only those whose id or text holds them all.")] = "",
-    gold: Annotated[str, typer.Option(metavar="LABEL", help="Only those with this gold label.")] = "",
-    predicted: Annotated[str, typer.Option(metavar="LABEL", help="Only those with this predicted label.")] = "",
-    by_confidence: Annotated[bool, typer.Option("--by-confidence", help="The most confident first.")] = False,
+    split: Annotated[str, typer.Option(metavar="NAME", help="Look at the split test, validation or train.")] = "test",
+    coarse: Annotated[bool, typer.Option("--coarse", help="Judge by the run's coarse_labels.")] = False,
+    search: Annotated[
+        str, typer.Option(metavar="WORDS", help="Keep documents whose id or text has all these words.")
+    ] = "",
+    gold: Annotated[str, typer.Option(metavar="LABEL", help="Keep documents with this gold label.")] = "",
+    predicted: Annotated[str, typer.Option(metavar="LABEL", help="Keep documents with this predicted label.")] = "",
+    by_confidence: Annotated[
+        bool, typer.Option("--by-confidence", help="List the most confident mistakes first.")
+    ] = False,
     form: TableFormatOption = None,
     output: OutputOption = None,
     db: DatabaseOption = None,
 ) -> None:
-    """List the documents that a run got wrong. With two runs, those that the second fixed and broke."""
+    """List the documents that a run got wrong. Given two runs, list those that the second fixed and broke."""
     from framing.engine.services import mistakes as service
 
     database, form = open_database(context, db), table_format(form, output)

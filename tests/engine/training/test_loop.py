@@ -1,11 +1,17 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from sklearn.metrics import f1_score, log_loss
 
+from framing.engine.jobs import messages
 from framing.engine.jobs.messages import CheckpointSaved, Epochs
 from framing.engine.store import contents, queue, reads
 from framing.engine.store.database import Database
 from framing.engine.study.partition import partition
+from framing.engine.training import loop, stage_runner
+from framing.engine.training.models.packed_classifier import PackedClassifier
+from tests.support import tiny
 from tests.support.engine import drain, outcome, tiny_study, train
 
 OVERFITS = {"learning_rate": 0.02, "max_epochs": 40, "patience": 3}
@@ -131,3 +137,37 @@ def test_a_diverged_stage_fails_visibly_and_spares_the_next(db, tmp_path, tiny_m
     assert outcome(db, tame) == outcome(
         calm_db, train(calm_db, tiny_study(single_label_file, tiny_model, arms="ordered"))[0]
     )
+
+
+@pytest.mark.parametrize("stops", [False, True])
+def test_preparation_is_reported_and_counted_apart_from_the_pace(stops, db, tiny_model, single_label_file, monkeypatch):
+    """The clock moves by 100 seconds for each micro-batch of the frozen layers, and otherwise stands still."""
+    clock, seen = [0.0], []
+    embed = PackedClassifier._embed
+
+    def slow_embed(classifier, rows):
+        clock[0] += 100
+        return embed(classifier, rows)
+
+    def watch(job, events):
+        if not any(events is earlier for earlier in seen):
+            seen.append(events)
+        return stops and len(seen) == 1 and any(getattr(event, "records", None) for event in events)
+
+    monkeypatch.setattr(PackedClassifier, "_embed", slow_embed)
+    for module in (messages, loop, stage_runner):
+        monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    study = tiny_study(
+        single_label_file, tiny_model, settings={"trainable_layers": 1}, orders=["en,fr"], arms="ordered"
+    )
+    [run] = train(db, study, watch)
+
+    first, second = reads.paths(db, [run.id])[run.id]
+    assert len(seen) == 2 + stops
+    assert first.seconds == first.preparation_seconds == clock[0] > 0
+    assert second.seconds == second.preparation_seconds == 0
+    reports = [event for event in seen[0] if getattr(event, "phase", "") == "running the frozen layers"]
+    assert [report.done for report in reports] == sorted({report.done for report in reports})
+    assert {report.total for report in reports} == {len(tiny.invent_rows())}
+    assert reports[0].preparation_left is None
+    assert 0 < reports[-1].preparation_left < reports[1].preparation_left
