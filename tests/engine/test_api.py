@@ -59,8 +59,8 @@ def test_labels_with_commas_are_unambiguous(db):
     [
         (lambda db: api.table("verdikt", db=db), "Did you mean verdict"),
         (lambda db: api.figure("verdict", db=db), "holds no study"),
-        (lambda db: api.runs(study="one", db=db), "is no id"),
-        (lambda db: api.table("compare", study=[], db=db), "is no id"),
+        (lambda db: api.runs(study="one", db=db), "is not an id"),
+        (lambda db: api.table("compare", study=[], db=db), "is not an id"),
         (lambda db: api.table("versus", a=1, b=2, db=db), "take words"),
         (lambda db: api.runs(db=db.with_name("typo.db")), "no database"),
         (lambda db: api.predict(7, "demo", db=db), "no run 7"),
