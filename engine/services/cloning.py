@@ -1,38 +1,114 @@
-"""Turning a stored study or run back into a study that can be edited and launched."""
+"""Turns a stored study or run back into a study that can be edited, and names the edited study by what differs."""
+
+from pathlib import PurePath
+from typing import Any
 
 from framing.data.errors import InputError
+from framing.data.order_text import join_values, values_in
 from framing.data.overlap import as_in_the_source, leak_into_training
 from framing.data.parallel import find_parallel
+from framing.engine.planning.planner import default_name
+from framing.engine.services.settings import sweep_line
 from framing.engine.store import contents, reads
 from framing.engine.store.database import Database
-from framing.engine.store.records import StudyRecord
-from framing.engine.study.arms import ARMS, BY_ORDER, FUSION
+from framing.engine.store.records import RunRecord, StudyRecord
+from framing.engine.study.arms import ARMS, BY_ORDER, DEFAULT_ARMS, FUSION
 from framing.engine.study.definition import Study
+from framing.engine.study.plan import Plan
+from framing.engine.study.presets import preset_values
+from framing.engine.study.settings import PATH_SETTINGS, TYPED_SETTINGS, Operation, as_typed, make_settings
+
+_PLUS = " + "
+"""Stands between a study's name and what its clone changes."""
+_MOST_NAMED_CHANGES = 3
 
 
 def as_study(db: Database, study_id: int, run_id: int | None) -> Study:
-    """A study's definition; or the least study that holds this run and its baseline, with the seeds up to the run's."""
+    """Return a study that repeats a stored study, or just one of its runs.
+
+    It bears the original's name. If it is then changed, `distinct_name` adds the changes to that name at launch.
+    """
     record = reads.study(db, study_id)
-    whole = stored_study(db, record).model_copy(update={"name": ""})
+    whole = stored_study(db, record).model_copy(update={"name": _original_name(db, record.name)})
     if run_id is None:
         return whole
     [run] = reads.runs_by_id(db, [run_id])
+    return _study_of_one_run(db, whole, record.preset, run)
+
+
+def stored_study(db: Database, record: StudyRecord) -> Study:
+    """Return a stored study's definition, with only the settings that users can type."""
+    study = contents.definition(db, record)
+    systems = [system.model_copy(update={"settings": _typed_only(system.settings)}) for system in study.systems]
+    return study.model_copy(update={"settings": _typed_only(study.settings), "systems": tuple(systems)})
+
+
+def as_it_was_trained(db: Database, record: StudyRecord) -> Study:
+    """Return the study that trains on the same rows as a stored one.
+
+    If that study trained on copies or translations of its test documents, this one turns off the guards against it.
+    """
+    setups = contents.setups(db, (run.setup for run in reads.runs(db, record.id)))
+    unchecked_corpora = {setup.corpus for setup in setups.values() if not setup.checked_for_leaks}
+    guards_off = {}
+    for key in unchecked_corpora:
+        corpus = contents.corpus(db, key)
+        if leak_into_training(corpus, corpus.training_languages, may_be_parallel=False).leaked:
+            guards_off["overlap"] = "keep"
+        parallel = find_parallel(as_in_the_source(corpus))
+        if not corpus.has_groups and (parallel.methods or parallel.unmatched["train"]):
+            guards_off["group_column"] = "none"
+    study = stored_study(db, record)
+    return study.model_copy(update={"settings": study.settings | guards_off})
+
+
+def distinct_name(db: Database, plan: Plan) -> str:
+    """Return the name under which a plan is stored.
+
+    If an earlier study has the plan's name, what differs from that study is added, as in "pilot + replay=0.3".
+    """
+    study = plan.study
+    namesakes = [record for record in reads.studies(db) if record.name == study.name]
+    if not namesakes:
+        return study.name
+    record = min(namesakes, key=lambda namesake: namesake.id)
+    try:
+        original = stored_study(db, record)
+    except InputError:  # A newer version of the tool wrote it, so the two cannot be compared.
+        return study.name
+
+    name = study.name
+    changes = _changed_subject(db, record, original, plan)
+    if changes and _is_named_by_default(name, original):
+        name, changes = default_name(plan), []
+    changes += _changed_settings(original, study) + _changed_design(original, study)
+    if not changes:
+        return name
+    if len(changes) > _MOST_NAMED_CHANGES + 1:
+        changes[_MOST_NAMED_CHANGES:] = [f"and {len(changes) - _MOST_NAMED_CHANGES} more"]
+    return name + _PLUS + " ".join(changes)
+
+
+def _study_of_one_run(db: Database, whole: Study, preset: str, run: RunRecord) -> Study:
+    """Return the smallest study that holds this run and its baseline, with the seeds up to the run's own."""
     if run.arm == FUSION:
         raise InputError(f"Run {run.id} is a fusion, which trains nothing. Clone its study, or a run that it fuses.")
-    system = next(system for system in whole.resolved_systems(record.preset) if system.name == run.system)
-    order = run.order if set(run.order) == set(run.languages) else run.languages
-    has_baseline = run.arm in (*BY_ORDER, "shuffled-then-target")
-    settings, first = dict(system.settings), reads.paths(db, [run.id])[run.id][0].step
+    system = next(system for system in whole.resolved_systems(preset) if system.name == run.system)
     stored = contents.setup_of(db, run).settings
-    settings |= stored.model_dump(mode="json", include=set(whole.sweep))
-    if ARMS[run.arm].adjust:  # alone in a study, such an arm would take `model` for its own
+    settings = system.settings | stored.model_dump(mode="json", include=set(whole.sweep))
+    first_step = reads.paths(db, [run.id])[run.id][0].step
+    if ARMS[run.arm].adjust:  # Alone in a study, an English arm would take `model` as its English model.
         settings["english_model"] = stored.english_model
-    elif first.kind == "mlm" and first.languages != run.languages:
-        settings["mlm_languages"] = list(first.languages)
+    elif first_step.kind == "mlm" and first_step.languages != run.languages:
+        settings["mlm_languages"] = list(first_step.languages)
+
+    has_whole_order = set(values_in(run.order)) == set(run.languages)
+    has_baseline = run.arm in (*BY_ORDER, "shuffled-then-target")
     return Study(
+        name=whole.name,
         data=whole.data,
         preset=system.preset,
-        orders=(",".join(order),),
+        orders=(",".join(run.order) if has_whole_order else join_values(run.languages),),
         arms=("shuffled", run.arm) if has_baseline else (run.arm,),
         seeds=run.seed + 1 - whole.first_seed,
         first_seed=whole.first_seed,
@@ -40,24 +116,67 @@ def as_study(db: Database, study_id: int, run_id: int | None) -> Study:
     )
 
 
-def stored_study(db: Database, record: StudyRecord) -> Study:
-    """Its definition, with what it takes to get its splits where the first release parted the copies of a text."""
-    study, setups = contents.definition(db, record), contents.setups(db, (r.setup for r in reads.runs(db, record.id)))
-    for key in {setup.corpus for setup in setups.values() if setup.settings.copies == "auto"}:
-        if contents.corpus(db, key).copies_to_split:
-            return study.model_copy(update={"settings": study.settings | {"copies": "apart"}})
-    return study
+def _typed_only(settings: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if name in TYPED_SETTINGS}
 
 
-def as_it_was_trained(db: Database, record: StudyRecord) -> Study:
-    """Return the study that repeats it exactly. An earlier release's may need settings that turn today's guards off."""
-    study, setups = stored_study(db, record), contents.setups(db, (run.setup for run in reads.runs(db, record.id)))
-    guards = {}
-    for setup in {setup.corpus: setup for setup in setups.values() if not setup.checked_for_leaks}.values():
-        corpus = contents.corpus(db, setup.corpus)
-        if leak_into_training(corpus, corpus.training_languages, may_be_parallel=False).leaked:
-            guards["overlap"] = "keep"
-        parallel = find_parallel(as_in_the_source(corpus))
-        if not corpus.has_groups and (parallel.methods or parallel.unmatched["train"]):
-            guards["group_column"] = "none"
-    return study.model_copy(update={"settings": study.settings | guards})
+def _original_name(db: Database, name: str) -> str:
+    """A clone of "pilot + replay=0.3" is named after "pilot", so that the changes do not pile up in its name."""
+    original, plus, changes = name.rpartition(_PLUS)
+    if plus and "=" in changes and any(record.name == original for record in reads.studies(db)):
+        return original
+    return name
+
+
+def _is_named_by_default(name: str, study: Study) -> bool:
+    """Return whether this is the name that the planner makes from a study's corpus and orders."""
+    ending = " ".join(study.orders) or ", ".join(study.arms or DEFAULT_ARMS)
+    return name.endswith(f": {ending}")
+
+
+def _changed_subject(db: Database, record: StudyRecord, original: Study, plan: Plan) -> list[str]:
+    """List the changes of corpus and of orders."""
+    changes = []
+    if plan.study.data != original.data:
+        changes.append(f"data={PurePath(plan.study.data).name}")
+    if plan.study.orders != original.orders:
+        # A study that states no order takes the corpus's, which its clone in the Design pane then spells out.
+        stored_orders = {run.order for run in reads.runs(db, record.id)}
+        if original.orders or stored_orders != {run.order for run in plan.runs}:
+            changes.append(f"order={' '.join(plan.study.orders) or 'default'}")
+    return changes
+
+
+def _changed_settings(original: Study, study: Study) -> list[str]:
+    """List the changes of preset and of settings. Operational settings change no result, and are left out."""
+    changes = []
+    if study.preset != original.preset:
+        changes.append(f"preset={study.preset}")
+    inherited = preset_values(study.preset)
+    stated = {**original.settings, **study.settings}
+    try:
+        before = make_settings(inherited, original.settings).model_dump(mode="json")
+        after = make_settings(inherited, study.settings).model_dump(mode="json")
+    except InputError:  # The settings are valid only with their own preset or systems, so compare them as stated.
+        before, after = original.settings, study.settings
+    for name in stated:
+        if name not in Operation.model_fields and before.get(name) != after.get(name):
+            value = as_typed(after.get(name, "default"))
+            changes.append(f"{name}={PurePath(value).name if name in PATH_SETTINGS else value}")
+    return changes
+
+
+def _changed_design(original: Study, study: Study) -> list[str]:
+    """List the changes of sweep, arms, systems and seeds."""
+    changes = []
+    if sweep_line(study.sweep) != sweep_line(original.sweep):
+        changes.append(sweep_line(study.sweep) or "sweep=none")
+    if set(study.arms or DEFAULT_ARMS) != set(original.arms or DEFAULT_ARMS):
+        changes.append(f"arms={','.join(study.arms or DEFAULT_ARMS)}")
+    if (study.systems, study.fusions) != (original.systems, original.fusions):
+        changes.append(f"systems={','.join(system.name for system in study.systems) or 'none'}")
+    if study.typed_seeds != original.typed_seeds:
+        changes.append(f"seeds={study.typed_seeds}")
+    if study.first_seed != original.first_seed:
+        changes.append(f"first_seed={study.first_seed}")
+    return changes

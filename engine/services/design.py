@@ -1,90 +1,134 @@
-"""Planning a study, and saying what it will cost. The heavy imports wait here until after the first paint."""
+"""Plans a study, says what it will cost, and launches it. The Design pane, `run` and the Python API all use this.
+
+The planner and the readers take a while to import. Each function imports them itself, so that the Design pane is drawn
+before they have loaded.
+"""
 
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from framing.data.errors import AmbiguousColumn, InputError, NeedsConsent
 from framing.data.languages import language_name
+from framing.data.notes import Note, SetSettings, as_note
 from framing.data.options import ReadOptions
 from framing.engine.store import reads
 from framing.engine.store.database import Database
 from framing.engine.study.definition import Study
-from framing.engine.study.settings import Settings
+from framing.engine.study.settings import Settings, make_settings
 
 if TYPE_CHECKING:
     from framing.engine.planning.forecast import Forecast
     from framing.engine.planning.placement import Placement
     from framing.engine.study.plan import Plan
 
-CHOICES = [name for name in ReadOptions.model_fields if name.endswith(("_column", "subsets"))]
-_MOST_RUNS = 200
+COLUMN_CHOICES = [
+    name for name in ReadOptions.model_fields if name.endswith(("_column", "subsets")) and name != "order_column"
+]
+"""The settings that a reader may ask about, when it cannot tell which column or subset is meant."""
+
+_MOST_LISTED_RUNS = 200
+_LEAST_NOTED_CUT_SHARE = 0.005
 
 
 class Language(NamedTuple):
+    """One of the things that can be ordered: a language, or a value of the column `order_column`."""
+
     code: str
     name: str
+    """The language's name in English. It is empty for a column's value."""
     documents: int
-    """Training documents, or test documents where it cannot train."""
+    """The number of training documents, or of test documents if it cannot train."""
     trains: bool
 
 
 class Contents(NamedTuple):
+    """What the Design pane shows of a corpus."""
+
     languages: list[Language]
+    unit: str
+    """What is ordered: "language", or the name of a column."""
     summary: str
-    notice: str
+    notices: tuple[str, ...]
+
+
+class StagePreview(NamedTuple):
+    label: str
+    language: str
+    """The language that it trains on. It is empty if the stage has several, or does not fine-tune."""
+    trained: bool
 
 
 class RunPreview(NamedTuple):
     title: str
     seed: int
-    stages: tuple[tuple[str, bool], ...]
-    """Each stage's label, and whether it has been trained."""
+    stages: tuple[StagePreview, ...]
 
 
 class Preview(NamedTuple):
     forecast: "Forecast"
     warnings: tuple[str, ...]
     runs: tuple[RunPreview, ...]
-    """The first of them."""
+    """The study's runs. Of a large study, only the first are listed."""
+
+
+class Outlook(NamedTuple):
+    """Everything that the Design pane shows of a study before its launch."""
+
+    plan: "Plan"
+    preview: Preview
+    name: str
 
 
 class ModelUse(NamedTuple):
-    """Of a study with several systems, the largest of each."""
+    """How a study uses its model. If it has several systems, each figure is the largest of theirs."""
 
     trained_parameters: int
     cut_share: float | None
+    """The share of the texts that are longer than the model reads, or None if it could not be measured."""
 
     @property
-    def cut_notes(self) -> tuple[str, ...]:
-        advice = "To read more of them, use --set long_texts=windows, or raise max_length or max_windows."
-        return (f"{self.cut_share:.0%} of the texts are cut. {advice}",) if (self.cut_share or 0) >= 0.005 else ()
+    def cut_notes(self) -> tuple[Note, ...]:
+        if self.cut_share is None or self.cut_share < _LEAST_NOTED_CUT_SHARE:
+            return ()
+        text = f"{self.cut_share:.0%} of the texts are cut. A higher max_length or max_windows reads more of them."
+        return (Note("caveat", text, SetSettings({"long_texts": "windows"}, purpose="To read them in windows")),)
 
 
 def read_contents(source: str, reading: dict[str, str]) -> Contents:
     from framing.data.cache import recall_corpus
-    from framing.engine.study.settings import make_settings
 
     corpus = recall_corpus(source, make_settings(reading).reading)
-    labelled = Counter((d.language, d.split) for d in corpus.documents if d.labels is not None)
-    languages = [
-        Language(code, language_name(corpus.variety(code)), size, trains)
-        for code in corpus.languages
-        for trains in [code in corpus.training_languages]
-        if (size := labelled[code, "train" if trains else corpus.scored_split])
-    ]
+    labelled = Counter(
+        (document.language, document.split) for document in corpus.documents if document.labels is not None
+    )
+    languages = []
+    for code in corpus.languages:
+        trains = code in corpus.training_languages
+        documents = labelled[code, "train" if trains else corpus.scored_split]
+        name = "" if corpus.order_column else language_name(corpus.variety(code))
+        if documents:
+            languages.append(Language(code, name, documents, trains))
+
+    notices = [corpus.notice] if corpus.notice else []
+    if corpus.parallel:
+        notices.append(f"Translations were found, matched {corpus.parallel}. They stay on one side of every split.")
     kind = "labels" if corpus.task == "multi-label" else "classes"
-    return Contents(languages, f"{len(corpus.labels)} {kind}", corpus.notice)
+    return Contents(languages, corpus.unit, f"{len(corpus.labels)} {kind}", tuple(notices))
 
 
 def settled_doubts(source: str, reading: dict[str, str]) -> list[AmbiguousColumn]:
-    """The questions that these settings have answered."""
+    """Return the reader's questions that these settings have answered, so that they can be asked again."""
     doubts = []
-    for name in (name for name in CHOICES if reading[name]):
+    for name in COLUMN_CHOICES:
+        if not reading[name]:
+            continue
         try:
             read_contents(source, reading | {name: ""})
         except InputError as error:
-            doubts += [error] if isinstance(error, AmbiguousColumn) and error.setting == name else []
+            if isinstance(error, AmbiguousColumn) and error.setting == name:
+                doubts.append(error)
     return doubts
 
 
@@ -101,26 +145,34 @@ def make_plan(study: Study) -> "Plan":
 
 
 def plan_with_model_use(study: Study) -> tuple["Plan", ModelUse]:
-    """The tokenizer of its first model loads while the corpus is read."""
+    """Plan a study for a dry run. The tokenizer of its first model loads while the corpus is read."""
     from framing.engine.hub.token_counts import loading_ahead
     from framing.engine.planning.planner import default_preset, with_models_anchored
 
-    first, *_ = study.resolved_systems(default_preset(study.data))
+    first = study.resolved_systems(default_preset(study.data))[0]
     with first.named_in_errors():
         settings = with_models_anchored(first.resolved_settings(), Path.cwd())
     with loading_ahead(settings.model):
-        return (plan := make_plan(study)), model_use(plan)
+        plan = make_plan(study)
+        return plan, model_use(plan)
 
 
-def look_ahead(db: Database, study: Study) -> tuple["Plan", Preview]:
-    plan = make_plan(study)
-    return plan, whole_preview(db, plan)
+def look_ahead(db: Database, study: Study) -> Outlook:
+    return outlook_of(db, make_plan(study))
 
 
-def whole_preview(db: Database, plan: "Plan") -> Preview:
-    """It may have to fetch the tokenizer, and count tokens."""
+def outlook_of(db: Database, plan: "Plan") -> Outlook:
+    """This counts the texts' tokens, for which it may have to download the tokenizer."""
     preview = preview_of(db, plan)
-    return preview._replace(warnings=(*preview.warnings, *model_use(plan).cut_notes))
+    warnings = (*preview.warnings, *model_use(plan).cut_notes)
+    return Outlook(plan, preview._replace(warnings=warnings), study_name(db, plan))
+
+
+def study_name(db: Database, plan: "Plan") -> str:
+    """Return the name that `launch` will give the study."""
+    from framing.engine.services.cloning import distinct_name
+
+    return distinct_name(db, plan)
 
 
 def model_use(plan: "Plan") -> ModelUse:
@@ -128,8 +180,9 @@ def model_use(plan: "Plan") -> ModelUse:
     from framing.engine.planning.placement import trained_parameters
 
     setups = {run.setup.recipe: run.setup for run in plan.runs}.values()
-    shares = [share for s in setups if (share := cut_share(plan.corpora[s.corpus], s.settings)) is not None]
-    return ModelUse(max(trained_parameters(setup.settings) for setup in setups), max(shares, default=None))
+    shares = [cut_share(plan.corpora[setup.corpus], setup.settings) for setup in setups]
+    measured = [share for share in shares if share is not None]
+    return ModelUse(max(trained_parameters(setup.settings) for setup in setups), max(measured, default=None))
 
 
 def preview_of(db: Database, plan: "Plan") -> Preview:
@@ -137,38 +190,56 @@ def preview_of(db: Database, plan: "Plan") -> Preview:
     from framing.engine.planning.placement import in_one_precision
 
     plan = in_one_precision(db, plan)
-    first = plan.runs[:_MOST_RUNS]
-    stored = reads.stages(db, {stage.key for run in first for stage in run.path})
-    trained = {key for key, stage in stored.items() if stage.finished}
-    runs = tuple(
-        RunPreview(
-            f"{run.system} {run.arm}".strip() if run.path else run.name,
-            run.setup.seed,
-            tuple((stage.step.label, stage.key in trained) for stage in run.path),
-        )
-        for run in first
-    )
     cost = forecast(db, plan)
-    devices = [text for placement in _placements(plan, cost) for text in placement.warnings]
-    return Preview(cost, (*devices, *plan.warnings), runs)
-
-
-def _placements(plan: "Plan", cost: "Forecast") -> list["Placement"]:
-    from framing.engine.planning.placement import expected_placement
-
-    by_workers: dict[object, dict[str, Settings]] = {}
-    for run in plan.runs if cost.stages_to_train + cost.stages_to_rebuild else ():
-        settings = run.setup.settings
-        by_workers.setdefault((settings.device, settings.cluster), {})[run.setup.recipe] = settings
-    return [expected_placement(list(systems.values())) for systems in by_workers.values()]
+    about_devices = [warning for placement in _placements(plan, cost) for warning in placement.warnings]
+    return Preview(cost, (*about_devices, *plan.warnings), _first_runs(db, plan))
 
 
 def launch(db: Database, plan: "Plan", *, agreed: bool) -> int:
-    """Unless `agreed`, raises NeedsConsent where a card is there and torch cannot use it."""
+    """Queue the study and return its id. Unless `agreed`, raise NeedsConsent if torch cannot use a GPU that is there."""
     from framing.engine.planning.forecast import forecast
     from framing.engine.services import control
 
-    for placement in () if agreed else _placements(plan, forecast(db, plan)):
-        if placement.no_usable_card:
-            raise NeedsConsent(placement.warnings[0])
-    return control.launch(db, plan)
+    if not agreed:
+        for placement in _placements(plan, forecast(db, plan)):
+            if placement.no_usable_card:
+                reason = as_note(placement.warnings[0])
+                raise NeedsConsent(reason.text, *reason.fixes)
+    named = plan.study.model_copy(update={"name": study_name(db, plan)})
+    return control.launch(db, replace(plan, study=named))
+
+
+def tell_when_finished(db: Database, study_id: int, command: str | None) -> None:
+    """Have the user's command, or else $FRAMING_ON_FINISH, run when the study ends."""
+    from framing.engine.services.on_finish import run_when_finished
+
+    run_when_finished(db, study_id, command)
+
+
+def _first_runs(db: Database, plan: "Plan") -> tuple[RunPreview, ...]:
+    runs = plan.runs[:_MOST_LISTED_RUNS]
+    stored = reads.stages(db, {stage.key for run in runs for stage in run.path})
+    trained = {key for key, stage in stored.items() if stage.finished}
+    previews = []
+    for run in runs:
+        stages = []
+        for stage in run.path:
+            step = stage.step
+            has_one_language = step.kind == "fine-tune" and len(step.languages) == 1
+            stages.append(StagePreview(step.label, step.languages[0] if has_one_language else "", stage.key in trained))
+        title = f"{run.system} {run.arm}".strip() if run.path else run.name
+        previews.append(RunPreview(title, run.setup.seed, tuple(stages)))
+    return tuple(previews)
+
+
+def _placements(plan: "Plan", cost: "Forecast") -> list["Placement"]:
+    """Say where the study would train. Systems that name the same devices share their workers."""
+    from framing.engine.planning.placement import expected_placement
+
+    if cost.stages_to_train + cost.stages_to_rebuild == 0:
+        return []
+    by_devices: dict[tuple[str, str], dict[str, Settings]] = {}
+    for run in plan.runs:
+        settings = run.setup.settings
+        by_devices.setdefault((settings.device, settings.cluster), {})[run.setup.recipe] = settings
+    return [expected_placement(list(systems.values())) for systems in by_devices.values()]

@@ -1,4 +1,4 @@
-"""Settings as users type them."""
+"""Reads and writes settings and sweeps in the form in which users type them: KEY=VALUE, and KEY=V1,V2."""
 
 import json
 import re
@@ -25,35 +25,54 @@ def parse_assignments(assignments: list[str]) -> dict[str, str]:
 
 
 def trimmed(name: str, value: str) -> str:
-    """A space alone is a separator like any other."""
-    return value.strip() or "space" * (name == "label_separator" and bool(value))
+    """Remove the spaces around a setting's value. As a label separator, a space alone is the value."""
+    if name == "label_separator" and value.isspace():
+        return "space"
+    return value.strip()
 
 
 def parse_assignment_line(line: str) -> dict[str, str]:
-    """A value lasts until the next KEY=, so one with spaces needs no quotation marks."""
+    """Read KEY=VALUE pairs from one line. A value lasts until the next KEY=, so it may hold spaces."""
     try:
         words = shlex.split(line)
     except ValueError as error:
         raise InputError(f"The settings cannot be read: {error}. Write KEY=VALUE, with spaces between.") from None
     assignments: list[str] = []
     for word in words:
-        assignments.append(word if "=" in word or not assignments else f"{assignments.pop()} {word}")
+        if "=" in word or not assignments:
+            assignments.append(word)
+        else:
+            assignments[-1] += f" {word}"
     return parse_assignments(assignments)
 
 
+def settings_line(values: Mapping[str, object]) -> str:
+    """Write settings as KEY=VALUE pairs on one line."""
+    return assignment_line(values)
+
+
 def fixed_choices(name: str) -> list[str]:
-    """All the values of a setting that has only a few, as typed. Otherwise none."""
+    """Return all the values of a setting that has only a few, as they are typed. Any other setting gives none."""
     kind = Settings.model_fields[name].annotation
     if kind is bool:
         return ["true", "false"]
-    members = [kind] if get_origin(kind) is Literal else get_args(kind)
-    if not all(get_origin(member) is Literal for member in members):
-        return []
-    return [as_typed(value) for member in members for value in get_args(member)]
+    alternatives = [kind] if get_origin(kind) is Literal else get_args(kind)
+    choices = []
+    for alternative in alternatives:
+        if get_origin(alternative) is not Literal:
+            return []
+        choices += [as_typed(value) for value in get_args(alternative)]
+    return choices
 
 
 def preset_settings(preset: str) -> Settings:
     return make_settings(preset_values(preset))
+
+
+def checked_settings(typed: Mapping[str, str], preset: str | None = None) -> dict[str, Any]:
+    """Check typed settings together with the preset, and return each value in its own type."""
+    inherited = preset_values(preset) if preset else {}
+    return make_settings(inherited, typed).model_dump(mode="json", include=set(typed))
 
 
 def parse_sweep(assignments: list[str]) -> dict[str, list[Any]]:
@@ -71,14 +90,18 @@ def parse_sweep(assignments: list[str]) -> dict[str, list[Any]]:
 
 
 def parse_sweep_line(line: str) -> dict[str, list[Any]]:
-    return parse_sweep([part for part in re.split(r"\s+(?=\w+=)", line.strip()) if part])
+    """Read KEY=V1,V2 pairs from one line, on which spaces separate them."""
+    parts = re.split(r"\s+(?=\w+=)", line.strip())
+    return parse_sweep([part for part in parts if part])
 
 
 def sweep_line(sweep: Sweep) -> str:
-    """As `parse_sweep_line` reads it."""
-    typed = {key: [as_typed(value) for value in values] for key, values in sweep.items()}
-    return " ".join(f"{key}={as_typed(values) if all(values) else json.dumps(values)}" for key, values in typed.items())
-
-
-def settings_line(values: Mapping[str, object]) -> str:
-    return assignment_line(values)
+    """Write a sweep in the form that `parse_sweep_line` reads."""
+    parts = []
+    for key, values in sweep.items():
+        typed = [as_typed(value) for value in values]
+        if all(typed):
+            parts.append(f"{key}={as_typed(typed)}")
+        else:  # An empty value would be lost between two commas.
+            parts.append(f"{key}={json.dumps(typed)}")
+    return " ".join(parts)

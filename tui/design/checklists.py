@@ -1,4 +1,4 @@
-"""Ticking a study's arms and its orders."""
+"""The dialogs in which a study's arms and its orders are ticked."""
 
 from collections.abc import Collection, Mapping
 from typing import ClassVar
@@ -9,28 +9,43 @@ from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.widgets import Button, Input, OptionList, Static
 
+from framing.data.errors import InputError
 from framing.engine.services.draft import LISTED, Draft
 from framing.engine.study.arms import ARMS
 from framing.engine.study.orders import ORDER_NAMES
+from framing.tui.advice import in_keys
 from framing.tui.styles import stylesheet
 from framing.tui.text import one_line, plain
 from framing.tui.widgets.dialogs import Dialog
 from framing.tui.widgets.options import Options
 
 _ABOUT_ORDERS = {
-    "paper": "BERTastic's six orders",
-    "williams": "balanced for position and predecessor",
-    "all": "every order",
+    "paper": "the six orders of the BERTastic paper",
+    "williams": "a few orders that balance position and predecessor",
+    "all": "every possible order",
     "families-together": "related languages side by side",
     "families-apart": "related languages kept apart",
-    "largest-first": "by training documents, most first",
-    "smallest-first": "by training documents, fewest first",
+    "largest-first": "the most training documents first",
+    "smallest-first": "the fewest training documents first",
+    "easiest-first": "measured in a pilot: the easiest first",
+    "hardest-first": "measured in a pilot: the hardest first",
+    "similar-together": "measured in a pilot: similar ones side by side",
+    "similar-apart": "measured in a pilot: similar ones kept apart",
+    "typical-last": "measured in a pilot: the most typical last",
     "search": "select the best order, then confirm it",
 }
+_ORDERS_OF_LANGUAGES_ONLY = ("paper", "families-together", "families-apart")
+_NAME_WIDTH = 22
+
+
+def described(name: str, about: str) -> Text:
+    """Return an option's name, followed in a second column by a few quiet words about it."""
+    label = one_line(name)
+    return Text.assemble(label, " " * max(2, _NAME_WIDTH - label.cell_len), one_line(about, "dim"))
 
 
 class Ticks(Options):
-    """Textual's SelectionList tells ticked from unticked by colour alone."""
+    """A list of options to tick. Textual's SelectionList is not used, since it shows a tick by colour alone."""
 
     BINDINGS: ClassVar = [
         Binding("space", "select", show=False),
@@ -40,7 +55,8 @@ class Ticks(Options):
     ]
 
     def __init__(self, options: Mapping[str, Text], ticked: Collection[str]) -> None:
-        self._labels, self._ticked = dict(options), set(ticked)
+        self._labels = dict(options)
+        self._ticked = set(ticked)
         super().__init__(*map(self._line, options), compact=True)
 
     @property
@@ -55,39 +71,47 @@ class Ticks(Options):
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         value = list(self._labels)[event.option_index]
-        self._ticked ^= {value}
+        if value in self._ticked:
+            self._ticked.remove(value)
+        else:
+            self._ticked.add(value)
         self.replace_option_prompt_at_index(event.option_index, self._line(value))
 
     def _line(self, value: str) -> Text:
-        return Text.assemble(("[x] ", "bold") if value in self._ticked else ("[ ] ", "dim"), self._labels[value])
+        box = ("[x] ", "bold") if value in self._ticked else ("[ ] ", "dim")
+        return Text.assemble(box, self._labels[value])
 
 
 class Checklist(Dialog[list[str]]):
-    """Gives the ticked options, of which there is at least one."""
+    """Answers with the ticked options, of which there must be at least one."""
 
     DEFAULT_CSS = stylesheet(__file__)
     KEYS = "space tick · enter accept · esc cancel"
 
     def __init__(self, title: str, options: Mapping[str, Text], ticked: Collection[str], hint: str) -> None:
         super().__init__(title)
-        self.ticks, self._hint = Ticks(options, ticked), hint
+        self.ticks = Ticks(options, ticked)
+        self._hint = hint
         self._note = Static(plain(hint), classes="hint")
 
     def body(self) -> ComposeResult:
         yield self.ticks
-        yield from self.more()
+        yield from self.under_the_list()
         yield self._note
         yield Horizontal(Button("Accept", "primary", compact=True), id="buttons")
 
-    def more(self) -> ComposeResult:
+    def under_the_list(self) -> ComposeResult:
         yield from ()
 
+    def show_hint(self) -> None:
+        self._note.update(plain(self._hint))
+
     def complain(self, fault: str) -> None:
-        self._note.update(plain(f"✗ {fault}", self.app.current_theme.error or "") if fault else plain(self._hint))
+        self._note.update(plain(f"✗ {fault}", self.app.current_theme.error or ""))
 
     def action_accept(self) -> None:
-        if ticked := self.ticks.ticked:
-            self.answer(ticked)
+        if self.ticks.ticked:
+            self.answer(self.ticks.ticked)
         else:
             self.complain("Tick at least one.")
 
@@ -95,55 +119,63 @@ class Checklist(Dialog[list[str]]):
         self.action_accept()
 
 
-def described(name: str, about: str) -> Text:
-    label = one_line(name)
-    return Text.assemble(label, " " * max(2, 22 - label.cell_len), one_line(about, "dim"))
-
-
 class ArmsChecklist(Checklist):
     def __init__(self, draft: Draft) -> None:
         options = {name: described(name, arm.summary) for name, arm in ARMS.items()}
-        super().__init__("Arms", options, draft.arms, "Without shuffled, the orders have no baseline in this study.")
+        hint = "An arm is one way to train on the same data. Without shuffled, the orders have no baseline."
+        super().__init__("Arms", options, draft.arms, hint)
 
 
 class OrdersChecklist(Checklist):
+    """Offers the listed order, the kept ones and the named ones, and has a field for typing more."""
+
     KEYS = "space tick · tab type more · enter accept · esc cancel"
 
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
-        options = {
-            order: described(order, _ABOUT_ORDERS.get(order, ""))
-            for order in (*([] if LISTED in draft.orders else [LISTED]), *draft.orders, *ORDER_NAMES)
-        }
+        orders = draft.orders if LISTED in draft.orders else [LISTED, *draft.orders]
+        names = list(ORDER_NAMES)
+        if draft.typed("order_column"):
+            names = [name for name in names if name not in _ORDERS_OF_LANGUAGES_ONLY]
+        options = {order: described(order, _ABOUT_ORDERS.get(order, "")) for order in (*orders, *names)}
         options[LISTED] = described("as listed", ",".join(draft.listed))
-        hint = "For several dragged orders, press + in the pane to keep one, and then drag the next."
+        hint = "To add several dragged orders, press + in the pane after each."
         super().__init__("Orders", options, draft.orders, hint)
-        self._typed = Input(placeholder="Another: random:10, search:12, or languages such as en,fr,de", compact=True)
+        self._typed = Input(placeholder="Type another: random:10, search:12, en,fr,de or en+de,fr,en", compact=True)
 
-    def more(self) -> ComposeResult:
+    def under_the_list(self) -> ComposeResult:
         yield self._typed
 
     def on_input_changed(self) -> None:
-        self.complain(self._fault())
+        self._check_typed()
 
     def on_input_submitted(self) -> None:
-        if not self._typed.value.strip():
-            self.action_accept()
-        else:
+        if self._typed.value.strip():
             self._add_typed()
+        else:
+            self.action_accept()
 
     def action_accept(self) -> None:
         if self._add_typed():
             super().action_accept()
 
     def _add_typed(self) -> bool:
-        if fault := self._fault():
-            self.complain(fault)
+        """Tick the order that has been typed, if any. Return False if it is refused."""
+        if not self._check_typed():
             return False
-        if order := self._typed.value.strip():
+        order = self._typed.value.strip()
+        if order:
             self.ticks.add_ticked(order)
             self._typed.value = ""
         return True
 
-    def _fault(self) -> str:
-        return self._draft.order_fault(self._typed.value.strip())
+    def _check_typed(self) -> bool:
+        order = self._typed.value.strip()
+        try:
+            if order:
+                self._draft.check_order(order)
+        except InputError as error:
+            self.complain(in_keys(error))
+            return False
+        self.show_hint()
+        return True

@@ -1,112 +1,165 @@
-"""The dialog behind each row of the form."""
+"""The dialog behind each row of the form. Each function asks the user, changes the draft, and says whether it did."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import TypeVar
+from collections.abc import Awaitable, Callable, Sequence
 
 from rich.text import Text
-from textual.app import App
 
 from framing.data.corpus import DEMO
-from framing.data.errors import AmbiguousColumn, InputError
+from framing.data.errors import AmbiguousColumn
 from framing.data.readers import FILE_READERS
-from framing.engine.services.design import CHOICES
+from framing.engine.services import design
 from framing.engine.services.draft import Draft
 from framing.engine.services.settings import preset_settings
 from framing.engine.study.presets import PRESETS
-from framing.tui.design.checklists import ArmsChecklist, OrdersChecklist
+from framing.tui.design.checklists import ArmsChecklist, OrdersChecklist, described
 from framing.tui.design.file_picker import FilePicker
 from framing.tui.design.settings_form import SettingsForm
 from framing.tui.design.systems import SystemsDialog
+from framing.tui.pane import Pane
 from framing.tui.text import one_line
-from framing.tui.widgets.dialogs import Choose, Dialog, Prompt
+from framing.tui.widgets.dialogs import Choose, Prompt
 
-Answer = TypeVar("Answer")
-
-
-class Editors:
-    """Each public method opens a dialog that changes `draft`, and then calls `edited`."""
-
-    def __init__(self, app: App[object], draft: Draft, edited: Callable[[], None]) -> None:
-        self._app, self._draft, self._edited = app, draft, edited
-
-    def corpus(self) -> None:
-        def choose(source: str) -> None:
-            if cleared := self._draft.choose_corpus(source):
-                self._app.notify(f"Cleared what was set for the last corpus: {', '.join(cleared)}.")
-
-        picker = FilePicker(
-            "Corpus: a file or a folder",
-            endings=FILE_READERS,
-            folders=True,
-            names={DEMO: "invented news items, model-written and model-labelled"},
-            other_names=True,
-            placeholder="A path, or hf:NAME for a data set on the Hub",
-        )
-        self._ask(picker, choose)
-
-    def columns(self, doubts: Sequence[AmbiguousColumn]) -> None:
-        """One after another. With none, the columns were named unasked, so their settings open."""
-        if not doubts:
-            self.settings(next((name for name in CHOICES if name in self._draft.settings), None))
-        for doubt in reversed(doubts):
-            title, options = f"Choose the {doubt.setting.replace('_', ' ')}", {name: name for name in doubt.choices}
-            self._ask(Choose(title, options, self._draft.typed(doubt.setting)), partial(self._draft.set, doubt.setting))
-
-    def preset(self) -> None:
-        options = {name: Text.assemble((name, "bold"), "\n", one_line(_outline(name), "dim")) for name in PRESETS}
-        self._ask(Choose("Preset", options, self._draft.preset), self._setter("chosen_preset"))
-
-    def model(self) -> None:
-        names = {self._draft.typed("model"): "in use"}
-        for preset, values in PRESETS.items():
-            names.setdefault(values["model"], preset)
-        placeholder = "A Hugging Face name, or a folder written by save_pretrained"
-        picker = FilePicker("Model", folders=True, names=names, other_names=True, placeholder=placeholder)
-        self._ask(picker, lambda model: self._draft.set("model", model))
-
-    def orders(self) -> None:
-        self._ask(OrdersChecklist(self._draft), self._setter("orders"))
-
-    def arms(self) -> None:
-        self._ask(ArmsChecklist(self._draft), lambda arms: self._setter("chosen_arms")(tuple(arms)))
-
-    def name(self) -> None:
-        prompt = Prompt("Name of the study", self._draft.name, "Left empty, it is named after its corpus and orders.")
-        self._ask(prompt, self._setter("name"))
-
-    def sweep(self) -> None:
-        hint = (
-            "KEY=V1,V2 with spaces between, such as learning_rate=1e-5,3e-5 replay=0,0.2. Every arm trains with every "
-            "combination, and the table sweep chooses each arm's best by validation. Empty sweeps nothing."
-        )
-        self._ask(Prompt("Sweep", self._draft.typed_sweep, hint), self._draft.set_sweep)
-
-    def systems(self) -> None:
-        self._app.push_screen(SystemsDialog(self._draft), lambda _: self._edited())
-
-    def settings(self, start: str | None = None) -> None:
-        self._app.push_screen(SettingsForm(self._draft, start), lambda _: self._edited())
-
-    def study_file(self, read: Callable[[str], None]) -> None:
-        self._ask(FilePicker("Open a study file", endings=(".toml",)), read)
-
-    def _setter(self, attribute: str) -> Callable[[object], None]:
-        return lambda value: setattr(self._draft, attribute, value)
-
-    def _ask(self, dialog: Dialog[Answer], change: Callable[[Answer], None]) -> None:
-        def answered(answer: Answer | None) -> None:
-            if answer is not None:
-                try:
-                    change(answer)
-                except InputError as error:
-                    self._app.notify(str(error), severity="error")
-                self._edited()
-
-        self._app.push_screen(dialog, answered)
+_ABOUT_SWEEPS = (
+    "A sweep tries several values of a setting. Write KEY=V1,V2 with spaces between, such as learning_rate=1e-5,3e-5 "
+    "replay=0,0.2. Every arm trains with every combination, and its best is chosen by validation. Leave this empty "
+    "for no sweep."
+)
 
 
-def _outline(preset: str) -> str:
+async def edit_corpus(pane: Pane, draft: Draft) -> bool:
+    picker = FilePicker(
+        "Corpus: a file or a folder",
+        endings=FILE_READERS,
+        folders=True,
+        names={DEMO: "invented news items, model-written and model-labelled"},
+        other_names=True,
+        placeholder="A path, or hf:NAME for a data set on the Hub",
+    )
+    source = await pane.app.push_screen_wait(picker)
+    if source is None:
+        return False
+    cleared = draft.choose_corpus(source)
+    if cleared:
+        pane.notify(f"These settings were for the last corpus, and are cleared: {', '.join(cleared)}.")
+    return True
+
+
+async def edit_order_column(pane: Pane, draft: Draft) -> bool:
+    source = draft.data
+    reading = draft.reading()
+    columns = await pane.background.read(lambda: design.orderable_columns(source, reading))
+    options = {"": described("language", "the default")}
+    for name, about in columns.items():
+        options[name] = described(name, about)
+    title = "Order by" if columns else "Order by (this corpus has no other column to order)"
+    column = await pane.app.push_screen_wait(Choose(title, options, draft.typed("order_column")))
+    if column is None:
+        return False
+    draft.set("order_column", column)
+    return True
+
+
+async def edit_columns(pane: Pane, draft: Draft, doubts: Sequence[AmbiguousColumn]) -> bool:
+    """Ask the reader's questions in turn. If it had none, the user named a column unasked, so open that setting."""
+    if not doubts:
+        stated = [name for name in design.COLUMN_CHOICES if name in draft.settings]
+        return await edit_settings(pane, draft, stated[0] if stated else None)
+    changed = False
+    for doubt in doubts:
+        title = f"Choose the {doubt.setting.replace('_', ' ')}"
+        options = {name: name for name in doubt.choices}
+        choice = await pane.app.push_screen_wait(Choose(title, options, draft.typed(doubt.setting)))
+        if choice is not None:
+            draft.set(doubt.setting, choice)
+            changed = True
+    return changed
+
+
+async def edit_preset(pane: Pane, draft: Draft) -> bool:
+    options = {name: _preset_text(name) for name in PRESETS}
+    preset = await pane.app.push_screen_wait(Choose("Preset", options, draft.preset))
+    if preset is None:
+        return False
+    draft.chosen_preset = preset
+    return True
+
+
+async def edit_model(pane: Pane, draft: Draft) -> bool:
+    names = {draft.typed("model"): "in use"}
+    for preset, values in PRESETS.items():
+        names.setdefault(values["model"], preset)
+    placeholder = "A Hugging Face name, or a folder written by save_pretrained"
+    picker = FilePicker("Model", folders=True, names=names, other_names=True, placeholder=placeholder)
+    model = await pane.app.push_screen_wait(picker)
+    if model is None:
+        return False
+    draft.set("model", model)
+    return True
+
+
+async def edit_orders(pane: Pane, draft: Draft) -> bool:
+    orders = await pane.app.push_screen_wait(OrdersChecklist(draft))
+    if orders is None:
+        return False
+    draft.orders = orders
+    return True
+
+
+async def edit_arms(pane: Pane, draft: Draft) -> bool:
+    arms = await pane.app.push_screen_wait(ArmsChecklist(draft))
+    if arms is None:
+        return False
+    draft.chosen_arms = tuple(arms)
+    return True
+
+
+async def edit_name(pane: Pane, draft: Draft) -> bool:
+    hint = "If you leave this empty, the study is named after its corpus and orders."
+    name = await pane.app.push_screen_wait(Prompt("Name of the study", draft.name, hint))
+    if name is None:
+        return False
+    draft.name = name
+    return True
+
+
+async def edit_sweep(pane: Pane, draft: Draft) -> bool:
+    text = await pane.app.push_screen_wait(Prompt("Sweep", draft.typed_sweep, _ABOUT_SWEEPS))
+    if text is None:
+        return False
+    draft.set_sweep(text)
+    return True
+
+
+async def edit_systems(pane: Pane, draft: Draft) -> bool:
+    before = draft.study()
+    await pane.app.push_screen_wait(SystemsDialog(draft))
+    return draft.study() != before
+
+
+async def edit_settings(pane: Pane, draft: Draft, start: str | None = None) -> bool:
+    """With `start`, the dialog opens ready to change that setting."""
+    before = draft.study()
+    await pane.app.push_screen_wait(SettingsForm(draft, start))
+    return draft.study() != before
+
+
+EDITORS: dict[str, Callable[[Pane, Draft], Awaitable[bool]]] = {
+    "corpus": edit_corpus,
+    "order_by": edit_order_column,
+    "preset": edit_preset,
+    "model": edit_model,
+    "orders": edit_orders,
+    "arms": edit_arms,
+    "name": edit_name,
+    "sweep": edit_sweep,
+    "systems": edit_systems,
+    "settings": edit_settings,
+}
+"""The editor for each row's topic."""
+
+
+def _preset_text(preset: str) -> Text:
     settings = preset_settings(preset)
+    model = settings.model.rpartition("/")[2]
     layers = "all layers" if settings.trainable_layers == "all" else f"the top {settings.trainable_layers} layers"
-    return f"  {settings.model.rpartition('/')[2]}, {layers}"
+    return Text.assemble((preset, "bold"), "\n  ", one_line(f"{model}, {layers}", "dim"))

@@ -1,4 +1,4 @@
-"""Choosing a file or a folder, by browsing or by typing."""
+"""The dialog in which a file or a folder is chosen, by browsing or by typing."""
 
 import os
 from collections.abc import Collection, Mapping
@@ -11,6 +11,7 @@ from textual.binding import Binding
 from textual.widgets import Input, OptionList, Static
 
 from framing.data.errors import InputError
+from framing.tui.advice import in_keys
 from framing.tui.background import Background
 from framing.tui.styles import stylesheet
 from framing.tui.text import one_line, plain
@@ -24,7 +25,7 @@ class _Entry(NamedTuple):
     label: Text
     value: str
     opens: bool = False
-    """It is a folder to look into, and not an answer."""
+    """Whether it is a folder to look into, and not an answer."""
 
 
 class _Listing(NamedTuple):
@@ -34,10 +35,10 @@ class _Listing(NamedTuple):
 
 
 class FilePicker(Dialog[str]):
-    """Gives a path, relative to the working folder where it lies under it.
+    """Answers with a path, which is relative to the working folder if it lies under it.
 
-    `endings` are those of the files to list; any file can be typed. With `folders`, a folder is an answer too.
-    `names` are answers that are no paths, each with a description. `other_names` lets the user type more of them.
+    Files with one of the `endings` are listed, but any file can be typed. With `folders`, a folder is an answer too.
+    `names` are answers that are not paths, each with a description. `other_names` lets the user type more of them.
     """
 
     DEFAULT_CSS = stylesheet(__file__)
@@ -60,13 +61,17 @@ class FilePicker(Dialog[str]):
         placeholder: str = "A path",
     ) -> None:
         super().__init__(title)
-        self._endings, self._folders = endings, folders
-        self._names, self._other_names = names or {}, other_names
+        self._endings = endings
+        self._folders = folders
+        self._names = names or {}
+        self._other_names = other_names
         self._background = Background(self)
-        self._folder, self._complained = Path(), False
+        self._folder = Path()
+        self._complained = False
         self._entries: list[_Entry] = []
         self._typed = Input(placeholder=placeholder, select_on_focus=False, compact=True)
-        self._list, self._note = Options(compact=True), Static(classes="hint")
+        self._note = Static(classes="hint")
+        self._list = Options(compact=True)
         self._list.can_focus = False
 
     def body(self) -> ComposeResult:
@@ -84,10 +89,11 @@ class FilePicker(Dialog[str]):
             self._list.highlighted = 0 if place is None else max(0, min(place + by, len(self._entries) - 1))
 
     def on_input_submitted(self) -> None:
+        folder = self._folder
+        typed = self._typed.value.strip()
         if self._list.highlighted is not None:
             self._take(self._entries[self._list.highlighted])
-        elif typed := self._typed.value.strip():
-            folder = self._folder
+        elif typed:
             self._background.load(lambda: self._meant(folder, typed), self._take, slot="typed", failed=self._complain)
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
@@ -104,8 +110,10 @@ class FilePicker(Dialog[str]):
             self.answer(entry.value)
 
     def _look(self) -> None:
-        folder, typed = self._folder, self._typed.value.strip()
-        self._list.highlighted, self._complained = None, False
+        folder = self._folder
+        typed = self._typed.value.strip()
+        self._list.highlighted = None
+        self._complained = False
         self._background.load(lambda: self._listing(folder, typed), self._show, failed=self._complain)
 
     def _show(self, listing: _Listing) -> None:
@@ -118,9 +126,10 @@ class FilePicker(Dialog[str]):
 
     def _complain(self, error: InputError) -> None:
         self._complained = True
-        self._note.update(plain(str(error), self.app.current_theme.error or ""))
+        self._note.update(plain(in_keys(error), self.app.current_theme.error or ""))
 
     def _meant(self, folder: Path, typed: str) -> _Entry:
+        """Return what the typed text stands for: a path, the only file that it matches, or a name."""
         path = _under(folder, typed)
         if typed not in self._names and os.path.exists(path):  # noqa: PTH110 (Path.exists raises on some names)
             return _Entry(Text(), self._spelt(path), opens=path.is_dir() and not self._folders)
@@ -132,39 +141,54 @@ class FilePicker(Dialog[str]):
         raise InputError(f"{path} does not exist. Check the path.")
 
     def _listing(self, start: Path, typed: str) -> _Listing:
-        wanted = typed.casefold().rpartition("/")[2]
-        folder = _under(start, typed[: typed.rfind("/") + 1])
-        entries = [
-            _Entry(Text.assemble(one_line(name, "bold"), "  ", one_line(about, "dim")), name)
-            for name, about in self._names.items()
-            if start == Path() and typed.casefold() in name.casefold()
-        ]
+        """List the folder that the typed text leads to, narrowed by what follows its last slash."""
+        typed_folder, slash, wanted = typed.rpartition("/")
+        folder = _under(start, typed_folder + slash)
+        entries = []
+        for name, about in self._names.items():
+            if start == Path() and typed.casefold() in name.casefold():
+                entries.append(_Entry(Text.assemble(one_line(name, "bold"), "  ", one_line(about, "dim")), name))
         try:
-            with os.scandir(folder) as scan:
-                found = [(_is_folder(item), item.name) for item in scan if wanted in item.name.casefold()]
+            folders, files = self._scan(folder, wanted)
         except (FileNotFoundError, NotADirectoryError, ValueError):
             return _Listing(folder, entries, 0)
         except OSError as error:
             raise InputError(f"{folder} cannot be listed: {error.strerror}. Choose another folder.") from None
+
         if not wanted:
             if self._folders:
                 entries.append(_Entry(Text("✓ Choose this folder", "bold"), self._spelt(folder)))
             entries.append(_Entry(Text("../"), str(folder.parent), opens=True))
-        listed = sorted(
-            (not is_folder, name.casefold(), name)
-            for is_folder, name in found
-            if (is_folder or Path(name).suffix.lower() in self._endings) and (name[0] != "." or wanted[:1] == ".")
-        )
-        for is_file, _, name in listed[:_MOST_ENTRIES]:
-            label = one_line(name if is_file else f"{name}/")
-            entries.append(_Entry(label, self._spelt(folder / name), opens=not is_file))
-        return _Listing(folder, entries, len(listed[_MOST_ENTRIES:]))
+        found = [(name, True) for name in folders] + [(name, False) for name in files]
+        for name, is_folder in found[:_MOST_ENTRIES]:
+            label = one_line(f"{name}/" if is_folder else name)
+            entries.append(_Entry(label, self._spelt(folder / name), opens=is_folder))
+        return _Listing(folder, entries, max(0, len(found) - _MOST_ENTRIES))
+
+    def _scan(self, folder: Path, wanted: str) -> tuple[list[str], list[str]]:
+        """Return the names of the matching folders and files, sorted. Hidden ones match only if a dot is typed."""
+        folders = []
+        files = []
+        with os.scandir(folder) as items:
+            for item in items:
+                hidden = item.name.startswith(".") and not wanted.startswith(".")
+                if hidden or wanted.casefold() not in item.name.casefold():
+                    continue
+                if _is_folder(item):
+                    folders.append(item.name)
+                elif Path(item.name).suffix.lower() in self._endings:
+                    files.append(item.name)
+        return sorted(folders, key=str.casefold), sorted(files, key=str.casefold)
 
     def _spelt(self, path: Path) -> str:
-        if not path.is_relative_to(here := Path.cwd()) or path == here:
+        """Write a path as the answer. It begins with ./ if it could be taken for a name or a home folder."""
+        here = Path.cwd()
+        if not path.is_relative_to(here) or path == here:
             return str(path)
         relative = str(path.relative_to(here))
-        return f"./{relative}" if relative in self._names or relative.startswith(("~", "hf:")) else relative
+        if relative in self._names or relative.startswith(("~", "hf:")):
+            return f"./{relative}"
+        return relative
 
 
 def _under(folder: Path, typed: str) -> Path:

@@ -1,16 +1,33 @@
-"""What the study will cost, what is wrong with it, and the button that launches it."""
+"""Shows what the study will cost and what is wrong with it, beside the button that launches it."""
+
+from typing import NamedTuple
 
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Horizontal, VerticalScroll
+from textual.theme import Theme
 from textual.widgets import Button, Static
 
+from framing.data.errors import InputError
 from framing.data.wording import counted
-from framing.engine.services.design import Preview
+from framing.engine.services.design import Preview, StagePreview
 from framing.tui.advice import reworded
-from framing.tui.design.preview_text import forecast_lines, run_lines
+from framing.tui.colours import language_colours
 from framing.tui.styles import stylesheet
-from framing.tui.text import plain, watching_note
+from framing.tui.text import disk_size, duration, one_line, plain, watching_note
+
+_WIDEST_RUN_TITLE = 36
+
+
+class LaunchState(NamedTuple):
+    preview: Preview | None = None
+    faults: tuple[InputError, ...] = ()
+    notices: tuple[str, ...] = ()
+    """What must be said about the corpus."""
+    languages: tuple[str, ...] = ()
+    """The corpus's languages, among which the colours are shared out."""
+    activity: str = ""
+    """What is under way in the background, such as "planning"."""
 
 
 class LaunchBox(Horizontal):
@@ -18,16 +35,12 @@ class LaunchBox(Horizontal):
 
     def __init__(self) -> None:
         super().__init__(classes="box")
-        self.preview: Preview | None = None
-        self.fault = ""
-        self.notice = ""
-        self.activity = ""
+        self.state = LaunchState(activity="starting")
         self.runs = Static()
-        """For the pane to place where there is room."""
+        """The list of runs. The pane places it where there is room."""
         self._text = Static()
         self._button = Button("l  Launch", "primary", compact=True)
         self._button.can_focus = False
-        self._drawn: object = None
 
     def compose(self) -> ComposeResult:
         with VerticalScroll(can_focus=False):
@@ -35,44 +48,88 @@ class LaunchBox(Horizontal):
         yield self._button
 
     def on_mount(self) -> None:
-        self.app.theme_changed_signal.subscribe(self, lambda _: self.redraw())
+        self.app.theme_changed_signal.subscribe(self, lambda _: self._redraw())
+        self._redraw()
+
+    def show(self, state: LaunchState) -> None:
+        if state != self.state:
+            self.state = state
+            self._redraw()
 
     def show_key(self, key: str) -> None:
         self._button.label = f"{key}  Launch"
 
-    def redraw(self) -> None:
-        theme = self.app.current_theme
-        if (state := (self.preview, self.fault, self.notice, self.activity, theme.name)) == self._drawn:
-            return
-        self._drawn = state
-        self._text.update(Text("\n").join(self._summary()))
-        self.runs.update(Text("\n").join(self._runs()))
-        self.border_title = f"Before launch: {self.activity}…" if self.activity else "Before launch"
-        warnings = len(self.preview.warnings) if self.preview and not self.fault else 0
-        self.border_subtitle = f"{counted(warnings, 'warning')} · v details" if warnings else "v details"
-        self._button.variant = "default" if self.fault else "primary"
-        self._text.set_class(bool(self.activity) and not self.fault, "hint")
-
     def details(self) -> Text:
-        saving = watching_note(self.preview.forecast.watching_share) if self.preview and not self.fault else []
-        return Text("\n").join([*self._summary(), *map(Text, saving), Text(), *self._runs()])
+        """Return all that the box and the list of runs hold, for a dialog."""
+        lines = self._summary()
+        if self._valid_preview:
+            lines += [Text(note) for note in watching_note(self._valid_preview.forecast.watching_share)]
+        return Text("\n").join([*lines, Text(), *self._run_lines()])
+
+    @property
+    def _valid_preview(self) -> Preview | None:
+        return None if self.state.faults else self.state.preview
+
+    def _redraw(self) -> None:
+        state = self.state
+        self._text.update(Text("\n").join(self._summary()))
+        self._text.set_class(bool(state.activity) and not state.faults, "hint")
+        self.runs.update(Text("\n").join(self._run_lines()))
+        self._button.variant = "default" if state.faults else "primary"
+        self.border_title = f"Before launch: {state.activity}…" if state.activity else "Before launch"
+        if self._valid_preview and self._valid_preview.warnings:
+            self.border_subtitle = f"{counted(len(self._valid_preview.warnings), 'warning')} · v details"
+        else:
+            self.border_subtitle = "v details"
 
     def _summary(self) -> list[Text]:
+        state = self.state
         theme = self.app.current_theme
-        notice = [plain(self.notice, "italic")] if self.notice else []
-        if self.fault:
-            lines = [plain(f"✗ {reworded(self, self.fault)}", theme.error or "")]
-        elif self.preview is None:
-            lines = [Text("Runs, stages, disk and time will show here."), Text(), *notice]
-        else:
-            lines = [*forecast_lines(self.preview, theme), *notice, *self._warnings(self.preview)]
+        if state.faults:
+            return [plain(f"✗ {reworded(self, fault)}", theme.error or "") for fault in state.faults]
+        notices = [plain(notice, "italic") for notice in state.notices]
+        if state.preview is None:
+            return [Text("The number of runs, the disk space and the time will be shown here."), Text(), *notices]
+        warnings = [plain(f"! {reworded(self, warning)}", theme.warning or "") for warning in state.preview.warnings]
+        return [*_forecast_lines(state.preview, theme), *notices, *warnings]
+
+    def _run_lines(self) -> list[Text]:
+        preview = self._valid_preview
+        if preview is None:
+            return [Text("The runs are listed once the study has been planned.", "dim")]
+        colours = language_colours(self.state.languages, self.app.current_theme.dark)
+        width = min(max(one_line(run.title).cell_len for run in preview.runs), _WIDEST_RUN_TITLE)
+        lines = []
+        for run in preview.runs:
+            title = one_line(run.title)
+            title.truncate(width, overflow="ellipsis", pad=True)
+            stages = Text(" → ").join(_stage_text(stage, colours) for stage in run.stages)
+            lines.append(Text.assemble((f"seed {run.seed}  ", "dim"), title, "  ", stages or "late fusion"))
+        unlisted = preview.forecast.runs - len(preview.runs)
+        if unlisted:
+            lines.append(Text(f"… and {unlisted:,} more", "dim"))
         return lines
 
-    def _warnings(self, preview: Preview) -> list[Text]:
-        text = reworded(self, "\n".join(f"! {warning}" for warning in preview.warnings))
-        return [plain(text, self.app.current_theme.warning or "")] if text else []
 
-    def _runs(self) -> list[Text]:
-        if self.fault or self.preview is None:
-            return [Text("The runs are listed once the study has been planned.", "dim")]
-        return run_lines(self.preview, self.app.current_theme)
+def _forecast_lines(preview: Preview, theme: Theme) -> list[Text]:
+    cost = preview.forecast
+    totals = Text(f"{counted(cost.runs, 'run')}, {counted(cost.stages, 'stage')}", "bold")
+    work = f": {cost.stages_to_train:,} to train, {cost.stages_to_reuse:,} to reuse"
+    if cost.stages_to_rebuild:
+        work += f", {cost.stages_to_rebuild:,} to rebuild"
+    if cost.stages_to_train + cost.stages_to_rebuild == 0:
+        time = "nothing to train"
+    elif cost.seconds is None:
+        time = "time known after a first stage"
+    else:
+        time = f"about {duration(cost.seconds)}"
+    lines = [Text.assemble(totals, work), Text(f"Up to {disk_size(cost.disk_bytes)} of disk · {time}")]
+    lines += [plain(sentence) for sentence in cost.rounds]
+    if cost.disk_bytes > cost.free_disk_bytes:
+        lines.append(Text(f"! Only {disk_size(cost.free_disk_bytes)} of disk are free.", theme.error or ""))
+    return lines
+
+
+def _stage_text(stage: StagePreview, colours: dict[str, str]) -> Text:
+    label = f"{stage.label}✓" if stage.trained else stage.label
+    return one_line(label, f"bold {colours.get(stage.language, '')}")

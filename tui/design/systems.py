@@ -1,6 +1,5 @@
-"""A study's systems and fusions: naming the present configuration, editing, fusing, and removing."""
+"""The dialog in which a study's systems are added, edited, fused and removed."""
 
-from collections.abc import Callable
 from typing import ClassVar
 
 from rich.text import Text
@@ -13,26 +12,29 @@ from framing.data.errors import InputError
 from framing.engine.services.draft import Draft
 from framing.engine.services.settings import settings_line
 from framing.engine.study.definition import System
+from framing.tui.advice import in_keys
+from framing.tui.background import in_worker
 from framing.tui.design.checklists import Checklist, described
 from framing.tui.styles import stylesheet
 from framing.tui.text import one_line, plain
 from framing.tui.widgets.dialogs import Dialog, Prompt
 from framing.tui.widgets.options import Options
 
-_WITHOUT = (
-    "A system is a preset, settings, orders and arms, under a name. Add the present one, change "
-    "the pane, and add another, to compare them in one study or to fuse their probabilities."
+_WITHOUT_SYSTEMS = (
+    "A system is a preset, settings, orders and arms, under a name. To compare two in one study or to fuse their "
+    "probabilities, add the present one, change the pane, and add another."
 )
-_NAMING = "Its runs take this name in the tables. To be fused, it must have one arm."
-_EDITING = "KEY=VALUE with spaces between: name, preset, arms, orders, or any setting, such as cleaning=all."
-_WITH = (
-    "Only these systems train. One that was added here changes only with e. One from a file takes from the "
-    "pane what it does not state."
+_WITH_SYSTEMS = (
+    "Only these systems train. A system that you added here changes only with e. A system from a file takes from the "
+    "pane whatever the file does not state."
 )
+_ABOUT_NAMING = "Its runs take this name in the tables. To be fused, it must have one arm."
+_ABOUT_EDITING = "Write KEY=VALUE with spaces between. A key is name, preset, arms, orders, or any setting."
+_ABOUT_FUSING = "Their probabilities are summed. Each must have one arm and one order, so that it is one run a seed."
 
 
 class SystemsDialog(Dialog[None]):
-    """Changes the draft."""
+    """Changes the draft directly."""
 
     DEFAULT_CSS = stylesheet(__file__)
     BINDINGS: ClassVar = [
@@ -46,7 +48,8 @@ class SystemsDialog(Dialog[None]):
     def __init__(self, draft: Draft) -> None:
         super().__init__("Systems and fusions")
         self._draft = draft
-        self._list, self._note = Options(compact=True), Static(classes="hint")
+        self._list = Options(compact=True)
+        self._note = Static(classes="hint")
 
     def body(self) -> ComposeResult:
         yield self._list
@@ -60,66 +63,72 @@ class SystemsDialog(Dialog[None]):
     def on_mount(self) -> None:
         self._show()
 
-    def action_add(self) -> None:
-        def add(name: str | None) -> None:
-            if name is not None:
-                self._change(lambda: self._draft.add_system(name))
-
-        if self._draft.trainable:
-            self.app.push_screen(Prompt("Name of the system", hint=_NAMING), add)
-        else:
-            self._complain("The corpus has not been read, so there is no system to add yet.")
-
     def on_option_list_option_selected(self) -> None:
         self.action_edit()
 
-    def action_edit(self) -> None:
-        if (place := self._list.highlighted) is None or place >= len(self._draft.systems):
-            self._complain("Choose a system to edit. A fusion is removed, and made anew.")
+    @in_worker
+    async def action_add(self) -> None:
+        if not self._draft.trainable:
+            self._complain("The corpus has not been read, so there is no system to add yet.")
+            return
+        name = await self.app.push_screen_wait(Prompt("Name of the system", hint=_ABOUT_NAMING))
+        if name is None:
+            return
+        try:
+            self._draft.add_system(name)
+        except InputError as error:
+            self._complain(in_keys(error))
         else:
-            name = self._draft.systems[place].name
-            self._edit(name, self._draft.typed_system(name), _EDITING)
+            self._show()
 
-    def _edit(self, name: str, text: str, hint: str) -> None:
-        def store(typed: str | None) -> None:
+    @in_worker
+    async def action_edit(self) -> None:
+        index = self._list.highlighted
+        if index is None or index >= len(self._draft.systems):
+            self._complain("Choose a system to edit. To change a fusion, remove it and make a new one.")
+            return
+        name = self._draft.systems[index].name
+        text = self._draft.typed_system(name)
+        hint = _ABOUT_EDITING
+        while True:
+            typed = await self.app.push_screen_wait(Prompt(f"System {name}", text, hint, select=False))
+            if typed is None:
+                return
             try:
-                if typed is not None:
-                    self._draft.edit_system(name, typed)
-                    self._show()
+                self._draft.edit_system(name, typed)
             except InputError as error:
-                self._edit(name, typed or "", f"✗ {error}")
+                text = typed
+                hint = f"✗ {in_keys(error)}"
+            else:
+                self._show()
+                return
 
-        self.app.push_screen(Prompt(f"System {name}", text, hint, select=False), store)
-
-    def action_fuse(self) -> None:
-        def fuse(systems: list[str] | None) -> None:
-            if systems:
-                self._change(lambda: self._draft.add_fusion(systems))
-
+    @in_worker
+    async def action_fuse(self) -> None:
         if len(self._draft.systems) < 2:
             self._complain("A fusion needs two systems or more. Add them first.")
             return
         options = {system.name: described(system.name, _outline(system)) for system in self._draft.systems}
-        hint = "Their probabilities are summed. Each must be one run a seed: one arm, and one order."
-        self.app.push_screen(Checklist("Systems to fuse", options, options, hint), fuse)
+        chosen = await self.app.push_screen_wait(Checklist("Systems to fuse", options, options, _ABOUT_FUSING))
+        if chosen is None:
+            return
+        try:
+            self._draft.add_fusion(chosen)
+        except InputError as error:
+            self._complain(in_keys(error))
+        else:
+            self._show()
 
     def action_remove(self) -> None:
         draft = self._draft
-        if (place := self._list.highlighted) is None:
+        index = self._list.highlighted
+        if index is None:
             return
-        if place < len(draft.systems):
-            draft.remove_system(draft.systems[place].name)
+        if index < len(draft.systems):
+            draft.remove_system(draft.systems[index].name)
         else:
-            del draft.fusions[place - len(draft.systems)]
+            del draft.fusions[index - len(draft.systems)]
         self._show()
-
-    def _change(self, change: Callable[[], None]) -> None:
-        try:
-            change()
-        except InputError as error:
-            self._complain(str(error))
-        else:
-            self._show()
 
     def _complain(self, fault: str) -> None:
         self._note.update(plain(f"✗ {fault}", self.app.current_theme.error or ""))
@@ -131,10 +140,10 @@ class SystemsDialog(Dialog[None]):
             Text.assemble(one_line(name, "bold"), "\n  ", one_line(about, "dim")) for name, about in entries
         )
         self._list.highlighted = len(entries) - 1 if entries else None
-        self._note.update(_WITH if entries else _WITHOUT)
+        self._note.update(_WITH_SYSTEMS if entries else _WITHOUT_SYSTEMS)
 
 
 def _outline(system: System) -> str:
-    settings = settings_line(system.settings)
-    parts = (system.preset and f"preset {system.preset}", ", ".join(system.arms), " ".join(system.orders), settings)
+    parts = [f"preset {system.preset}"] if system.preset else []
+    parts += [", ".join(system.arms), " ".join(system.orders), settings_line(system.settings)]
     return " · ".join(part for part in parts if part) or "as in the pane"

@@ -3,7 +3,7 @@ import pytest
 from framing.data.errors import InputError
 from framing.engine.services.draft import Draft
 from framing.engine.study.definition import Study, parse_study
-from framing.engine.study.settings import Settings
+from framing.engine.study.settings import TYPED_SETTINGS
 
 
 def draft_of(**fields):
@@ -82,7 +82,7 @@ def test_fusions_need_single_runs_and_go_with_their_systems():
 
 def test_every_setting_typed_as_it_is_shown_is_no_change():
     draft = draft_of(preset="exist-xlmr")
-    for name in Settings.model_fields:
+    for name in TYPED_SETTINGS:
         draft.set(name, draft.typed(name))
     assert draft.settings == {}
 
@@ -92,3 +92,20 @@ def test_another_corpus_forgets_what_was_said_of_the_last():
     assert draft.choose_corpus("other.csv") == ["language"]
     draft.trainable = ("es", "it")
     assert (draft.study().orders, draft.study().settings) == (("es,it", "all"), {"patience": 1})
+
+
+def test_another_order_column_forgets_the_typed_orders():
+    draft = draft_of(orders=["fr,en", "de,en", "williams"], settings={"languages": ["en", "fr"]})
+    draft.set("order_column", "domain")
+    draft.trainable = ("law, EU", "all", "German")
+    assert draft.study().orders == ('"law, EU",all,German', "williams")
+    assert draft.study().settings == {"order_column": "domain"}
+
+
+def test_a_systems_orders_survive_editing_whatever_their_values_hold():
+    draft = draft_of(settings={"order_column": "domain"})
+    draft.trainable = ("law, EU", "it's news")
+    draft.add_system("one")
+    before = draft.systems[0]
+    draft.edit_system("one", draft.typed_system("one"))
+    assert draft.systems == [before]

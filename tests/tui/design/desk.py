@@ -7,7 +7,7 @@ import pytest
 
 from framing.engine.study.presets import PRESETS
 from framing.tui.app import Dashboard
-from framing.tui.design import pane
+from framing.tui.design import lookahead
 from tests.tui.driving import settle, until
 
 
@@ -20,17 +20,17 @@ def desk(tmp_path, monkeypatch, tiny_model, single_label_file):
     monkeypatch.setitem(PRESETS["bertastic"], "model", "tiny-model")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     monkeypatch.delenv("NO_COLOR", raising=False)
-    monkeypatch.setattr(pane, "_PAUSE_SECONDS", 0.01)
+    monkeypatch.setattr(lookahead, "_PAUSE_SECONDS", 0.01)
     return tmp_path
 
 
 async def planned(pilot):
     await settle(pilot)
-    await until(pilot, lambda: not pilot.app.panes["design"].launch_box.activity)
+    await until(pilot, lambda: not pilot.app.panes["design"].launch_box.state.activity)
     return pilot.app.panes["design"]
 
 
 @asynccontextmanager
-async def design(db, source="topics.tsv", size=(80, 24)):
-    async with Dashboard(db, source, "design").run_test(size=size, notifications=True) as pilot:
+async def design(db, source="topics.tsv", size=(80, 24), **options):
+    async with Dashboard(db, source, "design", **options).run_test(size=size, notifications=True) as pilot:
         yield pilot, await planned(pilot)

@@ -4,12 +4,14 @@ import sys
 
 import pytest
 
+from framing.engine.services.cloning import as_study
 from framing.engine.services.study_files import load_study
 from framing.engine.store import reads
 from framing.engine.study.definition import Study
-from framing.engine.study.settings import Settings
+from framing.engine.study.settings import TYPED_SETTINGS
 from framing.engine.workers import launcher
-from framing.tui.design.settings_list import SettingsList
+from framing.tui.cli import main
+from framing.tui.design.settings_form import SettingsList
 from framing.tui.messages import CloneRequested
 from tests.support import task_fixtures, tiny
 from tests.support.cards import CUDA_13, install_torch
@@ -50,17 +52,21 @@ async def test_every_setting_is_in_the_form_with_its_description(db):
     async with design(db) as (pilot, pane):
         await press(pilot, "t")
         listed = pilot.app.screen.query_one(SettingsList).options
-        assert {option.id for option in listed if option.id} == set(Settings.model_fields)
+        assert {option.id for option in listed if option.id} == set(TYPED_SETTINGS)
         await type_in(pilot, "warmup")
         assert "Steps over which the rate rises" in screen_text(pilot.app)
         await type_in(pilot, "-1")
         assert "warmup_steps cannot be '-1'" in screen_text(pilot.app)
         await type_in(pilot, "20")
         await type_in(pilot, "stop_on")
+        await press(pilot, "down", "enter")
         await type_in(pilot, "stratify")
+        assert "stratify" not in pane.draft.settings, "enter opens the field of a boolean too"
+        await press(pilot, *"false", "enter")
         assert pane.draft.settings == {"warmup_steps": 20, "stop_on": "f1", "stratify": False}
         await press(pilot, "ctrl+r", "escape")
         assert pane.draft.settings == {"warmup_steps": 20, "stop_on": "f1"}
+        assert "warmup_steps=20 stop_on=f1" in screen_text(pilot.app)
 
 
 async def test_a_study_of_fused_systems_is_built_saved_and_opened(db, desk):
@@ -155,7 +161,8 @@ async def test_a_faulty_system_is_named_and_can_be_edited(db):
 async def test_one_language_opens_with_one_arm_and_a_change_reads_no_file(db, desk, monkeypatch):
     os.utime(tiny.write_rows(desk / "one.tsv", [r for r in tiny.invent_rows() if r["language"] == "en"]), (0, 0))
     async with design(db, "one.tsv") as (pilot, pane):
-        assert (pane.launch_box.preview.forecast.runs, pane.launch_box.preview.warnings) == (1, ())
+        preview = pane.launch_box.state.preview
+        assert (preview.forecast.runs, preview.warnings) == (1, ())
         monkeypatch.delattr("framing.data.sources.read_source")
         pane.query_one("#seeds").value = "2"
         await until(pilot, "2 runs")
@@ -238,9 +245,9 @@ async def test_it_asks_before_the_cpu_stands_in_for_a_card(db, cards, monkeypatc
         await until(pilot, lambda: reads.runs(db))
 
 
-async def test_a_sweep_is_out_of_the_way_until_it_is_asked_for(db):
+async def test_a_sweep_is_offered_before_one_is_set(db):
     async with design(db) as (pilot, pane):
-        assert "sweep" not in screen_text(pilot.app).lower()
+        assert "W sweep" in screen_text(pilot.app)
         await press(pilot, "W")
         await type_in(pilot, "learning_rate=1e-5,3e-5 batch_size=4,8")
         await until(pilot, "8 runs")
@@ -248,3 +255,43 @@ async def test_a_sweep_is_out_of_the_way_until_it_is_asked_for(db):
         await press(pilot, "W")
         await type_in(pilot, "workers=1,2")
         await until(pilot, "operational")
+
+
+async def test_the_command_lines_settings_open_in_design_in_place_of_a_kept_study(db):
+    async with design(db) as (pilot, _):
+        await press(pilot, "r")
+    async with design(db, settings={"replay": "0.30"}, preset="bertastic") as (pilot, pane):
+        study = pane.draft.study()
+        assert (study.preset, study.settings, study.orders) == ("bertastic", {"replay": 0.3}, ("en,fr,de",))
+        assert "replay=0.3" in screen_text(pilot.app)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--set", "replay=2"], "replay cannot be '2'"),
+        (["--preset", "none"], "Unknown preset"),
+        (["--set", "replay=0.3", "run"], "framing-tui run --set replay=0.3"),
+    ],
+)
+def test_the_dashboards_options_are_checked_before_it_opens(arguments, message, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["framing-tui", *arguments])
+    with pytest.raises(SystemExit, match="2"):
+        main()
+    assert message in capsys.readouterr().err
+
+
+async def test_a_clone_is_named_by_what_differs(db, monkeypatch):
+    monkeypatch.setattr(launcher, "_start_engine", lambda db, lock: None)
+    async with design(db) as (pilot, pane):
+        await press(pilot, "n")
+        await type_in(pilot, "pilot")
+        await press(pilot, "l")
+        pilot.app.post_message(CloneRequested(as_study(db, 1, None)))
+        await planned(pilot)
+        await press(pilot, "S")
+        await type_in(pilot, "3..6")
+        pane.change_settings({"replay": "0.3"})
+        await until(pilot, "pilot + replay=0.3 seeds=3..6")
+        await press(pilot, "l")
+    assert [study.name for study in reads.studies(db)] == ["pilot", "pilot + replay=0.3 seeds=3..6"]
