@@ -196,7 +196,7 @@ def preview_of(db: Database, plan: "Plan") -> Preview:
 
 
 def launch(db: Database, plan: "Plan", *, agreed: bool) -> int:
-    """Queue the study and return its id. Unless `agreed`, raise NeedsConsent if torch cannot use a GPU that is there."""
+    """Return the queued study's id. Unless `agreed`, raise NeedsConsent if torch cannot use this machine's GPU."""
     from framing.engine.planning.forecast import forecast
     from framing.engine.services import control
 

@@ -12,12 +12,17 @@ from typing import Any
 from framing.data.corpus import in_usual_order
 from framing.data.errors import InputError
 from framing.data.options import ReadOptions
-from framing.data.order_text import members, split_order, stage_of, values_in
-from framing.data.varieties import named
-from framing.engine.services.settings import parse_assignment_line, parse_sweep_line, sweep_line, trimmed
+from framing.data.order_text import split_order, values_in
+from framing.engine.services.settings import (
+    checked_settings,
+    parse_assignment_line,
+    parse_sweep_line,
+    sweep_line,
+    trimmed,
+)
 from framing.engine.study.arms import DEFAULT_ARMS
 from framing.engine.study.definition import Fusion, Study, System, parse_seeds, typed_seeds
-from framing.engine.study.orders import ORDER_NAMES, Order, expand_orders, is_generated
+from framing.engine.study.orders import ORDER_NAMES, Order, as_order, expand_orders, is_generated, typed_languages
 from framing.engine.study.presets import PRESETS
 from framing.engine.study.settings import TYPED_SETTINGS, Operation, Settings, as_typed, make_settings, typed_value
 
@@ -187,10 +192,9 @@ class Draft:
         """The stages of the order that the pane's list shows."""
         order = self._arranged
         if order is None:
-            order = tuple(stage_of([language]) for language in self._default_languages())
-        if not self.trainable:
-            return order
-        return tuple(stage_of(map(self._as_in_the_corpus, members(stage))) for stage in order)
+            chosen = make_settings({"languages": self.settings.get("languages", ())}).languages
+            order = as_order(chosen or self.trainable)
+        return typed_languages(",".join(order), self.trainable) if self.trainable else order
 
     def arrange(self, order: Sequence[str]) -> None:
         if set(values_in(order)) != set(values_in(self.listed)):
@@ -226,16 +230,6 @@ class Draft:
         if is_generated(text):  # A lone value called "all" must not be read as the order of that name.
             return f'"{text}"'
         return text
-
-    def _default_languages(self) -> tuple[str, ...]:
-        stated = {name: self.settings[name] for name in ("languages", "order_column") if name in self.settings}
-        return make_settings(stated).languages or self.trainable
-
-    def _as_in_the_corpus(self, language: str) -> str:
-        """Return the corpus's own name for a language that was typed in another way, such as "German" for de."""
-        if self.typed("order_column"):
-            return language
-        return named(language, {name: name for name in self.trainable})
 
     def _forget_languages(self) -> None:
         self.orders = [order for order in self.orders if order == LISTED or is_generated(order)] or [LISTED]
@@ -274,8 +268,7 @@ class Draft:
             orders = tuple(shlex.split(values.pop("orders", "")))
         except ValueError as error:
             raise InputError(f"The orders cannot be read: {error}. Put spaces between them.") from None
-        settings = make_settings(values).model_dump(mode="json", include=set(values))
-        system = System(name=new_name, preset=preset, arms=arms, orders=orders, settings=settings)
+        system = System(name=new_name, preset=preset, arms=arms, orders=orders, settings=checked_settings(values))
         [complete] = Study(seeds=self.seeds, systems=(system,)).resolved_systems(self.preset)
         all_settings = _settings_that_matter(complete)
 

@@ -10,7 +10,7 @@ from framing.data.errors import InputError
 from framing.data.options import as_values
 from framing.engine.study.definition import Sweep, checked_sweep
 from framing.engine.study.presets import preset_values
-from framing.engine.study.settings import Settings, as_typed, assignment_line, make_settings
+from framing.engine.study.settings import Settings, as_typed, assignment_line, make_settings, refuse_internal
 
 
 def parse_assignments(assignments: list[str]) -> dict[str, str]:
@@ -21,6 +21,7 @@ def parse_assignments(assignments: list[str]) -> dict[str, str]:
         if not equals:
             raise InputError(f"{assignment!r} is not a setting. Write KEY=VALUE, such as batch_size=8.")
         values[key.strip()] = trimmed(key.strip(), value)
+    refuse_internal(values)
     return values
 
 

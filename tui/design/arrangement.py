@@ -23,13 +23,16 @@ class Entry(NamedTuple):
     """The index of its stage, or None if the language is left out."""
 
 
+_NO_ENTRY = Entry("", None)
+
+
 @dataclass(frozen=True)
 class Arrangement:
     """Each edit applies to the entry under the cursor, and returns a new arrangement or raises InputError."""
 
     trainable: tuple[str, ...] = ()
     stages: tuple[Stage, ...] = ()
-    cursor: Entry = Entry("", None)
+    cursor: Entry = _NO_ENTRY
 
     @classmethod
     def of(cls, trainable: Sequence[str], order: Sequence[str], cursor: Entry) -> "Arrangement":
@@ -118,6 +121,8 @@ class Arrangement:
     def revisited(self) -> "Arrangement":
         """Add a last stage that trains on the language again."""
         language = self.cursor.language
+        if self.stages[-1] == (language,):
+            raise InputError(f"{language} is the last stage already. Move it up first, so that it can come back.")
         return replace(self, stages=(*self.stages, (language,)), cursor=Entry(language, len(self.stages)))
 
     def reversed(self) -> "Arrangement":

@@ -12,7 +12,7 @@ from textual.widgets import Button, Input, OptionList, Static
 from framing.data.errors import InputError
 from framing.engine.services.draft import LISTED, Draft
 from framing.engine.study.arms import ARMS
-from framing.engine.study.orders import ORDER_NAMES
+from framing.engine.study.orders import ONLY_FOR_LANGUAGES, ORDER_NAMES
 from framing.tui.advice import in_keys
 from framing.tui.styles import stylesheet
 from framing.tui.text import one_line, plain
@@ -34,7 +34,6 @@ _ABOUT_ORDERS = {
     "typical-last": "measured in a pilot: the most typical last",
     "search": "select the best order, then confirm it",
 }
-_ORDERS_OF_LANGUAGES_ONLY = ("paper", "families-together", "families-apart")
 _NAME_WIDTH = 22
 
 
@@ -136,7 +135,7 @@ class OrdersChecklist(Checklist):
         orders = draft.orders if LISTED in draft.orders else [LISTED, *draft.orders]
         names = list(ORDER_NAMES)
         if draft.typed("order_column"):
-            names = [name for name in names if name not in _ORDERS_OF_LANGUAGES_ONLY]
+            names = [name for name in names if name not in ONLY_FOR_LANGUAGES]
         options = {order: described(order, _ABOUT_ORDERS.get(order, "")) for order in (*orders, *names)}
         options[LISTED] = described("as listed", ",".join(draft.listed))
         hint = "To add several dragged orders, press + in the pane after each."

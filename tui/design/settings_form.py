@@ -1,4 +1,4 @@
-"""Lists every setting with its value, and lets the user change any of them. Both are generated from the declarations."""
+"""Lists every setting with its value, and lets the user change it. Both are generated from the declarations."""
 
 from typing import ClassVar
 

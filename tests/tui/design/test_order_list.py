@@ -1,8 +1,12 @@
 from textual import events
 
 from framing.data.languages import FAMILY_OF
+from framing.engine.services.design import make_plan
+from framing.engine.store import reads
+from framing.engine.workers import launcher
+from tests.support import tiny
 from tests.tui.design.desk import design, planned
-from tests.tui.driving import press, screen_text
+from tests.tui.driving import press, screen_text, until
 
 TOP = 2
 """The screen row of the first language."""
@@ -94,3 +98,45 @@ async def test_a_drop_above_a_scrolled_list_lands_where_it_is_shown(db, desk):
         await mouse(pilot, events.MouseUp, -1)
         await planned(pilot)
         assert pane.draft.listed == shown != pane.draft.trainable
+
+
+async def test_keys_mix_part_and_revisit(db, monkeypatch):
+    monkeypatch.setattr(launcher, "_start_engine", lambda db, lock: None)
+    async with design(db) as (pilot, pane):
+        await press(pilot, "M")
+        assert "No stage comes before en" in screen_text(pilot.app)
+        await press(pilot, "down", "J", "up", "M")
+        assert pane.draft.study().orders == ("en+de,fr",)
+        await press(pilot, "M")
+        assert pane.draft.study().orders == ("en,de,fr",)
+        await press(pilot, "M", "up", "R")
+        await until(pilot, "2 runs, 4 stages")
+        lines = [line.split()[:5] for line in screen_text(pilot.app).replace("│", " ").splitlines()[TOP : TOP + 4]]
+        assert [lines[1][:3], lines[3]] == [["+", "de", "German"], ["›3", "≡", "en", "English", "again"]]
+        await press(pilot, "l")
+    assert [run.order for run in reads.runs(db)] == [(), ("en+de", "fr", "en")]
+
+
+async def test_a_columns_values_are_listed_as_the_text_that_they_are(db, desk, monkeypatch):
+    monkeypatch.setattr(launcher, "_start_engine", lambda db, lock: None)
+    domains = {"en": "all", "fr": "law, EU", "de": "[bold]C++", "es": "mean"}
+    tiny.write_rows(desk / "domains.tsv", [row | {"domain": domains[row["language"]]} for row in tiny.invent_rows()])
+    async with design(db, "domains.tsv") as (pilot, pane):
+        assert "b order by   language" in screen_text(pilot.app)
+        await press(pilot, "b")
+        assert "law, EU" in screen_text(pilot.app)
+        await press(pilot, "down", "enter")
+        await planned(pilot)
+        text = screen_text(pilot.app)
+        assert all(shown in text for shown in ("b order by   domain", "[bold]C++", "law, EU", "mean"))
+        assert pane.order_list.order == ['"[bold]C++"', "all", '"law, EU"']
+        await press(pilot, "r", "l")
+        assert reads.runs(db)[1].order == ('"law, EU"', "all", '"[bold]C++"')
+
+        await press(pilot, "1")
+        await pilot.click(offset=(pane.order_list.region.right - 2, TOP + 2))
+        await pilot.click(offset=(pane.order_list.region.right - 2, TOP))
+        await planned(pilot)
+        assert {run.order for run in make_plan(pane.draft.study()).runs} == {(), ("all",)}, (
+            "the value all is not the order all"
+        )

@@ -8,6 +8,7 @@ from framing.engine.services.cloning import as_study
 from framing.engine.services.study_files import load_study
 from framing.engine.store import reads
 from framing.engine.study.definition import Study
+from framing.engine.study.orders import ORDER_NAMES
 from framing.engine.study.settings import TYPED_SETTINGS
 from framing.engine.workers import launcher
 from framing.tui.cli import main
@@ -16,6 +17,7 @@ from framing.tui.messages import CloneRequested
 from tests.support import task_fixtures, tiny
 from tests.support.cards import CUDA_13, install_torch
 from tests.support.engine import tiny_study, wait_until_idle
+from tests.support.parallel import parallel_rows
 from tests.tui.design.desk import design, planned
 from tests.tui.driving import press, screen_text, settle, type_in, until
 
@@ -295,3 +297,20 @@ async def test_a_clone_is_named_by_what_differs(db, monkeypatch):
         await until(pilot, "pilot + replay=0.3 seeds=3..6")
         await press(pilot, "l")
     assert [study.name for study in reads.studies(db)] == ["pilot", "pilot + replay=0.3 seeds=3..6"]
+
+
+async def test_it_says_how_translations_were_matched(db, desk):
+    tiny.write_rows(desk / "parallel.tsv", parallel_rows(ids="shared"))
+    async with design(db, "parallel.tsv", (120, 36)) as (pilot, _):
+        assert screen_text(pilot.app).count("matched by id") == 1
+
+
+async def test_a_measured_order_shows_its_pilot_and_a_named_one_what_it_means(db):
+    async with design(db, size=(120, 36)) as (pilot, pane):
+        await press(pilot, "o")
+        assert all(name in screen_text(pilot.app) for name in ORDER_NAMES)
+        await press(pilot, "escape")
+        pane.load(Study(data="topics.tsv", orders=["easiest-first", "families-together"]))
+        await planned(pilot)
+        details = pane.launch_box.details().plain
+        assert "pilot" in details and "en,de,fr" in details
