@@ -50,7 +50,8 @@ class Contents(NamedTuple):
     unit: str
     """What is ordered: "language", or the name of a column."""
     summary: str
-    notices: tuple[str, ...]
+    notice: str
+    """What must be said wherever this corpus is used."""
 
 
 class StagePreview(NamedTuple):
@@ -111,11 +112,27 @@ def read_contents(source: str, reading: dict[str, str]) -> Contents:
         if documents:
             languages.append(Language(code, name, documents, trains))
 
-    notices = [corpus.notice] if corpus.notice else []
-    if corpus.parallel:
-        notices.append(f"Translations were found, matched {corpus.parallel}. They stay on one side of every split.")
-    kind = "labels" if corpus.task == "multi-label" else "classes"
-    return Contents(languages, corpus.unit, f"{len(corpus.labels)} {kind}", tuple(notices))
+    summary = f"{len(corpus.labels)} {'labels' if corpus.task == 'multi-label' else 'classes'}"
+    if corpus.has_pairs:
+        summary += ", pairs"
+    if corpus.parallel:  # One of the corpus's warnings says what follows from that.
+        summary += f", translations {corpus.parallel}"
+    return Contents(languages, corpus.unit, summary, corpus.notice)
+
+
+def orderable_columns(source: str, reading: dict[str, str]) -> dict[str, str]:
+    """Return the columns whose values could be ordered, each with a few words on its values. Fewest values come first.
+
+    This works even if the corpus is refused as it is now read, for example because it names no language.
+    """
+    from framing.data.sources import columns_of
+
+    columns = columns_of(source, make_settings(reading).reading)
+    described = {}
+    for column in sorted(columns, key=lambda column: column.distinct):
+        if column.role in ("unused", "order", "group") and column.distinct > 1:
+            described[column.name] = f"{column.distinct:,} values, such as {' · '.join(column.examples)}"
+    return described
 
 
 def settled_doubts(source: str, reading: dict[str, str]) -> list[AmbiguousColumn]:

@@ -22,7 +22,7 @@ _WIDEST_RUN_TITLE = 36
 class LaunchState(NamedTuple):
     preview: Preview | None = None
     faults: tuple[InputError, ...] = ()
-    notices: tuple[str, ...] = ()
+    notice: str = ""
     """What must be said about the corpus."""
     languages: tuple[str, ...] = ()
     """The corpus's languages, among which the colours are shared out."""
@@ -87,7 +87,7 @@ class LaunchBox(Horizontal):
         theme = self.app.current_theme
         if state.faults:
             return [plain(f"✗ {reworded(self, fault)}", theme.error or "") for fault in state.faults]
-        notices = [plain(notice, "italic") for notice in state.notices]
+        notices = [plain(state.notice, "italic")] if state.notice else []
         if state.preview is None:
             return [Text("The number of runs, the disk space and the time will be shown here."), Text(), *notices]
         warnings = [plain(f"! {reworded(self, warning)}", theme.warning or "") for warning in state.preview.warnings]

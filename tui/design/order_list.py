@@ -29,6 +29,8 @@ from framing.tui.text import one_line
 _BUTTON_WIDTH = 3
 """The × or + at the end of a line."""
 _WIDEST_LABEL = 28
+_AGAIN = " again "
+"""Stands in place of the number of documents, where a language is revisited."""
 
 
 @dataclass
@@ -228,6 +230,8 @@ class OrderList(ScrollView, can_focus=True):
         is_cursor = entry == self.arrangement.cursor
         largest = max(other.documents for other in self._languages.values())
         count = f" {language.documents:,} ".rjust(len(f" {largest:,} "))
+        if any(map(self.arrangement.is_revisit, self.arrangement.ordered)):
+            count = count.rjust(len(_AGAIN))
         lead = self._stage_number(entry)
         label_width = width - 1 - len(lead) - len(count) - _BUTTON_WIDTH
 
@@ -246,7 +250,7 @@ class OrderList(ScrollView, can_focus=True):
         text.append(lead)
         text.append_text(self._label(language, label_width, colour + Style(bold=in_order)))
         if self.arrangement.is_revisit(entry):
-            text.append("again ".rjust(len(count)))
+            text.append(_AGAIN.rjust(len(count)))
         else:
             text.append(count)
         if in_order:

@@ -399,7 +399,7 @@ class DesignPane(Pane):
         return LaunchState(
             preview=lookahead.outlook.preview if lookahead.outlook else None,
             faults=tuple(fault for fault in faults if fault),
-            notices=contents.notices if contents else (),
+            notice=contents.notice if contents else "",
             languages=tuple(language.code for language in contents.languages) if contents else (),
             activity=activity,
         )

@@ -46,7 +46,7 @@ async def test_a_message_names_the_setting_and_a_key_opens_it(db, desk):
     (desk / "odd.csv").write_text("language,text,label,split\n" + "".join(rows))
     async with design(db, "odd.csv", (160, 45)) as (pilot, _):
         assert "split_column=none" in screen_text(pilot.app) and "--set" not in screen_text(pilot.app)
-        await press(pilot, "exclamation_mark", "enter", "n", "o", "n", "e", "enter", "escape")
+        await press(pilot, "exclamation_mark")
         assert (await planned(pilot)).draft.settings == {"split_column": "none"}
 
 

@@ -296,12 +296,13 @@ async def test_a_clone_is_named_by_what_differs(db, monkeypatch):
         pane.change_settings({"replay": "0.3"})
         await until(pilot, "pilot + replay=0.3 seeds=3..6")
         await press(pilot, "l")
-    assert [study.name for study in reads.studies(db)] == ["pilot", "pilot + replay=0.3 seeds=3..6"]
+    assert [study.name for study in sorted(reads.studies(db))] == ["pilot", "pilot + replay=0.3 seeds=3..6"]
 
 
 async def test_it_says_how_translations_were_matched(db, desk):
     tiny.write_rows(desk / "parallel.tsv", parallel_rows(ids="shared"))
     async with design(db, "parallel.tsv", (120, 36)) as (pilot, _):
+        assert "translations by id" in screen_text(pilot.app)
         assert screen_text(pilot.app).count("matched by id") == 1
 
 
