@@ -11,6 +11,7 @@ from textual.widgets import Button, Static
 from framing.data.errors import InputError
 from framing.data.wording import counted
 from framing.engine.services.design import Preview, StagePreview
+from framing.engine.study.steps import PILOT_SEED
 from framing.tui.advice import reworded
 from framing.tui.colours import language_colours
 from framing.tui.styles import stylesheet
@@ -104,7 +105,8 @@ class LaunchBox(Horizontal):
             title = one_line(run.title)
             title.truncate(width, overflow="ellipsis", pad=True)
             stages = Text(" → ").join(_stage_text(stage, colours) for stage in run.stages)
-            lines.append(Text.assemble((f"seed {run.seed}  ", "dim"), title, "  ", stages or "late fusion"))
+            seed = "pilot " if run.seed == PILOT_SEED else f"seed {run.seed}"
+            lines.append(Text.assemble((f"{seed}  ", "dim"), title, "  ", stages or "late fusion"))
         unlisted = preview.forecast.runs - len(preview.runs)
         if unlisted:
             lines.append(Text(f"… and {unlisted:,} more", "dim"))

@@ -64,6 +64,8 @@ class OrderList(ScrollView, can_focus=True):
         super().__init__()
         self.arrangement = Arrangement()
         self._languages: dict[str, Language] = {}
+        self._colours: dict[bool, dict[str, str]] = {}
+        """Each language's colour, for the dark theme (True) and the light one."""
         self._placeholder = ""
         self._drag: _Drag | None = None
         self._lines: list[Entry | str] = []
@@ -80,6 +82,7 @@ class OrderList(ScrollView, can_focus=True):
     def show(self, languages: Sequence[Language], order: Sequence[str]) -> None:
         self._end_drag()
         self._languages = {language.code: language for language in languages}
+        self._colours = {dark: language_colours(list(self._languages), dark) for dark in (True, False)}
         trainable = [language.code for language in languages if language.trains]
         self._lay_out(Arrangement.of(trainable, order, self.arrangement.cursor))
         self.refresh_bindings()
@@ -245,7 +248,7 @@ class OrderList(ScrollView, can_focus=True):
         else:
             text = Text(" ")
         in_order = entry.stage is not None
-        colour = Style(color=language_colours(list(self._languages), self.app.current_theme.dark)[language.code])
+        colour = Style(color=self._colours[self.app.current_theme.dark][language.code])
         start = len(text)
         text.append(lead)
         text.append_text(self._label(language, label_width, colour + Style(bold=in_order)))

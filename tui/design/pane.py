@@ -4,7 +4,6 @@ The study lives in a `Draft`. The order list, the form and the dialogs of `edito
 pane keeps the draft on disk, and `Lookahead` works out in the background what a launch would do.
 """
 
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar
 
@@ -16,6 +15,7 @@ from textual.widgets import Input, OptionList
 
 from framing.data.corpus import DEMO
 from framing.data.errors import InputError, NeedsConsent
+from framing.data.notes import AddArms, Fix, SetSettings
 from framing.engine.services import design
 from framing.engine.services.draft import LISTED, Draft
 from framing.engine.services.settings import checked_settings, settings_line
@@ -122,19 +122,14 @@ class DesignPane(Pane):
         self._edited()
 
     @in_worker
-    async def edit_setting(self, name: str) -> None:
-        if await editors.edit_settings(self, self.draft, name):
-            self._edited()
-
-    @in_worker
-    async def change_settings(self, typed: Mapping[str, str]) -> None:
-        self.draft.set_several(typed)
-        self.notify(f"The study now has {settings_line(typed)}.")
-        self._edited()
-
-    def add_arms(self, arms: Sequence[str]) -> None:
-        self.draft.chosen_arms = tuple(dict.fromkeys([*self.draft.arms, *arms]))
-        self.notify(f"The arms are now {', '.join(self.draft.arms)}.")
+    async def apply_fix(self, fix: Fix) -> None:
+        """Make the change of settings or arms that a note or an error has proposed."""
+        if isinstance(fix, SetSettings):
+            self.draft.set_several(fix.values)
+            self.notify(f"The study now has {settings_line(fix.values)}.")
+        elif isinstance(fix, AddArms):
+            self.draft.chosen_arms = tuple(dict.fromkeys([*self.draft.arms, *fix.arms]))
+            self.notify(f"The arms are now {', '.join(self.draft.arms)}.")
         self._edited()
 
     def opened(self) -> None:
@@ -210,9 +205,10 @@ class DesignPane(Pane):
     def on_row_chosen(self, message: Row.Chosen) -> None:
         self.action_edit(message.topic)
 
-    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        if event.option_id:
-            self.edit_setting(event.option_id)
+    @in_worker
+    async def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        if await editors.edit_settings(self, self.draft, event.option_id):
+            self._edited()
 
     def on_input_submitted(self) -> None:
         self.action_home()

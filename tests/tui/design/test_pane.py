@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from framing.data.notes import SetSettings
 from framing.engine.services.cloning import as_study
 from framing.engine.services.study_files import load_study
 from framing.engine.store import reads
@@ -293,7 +294,7 @@ async def test_a_clone_is_named_by_what_differs(db, monkeypatch):
         await planned(pilot)
         await press(pilot, "S")
         await type_in(pilot, "3..6")
-        pane.change_settings({"replay": "0.3"})
+        pane.apply_fix(SetSettings({"replay": "0.3"}))
         await until(pilot, "pilot + replay=0.3 seeds=3..6")
         await press(pilot, "l")
     assert [study.name for study in sorted(reads.studies(db))] == ["pilot", "pilot + replay=0.3 seeds=3..6"]
