@@ -14,7 +14,7 @@ from itertools import permutations
 import numpy as np
 
 from benchmarks.verdict_simulation import BOTH, SEED_NOISE, Random, Sample, Simulated, World, rates
-from framing.engine.results.cohorts import Cohort, Configuration
+from framing.engine.results.queries import Cohort, Configuration
 from framing.engine.results.statistics.between_orders import rotation_test
 from framing.engine.results.statistics.contrasts import winner_against_shuffled
 from framing.engine.results.statistics.sides import (

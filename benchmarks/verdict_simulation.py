@@ -19,9 +19,9 @@ import numpy as np
 
 from framing.data.corpus import Document
 from framing.data.hashing import derive_seed
-from framing.engine.results.cohorts import Cohort, Configuration
 from framing.engine.results.decision import why_settled
 from framing.engine.results.outcomes import DecidedOutcome
+from framing.engine.results.queries import Cohort, Configuration
 from framing.engine.results.statistics.between_orders import OrderScores, orders_differ, spread
 from framing.engine.results.statistics.contrasts import contrasts
 from framing.engine.results.statistics.power import Noise, plausible_range

@@ -1,28 +1,47 @@
-"""Scores, as scikit-learn defines them. They come from counts, so that a document can be taken out by subtraction."""
+"""Defines the metrics, each as scikit-learn does.
 
-from typing import Any, Literal
+A metric is computed from counts and not from predictions, so that the jackknife can leave a document out by subtracting
+its counts. To add a metric, write its formula and list it in `METRICS`. The setting `headline`, the flag `--metric`,
+the score cache and the tables follow from that.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-Metric = Literal["micro_f1", "macro_f1", "accuracy"]
 Marks = NDArray[np.bool_]
+"""A row for each document and a column for each label, true where the document has the label."""
 Counts = NDArray[np.int64]
-"""Along the last axis: each label's true positives, each label's errors, documents that are right, documents."""
+"""The fields of a `Tally`, packed along the last axis so that counts can be added and subtracted as one array."""
 Scores = NDArray[np.float64]
 
-METRICS: dict[Metric, str] = {"micro_f1": "micro-F1", "macro_f1": "macro-F1", "accuracy": "accuracy"}
 
+class Tally(NamedTuple):
+    """Counts by name. The last axis of the first three arrays runs over the labels."""
 
-def metric_title(name: Metric) -> str:
-    return METRICS[name]
+    true_positives: NDArray[Any]
+    false_positives: NDArray[Any]
+    false_negatives: NDArray[Any]
+    exact: NDArray[Any]
+    """The documents that have every label right."""
+    documents: NDArray[Any]
+
+    @classmethod
+    def of(cls, packed: NDArray[Any]) -> "Tally":
+        labels = (packed.shape[-1] - 2) // 3
+        by_label = [packed[..., part * labels : (part + 1) * labels] for part in range(3)]
+        return cls(by_label[0], by_label[1], by_label[2], packed[..., -2], packed[..., -1])
 
 
 def document_counts(gold: Marks, predicted: Marks) -> Marks:
-    """A row of counts a document."""
-    wrong = gold != predicted
-    right = ~wrong.any(axis=-1, keepdims=True)
-    return np.concatenate([gold & predicted, wrong, right, np.ones_like(right)], axis=-1)
+    """Return a row of packed counts for each document."""
+    exact = (gold == predicted).all(axis=-1, keepdims=True)
+    parts = [gold & predicted, ~gold & predicted, gold & ~predicted, exact, np.ones_like(exact)]
+    return np.concatenate(parts, axis=-1)
 
 
 def counts(gold: Marks, predicted: Marks) -> Counts:
@@ -30,22 +49,123 @@ def counts(gold: Marks, predicted: Marks) -> Counts:
     return total
 
 
-def score_counts(found: NDArray[Any], metric: Metric, absent: float | None = 0.0) -> Scores:
-    """`absent` is the F1 of a label that is neither true nor predicted anywhere; None leaves it out of macro-F1."""
-    labels = found.shape[-1] // 2 - 1
-    doubled, errors = 2 * found[..., :labels], found[..., labels:-2]
-    if metric == "accuracy":
-        return ratio(found[..., -2], found[..., -1])
-    if metric == "micro_f1":
-        return ratio(doubled.sum(axis=-1), (doubled + errors).sum(axis=-1))
-    f1 = ratio(doubled, doubled + errors, absent or 0.0)
-    counted = (doubled + errors > 0).sum(axis=-1) if absent is None else np.asarray(labels)
-    return ratio(f1.sum(axis=-1), counted)
+def with_labels_pooled(packed: NDArray[Any]) -> NDArray[Any]:
+    """Sum packed counts over the labels, as if there were one. A matrix product is the fastest way to do that."""
+    labels = (packed.shape[-1] - 2) // 3
+    field_of_column = np.repeat(range(5), (labels, labels, labels, 1, 1))
+    pooled: NDArray[Any] = packed.astype(np.float32) @ np.eye(5, dtype=np.float32)[field_of_column]
+    return pooled
 
 
 def ratio(above: NDArray[Any], below: NDArray[Any], otherwise: float = 0.0) -> Scores:
+    """Divide two counts, and give `otherwise` where there is nothing to divide by."""
     return np.where(below > 0, above / np.maximum(below, 1), otherwise)
 
 
-def micro_f1(gold: Marks, predicted: Marks) -> float:
-    return float(score_counts(counts(gold, predicted), "micro_f1"))
+def label_f1(tally: Tally, otherwise: float = 0.0) -> Scores:
+    doubled = 2 * tally.true_positives
+    return ratio(doubled, doubled + tally.false_positives + tally.false_negatives, otherwise)
+
+
+def _micro_f1(tally: Tally, absent: float | None) -> Scores:
+    doubled = 2 * tally.true_positives.sum(axis=-1)
+    return ratio(doubled, doubled + tally.false_positives.sum(axis=-1) + tally.false_negatives.sum(axis=-1))
+
+
+def _macro_f1(tally: Tally, absent: float | None) -> Scores:
+    f1 = label_f1(tally, absent or 0.0)
+    if absent is not None:
+        return ratio(f1.sum(axis=-1), np.asarray(f1.shape[-1]))
+    occurs = tally.true_positives + tally.false_positives + tally.false_negatives > 0
+    return ratio(f1.sum(axis=-1), occurs.sum(axis=-1))
+
+
+def _accuracy(tally: Tally, absent: float | None) -> Scores:
+    return ratio(tally.exact, tally.documents)
+
+
+def _matthews_correlation(tally: Tally, absent: float | None) -> Scores:
+    """A multi-label task counts each document and label as one decision between the two classes yes and no."""
+    hits = tally.true_positives.astype(np.float64)
+    true, predicted = hits + tally.false_negatives, hits + tally.false_positives
+    right, total = hits.sum(axis=-1), tally.documents.astype(np.float64)
+    if absent is not None:
+        total = total * hits.shape[-1]
+        right = total - tally.false_positives.sum(axis=-1) - tally.false_negatives.sum(axis=-1)
+        true = np.stack([true.sum(axis=-1), total - true.sum(axis=-1)], axis=-1)
+        predicted = np.stack([predicted.sum(axis=-1), total - predicted.sum(axis=-1)], axis=-1)
+    covariance = right * total - (true * predicted).sum(axis=-1)
+    variances = (total**2 - (true**2).sum(axis=-1)) * (total**2 - (predicted**2).sum(axis=-1))
+    return ratio(covariance, np.sqrt(variances))
+
+
+def _commonest_labels(gold: Marks) -> Marks:
+    """Return a row with the commonest label, a row with the two commonest, and so on."""
+    rank = np.argsort(np.argsort(-gold.sum(axis=0), kind="stable"))
+    return rank <= np.arange(len(rank))[:, None]
+
+
+def _commonest_label_set(gold: Marks) -> Marks:
+    [(commonest, _)] = Counter(map(tuple, gold.tolist())).most_common(1)
+    return np.array([commonest])
+
+
+@dataclass(frozen=True)
+class MetricSpec:
+    name: str
+    """Its name in settings, flags, CSV and JSON."""
+    title: str
+    formula: Callable[[Tally, float | None], Scores]
+    """Its second argument is `absent`, which `score_counts` explains."""
+    pools_labels: bool = False
+    """Whether counts that are summed over the labels give the same score, which spares most of the jackknife's work."""
+    constants: Callable[[Marks], Marks] = _commonest_labels
+    """Lists the sets of labels among which the best constant prediction for some multi-label documents lies."""
+
+
+METRICS: dict[str, MetricSpec] = {
+    metric.name: metric
+    for metric in (
+        MetricSpec("micro_f1", "micro-F1", _micro_f1, pools_labels=True),
+        MetricSpec("macro_f1", "macro-F1", _macro_f1),
+        MetricSpec("accuracy", "accuracy", _accuracy, pools_labels=True, constants=_commonest_label_set),
+        MetricSpec("mcc", "MCC", _matthews_correlation),
+    )
+}
+
+# `Metric` is the type of a metric's name. At run time it lists the names, so that the setting `headline` checks them.
+if TYPE_CHECKING:
+    Metric = str
+else:
+    Metric = Literal[tuple(METRICS)]
+
+
+def metric_title(name: Metric) -> str:
+    return METRICS[name].title
+
+
+def score_counts(packed: NDArray[Any], metric: Metric, absent: float | None = 0.0) -> Scores:
+    """Score packed counts along their last axis.
+
+    In a multi-label task, `absent` is the F1 of a label that is neither true nor predicted anywhere. In a single-label
+    task it is None, and such a class is left out of macro-F1.
+    """
+    return METRICS[metric].formula(Tally.of(packed), absent)
+
+
+def best_constant(gold: Marks, metric: Metric, absent: float | None) -> Marks:
+    """Return the labels that score best if every one of these documents is given them."""
+    if absent is None or not len(gold):
+        commonest: Marks = _commonest_labels(gold)[0]
+        return commonest
+    candidates = METRICS[metric].constants(gold)
+    frequency, label_sets = gold.sum(axis=0), Counter(row.tobytes() for row in gold)
+    tally = Tally(
+        true_positives=candidates * frequency,
+        false_positives=candidates * (len(gold) - frequency),
+        false_negatives=~candidates * frequency,
+        exact=np.array([label_sets[row.tobytes()] for row in candidates]),
+        documents=np.full(len(candidates), len(gold)),
+    )
+    best: Marks = candidates[METRICS[metric].formula(tally, absent).argmax()]
+    return best

@@ -1,6 +1,6 @@
-"""Whether a study's question is decided, for training until it is."""
+"""Decides whether a study that trains until its question is decided, as with `--seeds 5..20`, may stop."""
 
-from framing.engine.results.query import Selection, TableOptions
+from framing.engine.results.selection import Selection, TableOptions
 from framing.engine.results.statistics.power import lacks_test_documents
 from framing.engine.results.statistics.significance import Finding
 from framing.engine.results.tables.findings import margin
@@ -22,7 +22,8 @@ def reason_to_stop(db: Database, study_id: int) -> str:
             questions = findings = list(choices(selection).findings.values())
         else:
             parts = [part.findings for part in judged(selection) if part.findings]
-            questions, findings = [own[0] for own in parts], [finding for own in parts for finding in own]
+            questions = [own[0] for own in parts]
+            findings = [finding for own in parts for finding in own]
     tested = sum(finding.p is not None for finding in findings)
     reasons = [why_settled(question, tested, margin(selection)) for question in questions]
     if not reasons:
@@ -31,6 +32,7 @@ def reason_to_stop(db: Database, study_id: int) -> str:
 
 
 def why_settled(question: Finding, contrasts: int, margin: float) -> str:
+    """Do the same for one question, which is tested together with so many `contrasts`."""
     if question.conclusive or question.within:
         return "its question is decided"
     if question.collapses.too_many:

@@ -1,12 +1,12 @@
-"""Where a search stands. Its runs say all of that, so nothing else is stored."""
+"""Works out where a search for the best order stands. Its runs tell all of that, so nothing else is stored."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import fmean
 
 from framing.engine.metrics import Metric
 from framing.engine.results.loader import ResultLoader
+from framing.engine.results.queries import outcome_mean
 from framing.engine.store import contents, reads
 from framing.engine.store.database import Database
 from framing.engine.store.records import RunRecord
@@ -45,11 +45,8 @@ class Search:
     def tied(self) -> bool:
         """Whether it has ended with nothing to choose by: in every round, all orders had the same validation score."""
         candidates = self.candidates
-        if (
-            not candidates
-            or candidates[-1].seed != self.selecting[-1]
-            or any(run.finished is None for run in candidates)
-        ):
+        in_last_round = bool(candidates) and candidates[-1].seed == self.selecting[-1]
+        if not in_last_round or any(run.finished is None for run in candidates):
             return False
         first_scores: dict[int, float] = {}
         with ResultLoader(self.db, candidates) as loader:
@@ -65,7 +62,7 @@ class Search:
         return [run for run in self.runs if run.seed == self.runs[-1].seed]
 
     def validation(self, loader: ResultLoader, metric: Metric) -> dict[Order, list[float]]:
-        """Each candidate's mean validation score over its languages, for each finished seed. No test label is read."""
+        """Return each candidate's mean validation score for each finished seed. No test label is read."""
         scores: dict[Order, list[float]] = {}
         for run in self.candidates:
             found = scores.setdefault(run.order, [])
@@ -75,15 +72,19 @@ class Search:
 
 
 def _mean_validation(loader: ResultLoader, run: RunRecord, metric: Metric) -> float:
-    by_language = loader.outcome(run).scores("validation", metric)
-    return fmean(by_language[language] for language in run.languages)
+    score = outcome_mean(loader.outcome(run), "validation", metric)
+    assert score is not None, "every trained language has validation documents"
+    return score
 
 
 def searches_of(db: Database, study_ids: Iterable[int]) -> list[Search]:
     found = []
-    for study in (reads.study(db, study_id) for study_id in study_ids):
+    for study_id in study_ids:
+        study = reads.study(db, study_id)
         definition = contents.definition(db, study)
-        for system in (system for system in definition.resolved_systems(study.preset) if system.searches):
+        for system in definition.resolved_systems(study.preset):
+            if not system.searches:
+                continue
             runs = [run for run in reads.runs(db, study.id) if run.system == system.name and run.arm != FUSION]
             found.append(Search(study.id, system.name, definition.seed_range, runs, db))
     return found

@@ -1,4 +1,4 @@
-"""From probabilities to labels. Every array has a row a document and a column a label."""
+"""Turns probabilities into labels, and tunes thresholds. An array's rows are documents, and its columns labels."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -17,14 +17,14 @@ _FEWEST_POSITIVES = 5
 
 
 def gold_matrix(label_tuples: Iterable[Iterable[str] | None], labels: Sequence[str]) -> Marks:
-    """A label that is not among `labels` is ignored."""
+    """Mark the labels that each document has. A label that is not among `labels` is ignored."""
     carried = [set(row or ()) for row in label_tuples]
     marks = [[label in row for label in labels] for row in carried]
     return np.array(marks, dtype=bool).reshape(len(carried), len(labels))
 
 
 def decide(probabilities: Floats, task: Task, threshold: float | Floats | None = None) -> Marks:
-    """The most probable class, the first on a tie; or each label whose probability reaches the threshold."""
+    """Choose the most probable class (the first on a tie), or each label whose probability reaches the threshold."""
     if task == "single-label":
         chosen: Marks = np.arange(probabilities.shape[1]) == probabilities.argmax(axis=1)[:, None]
         return chosen
@@ -33,14 +33,14 @@ def decide(probabilities: Floats, task: Task, threshold: float | Floats | None =
 
 
 def decide_coarsely(probabilities: Floats, merge: Marks, rule: CoarseRule) -> Marks:
-    """From a single-label model's fine probabilities. `merge` marks each fine label's coarse one."""
+    """Choose a coarse class from a single-label model's probabilities. `merge` marks each fine label's coarse one."""
     if rule == "summed":
         return decide(probabilities.astype(np.float64) @ merge, "single-label")
     return decide(probabilities, "single-label") @ merge
 
 
 def tune_threshold(probabilities: Floats, gold: Marks) -> float:
-    """The threshold with the highest micro-F1, halfway between the probabilities on either side of it.
+    """Return the threshold with the highest micro-F1, halfway between the probabilities on either side of it.
 
     Every cut is tried. Of equally good ones, that nearest to 0.5 is taken.
     """
@@ -61,7 +61,7 @@ def tune_threshold(probabilities: Floats, gold: Marks) -> float:
 
 
 def tune_label_thresholds(probabilities: Floats, gold: Marks, shared: float) -> Floats:
-    """For each label's own best F1. One with few positives keeps the shared threshold."""
+    """Return each label's own best threshold. A label with few positives keeps the shared one."""
     columns = zip(probabilities.T, gold.T, strict=True)
     return np.array(
         [tune_threshold(own, marks) if marks.sum() >= _FEWEST_POSITIVES else shared for own, marks in columns]

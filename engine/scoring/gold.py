@@ -1,4 +1,4 @@
-"""What a run is scored against: documents and their gold labels, split by split."""
+"""Holds what a run is scored against: the documents of each split, and their gold labels."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -18,7 +18,7 @@ Indices = NDArray[np.intp]
 
 @dataclass(frozen=True, eq=False)
 class EvalSplit:
-    """The documents of one split, a language after another."""
+    """The documents of one split. Those of each language stand together."""
 
     documents: Sequence[Document]
     gold: Marks
@@ -27,7 +27,7 @@ class EvalSplit:
 
     @cached_property
     def spans(self) -> dict[str, range]:
-        """Each language's rows."""
+        """Return the rows of each language."""
         spans: dict[str, range] = {}
         for row, document in enumerate(self.documents):
             start = spans[document.language].start if document.language in spans else row
@@ -54,9 +54,9 @@ class EvalSet:
 
     @cached_property
     def test_set(self) -> str:
-        """Equal where test scores mean the same: the same texts, gold labels and rules."""
+        """Return a hash that is equal where test scores mean the same: the same texts, gold labels and rules."""
         split = self.splits["test"]
-        documents = [(document.language, document.id, document.text) for document in split.documents]
+        documents = [(d.language, d.id, d.text, d.pair) for d in split.documents]
         gold = split.gold[:, np.argsort(self.labels)].tobytes().hex()
         return digest(self.task, sorted(self.labels), self.absent, documents, gold)
 
@@ -82,12 +82,14 @@ def make_eval_set(corpus: Corpus, parts: Partition, may_be_parallel: bool = Fals
 
 
 def absent_f1(corpus: Corpus) -> float | None:
+    """Return the argument `absent` of `metrics.score_counts` for this corpus."""
     return None if corpus.task == "single-label" else float(corpus.official_labels)
 
 
 def coarsening(labels: Sequence[str], mapping: Mapping[str, str]) -> tuple[tuple[str, ...], Marks]:
-    """The coarse labels, and a matrix that marks each fine label's coarse one. `*` maps every other label."""
-    if "*" not in mapping and (unmapped := [label for label in labels if label not in mapping]):
+    """Return the coarse labels, and a matrix that marks each fine label's coarse one. `*` maps every other label."""
+    unmapped = [label for label in labels if label not in mapping]
+    if unmapped and "*" not in mapping:
         raise InputError(f"coarse_labels leaves out {', '.join(unmapped)}. Map them, or add *:COARSE.")
     images = [mapping[label if label in mapping else "*"] for label in labels]
     coarse = tuple(sorted(set(images)))

@@ -1,4 +1,4 @@
-"""Fusing finished runs."""
+"""Fuses finished runs into one, whose probabilities are the mean of theirs, and tunes its thresholds."""
 
 from collections.abc import Iterable, Sequence
 
@@ -23,8 +23,10 @@ def fuse(db: Database, run_ids: Iterable[int], name: str = "") -> int:
 
 
 def models_of(db: Database, runs: Sequence[RunRecord]) -> list[RunRecord]:
-    """The trained runs among these and within their fusions, by id. Identical runs count once."""
-    trained = [m for run in runs for m in (reads.fusion_members(db, run.id) if run.arm == FUSION else [run])]
+    """Return the trained runs among these and within their fusions, sorted by id. Identical runs count once."""
+    trained: list[RunRecord] = []
+    for run in runs:
+        trained += reads.fusion_members(db, run.id) if run.arm == FUSION else [run]
     loader = ResultLoader(db, trained)
     distinct: dict[tuple[str, str], RunRecord] = {}
     for run in sorted(trained, key=lambda run: (run.finished is None, run.id)):
@@ -33,7 +35,7 @@ def models_of(db: Database, runs: Sequence[RunRecord]) -> list[RunRecord]:
 
 
 def fused_threshold(db: Database, runs: Sequence[RunRecord]) -> float | None:
-    """The threshold that a fusion of these runs would have, without storing one. None where they are single-label."""
+    """Return the threshold that a fusion of these runs would have, without storing one. Single-label runs have none."""
     members = models_of(db, runs)
     loader = ResultLoader(db, members)
     if all(loader.corpus(member).task == "single-label" for member in members):
@@ -42,7 +44,7 @@ def fused_threshold(db: Database, runs: Sequence[RunRecord]) -> float | None:
 
 
 def label_thresholds(db: Database, models: Sequence[RunRecord]) -> dict[str, float]:
-    """Of one trained run, or of several fused. Empty unless each label has its own."""
+    """Return each label's threshold for one trained run, or for several fused. It is empty if the labels share one."""
     loader = ResultLoader(db, models)
     if not all(loader.setup(model).settings.thresholds == "per-label" for model in models):
         return {}

@@ -1,4 +1,4 @@
-"""How far orders differ from each other, beyond the noise of seeds and of documents.
+"""Tests whether orders differ from each other, beyond the noise of seeds and of documents.
 
 Orders that share a prefix share its luck, so they cannot be permuted. Seeds are independent, and can be rotated. That
 test is blind to an order that suits some documents in every seed, so an F test over both noises must agree with it.
@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from framing.engine.metrics import Metric, Scores
-from framing.engine.results.cohorts import Configuration
+from framing.engine.results.queries import Configuration, outcome_mean
 from framing.engine.results.statistics.jackknife import Jackknife
 from framing.engine.results.statistics.significance import ALPHA, ROUNDING_ERROR, in_chunks, t_quantile
 from framing.engine.study.definition import FEWEST_SEEDS
@@ -22,9 +22,10 @@ _ROTATIONS_FOR_LUCK = 1000
 
 
 def _directions(count: int, seeds: int, *, contrasts: bool = False) -> Scores:
-    """Random unit vectors. Contrasts sum to zero, and so leave only noise of what they weigh."""
+    """Draw random unit vectors. With `contrasts` each sums to zero, so that weighing seeds by it leaves only noise."""
     vectors = np.random.default_rng(0).standard_normal((count, seeds))
-    vectors -= contrasts * vectors.mean(axis=1, keepdims=True)
+    if contrasts:
+        vectors -= vectors.mean(axis=1, keepdims=True)
     unit: Scores = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
     return unit
 
@@ -48,12 +49,12 @@ class OrderScores(NamedTuple):
             if jackknife is None or role != "test":
                 jackknife = Jackknife([split], metric, role)
             languages = [name for name in jackknife.languages if name in orders[0].outcome.languages]
-            figures = [jackknife.figures([c.outcomes[seed] for c in some]) for some in in_chunks(orders, split)]
-            scores, shifts = (np.vstack(parts) for parts in zip(*figures, strict=True))
-            by_seed[row] = scores[:, np.isin(jackknife.languages, languages)].mean(axis=1)
+            by_seed[row] = [outcome_mean(order.outcomes[seed], role, metric) for order in orders]
+            chunks = [[order.outcomes[seed] for order in some] for some in in_chunks(orders, split)]
+            shifts = np.vstack([jackknife.figures(outcomes)[1] for outcomes in chunks])
             deviations, first_rows = jackknife.deviations(shifts / (len(languages) * len(seeds)), languages)
             for first, moves in zip(first_rows.tolist(), deviations.T, strict=True):
-                name = split.documents[first][:2]
+                name = split.documents[first].language, split.documents[first].id
                 by_document[name] = by_document.get(name, 0) + moves
         return cls(by_seed, np.array(list(by_document.values())))
 
@@ -64,9 +65,11 @@ def orders_differ(scores: OrderScores) -> float:
 
 
 def rotation_test(by_seed: Scores) -> float:
+    """Return how often a random rotation of the seeds spreads the orders as far as their plain mean does."""
     centred = _centred(by_seed)
     gram, directions = centred @ centred.T, _directions(_ROTATIONS, len(by_seed))
-    as_large = ((directions @ gram) * directions).sum(axis=1) >= gram.sum() / len(by_seed) - ROUNDING_ERROR**2
+    observed = gram.sum() / len(by_seed)
+    as_large = ((directions @ gram) * directions).sum(axis=1) >= observed - ROUNDING_ERROR**2
     return (1 + int(as_large.sum())) / (1 + _ROTATIONS)
 
 
@@ -113,7 +116,7 @@ def _unbiased_trace_of_square(matrix: Scores, df: int) -> float:
 
 class Spread(NamedTuple):
     observed_sd: float
-    """Of the orders' means."""
+    """The standard deviation of the orders' means."""
     real_sd: float
     """What is left of that without the noise of seeds and documents. It is 0 unless the orders are shown to differ."""
     luck: float
@@ -123,7 +126,10 @@ class Spread(NamedTuple):
 
 
 def spread(scores: OrderScores, level: float) -> Spread:
-    """It needs two seeds and two orders. `level` is that at which the orders must differ for any spread to be real."""
+    """Part the spread of two or more orders, on two or more seeds, into what is real and what is luck.
+
+    None of it counts as real unless the orders are shown to differ at `level`.
+    """
     seeds, orders = scores.by_seed.shape
     centred = _centred(scores.by_seed)
     observed = float(centred.mean(axis=0).var(ddof=1))

@@ -1,4 +1,4 @@
-"""Leaving collapsed runs out of a comparison.
+"""Leaves collapsed runs out of a comparison.
 
 A run that gives every validation document the same labels has failed to train. Its score says nothing about the order,
 and it is so far from the others that it would decide any test.
@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from framing.engine.results.cohorts import Configuration
+from framing.engine.results.queries import Configuration
 from framing.engine.results.statistics.contrasts import ContrastWeights
 
 _NO_WEIGHT = 1e-12
@@ -25,8 +25,10 @@ class Collapses(NamedTuple):
 
     @classmethod
     def among(cls, arms: Mapping[Configuration, str], seeds: Sequence[int]) -> "Collapses":
-        runs = [(arm, has_collapsed(configuration, seed)) for configuration, arm in arms.items() for seed in seeds]
-        totals, collapsed = Counter(arm for arm, _ in runs), Counter(arm for arm, fell in runs if fell)
+        totals, collapsed = Counter[str](), Counter[str]()
+        for configuration, arm in arms.items():
+            totals[arm] += len(seeds)
+            collapsed[arm] += sum(has_collapsed(configuration, seed) for seed in seeds)
         return cls({arm: (collapsed[arm], total) for arm, total in totals.items()})
 
     @property
@@ -40,7 +42,7 @@ class Collapses(NamedTuple):
 
     @property
     def clause(self) -> str:
-        """End a verdict's sentence. It is empty where no run collapsed."""
+        """Return the end of a verdict's sentence. It is empty where no run collapsed."""
         if not self.total:
             return ""
         counts = " and ".join(f"{collapsed} of {total} {arm}" for arm, (collapsed, total) in self.by_arm.items())
@@ -57,18 +59,23 @@ def without_collapsed(weights: ContrastWeights, seed: int) -> ContrastWeights:
     if not collapsed:
         return weights
     cells = {cell: weight for cell, weight in weights.items() if abs(weight) > _NO_WEIGHT}
-    kept = {cell: weight for cell, weight in cells.items() if cell[0] not in collapsed}
+    kept = {(c, language): weight for (c, language), weight in cells.items() if c not in collapsed}
     before, after = _totals(cells.items()), _totals(kept.items())
-    lost = {language for language, _ in before.keys() - after.keys()}
-    remaining = {side: total for side, total in before.items() if side[0] not in lost}
-    scales = {}
-    for positive in {positive for _, positive in before}:
-        whole, left = (sum(total for side, total in of.items() if side[1] == positive) for of in (before, remaining))
-        if not left:
+    lost_languages = {language for language, _ in before.keys() - after.keys()}
+    factors = {}
+    for positive in {sign for _, sign in before}:
+        side = {language: total for (language, sign), total in before.items() if sign == positive}
+        remaining = {language: total for language, total in side.items() if language not in lost_languages}
+        if not remaining:
             return {}
-        scales[positive] = whole / left
-    factors = {side: scales[side[1]] * total / after[side] for side, total in remaining.items()}
-    return {cell: weight * factors[cell[1], weight > 0] for cell, weight in kept.items() if cell[1] not in lost}
+        scale = sum(side.values()) / sum(remaining.values())
+        for language, total in remaining.items():
+            factors[language, positive] = scale * total / after[language, positive]
+    return {
+        (configuration, language): weight * factors[language, weight > 0]
+        for (configuration, language), weight in kept.items()
+        if language not in lost_languages
+    }
 
 
 def _totals(cells: Iterable[tuple[tuple[Configuration, str], float]]) -> dict[tuple[str, bool], float]:
@@ -85,5 +92,9 @@ def sound_block(
     """Return orders and seeds with no collapsed run among them. Drop orders or seeds, whichever keeps more."""
     sound_orders = [order for order in orders if not any(has_collapsed(order, seed) for seed in seeds)]
     sound_seeds = [seed for seed in seeds if not any(has_collapsed(order, seed) for order in orders)]
-    blocks = [(sound_orders, list(seeds)), (list(orders), sound_seeds)]
-    return max(blocks, key=lambda b: (len(b[0]) > 1 and len(b[1]) >= fewest_seeds, len(b[0]) * len(b[1])))
+
+    def worth(block: tuple[list[Configuration], list[int]]) -> tuple[bool, int]:
+        kept_orders, kept_seeds = len(block[0]), len(block[1])
+        return kept_orders > 1 and kept_seeds >= fewest_seeds, kept_orders * kept_seeds
+
+    return max((sound_orders, list(seeds)), (list(orders), sound_seeds), key=worth)

@@ -1,4 +1,7 @@
-"""How much a figure depends on which test documents were drawn. Leaving one out is a subtraction of counts."""
+"""Measures how much a score depends on which test documents were drawn, by leaving out one at a time.
+
+No model is scored again for this: leaving a document out is a subtraction of its counts.
+"""
 
 import math
 from collections.abc import Hashable, Iterable, Sequence
@@ -8,20 +11,20 @@ import numpy as np
 from framing.data.corpus import comparable
 from framing.data.parallel import find_parallel
 from framing.data.splits import tied_together
-from framing.engine.metrics import Metric, Scores, document_counts, score_counts
+from framing.engine.metrics import METRICS, Metric, Scores, document_counts, score_counts, with_labels_pooled
 from framing.engine.results.outcomes import Outcome
 from framing.engine.scoring.gold import EvalSplit, Indices
 from framing.engine.study.partition import Role
 
 
 class Jackknife:
-    """A unit is one piece of evidence: a document with its group, copies and translations.
+    """Leaves out one unit at a time. A unit is a document together with its group, its copies and its translations.
 
-    A piece is a unit in one language.
+    Each language has a score of its own, so a unit is divided into pieces: a piece is the unit's rows in one language.
     """
 
     def __init__(self, splits: Sequence[EvalSplit], metric: Metric, role: Role = "test") -> None:
-        """The splits hold the same documents. A group that any of them declares counts, and so do translations."""
+        """The splits must hold the same documents. A group counts if any of them declares it."""
         self._metric, self._role = metric, role
         self.languages = list(splits[0].spans)
         units, self.unmatched = _units(splits)
@@ -31,23 +34,24 @@ class Jackknife:
             for row in span:
                 pieces.setdefault((place, units[row]), []).append(row)
         self.language_of, self._unit_of = np.array(list(pieces), dtype=np.intp).T
-        """For each piece."""
+        """The index of each piece's language, and its unit."""
         self._rows = np.array([row for rows in pieces.values() for row in rows])
         self._starts = np.cumsum([0, *map(len, pieces.values())])[:-1]
 
     def figures(self, outcomes: Sequence[Outcome]) -> tuple[Scores, Scores]:
-        """A row an outcome: its score in each language, and how leaving out each piece moves that of its language."""
-        derived = [outcome.derived(self._role) for outcome in outcomes]
-        counts = document_counts(np.stack([d.split.gold for d in derived]), np.stack([d.predicted for d in derived]))
-        if self._metric != "macro_f1":  # the labels count as one, which spares most of the arithmetic
-            labels = counts.shape[-1] // 2 - 1
-            into = np.eye(4, dtype=np.float32)[np.repeat(range(4), (labels, labels, 1, 1))]
-            counts = counts.astype(np.float32) @ into
+        """Return two arrays with a row for each outcome.
+
+        The first has its score in each language. The second says how leaving out each piece moves its language's score.
+        """
+        blocks = [outcome.block(self._role) for outcome in outcomes]
+        counts = document_counts(np.stack([b.split.gold for b in blocks]), np.stack([b.predicted for b in blocks]))
+        if METRICS[self._metric].pools_labels:
+            counts = with_labels_pooled(counts)
         counts = counts.astype(np.int32)
         if len(self._starts) < len(self._rows):
             counts = np.add.reduceat(counts[:, self._rows], self._starts, axis=1)
         totals = np.add.reduceat(counts, np.searchsorted(self.language_of, range(len(self.languages))), axis=1)
-        scores = np.stack([d.scores(self._metric) for d in derived])
+        scores = np.stack([block.scores(self._metric) for block in blocks])
         without = score_counts(totals[:, self.language_of] - counts, self._metric, outcomes[0].eval_set.absent)
         return scores, without - scores[:, self.language_of]
 
@@ -80,7 +84,7 @@ class Jackknife:
         return np.array([self.languages.index(language) for language in languages], dtype=np.intp)
 
     def _strata(self, places: Indices) -> Sequence[list[int]]:
-        """Languages are sampled independently of each other, unless units tie them together."""
+        """Group the languages that share units. Each group is a sample that is independent of the others."""
         strata: list[tuple[list[int], set[int]]] = []
         for place in places.tolist():
             members, units = [place], set(self._unit_of[self.language_of == place].tolist())
@@ -92,8 +96,9 @@ class Jackknife:
 
 
 def _units(splits: Sequence[EvalSplit]) -> tuple[list[int], tuple[str, ...]]:
+    """Return each document's unit, and the languages that seem parallel but whose rows cannot be matched."""
     documents = splits[0].documents
-    ties: list[Sequence[Hashable]] = [[comparable(document.text) for document in documents]]
+    ties: list[Sequence[Hashable]] = [[(comparable(d.text), comparable(d.pair or "")) for d in documents]]
     ties += [[document.group for document in split.documents] for split in splits]
     unmatched: tuple[str, ...] = ()
     if any(split.may_be_parallel for split in splits):

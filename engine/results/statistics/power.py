@@ -1,4 +1,4 @@
-"""How many seeds would find an effect of a given size four times in five."""
+"""Forecasts how many seeds would find an effect of a given size four times in five."""
 
 import math
 from statistics import NormalDist
@@ -14,7 +14,7 @@ _quantile = NormalDist().inv_cdf
 
 
 class Noise(NamedTuple):
-    """A contrast's variance, as `shrinking` / seeds + `lasting`."""
+    """A contrast's variance is `shrinking` / seeds + `lasting`. The lasting part comes from the test documents."""
 
     shrinking: float
     lasting: float
@@ -23,7 +23,7 @@ class Noise(NamedTuple):
 
     @classmethod
     def of(cls, finding: Finding, contrasts: int, look_level: float = FIRST_LOOK, tail: float | None = None) -> "Noise":
-        """`contrasts` are corrected for together.
+        """Estimate the noise of a finding that is tested together with so many `contrasts`.
 
         With `tail`, return that quantile of what the true noise may be, given that few seeds and documents measured it.
         """
@@ -40,10 +40,11 @@ class Noise(NamedTuple):
 
     @property
     def smallest_effect(self) -> float:
-        """That any number of seeds can find on this test set."""
+        """Return the smallest effect that any number of seeds can find on this test set."""
         return self.z * math.sqrt(self.lasting)
 
     def seeds(self, effect: float) -> int | None:
+        """Return the seeds that this effect needs, or None if no number is enough."""
         room = (effect / self.z) ** 2 - self.lasting
         return max(FEWEST_ADVISED, math.ceil(self.shrinking / room)) if room > 0 else None
 

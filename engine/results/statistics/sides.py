@@ -1,53 +1,81 @@
-"""Any two sets of runs against each other, as contrasts."""
+"""Makes contrasts of any two sets of runs, for `table versus` and `table sweep`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 
 import numpy as np
 
 from framing.data.corpus import in_usual_order
+from framing.data.order_text import members
 from framing.engine.metrics import Scores
-from framing.engine.results.cohorts import Configuration
 from framing.engine.results.outcomes import Outcome
+from framing.engine.results.queries import Configuration
 from framing.engine.results.statistics.contrasts import Contrast, ContrastWeights
 from framing.engine.results.statistics.jackknife import Jackknife
 from framing.engine.results.statistics.significance import Measure
 from framing.engine.scoring.gold import Indices
+from framing.engine.study.orders import Order
 
 Side = Sequence[Configuration]
 StagesOf = Callable[[Configuration, int], Sequence[Outcome]]
-"""After each stage of one seed's run."""
-ALL = "all"
+"""Returns the outcome after each stage of one seed's run."""
+
+
+def name_for_all(languages: Collection[str]) -> str:
+    """Return the name of the row that is over all languages. It is "all", unless one of them is called that."""
+    name = "all"
+    while name in languages:
+        name = f"({name})"
+    return name
 
 
 def compared_languages(a: Side, b: Side) -> tuple[str, ...]:
-    """The tested languages that both train on, or else those that either does."""
-    tested = a[0].outcome.eval_set.splits["test"].spans.keys()
-    ours, theirs = (tested & {language for c in side for language in c.outcome.languages} for side in (a, b))
-    return in_usual_order(ours & theirs or ours | theirs)
+    """Return the tested languages that both sides train on. If they share none, return those that either trains on."""
+    tested = a[0].outcome.eval_set.splits["test"].spans
+    ours = {language for c in a for language in c.outcome.languages if language in tested}
+    theirs = {language for c in b for language in c.outcome.languages if language in tested}
+    return in_usual_order((ours & theirs) or (ours | theirs))
 
 
 def score_contrasts(a: Side, b: Side) -> list[Contrast]:
-    """The mean, then each language. A side's score on a language is the mean of its runs that train on it, if any."""
-
-    def weights(side: Side, languages: Sequence[str]) -> ContrastWeights:
-        models = {name: [c for c in side if name in c.outcome.languages] or side for name in languages}
-        return {(c, name): 1 / (len(languages) * len(own)) for name, own in models.items() for c in own}
-
+    """Return a contrast for the mean score, and then one for each language."""
     languages = compared_languages(a, b)
-    rows = {ALL: languages, **{language: (language,) for language in languages}} if languages else {}
-    return [_contrast(key, "score", weights(a, of), weights(b, of)) for key, of in rows.items()]
+    if not languages:
+        return []
+    rows = {_overall_name(a): languages} | {language: (language,) for language in languages}
+    return [_contrast(key, "score", _score_weights(a, of), _score_weights(b, of)) for key, of in rows.items()]
+
+
+def _score_weights(side: Side, languages: Sequence[str]) -> ContrastWeights:
+    """A side's score on a language is the mean of its runs that train on it, or of all its runs if none does."""
+    weights = {}
+    for language in languages:
+        models = [c for c in side if language in c.outcome.languages] or side
+        for configuration in models:
+            weights[configuration, language] = 1 / (len(languages) * len(models))
+    return weights
+
+
+def _overall_name(side: Side) -> str:
+    return name_for_all(side[0].outcome.eval_set.splits["test"].spans)
 
 
 def forgettable(configuration: Configuration) -> list[str]:
-    """The tested languages that it trained on before its last stage, and that this stage is not for."""
+    """Return the tested languages that it trained on before its last stage, and that this stage is not for."""
     order, outcome = configuration.order, configuration.outcome
-    earlier = [name for name in outcome.languages if order and name != order[-1]]
-    return [name for name in earlier if name in outcome.eval_set.splits["test"].spans]
+    if not order:
+        return []
+    last, tested = members(order[-1]), outcome.eval_set.splits["test"].spans
+    return [language for language in outcome.languages if language not in last and language in tested]
+
+
+def latest_stages(order: Order) -> dict[str, int]:
+    """Return the index of the last stage that trains on each language of the order."""
+    return {language: place for place, stage in enumerate(order) for language in members(stage)}
 
 
 def earlier_language_contrasts(a: Side, b: Side, title: str) -> list[Contrast]:
-    """For backward transfer or forgetting. There are none unless every run can forget.
+    """Return the contrasts for backward transfer or forgetting. There are none unless every run can forget.
 
     The mean is over each run's own languages, as in the forgetting table.
     """
@@ -62,8 +90,12 @@ def earlier_language_contrasts(a: Side, b: Side, title: str) -> list[Contrast]:
         models = [c for c in side if language in own[c]]
         return {(c, language): 1 / len(models) for c in models}
 
-    rows = {ALL: (overall(a), overall(b))} | {name: (on(name, a), on(name, b)) for name in compared_languages(a, b)}
-    return [_contrast(key, title, *pair) for key, pair in rows.items() if all(pair)]
+    found = [_contrast(_overall_name(a), title, overall(a), overall(b))]
+    for language in compared_languages(a, b):
+        ours, theirs = on(language, a), on(language, b)
+        if ours and theirs:
+            found.append(_contrast(language, title, ours, theirs))
+    return found
 
 
 def backward_transfer_measure(stages: StagesOf) -> Measure:
@@ -97,9 +129,9 @@ def _along_stages(
     whole, moves = [], []
     for configuration, path in zip(side, paths, strict=True):
         rows = [places[outcome] for outcome in path]
-        # shuffled-then-target trains all but its target in its first stage.
-        order = configuration.order
-        own_stages = np.array([order.index(name) if name in order else 0 for name in jackknife.languages])
+        # The order of shuffled-then-target names only its target. It trains the other languages in its first stage.
+        latest = latest_stages(configuration.order)
+        own_stages = np.array([latest.get(language, 0) for language in jackknife.languages])
         whole.append(figure(scores[rows], own_stages))
         moves.append(figure(without_piece[rows], own_stages[jackknife.language_of]) - whole[-1][jackknife.language_of])
     return np.stack(whole), np.stack(moves)
@@ -107,6 +139,7 @@ def _along_stages(
 
 def _contrast(key: str, title: str, first: ContrastWeights, second: ContrastWeights) -> Contrast:
     weights = {cell: first.get(cell, 0) - second.get(cell, 0) for cell in (*first, *second)}
-    sides = {configuration: name for name, own in (("A", first), ("B", second)) for configuration, _ in own}
-    arms_tell = {c.arm for c, _ in first}.isdisjoint(c.arm for c, _ in second)
-    return Contrast(key, f"{title}, {key}", weights, sides={} if arms_tell else sides)
+    sides = {}
+    if {c.arm for c, _ in first} & {c.arm for c, _ in second}:
+        sides = {c: "A" for c, _ in first} | {c: "B" for c, _ in second}
+    return Contrast(key, f"{title}, {key}", weights, sides=sides)

@@ -1,4 +1,8 @@
-"""Estimates with both kinds of noise in them, that of the seeds and that of the test documents."""
+"""Estimates and tests contrasts, with the noise of both the seeds and the test documents.
+
+`judge` gives each contrast its estimate and its p, and `corrected` then applies Holm's method to all that are shown
+together. docs/verdict.md states the procedure.
+"""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -8,7 +12,7 @@ import numpy as np
 
 from framing.data.wording import counted, signed_points
 from framing.engine.metrics import Metric, Scores
-from framing.engine.results.cohorts import Configuration
+from framing.engine.results.queries import Configuration
 from framing.engine.results.statistics.collapses import Collapses, without_collapsed
 from framing.engine.results.statistics.contrasts import Contrast, ContrastWeights
 from framing.engine.results.statistics.jackknife import Jackknife
@@ -24,14 +28,14 @@ _SEEDS_FOR_SATTERTHWAITE = 5
 _CELLS_AT_ONCE = 500_000
 
 Measure = Callable[[Jackknife, Sequence[Configuration], int], tuple[Scores, Scores]]
-"""For one seed, as `Jackknife.figures` gives them."""
+"""Returns what is compared for some configurations on one seed, in the form that `Jackknife.figures` has."""
 
 
 @dataclass(frozen=True)
 class Finding:
     contrast: Contrast
     seeds: int
-    """Those that count. A seed does not where collapsed runs leave it without one of the two sides."""
+    """How many seeds count. One does not if collapsed runs leave it without one of the two sides."""
     estimate: float
     obstacle: str = ""
     """Why no verdict is possible, in which case the fields below are None."""
@@ -95,10 +99,12 @@ def final_scores(jackknife: Jackknife, configurations: Sequence[Configuration], 
 
 
 def judge(stated: Iterable[Contrast], metric: Metric, measure: Measure = final_scores) -> list[Finding]:
-    """A finding for each contrast that has a finished seed, not yet corrected for there being several."""
-    if not (contrasts := [contrast for contrast in stated if contrast.seeds]):
+    """Return a finding for each contrast that has a finished seed, not yet corrected for there being several."""
+    contrasts = [contrast for contrast in stated if contrast.seeds]
+    if not contrasts:
         return []
-    places = {c: place for place, c in enumerate(dict.fromkeys(c for one in contrasts for c, _ in one.weights))}
+    configurations = dict.fromkeys(configuration for contrast in contrasts for configuration in contrast.arms)
+    places = {configuration: place for place, configuration in enumerate(configurations)}
     splits = list(dict.fromkeys(c.outcome.eval_set.splits["test"] for c in places))
     jackknife = Jackknife(splits, metric)
     columns = {language: place for place, language in enumerate(jackknife.languages)}
@@ -111,6 +117,7 @@ def judge(stated: Iterable[Contrast], metric: Metric, measure: Measure = final_s
 
     whole = [as_matrix(contrast.weights) for contrast in contrasts]
     seeds = sorted({seed for contrast in contrasts for seed in contrast.seeds})
+    # For each contrast and seed: its value, how leaving out each piece moves that, and whether the seed counts.
     values = np.zeros((len(contrasts), len(seeds)))
     shifts = np.zeros((len(contrasts), len(seeds), len(jackknife.language_of)))
     counts = np.zeros(values.shape, dtype=bool)
@@ -122,7 +129,8 @@ def judge(stated: Iterable[Contrast], metric: Metric, measure: Measure = final_s
             counts[number, row] = bool(own)
         finished = [configuration for configuration in places if seed in configuration.outcomes]
         for some in in_chunks(finished, splits[0]):
-            (scores, moves), theirs = measure(jackknife, some, seed), weights[:, [places[c] for c in some]]
+            scores, moves = measure(jackknife, some, seed)
+            theirs = weights[:, [places[configuration] for configuration in some]]
             values[:, row] += np.einsum("crl,rl->c", theirs, scores)
             for column in columns.values():
                 pieces = jackknife.language_of == column
@@ -153,7 +161,8 @@ def _finding(contrast: Contrast, by_seed: Scores, shifts: Scores, jackknife: Jac
         return finding.untested("where a language has just one test document or group")
     squares = jackknife.deviations(np.vstack([shifts.mean(axis=0), shifts]), languages)[0] ** 2
     of_documents, *of_each = squares.sum(axis=1).tolist()
-    of_seeds, df = float(by_seed.var(ddof=1)) / len(by_seed), len(by_seed) - 1.0
+    of_seeds = float(by_seed.var(ddof=1)) / len(by_seed)
+    df = len(by_seed) - 1.0
     if len(by_seed) >= _SEEDS_FOR_SATTERTHWAITE and of_seeds + of_documents > ROUNDING_ERROR**2:
         df = (of_seeds + of_documents) ** 2 / (of_seeds**2 / df + of_documents**2 / (units - 1))
     finding = replace(

@@ -1,14 +1,15 @@
-"""What the tables that test contrasts have in common."""
+"""Serves the tables that test contrasts. It finds the level of this look, and turns findings into rows and notes."""
 
 from collections.abc import Iterable, Sequence, Set
 
+from framing.data.notes import AddSeeds, Note, SetSettings
 from framing.data.wording import some
-from framing.engine.results.caveats import flags
-from framing.engine.results.cohorts import Configuration
-from framing.engine.results.query import Selection
+from framing.engine.results.queries import Configuration
+from framing.engine.results.selection import Selection
+from framing.engine.results.statistics.power import FEWEST_ADVISED
 from framing.engine.results.statistics.significance import FIRST_LOOK, LATER_LOOK, Finding, corrected
-from framing.engine.results.table import Column, Interval, Table
-from framing.engine.results.tables.layout import SEEDS, Row
+from framing.engine.results.table import Column, Interval, Row, Table
+from framing.engine.results.tables.layout import SEEDS, legend
 from framing.engine.store import history, reads
 from framing.engine.store.looks import first_looks
 from framing.engine.study.definition import FEWEST_SEEDS
@@ -22,15 +23,15 @@ FINDING_COLUMNS = [
     Column("p", "p", "p"),
     SEEDS,
 ]
-_FIELDS = ("verdict", "sentence", "estimate", "low", "high", "p", "corrected_p", "seeds", "df")
-_HOW_TO_READ = (
+_HOW_TO_READ = legend(
     "Intervals cover the noise of both the seeds and the test documents. They and the corrected p allow for all the "
     "contrasts shown and for repeated looks, so an interval excludes zero just where that p is under 0.05. "
     "Inconclusive does not mean that there is no effect."
 )
-_LATER_LOOK = (
+_LATER_LOOK = Note(
+    "caveat",
     "This is not the comparison's first planned look: it is still training, or it has been trained with other seeds. "
-    "So it is tested strictly, at 0.3% in place of 3%."
+    "So it is tested strictly, at 0.3% in place of 3%.",
 )
 
 
@@ -64,60 +65,72 @@ def level_of_look(seeds: Iterable[int], first_looks: Iterable[Set[int] | None]) 
     return FIRST_LOOK if planned == set(seeds) else LATER_LOOK
 
 
-def level_of_findings(selection: Selection, findings: Sequence[Finding]) -> float:
-    tested = (finding.contrast for finding in findings if finding.p is not None)
-    return look_level(selection, ((contrast.arms, contrast.seeds) for contrast in tested))
-
-
 def margin(selection: Selection) -> float:
-    """The strictest that a run states, or 0."""
-    return min(filter(None, (selection.loader.setup(run).settings.margin for run in selection.runs)), default=0)
+    """Return the strictest margin that a selected run states, or 0 if none states one."""
+    margins = {selection.loader.setup(run).settings.margin for run in selection.runs}
+    return min(margins - {0}, default=0)
 
 
 def concluded(selection: Selection, findings: Sequence[Finding]) -> list[Finding]:
-    return corrected(findings, level_of_findings(selection, findings), margin(selection))
+    """Correct these findings together, at the level of this look."""
+    tested = [finding.contrast for finding in findings if finding.p is not None]
+    level = look_level(selection, [(contrast.arms, contrast.seeds) for contrast in tested])
+    return corrected(findings, level, margin(selection))
 
 
 def look_number(selection: Selection, level: float | None) -> int:
-    """The field `looks` is 1 at the first planned look, and at least 2 at any other."""
+    """Return the field `looks`, which is 1 at the first planned look and at least 2 at any other."""
     return max(2, *(study.looks for study in selection.studies)) if level == LATER_LOOK else 1
 
 
 def finding_row(selection: Selection, finding: Finding) -> Row:
-    row: Row = {name: getattr(finding, name) for name in (*_FIELDS, "seed_variance", "document_variance")}
-    if not finding.seeds:
-        row["estimate"] = None
-    looks = look_number(selection, finding.look_level)
-    return row | {"looks": looks, "level": finding.level, "collapsed": finding.collapses.total}
+    return {
+        "verdict": finding.verdict,
+        "sentence": finding.sentence,
+        "estimate": finding.estimate if finding.seeds else None,
+        "low": finding.low,
+        "high": finding.high,
+        "p": finding.p,
+        "corrected_p": finding.corrected_p,
+        "seeds": finding.seeds,
+        "df": finding.df,
+        "seed_variance": finding.seed_variance,
+        "document_variance": finding.document_variance,
+        "looks": look_number(selection, finding.look_level),
+        "level": finding.level,
+        "collapsed": finding.collapses.total,
+    }
 
 
 def with_intervals(table: Table) -> Table:
-    """Each is named by the columns before its verdict."""
-    names = [column.key for column in table.columns[: table.columns.index(FINDING_COLUMNS[0])]]
+    """Add the intervals that a screen draws. Each is named by the columns that stand before its verdict."""
+    naming = table.columns[: table.columns.index(FINDING_COLUMNS[0])]
     for row in table.rows:
-        if len(ends := [v for key in ("low", "estimate", "high") if isinstance(v := row.get(key), float)]) == 3:
-            name, conclusive = " ".join(str(row[key]) for key in names), row["verdict"] in ("better", "worse")
-            table.intervals.append(Interval(name, ends[0], ends[1], ends[2], conclusive))
+        low, estimate, high = row.get("low"), row.get("estimate"), row.get("high")
+        if isinstance(low, float) and isinstance(estimate, float) and isinstance(high, float):
+            name = " ".join(str(row[column.key]) for column in naming)
+            table.intervals.append(Interval(name, low, estimate, high, row["verdict"] in ("better", "worse")))
     return table
 
 
-def finding_notes(selection: Selection, findings: Sequence[Finding]) -> list[str]:
-    notes = flags(selection.loader, selection.finished)
+def finding_notes(selection: Selection, findings: Sequence[Finding]) -> list[Note]:
+    notes = []
     fewest = min((f.seeds for f in findings if not f.collapses.too_many), default=FEWEST_SEEDS)
-    if fewest < FEWEST_SEEDS and all(run.finished is not None for run in selection.runs):
-        notes.append(
-            f"No verdict is possible below {FEWEST_SEEDS} seeds. `framing-tui add-seeds {5 - fewest}` makes it 5."
-        )
-    if findings and any(run.finished is None for run in selection.runs):
-        notes.append("Provisional: runs are unfinished.")
+    if fewest < FEWEST_SEEDS and selection.is_complete:
+        fix = AddSeeds(str(FEWEST_ADVISED - fewest), selection.study_id, purpose=f"To make it {FEWEST_ADVISED}")
+        notes.append(Note("caveat", f"No verdict is possible below {FEWEST_SEEDS} seeds.", fix))
+    if findings and not selection.is_complete:
+        notes.append(Note("caveat", "These findings are provisional, since some runs are unfinished."))
     if any(finding.look_level == LATER_LOOK for finding in findings):
         notes.append(_LATER_LOOK)
     if any(finding.p is not None for finding in findings):
         notes.append(_HOW_TO_READ)
-    for languages in {finding.unmatched for finding in findings if finding.unmatched}:
-        notes.append(
+    for languages in sorted({finding.unmatched for finding in findings if finding.unmatched}):
+        text = (
             f"The test sets of {some(languages)} seem to be translations of each other, but their rows cannot be "
-            "matched. They count as fully correlated, which may widen the intervals. Launch with the setting "
-            "group_column to say how they match, or with group_column=none if they do not."
+            "matched. They count as fully correlated, which may widen the intervals."
         )
+        matched = SetSettings({"group_column": "NAME"}, purpose="To say in a new launch how they match")
+        unrelated = SetSettings({"group_column": "none"}, purpose="If they are not translations")
+        notes.append(Note("caveat", text, matched, unrelated))
     return notes

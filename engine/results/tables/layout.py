@@ -1,43 +1,77 @@
-"""What the tables of configurations have in common."""
+"""Helps to lay out a table: its columns for languages, its rows of means over seeds, and its sections."""
 
 from collections.abc import Iterable, Sequence
 
 from framing.data.corpus import in_usual_order
+from framing.data.notes import Fix, Note, UseFlag
+from framing.data.order_text import join_values
 from framing.data.wording import counted
-from framing.engine.results.advice import add_arms
-from framing.engine.results.cohorts import Cohort, Configuration, complete_block
-from framing.engine.results.query import Selection
-from framing.engine.results.statistics.by_seed import BySeed, summary
-from framing.engine.results.table import Cell, Column, Kind, Table
-
-Row = dict[str, Cell]
+from framing.engine.results.queries import Cohort, Configuration, Grid, Own, by_column, complete_block, mean_and_sd
+from framing.engine.results.selection import Selection
+from framing.engine.results.statistics.contrasts import plain_orders
+from framing.engine.results.table import Cell, Column, Kind, Row, Table
 
 SEEDS = Column("seeds", "Seeds", "integer")
-SPREAD_NOTE = "± is the standard deviation over seeds."
-SEARCH_NOTE = "This is a search: the table search has its rounds, and verdict tests its winner on unused seeds."
-STAR_NOTE = "* Zero-shot: the run did not train on that language."
+NAME = Column("name", "Run")
+BALANCED_ORDERS = UseFlag("order", "williams", purpose="In a new launch")
+
+OWN_FIELDS = frozenset(
+    {
+        *("setup", "name", "arm", "order", "runs", "run", "study", "seed", "seeds", "measure", "against", "stage"),
+        *("task", "metric", "examples", "zero_shot", "label", "support", "precision", "recall", "f1"),
+        *("mean", "zero_shot_mean", "all_languages", "others", "not_english", "low", "high", "test", "chosen"),
+        *("validation_accuracy", "validation_macro_f1", "test_accuracy", "test_macro_f1"),
+    }
+)
+"""The keys that have a meaning of their own in a table that also has a field for each language."""
+
+
+def field_of(language: str) -> str:
+    """Return the key of a language's field. A user's value that could be taken for another key gets brackets."""
+    if language in OWN_FIELDS or language.endswith("_sd") or language.startswith("["):
+        return f"[{language}]"
+    return language
+
+
+def legend(text: str, *fixes: Fix) -> Note:
+    return Note("legend", text, *fixes)
+
+
+def capitalised(word: str) -> str:
+    """Unlike `str.capitalize`, this leaves the other letters as they are."""
+    return word[:1].upper() + word[1:]
+
+
+def star_note(selection: Selection) -> Note:
+    return legend(f"* Zero-shot: the model has not trained on that {selection.unit}.")
+
+
+def search_note(selection: Selection) -> Note:
+    rounds = selection.other_table("search", "For its rounds")
+    return Note("advice", "This study is a search.", rounds, selection.other_table("verdict", "To test its winner"))
 
 
 def figure_column(key: str, title: str, kind: Kind = "score") -> Column:
+    """Return a column of means over seeds, each with its standard deviation."""
     return Column(key, title, kind, f"{key}_sd")
 
 
 def language_columns(cohorts: Sequence[Cohort]) -> tuple[list[Column], list[Column]]:
-    """The tested languages that some cohort trains on, and those that none does."""
+    """Return the columns of the tested languages that some cohort trains on, and of those that none does."""
     tested = in_usual_order(language for cohort in cohorts for language in cohort.eval_set.splits["test"].spans)
     trained = {language for cohort in cohorts for language in cohort.languages}
-    return (
-        [figure_column(name, name)._replace(starred_by="zero_shot") for name in tested if name in trained],
-        [figure_column(name, f"{name}*") for name in tested if name not in trained],
-    )
-
-
-def zero_shot(configuration: Configuration) -> list[str]:
-    outcome = configuration.outcome
-    return [language for language in outcome.eval_set.splits["test"].spans if language not in outcome.languages]
+    of_trained, of_others = [], []
+    for language in tested:
+        column = figure_column(field_of(language), language)._replace(language=language)
+        if language in trained:
+            of_trained.append(column._replace(starred_by="zero_shot"))
+        else:
+            of_others.append(column._replace(title=f"{language}*", zero_shot=True))
+    return of_trained, of_others
 
 
 def identity(configuration: Configuration) -> Row:
+    """Return the fields that say which runs a row is about."""
     return {
         "name": configuration.name,
         "arm": configuration.arm,
@@ -46,53 +80,81 @@ def identity(configuration: Configuration) -> Row:
     }
 
 
-def score_row(name: str, grid: BySeed, **fields: Cell) -> Row:
+def zero_shot_field(configuration: Configuration) -> Row:
+    return {"zero_shot": join_values(configuration.zero_shot)}
+
+
+def summary(grid: Grid) -> Row:
+    """Return the number of seeds, and each column's mean over them with its standard deviation as KEY_sd."""
+    cells: Row = {"seeds": len(grid)}
+    for column, values in by_column(grid.values()).items():
+        key = column.name if isinstance(column, Own) else field_of(column)
+        cells[key], cells[f"{key}_sd"] = mean_and_sd(values)
+    return cells
+
+
+def score_row(name: str, grid: Grid, **fields: Cell) -> Row:
     return {**fields, "name": name, "measure": "score", **summary(grid)}
 
 
-def difference_row(name: str, grid: BySeed, **fields: Cell) -> Row:
+def difference_row(name: str, grid: Grid, **fields: Cell) -> Row:
     return {**fields, "name": name, "measure": "difference", **summary(grid)}
 
 
 def assemble(
-    name: str, title: str, columns: list[Column], sections: Iterable[tuple[str, list[Row]]], notes: Iterable[str]
+    name: str, title: str, columns: list[Column], sections: Iterable[tuple[str, list[Row]]], notes: Iterable[Note]
 ) -> Table:
-    """Sections are ruled apart, and get a column for their names where these differ.
+    """Make a table of named sections. A line sets each apart, and a first column names them if their names differ.
 
-    `notes` explain the rows, and go where there are none. What must be said anyway is a remark of the selection.
+    `notes` explain the rows, so a table without rows drops them. What must be said anyway is a remark of the selection.
     """
     filled = [(setup, rows) for setup, rows in sections if rows]
     named = len({setup for setup, _ in filled}) > 1
-    listed: list[Row] = []
-    table = Table(name, title, [Column("setup", "Setup"), *columns] if named else columns, listed)
+    all_rows: list[Row] = []
+    table = Table(name, title, [Column("setup", "Setup"), *columns] if named else columns, all_rows)
     table.headings = int(named)
     for setup, rows in filled:
-        if table.rows:
-            table.rules.add(len(table.rows))
-        listed += [{"setup": setup, **row} for row in rows] if named else rows
+        if all_rows:
+            table.rules.add(len(all_rows))
+        all_rows += [{"setup": setup, **row} for row in rows] if named else rows
+    if all_rows:
+        table.notes = list(dict.fromkeys(notes))
     spreads = [column.spread for column in columns if column.spread]
-    has_spread = any(row.get(key) is not None for row in table.rows for key in spreads)
-    if table.rows:
-        table.notes = list(dict.fromkeys([*notes, *([SPREAD_NOTE] if has_spread else [])]))
+    if any(row.get(key) is not None for row in all_rows for key in spreads):
+        table.notes.append(legend("± is the standard deviation over seeds."))
     return table
 
 
 def ordered_cohorts(selection: Selection) -> list[Cohort]:
     found = [cohort for cohort in selection.cohorts if cohort.of_arm("ordered")]
     if not found:
-        selection.remark(add_arms("this table", "ordered"))
+        selection.remark_missing_arms("This table", "ordered")
     return found
 
 
 def finished_orders(
     selection: Selection, cohort: Cohort, arm: str = "ordered"
 ) -> tuple[list[Configuration], list[int]]:
-    """As `complete_block`, with a remark on what that leaves out."""
+    """Return the arm's `complete_block` of orders and seeds, and remark on the runs that it leaves out."""
     every = cohort.of_arm(arm)
     orders, seeds = complete_block(every)
-    if left_out := sum(len(order.outcomes) for order in every) - len(orders) * len(seeds):
+    left_out = sum(len(order.outcomes) for order in every) - len(orders) * len(seeds)
+    if left_out:
         selection.remark(
-            f"What is taken over orders uses the {counted(len(seeds), 'seed')} with all of the same "
-            f"{counted(len(orders), 'order')}, which leaves out {counted(left_out, f'finished {arm} run')}."
+            "caveat",
+            f"Figures over several orders use the {counted(len(seeds), 'seed')} with all of the same "
+            f"{counted(len(orders), 'order')}, which leaves out {counted(left_out, f'finished {arm} run')}.",
         )
     return orders, seeds
+
+
+def with_positions(selection: Selection, orders: Sequence[Configuration]) -> list[Configuration]:
+    """Return the orders in which each language has one position, and remark on the others."""
+    plain = plain_orders(orders)
+    if len(plain) < len(orders):
+        selection.remark(
+            "legend",
+            f"An order that mixes or revisits gives a {selection.unit} no single position, so figures about "
+            f"positions leave out {counted(len(orders) - len(plain), 'such order')}.",
+        )
+    return plain

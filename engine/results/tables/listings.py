@@ -1,17 +1,17 @@
-"""The tables that list every run by itself: scores, epochs and predictions, and one run's mistakes."""
+"""The tables that list every run by itself, for scripts: `scores`, `epochs` and `predictions`."""
 
 from collections.abc import Iterator, Sequence
 from itertools import compress
 
-from framing.engine.metrics import METRICS, Metric
-from framing.engine.results.long_rows import LongRows
+from framing.data.notes import Note
+from framing.engine.metrics import METRICS, Marks
 from framing.engine.results.outcomes import Outcome
-from framing.engine.results.query import Selection
-from framing.engine.results.table import Column, Table, json_list
-from framing.engine.results.tables.layout import Row
-from framing.engine.scoring.decisions import Marks
+from framing.engine.results.selection import MIXED_COARSE_RULES, Selection
+from framing.engine.results.statistics.sides import name_for_all
+from framing.engine.results.table import Column, LongRows, Row, Table, json_list
+from framing.engine.results.tables.layout import capitalised, legend
 from framing.engine.store import reads
-from framing.engine.store.records import RunRecord
+from framing.engine.store.records import EpochRecord, RunRecord, StageRecord
 from framing.engine.study.partition import Role
 
 _RUN = [
@@ -20,8 +20,13 @@ _RUN = [
     Column("order", "Order"),
     Column("seed", "Seed", "integer"),
 ]
-LANGUAGE, _SPLIT = Column("language", "Language"), Column("split", "Split")
+_SPLIT = Column("split", "Split")
 DECISION = [Column("gold", "Gold"), Column("predicted", "Predicted")]
+
+
+def language_column(selection: Selection) -> Column:
+    """The field is `language` whatever the study orders, so that one script serves every study."""
+    return Column("language", capitalised(selection.unit))
 
 
 def run_fields(run: RunRecord) -> Row:
@@ -29,64 +34,69 @@ def run_fields(run: RunRecord) -> Row:
 
 
 def scores(selection: Selection) -> Table:
+    loader = selection.loader
+    eval_sets = {loader.outcome(run).eval_set for run in selection.finished}
+    pooled = name_for_all({name for one in eval_sets for split in one.splits.values() for name in split.spans})
     rows: list[Row] = []
     rules = set()
     for run in selection.finished:
-        outcome, coarse = selection.loader.outcome(run), selection.loader.coarse_outcome(run)
-        rules |= {coarse.rule} if coarse else set()
+        outcome, coarse = loader.outcome(run), loader.coarse_outcome(run)
+        of_run: Row = {"threshold": outcome.threshold, "study": run.study, "name": run.name, "system": run.system}
+        of_run |= selection.swept(run)
+        if coarse:
+            of_run["coarse_rule"] = coarse.rule
+            rules.add(coarse.rule)
         for role in outcome.roles:
-            figures = {str(metric): _by_language(outcome, role, metric) for metric in METRICS}
+            figures = _every_metric(outcome, role, pooled)
             if coarse:
-                figures |= {f"coarse_{metric}": _by_language(coarse, role, metric) for metric in METRICS}
+                figures |= {f"coarse_{key}": own for key, own in _every_metric(coarse, role, pooled).items()}
             split = outcome.eval_set.splits[role]
-            sizes = {language: len(span) for language, span in split.spans.items()} | {"all": len(split.documents)}
-            rows += [
-                run_fields(run)
-                | {"language": language, "split": role}
-                | {key: values[language] for key, values in figures.items()}
-                | {"documents": size, "zero_shot": None if language == "all" else int(language not in run.languages)}
-                | {"threshold": outcome.threshold, "study": run.study, "name": run.name}
-                | {"system": run.system, **selection.swept(run)}
-                | ({"coarse_rule": coarse.rule} if coarse else {})
-                for language, size in sizes.items()
-            ]
-    columns = [*_RUN, LANGUAGE, _SPLIT, *(Column(metric, title, "score") for metric, title in METRICS.items())]
+            sizes = {language: len(span) for language, span in split.spans.items()} | {pooled: len(split.documents)}
+            for language, size in sizes.items():
+                row = run_fields(run) | {"language": language, "split": role}
+                row |= {key: own[language] for key, own in figures.items()}
+                row["documents"] = size
+                row["zero_shot"] = None if language == pooled else int(language not in run.languages)
+                rows.append(row | of_run)
+
+    columns = [*_RUN, language_column(selection), _SPLIT]
+    columns += [Column(name, metric.title, "score") for name, metric in METRICS.items()]
     if rules:
-        columns += [Column(f"coarse_{metric}", f"coarse {title}", "score") for metric, title in METRICS.items()]
-    notes = ["The language all pools the documents of every language, zero-shot ones included."]
-    notes += ["WARNING: The coarse rules differ between runs: see the field coarse_rule."] * (len(rules) > 1)
-    return Table("scores", "Scores of each run", [*columns, Column("documents", "Documents", "integer")], rows, notes)
+        columns += [Column(f"coarse_{name}", f"coarse {metric.title}", "score") for name, metric in METRICS.items()]
+    columns.append(Column("documents", "Documents", "integer"))
+    notes = [legend(f"The row {pooled} pools the documents of every {selection.unit}, zero-shot ones included.")]
+    if len(rules) > 1:
+        notes += [Note("caveat", MIXED_COARSE_RULES), Note("advice", "The field coarse_rule holds each row's rule.")]
+    return Table("scores", "Scores of each run", columns, rows, notes)
 
 
-def _by_language(outcome: Outcome, role: Role, metric: Metric) -> dict[str, float | None]:
-    return {**outcome.scores(role, metric), "all": outcome.pooled(role, metric, outcome.eval_set.splits[role].spans)}
+def _every_metric(outcome: Outcome, role: Role, pooled: str) -> dict[str, dict[str, float | None]]:
+    """Return the scores by metric and language. Those of all documents together stand under the name `pooled`."""
+    languages = outcome.eval_set.splits[role].spans
+    return {name: {**outcome.scores(role, name), pooled: outcome.pooled(role, name, languages)} for name in METRICS}
 
 
 def epochs(selection: Selection) -> Table:
     db, paths, runs = selection.loader.db, selection.loader.paths, selection.runs
     stages = {stage.key: stage for run in runs for stage in paths[run.id]}
+    # The epochs of stages in training are read now, so that their number cannot change while the table is written.
     growing = reads.epochs(db, (key for key, stage in stages.items() if stage.finished is None))
     counts = reads.epoch_counts(db, stages) | {key: len(records) for key, records in growing.items()}
 
     def rows_of(place: int) -> list[Row]:
-        run, before, rows = runs[place], 0, list[Row]()
+        run = runs[place]
         records = growing | reads.epochs(db, (stage.key for stage in paths[run.id] if stage.key not in growing))
+        rows: list[Row] = []
+        examples_before = 0
         for number, stage in enumerate(paths[run.id], 1):
-            shared: Row = run_fields(run) | {"stage": number, "trains_on": stage.label}
-            for epoch, language, examples, seconds, train_loss, val_loss, val_f1, _, macro, accuracy in records[
-                stage.key
-            ]:
-                own: Row = {"epoch": epoch, "examples": before + examples, "train_loss": train_loss}
-                own |= {"language": language, "val_loss": val_loss, "val_f1": val_f1, "seconds": seconds}
-                best = None if stage.best_epoch is None else int(epoch == stage.best_epoch)
-                own |= {"stage_examples": examples, "best": best, "study": run.study, "name": run.name}
-                rows.append(shared | own | {"val_macro_f1": macro, "val_accuracy": accuracy})
-            before += stage.examples or 0
+            shared: Row = {"stage": number, "trains_on": stage.label, "study": run.study, "name": run.name}
+            shared = run_fields(run) | shared
+            rows += [shared | _epoch_fields(record, stage, examples_before) for record in records[stage.key]]
+            examples_before += stage.examples or 0
         return rows
 
     sizes = [sum(counts.get(stage.key, 0) for stage in paths[run.id]) for run in runs]
     further = ["seconds", "stage_examples", "best", "study", "name", "val_macro_f1", "val_accuracy"]
-    rows = LongRows(further, sizes, rows_of)
     columns = [
         *_RUN,
         Column("stage", "Stage", "integer"),
@@ -94,11 +104,28 @@ def epochs(selection: Selection) -> Table:
         Column("epoch", "Epoch", "integer"),
         Column("examples", "Examples", "integer"),
         Column("train_loss", "Train loss", "number"),
-        LANGUAGE,
+        language_column(selection),
         Column("val_loss", "Val. loss", "number"),
         Column("val_f1", "Val. micro-F1", "score"),
     ]
-    return Table("epochs", "Every epoch of each run", columns, rows, ["Examples count from the start of the run."])
+    notes = [legend("Examples count from the start of the run.")]
+    return Table("epochs", "Every epoch of each run", columns, LongRows(further, sizes, rows_of), notes)
+
+
+def _epoch_fields(record: EpochRecord, stage: StageRecord, examples_before: int) -> Row:
+    return {
+        "epoch": record.epoch,
+        "examples": examples_before + record.examples,
+        "train_loss": record.train_loss,
+        "language": record.language,
+        "val_loss": record.val_loss,
+        "val_f1": record.val_f1,
+        "seconds": record.seconds,
+        "stage_examples": record.examples,
+        "best": None if stage.best_epoch is None else int(record.epoch == stage.best_epoch),
+        "val_macro_f1": record.val_macro_f1,
+        "val_accuracy": record.val_accuracy,
+    }
 
 
 def predictions(selection: Selection) -> Table:
@@ -112,7 +139,7 @@ def predictions(selection: Selection) -> Table:
 
     sizes = [len(outcome.eval_set.splits[role].documents) for _, outcome, role in parts]
     labels = list(dict.fromkeys(label for _, outcome in outcomes for label in outcome.eval_set.labels))
-    columns = [*_RUN, LANGUAGE, _SPLIT, Column("id", "Id"), *DECISION, *probability_columns(labels)]
+    columns = [*_RUN, language_column(selection), _SPLIT, Column("id", "Id"), *DECISION, *probability_columns(labels)]
     rows = LongRows(["gold_labels", "predicted_labels"], sizes, rows_of)
     return Table("predictions", "Predictions of each run", columns, rows)
 
@@ -122,15 +149,23 @@ def probability_columns(labels: Sequence[str]) -> list[Column]:
 
 
 def document_rows(outcome: Outcome, role: Role) -> Iterator[Row]:
+    """Yield each document's gold labels, predicted labels and probabilities."""
     split, labels = outcome.eval_set.splits[role], outcome.eval_set.labels
     keys = [column.key for column in probability_columns(labels)]
-    gold, predicted = _named(split.gold, labels), _named(outcome.predicted(role), labels)
-    for row, (document, values) in enumerate(zip(split.documents, outcome.probabilities(role).tolist(), strict=True)):
-        named: Row = {"language": document.language, "id": document.id}
-        named |= {"gold": ",".join(gold[row]), "predicted": ",".join(predicted[row])}
-        lists: Row = {"gold_labels": json_list(gold[row]), "predicted_labels": json_list(predicted[row])}
-        yield named | dict(zip(keys, values, strict=True)) | lists
+    parts = _label_names(split.gold, labels), _label_names(outcome.predicted(role), labels)
+    for document, gold, predicted, values in zip(
+        split.documents, *parts, outcome.probabilities(role).tolist(), strict=True
+    ):
+        yield {
+            "language": document.language,
+            "id": document.id,
+            "gold": ",".join(gold),
+            "predicted": ",".join(predicted),
+            **dict(zip(keys, values, strict=True)),
+            "gold_labels": json_list(gold),
+            "predicted_labels": json_list(predicted),
+        }
 
 
-def _named(marks: Marks, labels: Sequence[str]) -> list[tuple[str, ...]]:
+def _label_names(marks: Marks, labels: Sequence[str]) -> list[tuple[str, ...]]:
     return [tuple(compress(labels, row)) for row in marks.tolist()]

@@ -1,16 +1,17 @@
-"""What a place in the order does: recency, convergence and position."""
+"""The tables on what a place in the order does: `recency`, `convergence` and `position`."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
+from framing.data.order_text import is_plain, members, values_in
 from framing.data.wording import counted
-from framing.engine.results.advice import add_arms
-from framing.engine.results.caveats import apart
-from framing.engine.results.cohorts import Cohort, Configuration
-from framing.engine.results.query import Selection
-from framing.engine.results.statistics.by_seed import (
-    BySeed,
+from framing.engine.results.queries import (
+    MEAN,
+    Cohort,
+    Configuration,
+    Grid,
+    Own,
     average,
     constant_for,
     minus,
@@ -18,116 +19,152 @@ from framing.engine.results.statistics.by_seed import (
     over_seeds,
     renamed,
     scores_of,
-    summary,
-    with_means,
+    with_mean,
 )
-from framing.engine.results.statistics.contrasts import INSEPARABLE, ending_on, positions_against_shuffled
-from framing.engine.results.statistics.positions import PositionModel
+from framing.engine.results.selection import Selection
+from framing.engine.results.statistics.contrasts import (
+    TARGET,
+    PositionModel,
+    against_shuffled,
+    ending_on,
+    inseparable,
+    target_run,
+)
 from framing.engine.results.statistics.significance import judge
-from framing.engine.results.table import Column, Figure, Series, Table
+from framing.engine.results.table import Column, Figure, Row, Series, Table
 from framing.engine.results.tables.layout import (
+    BALANCED_ORDERS,
+    NAME,
     SEEDS,
-    Row,
     assemble,
     difference_row,
     figure_column,
     finished_orders,
     language_columns,
+    legend,
     ordered_cohorts,
     score_row,
+    summary,
+    with_positions,
 )
 from framing.engine.results.tables.ranking import MOST_ORDERS
 from framing.engine.study.definition import FEWEST_SEEDS
 
-_TARGET = "shuffled-then-target"
+_ALL_LANGUAGES = Own("all_languages")
+_ORDERED, _SHUFFLED, _THEN_TARGET = Own("ordered"), Own("shuffled"), Own("shuffled_then_target")
+_SPEED_UP, _EXTRA = Own("speed_up"), Own("extra_examples")
+_ADJUSTED = "adjusted for {unit}"
 
 
 def recency(selection: Selection) -> Table:
     cohorts = ordered_cohorts(selection)
     sections = [(cohort.name, rows) for cohort in cohorts for rows in _recency_rows(selection, cohort)]
     used = {key for _, rows in sections for row in rows for key in row}
+    unit, units = selection.unit, selection.units
+    trained, _ = language_columns(cohorts)
     columns = [
-        Column("name", "Run"),
+        NAME,
         figure_column("mean", "Mean"),
-        figure_column("all_languages", "All languages"),
-        *(column for column in language_columns(cohorts)[0] if column.key in used),
+        figure_column(_ALL_LANGUAGES.name, f"All {units}"),
+        *(column for column in trained if column.key in used),
         SEEDS,
     ]
     notes = [
-        "Each language's score comes from the runs that end on it, so Mean takes a different model for each "
-        "language. All languages is the same models' mean over every trained language: what one model delivers.",
-        *apart(selection.loader, cohorts),
+        legend(
+            f"Each {unit}'s score comes from the runs that end on it, so Mean takes a different model for each {unit}. "
+            f"All {units} is the same models' mean over every trained {unit}: what one model delivers."
+        ),
+        *selection.apart_notes(cohorts),
     ]
-    title = f"Recency: test {selection.metric_title} on the language trained last"
+    title = f"Recency: test {selection.metric_title} on the {unit} trained last"
     return assemble("recency", title, columns, sections, notes)
 
 
 def _recency_rows(selection: Selection, cohort: Cohort) -> list[list[Row]]:
+    """Return two sections: the scores of each arm, and ordered's differences from the baselines."""
     orders, seeds = finished_orders(selection, cohort)
     last = ending_on(orders, cohort.tested)
     if not last:
-        selection.remark("The languages that the orders end on have no test documents.")
+        selection.remark("advice", f"The {selection.units} that the orders end on have no test documents.")
         return []
 
-    def grid(sources: dict[str, list[Configuration]]) -> BySeed:
-        models = dict.fromkeys(model for of_language in sources.values() for model in of_language)
-        scores = {model: only(scores_of(model, selection.metric), seeds) for model in models}
-        own = [renamed(scores[model], {language: language}) for language in sources for model in sources[language]]
-        overall = [with_means(scores[model], all_languages=cohort.tested) for model in models]
-        return with_means(average(own + [renamed(g, {"all_languages": "all_languages"}) for g in overall]), mean=last)
+    def grid(sources: dict[str, list[Configuration]]) -> Grid:
+        """Take each language's score from its own models."""
+        scores = {m: only(scores_of(m, selection.metric), seeds) for models in sources.values() for m in models}
+        parts = [renamed(scores[model], {language: language}) for language in sources for model in sources[language]]
+        for own in scores.values():
+            parts.append(renamed(with_mean(own, cohort.tested), {MEAN: _ALL_LANGUAGES}))
+        return with_mean(average(parts), last)
 
     constant = constant_for(orders[0], selection.metric)
     grids = {"constant": grid({language: [constant] for language in last})}
-    for arm in ("untrained", "shuffled", _TARGET):
-        found = {language: cohort.find(arm, (language,) if arm == _TARGET else ()) for language in last}
+    for arm in ("untrained", "shuffled", TARGET):
+        found = {language: target_run(cohort, language) if arm == TARGET else cohort.find(arm) for language in last}
         sources = {language: [model] for language, model in found.items() if model}
-        if len(sources) == len(last) and (filled := grid(sources)):
+        filled = grid(sources) if len(sources) == len(last) else {}
+        if filled:
             grids[arm] = filled
         elif arm != "untrained":
-            selection.remark(add_arms(f"the difference from {arm}", arm))
+            selection.remark_missing_arms(f"The difference from {arm}", arm)
     grids["ordered"] = grid(last)
-    differences = {arm: minus(grids["ordered"], grids[arm]) for arm in ("shuffled", _TARGET) if arm in grids}
+    differences = {arm: minus(grids["ordered"], grids[arm]) for arm in ("shuffled", TARGET) if arm in grids}
     return [
-        [score_row("constant prediction" if arm == "constant" else arm, g, arm=arm) for arm, g in grids.items()],
-        [difference_row(f"ordered − {arm}", g, arm="ordered", against=arm) for arm, g in differences.items()],
+        [score_row(constant.name if arm == "constant" else arm, own, arm=arm) for arm, own in grids.items()],
+        [difference_row(f"ordered − {arm}", own, arm="ordered", against=arm) for arm, own in differences.items()],
     ]
 
 
 def convergence(selection: Selection) -> Table:
     cohorts = ordered_cohorts(selection)
-    sections = [(cohort.name, rows) for cohort in cohorts for rows in _convergence_rows(selection, cohort)]
+    all_plain = all(is_plain(order.order) for cohort in cohorts for order in cohort.of_arm("ordered"))
+    sections = []
+    for cohort in cohorts:
+        sections += [(cohort.name, rows) for rows in _convergence_rows(selection, cohort, with_extra=not all_plain)]
     columns = [
         Column("name", "Order"),
-        figure_column("ordered", "ordered", "integer"),
-        figure_column("shuffled_then_target", _TARGET, "integer"),
-        figure_column("speed_up", "Speed-up", "percent"),
-        figure_column("shuffled", "shuffled", "integer"),
-        SEEDS,
+        figure_column(_ORDERED.name, "ordered", "integer"),
+        figure_column(_THEN_TARGET.name, TARGET, "integer"),
+        figure_column(_SPEED_UP.name, "Speed-up", "percent"),
+        figure_column(_SHUFFLED.name, "shuffled", "integer"),
     ]
     notes = [
-        f"Speed-up is ({_TARGET} − ordered) / {_TARGET}, the target being the order's last language.",
-        "Examples include patience epochs and shared stages, and leave out masked-language-model training.",
-        *apart(selection.loader, cohorts),
+        legend(f"Speed-up is ({TARGET} − ordered) / {TARGET}, the target being the order's last {selection.unit}."),
+        legend("Examples include patience epochs and shared stages, and leave out masked-language-model training."),
     ]
-    return assemble("convergence", "Convergence: examples seen until training stops", columns, sections, notes)
+    if not all_plain:
+        columns.append(figure_column(_EXTRA.name, "ordered − shuffled", "integer"))
+        notes.append(
+            legend(
+                f"An order that returns to a {selection.unit} trains on its documents again, while shuffled has one "
+                "stage. An order that ends on a mixed stage has no single target, and so no speed-up."
+            )
+        )
+    notes += selection.apart_notes(cohorts)
+    title = "Convergence: examples seen until training stops"
+    return assemble("convergence", title, [*columns, SEEDS], sections, notes)
 
 
-def _convergence_rows(selection: Selection, cohort: Cohort) -> list[list[Row]]:
+def _convergence_rows(selection: Selection, cohort: Cohort, *, with_extra: bool) -> list[list[Row]]:
     orders, seeds = finished_orders(selection, cohort)
-    targets = {order: cohort.find(_TARGET, order.order[-1:]) for order in orders}
+    targets = {}
+    for order in orders:
+        last, *others = members(order.order[-1])
+        if not others:
+            targets[order] = target_run(cohort, last)
     matched = [seed for seed in seeds if all(target and seed in target.runs for target in targets.values())]
     if not matched:
-        selection.remark(add_arms("the speed-up", _TARGET))
+        selection.remark_missing_arms("The speed-up", TARGET)
+        targets = {}
 
-    def costs(order: Configuration, seed: int) -> dict[str, float]:
-        sides = {"ordered": order, "shuffled_then_target": targets[order], "shuffled": cohort.find("shuffled")}
-        row: dict[str, float] = {
-            key: selection.loader.examples(side.runs[seed]) for key, side in sides.items() if side and seed in side.runs
-        }
-        if not matched:
-            row.pop("shuffled_then_target", None)
-        elif row["shuffled_then_target"]:
-            row["speed_up"] = 1 - row["ordered"] / row["shuffled_then_target"]
+    def costs(order: Configuration, seed: int) -> dict[str | Own, float]:
+        row: dict[str | Own, float] = {}
+        for column, side in ((_ORDERED, order), (_THEN_TARGET, targets.get(order)), (_SHUFFLED, cohort.baseline)):
+            if side and seed in side.runs:
+                row[column] = selection.loader.examples(side.runs[seed])
+        if row.get(_THEN_TARGET):
+            row[_SPEED_UP] = 1 - row[_ORDERED] / row[_THEN_TARGET]
+        if with_extra and _SHUFFLED in row:
+            row[_EXTRA] = row[_ORDERED] - row[_SHUFFLED]
         return row
 
     grids = {order: {seed: costs(order, seed) for seed in matched or seeds} for order in orders}
@@ -145,70 +182,102 @@ def position(selection: Selection) -> Table:
     cohorts = [cohort for cohort in ordered_cohorts(selection) if cohort.tested]
     sections, series = [], []
     for cohort in cohorts:
-        by_order, overall, floor = _position_grids(selection, cohort)
-        if len(by_order) > MOST_ORDERS:
-            selection.remark(f"The {len(by_order):,} orders are too many to list. The means are over all of them.")
-        else:
-            sections.append((cohort.name, [difference_row(name, grid) for name, grid in by_order.items()]))
-        ends = _position_intervals(selection, cohort) if overall else {}
-        rows = [difference_row(name, grid) | ends.get(name, {}) for name, grid in (overall | floor).items()]
-        sections.append((cohort.name, rows))
-        for name, grid in overall.items():
-            points = sorted((int(key.split("_")[1]), y) for key, y in over_seeds(grid).items() if key != "mean")
-            label = f"{cohort.name}: {name}" if len(cohorts) > 1 else name
-            tops = ((ends.get(name, {}).get(f"position_{x}_high"), y) for x, y in points)
-            reach = tuple(100 * (top - y) for top, y in tops if isinstance(top, float))
-            series.append(Series(label, [float(x) for x, _ in points], [100 * y for _, y in points], reach))
-    places = range(1, 1 + max((len(cohort.languages) for cohort in cohorts), default=0))
+        own_sections, own_series = _position_rows(selection, cohort)
+        sections += [(cohort.name, rows) for rows in own_sections]
+        for line in own_series:
+            series.append(line._replace(name=f"{cohort.name}: {line.name}") if len(cohorts) > 1 else line)
+    positions = max((len(cohort.languages) for cohort in cohorts), default=0)
+    unit = selection.unit
     columns = [
         Column("name", "Order"),
-        *(figure_column(f"position_{place}", str(place), "difference") for place in places),
-        figure_column("mean", "All languages", "difference"),
+        *(figure_column(_place(place).name, str(place + 1), "difference") for place in range(positions)),
+        figure_column("mean", f"All {selection.units}", "difference"),
         SEEDS,
     ]
     notes = [
-        "A cell is the final model's score on the language at that position, less shuffled's on that language.",
-        "The adjusted row is a least-squares fit on position and language, for orders that are not balanced.",
-        *apart(selection.loader, cohorts),
+        legend(f"A cell is the final model's score on the {unit} at that position, less shuffled's on that {unit}."),
+        legend(f"The adjusted row is a least-squares fit on position and {unit}, for orders that are not balanced."),
+        *selection.apart_notes(cohorts),
     ]
     title = f"Position in the order: test {selection.metric_title} less shuffled's"
     table = assemble("position", title, columns, sections, notes)
-    table.figure = Figure("position in the order", "points over shuffled", series) if series else None
+    if series:
+        table.figure = Figure("position in the order", "points over shuffled", series)
     return table
 
 
-def _position_grids(
-    selection: Selection, cohort: Cohort
-) -> tuple[dict[str, BySeed], dict[str, BySeed], dict[str, BySeed]]:
-    """Differences from shuffled: each order's, those over all orders, and the constant prediction's."""
+def _place(position: int) -> Own:
+    return Own(f"position_{position + 1}")
+
+
+def _position_rows(selection: Selection, cohort: Cohort) -> tuple[list[list[Row]], list[Series]]:
+    """Return a section with each order, a section with the rows over all orders, and those rows as lines to plot."""
     orders, seeds = finished_orders(selection, cohort)
-    shuffled = cohort.find("shuffled")
-    if not shuffled or not (baseline := only(scores_of(shuffled, selection.metric), seeds)):
-        selection.remark(add_arms("this table", "shuffled"))
-        return {}, {}, {}
+    orders, shuffled = with_positions(selection, orders), cohort.baseline
+    if not orders:
+        return [], []
+    baseline = only(scores_of(shuffled, selection.metric), seeds) if shuffled else {}
+    if not shuffled or not baseline:
+        selection.remark_missing_arms("This table", "shuffled")
+        return [], []
 
-    def gain(configuration: Configuration) -> BySeed:
-        return with_means(minus(scores_of(configuration, selection.metric), baseline), mean=cohort.tested)
+    def gain(configuration: Configuration) -> Grid:
+        return with_mean(minus(scores_of(configuration, selection.metric), baseline), cohort.tested)
 
+    model = PositionModel([order.order for order in orders], cohort.tested)
+    places = [_place(position) for position in range(model.positions)]
     gains = [gain(order) for order in orders]
-    by_order = {
-        ",".join(order.order): renamed(
-            grid, {"mean": "mean"} | {language: f"position_{place}" for place, language in enumerate(order.order, 1)}
-        )
-        for order, grid in zip(orders, gains, strict=True)
-    }
-    overall = {"mean": average(list(by_order.values()))}
-    if adjusted := _adjusted(PositionModel([order.order for order in orders], cohort.tested), gains):
-        overall["adjusted for language"] = adjusted
+    by_order = {}
+    for order, grid in zip(orders, gains, strict=True):
+        names: dict[str | Own, str | Own] = {MEAN: MEAN}
+        names.update(zip(values_in(order.order), places, strict=True))
+        by_order[",".join(order.order)] = renamed(grid, names)
+    sections = []
+    if len(orders) > MOST_ORDERS:
+        selection.remark("legend", f"The {len(orders):,} orders are too many to list. The means are over all of them.")
     else:
-        selection.remark(f"The adjusted row is withheld: {INSEPARABLE}")
-    floor = renamed(gain(constant_for(shuffled, selection.metric)), {"mean": "mean"})
-    return by_order, overall, {"constant prediction": floor}
+        sections.append([difference_row(name, grid) for name, grid in by_order.items()])
+
+    overall = {"mean": average(list(by_order.values()))}
+    adjusted = _adjusted(model, gains)
+    if adjusted:
+        overall[_ADJUSTED.format(unit=selection.unit)] = adjusted
+    else:
+        selection.remark("legend", f"The adjusted row is withheld: {inseparable(selection.unit)}.")
+        selection.remark("advice", "Balanced orders can separate the two.", BALANCED_ORDERS)
+    intervals = _position_intervals(selection, orders, shuffled, model)
+    rows = [difference_row(name, grid) | intervals.get(name, {}) for name, grid in overall.items()]
+    constant = constant_for(shuffled, selection.metric)
+    sections.append([*rows, difference_row(constant.name, renamed(gain(constant), {MEAN: MEAN}))])
+    return sections, [_line(name, grid, intervals.get(name, {}), places) for name, grid in overall.items()]
 
 
-def _position_intervals(selection: Selection, cohort: Cohort) -> dict[str, Row]:
-    """The verdict's, uncorrected, for the rows over all orders."""
-    stated = list(positions_against_shuffled(cohort, finished_orders(selection, cohort)[0]))
+def _adjusted(model: PositionModel, gains: Sequence[Grid]) -> Grid:
+    """Return the fitted difference at each position. It is empty unless two positions or more can be estimated."""
+    weights = {}
+    for position in range(model.positions):
+        found = model.adjusted(position)
+        if found is not None:
+            weights[_place(position)] = found
+    if len(weights) < 2:
+        return {}
+    adjusted: Grid = {}
+    for seed in gains[0]:
+        figures = np.array([gains[index][seed][language] for index, language in model.cells])
+        adjusted[seed] = {place: float(own @ figures) for place, own in weights.items()}
+    return adjusted
+
+
+def _position_intervals(
+    selection: Selection, orders: Sequence[Configuration], shuffled: Configuration, model: PositionModel
+) -> dict[str, Row]:
+    """Return the verdict's uncorrected interval at each position, by the name of the row that it belongs to."""
+    stated = []
+    for position in range(model.positions):
+        rows = {"mean": model.plain(position), _ADJUSTED.format(unit=selection.unit): model.adjusted(position)}
+        for name, shares in rows.items():
+            if shares is not None:
+                stated.append(against_shuffled(_place(position).name, name, orders, shuffled, model, shares))
     ends: dict[str, Row] = {}
     for finding in judge([c for c in stated if len(c.seeds) >= FEWEST_SEEDS], selection.metric):
         key = finding.contrast.key
@@ -216,9 +285,13 @@ def _position_intervals(selection: Selection, cohort: Cohort) -> dict[str, Row]:
     return ends
 
 
-def _adjusted(model: PositionModel, gains: Sequence[BySeed]) -> BySeed:
-    weights = {f"position_{p + 1}": found for p in range(model.positions) if (found := model.adjusted(p)) is not None}
-    if len(weights) < 2:
-        return {}
-    figures = {seed: np.array([gains[index][seed][language] for index, language in model.cells]) for seed in gains[0]}
-    return {seed: {key: float(w @ values) for key, w in weights.items()} for seed, values in figures.items()}
+def _line(name: str, grid: Grid, intervals: Row, places: Sequence[Own]) -> Series:
+    means, xs, ys, reach = over_seeds(grid), [], [], []
+    for number, place in enumerate(places, 1):
+        if place in means:
+            xs.append(float(number))
+            ys.append(100 * means[place])
+            high = intervals.get(f"{place.name}_high")
+            if isinstance(high, float):
+                reach.append(100 * (high - means[place]))
+    return Series(name, xs, ys, tuple(reach))

@@ -1,11 +1,11 @@
-"""How many seeds each of the verdict's contrasts would need, for effects of several sizes."""
+"""The table `power`: how many seeds each of the verdict's contrasts would need, for effects of several sizes."""
 
-from framing.engine.results.query import Selection
+from framing.engine.results.selection import Selection
 from framing.engine.results.statistics.power import Noise, plausible_range, seeds_to_add
 from framing.engine.results.statistics.significance import Finding
-from framing.engine.results.table import Column, Table
+from framing.engine.results.table import Column, Row, Table
 from framing.engine.results.tables.findings import margin
-from framing.engine.results.tables.layout import SEEDS, Row, assemble
+from framing.engine.results.tables.layout import SEEDS, assemble, legend
 from framing.engine.results.tables.verdict import judged
 from framing.engine.study.definition import FEWEST_SEEDS
 
@@ -19,10 +19,14 @@ _COLUMNS = [
     SEEDS,
 ]
 _NOTES = [
-    "Seeds needed are for a new study that finds an effect of that size four times in five. A forecast from few seeds "
-    "is rough: the range holds the true number about nine times in ten.",
-    "Or add is for `framing-tui add-seeds` on this study. It is more, since a later look is tested strictly.",
-    "Floor is the smallest effect that any number of seeds can find on this test set.",
+    legend(
+        "Seeds needed are for a new study that finds an effect of that size four times in five. A forecast from few "
+        "seeds is rough: the range holds the true number about nine times in ten."
+    ),
+    legend(
+        "Or add gives the seeds to add to this study. It takes more of them, since a later look is tested strictly."
+    ),
+    legend("Floor is the smallest effect that any number of seeds can find on this test set."),
 ]
 
 
@@ -30,18 +34,22 @@ def power(selection: Selection) -> Table:
     effects = selection.options("effect").effect or sorted({*_USUAL_EFFECTS, margin(selection)} - {0})
     tested = [(part.cohort.name, f) for part in judged(selection) for f in part.findings if f.p is not None]
     if not tested:
-        selection.remark(f"A forecast needs a verdict to start from, and so {FEWEST_SEEDS} finished seeds or more.")
+        text = f"A forecast needs a verdict to start from, and so {FEWEST_SEEDS} finished seeds or more."
+        selection.remark("advice", text)
     sections = [(name, [_row(finding, effect / 100, len(tested)) for effect in effects]) for name, finding in tested]
     return assemble("power", f"Seeds needed for an effect in test {selection.metric_title}", _COLUMNS, sections, _NOTES)
 
 
 def _row(finding: Finding, effect: float, contrasts: int) -> Row:
     noise = Noise.of(finding, contrasts)
-    needed, (low, high) = noise.seeds(effect), plausible_range(finding, effect, contrasts)
-    if needed is None:
-        sentence = "no number: the test set is too small" if low is None else f"probably no number ({low:,} at best)"
-    else:
+    needed = noise.seeds(effect)
+    low, high = plausible_range(finding, effect, contrasts)
+    if needed is not None:
         sentence = f"about {needed:,} ({low:,} to {'no number' if high is None else format(high, ',')})"
+    elif low is not None:
+        sentence = f"probably no number ({low:,} at best)"
+    else:
+        sentence = "no number: the test set is too small"
     return {
         "contrast": finding.contrast.key,
         "name": finding.contrast.title,

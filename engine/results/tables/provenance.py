@@ -1,13 +1,15 @@
-"""What is needed to repeat each run."""
+"""The table `provenance`: what is needed to repeat each run."""
 
 import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from framing.data.notes import Note
+from framing.data.order_text import join_values
 from framing.data.wording import some
-from framing.engine.results.query import Selection
-from framing.engine.results.table import Column, Table
-from framing.engine.results.tables.layout import Row
+from framing.engine.results.selection import Selection
+from framing.engine.results.table import Column, Row, Table
+from framing.engine.results.tables.layout import legend
 from framing.engine.results.tables.listings import run_fields
 from framing.engine.store import contents
 from framing.engine.store.records import RunRecord
@@ -36,18 +38,23 @@ def provenance(selection: Selection) -> Table:
     for run in selection.runs:
         if run.id not in selection.loader.members:
             by_settings.setdefault(_changed(selection.loader.setup(run).settings), []).append(run.id)
-    notes = [f"Settings of runs {some(runs)}, where not the defaults: {text}" for text, runs in by_settings.items()]
-    notes.append("CSV and JSON hold every setting. Where a run's stages differ in device or version, all are listed.")
+    notes = [
+        Note("advice", f"Runs {some(runs)} differ from the defaults in these settings: {text}")
+        for text, runs in by_settings.items()
+    ]
+    notes.append(Note("advice", "CSV and JSON hold every setting."))
+    notes.append(legend("Where a run's stages differ in device or version, all are listed."))
     if any(row.get("rebuilds") for row in rows):
-        notes.append("A rebuild never replaces a score: scores are those of the first training.")
+        notes.append(legend("A rebuild never replaces a score: scores are those of the first training."))
     return Table("provenance", "What is needed to repeat each run", _COLUMNS, rows, notes)
 
 
 def _row(selection: Selection, run: RunRecord, scored: bool) -> Row:
     loader = selection.loader
     row: Row = {**run_fields(run), "name": run.name, "study": run.study, "status": run.status}
-    row |= {"languages": ",".join(run.languages), "threshold": loader.outcome(run).threshold if scored else None}
-    if members := loader.members.get(run.id):
+    row |= {"languages": join_values(run.languages), "threshold": loader.outcome(run).threshold if scored else None}
+    members = loader.members.get(run.id)
+    if members:
         listed = ",".join(str(member.id) for member in members)
         return row | {"model": f"fusion of runs {listed}", "members": listed}
     setup, stages = loader.setup(run), loader.paths[run.id]

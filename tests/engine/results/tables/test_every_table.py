@@ -36,7 +36,7 @@ def test_a_flag_acts_or_a_warning_says_that_it_does_not(planted, name):
     assert usual.warnings == [] and says(usual, "collapsed to a constant")
     for flag, value in {"baseline": 2, "metric": "accuracy", "effect": [7], "a": "order=en,fr,de"}.items():
         table = any_table(planted, name, 1, **{flag: value})
-        warned = any(f"--{flag} has no effect" in warning for warning in table.warnings)
+        warned = any("has no effect on the table" in warning for warning in table.warnings)
         assert warned == (table.rows == usual.rows) or not usual.rows, flag
 
 

@@ -1,5 +1,0 @@
-"""`LongRows` is defined in `table.py`."""
-
-from framing.engine.results.table import LongRows
-
-__all__ = ["LongRows"]

@@ -1,0 +1,112 @@
+"""Finds the runs that some words describe, such as `arm=ordered replay=0.2`. These are the sides of `table versus`."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from framing.data.errors import InputError
+from framing.data.notes import RunCommand
+from framing.data.order_text import members, split_order, stage_of
+from framing.data.varieties import named
+from framing.data.wording import quote, some
+from framing.engine.store import contents, reads
+from framing.engine.store.database import Database
+from framing.engine.store.records import RunRecord
+from framing.engine.study.arms import FUSION
+from framing.engine.study.settings import PATH_SETTINGS, Settings, as_typed, nearest, typed_value
+
+_RUN_FIELDS = ("study", "run", "system", "arm", "order")
+_MOST_DIGITS = 18
+"""SQLite's integers hold this many."""
+
+
+def matching_runs(db: Database, words: Mapping[str, str], otherwise: Sequence[RunRecord]) -> list[RunRecord]:
+    """Return the runs that match all words, or refuse if none does.
+
+    They are sought among `otherwise`, unless the words name a study or runs.
+    """
+    fields = [*_RUN_FIELDS, *Settings.model_fields]
+    for field in words:
+        if field not in fields:
+            raise InputError(f"Unknown field {quote(field)}. Did you mean {nearest(field, fields)}?")
+    runs = list(otherwise)
+    if "study" in words:
+        runs = [run for study in _ids("study", words) for run in reads.runs(db, reads.study(db, study).id)]
+    if "run" in words:
+        runs = [run for run in reads.runs_by_id(db, _ids("run", words)) if "study" not in words or run in runs]
+    for field, text in words.items():
+        if field not in ("study", "run"):
+            runs = _with_value(db, runs, field, text)
+    return runs
+
+
+def _ids(field: str, words: Mapping[str, str]) -> list[int]:
+    ids = [part.strip() for part in words[field].split(",")]
+    if not all(part.isdecimal() and len(part) <= _MOST_DIGITS for part in ids):
+        fix = RunCommand("runs", purpose="To list them")
+        raise InputError(f"{field}={words[field]} needs ids, such as {field}=3.", fix)
+    return list(dict.fromkeys(map(int, ids)))
+
+
+def _with_value(db: Database, runs: Sequence[RunRecord], field: str, text: str) -> list[RunRecord]:
+    values, wanted = _values(db, runs, field), _spellings(field, text, runs)
+    matching = [run for run in runs if values.get(run.id) in wanted]
+    if not matching:
+        found = list(dict.fromkeys(value or "nothing" for value in values.values()))
+        raise InputError(
+            f"No run of this side has {field}={text} in study {some(sorted({run.study for run in runs}))}. "
+            f"They have: {some(found)}. For another study's runs, add study=ID."
+        )
+    return matching
+
+
+def _values(db: Database, runs: Sequence[RunRecord], field: str) -> dict[int, str]:
+    """Return each run's value of the field as text, by the run's id. A fusion has no settings."""
+    if field == "order":
+        return {run.id: _order_text([members(stage) for stage in run.order]) for run in runs}
+    if field in _RUN_FIELDS:
+        return {run.id: getattr(run, field) for run in runs}
+    setups = contents.setups(db, (run.setup for run in runs))
+    known: dict[tuple[str, str], str] = {}
+    values = {}
+    for run in runs:
+        if run.arm == FUSION:
+            continue
+        if (run.setup, run.operation) not in known:
+            settings = contents.settings_of(db, run, setups[run.setup])
+            known[run.setup, run.operation] = _text(settings.model_dump(mode="json", include={field})[field])
+        values[run.id] = known[run.setup, run.operation]
+    return values
+
+
+def _spellings(field: str, text: str, runs: Sequence[RunRecord]) -> set[str]:
+    """Return the texts that `_values` may give for a value that the user typed."""
+    if field == "order":
+        languages = {language: language for run in runs for language in run.languages}
+        stages = [
+            [name if name in languages else named(name, languages) for name in members(stage)]
+            for stage in split_order(text)
+        ]
+        return {_order_text(stages)}
+    if field in _RUN_FIELDS:
+        return {text}
+    value = typed_value(field, text)
+    if field not in PATH_SETTINGS or not value:
+        return {_text(value)}
+    if isinstance(value, str):
+        return {_text(value), _text(_whole_path(value))}
+    return {_text(value), _text([_whole_path(name) for name in value])}
+
+
+def _order_text(stages: Sequence[Sequence[str]]) -> str:
+    """Within a stage that mixes languages, their order means nothing."""
+    return ",".join(stage_of(sorted(stage)) for stage in stages)
+
+
+def _whole_path(name: str) -> str:
+    return str(Path(name).expanduser().resolve())
+
+
+def _text(value: object) -> str:
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return f"{value:.15g}"
+    return as_typed(dict(sorted(value.items())) if isinstance(value, dict) else value)
