@@ -16,7 +16,7 @@ from framing.data.options import ReadOptions
 from framing.engine.store import reads
 from framing.engine.store.database import Database
 from framing.engine.study.definition import Study
-from framing.engine.study.settings import Settings, make_settings
+from framing.engine.study.settings import Settings, assignment_line, make_settings
 
 if TYPE_CHECKING:
     from framing.engine.planning.forecast import Forecast
@@ -244,7 +244,8 @@ def _first_runs(db: Database, plan: "Plan") -> tuple[RunPreview, ...]:
             step = stage.step
             has_one_language = step.kind == "fine-tune" and len(step.languages) == 1
             stages.append(StagePreview(step.label, step.languages[0] if has_one_language else "", stage.key in trained))
-        title = f"{run.system} {run.arm}".strip() if run.path else run.name
+        swept = assignment_line(run.setup.settings.model_dump(mode="json", include=set(plan.study.sweep)))
+        title = f"{run.system} {run.arm} {swept}".strip() if run.path else run.name
         previews.append(RunPreview(title, run.setup.seed, tuple(stages)))
     return tuple(previews)
 

@@ -21,7 +21,7 @@ from framing.tui.widgets.options import Options
 
 _ABOUT_ORDERS = {
     "paper": "the six orders of the BERTastic paper",
-    "williams": "a few orders that balance position and predecessor",
+    "williams": "balanced for position and predecessor",
     "all": "every possible order",
     "families-together": "related languages side by side",
     "families-apart": "related languages kept apart",

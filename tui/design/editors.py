@@ -19,6 +19,7 @@ from framing.tui.pane import Pane
 from framing.tui.text import one_line
 from framing.tui.widgets.dialogs import Choose, Prompt
 
+_WIDEST_OPTION = 64
 _ABOUT_SWEEPS = (
     "A sweep tries several values of a setting. Write KEY=V1,V2 with spaces between, such as learning_rate=1e-5,3e-5 "
     "replay=0,0.2. Every arm trains with every combination, and its best is chosen by validation. Leave this empty "
@@ -51,6 +52,7 @@ async def edit_order_column(pane: Pane, draft: Draft) -> bool:
     options = {"": described("language", "the default")}
     for name, about in columns.items():
         options[name] = described(name, about)
+        options[name].truncate(_WIDEST_OPTION, overflow="ellipsis")
     title = "Order by" if columns else "Order by (this corpus has no other column to order)"
     column = await pane.app.push_screen_wait(Choose(title, options, draft.typed("order_column")))
     if column is None:

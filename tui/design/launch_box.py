@@ -1,5 +1,6 @@
 """Shows what the study will cost and what is wrong with it, beside the button that launches it."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from rich.text import Text
@@ -17,7 +18,8 @@ from framing.tui.colours import language_colours
 from framing.tui.styles import stylesheet
 from framing.tui.text import disk_size, duration, one_line, plain, watching_note
 
-_WIDEST_RUN_TITLE = 36
+_WIDEST_RUN_TITLE = 48
+_MOST_LINES_OF_A_FAULT = 2
 
 
 class LaunchState(NamedTuple):
@@ -62,7 +64,7 @@ class LaunchBox(Horizontal):
 
     def details(self) -> Text:
         """Return all that the box and the list of runs hold, for a dialog."""
-        lines = self._summary()
+        lines = self._summary(self.state.faults)
         if self._valid_preview:
             lines += [Text(note) for note in watching_note(self._valid_preview.forecast.watching_share)]
         return Text("\n").join([*lines, Text(), *self._run_lines()])
@@ -73,7 +75,7 @@ class LaunchBox(Horizontal):
 
     def _redraw(self) -> None:
         state = self.state
-        self._text.update(Text("\n").join(self._summary()))
+        self._text.update(Text("\n").join(self._summary([_shortened(fault) for fault in state.faults])))
         self._text.set_class(bool(state.activity) and not state.faults, "hint")
         self.runs.update(Text("\n").join(self._run_lines()))
         self._button.variant = "default" if state.faults else "primary"
@@ -83,11 +85,11 @@ class LaunchBox(Horizontal):
         else:
             self.border_subtitle = "v details"
 
-    def _summary(self) -> list[Text]:
+    def _summary(self, faults: Sequence[InputError]) -> list[Text]:
         state = self.state
         theme = self.app.current_theme
-        if state.faults:
-            return [plain(f"✗ {reworded(self, fault)}", theme.error or "") for fault in state.faults]
+        if faults:
+            return [plain(f"✗ {reworded(self, fault)}", theme.error or "") for fault in faults]
         notices = [plain(state.notice, "italic")] if state.notice else []
         if state.preview is None:
             return [Text("The number of runs, the disk space and the time will be shown here."), Text(), *notices]
@@ -111,6 +113,14 @@ class LaunchBox(Horizontal):
         if unlisted:
             lines.append(Text(f"… and {unlisted:,} more", "dim"))
         return lines
+
+
+def _shortened(fault: InputError) -> InputError:
+    """Cut a long list of faulty rows short, so that the box has room for what to do about them."""
+    lines = fault.text.splitlines()
+    if len(lines) <= _MOST_LINES_OF_A_FAULT:
+        return fault
+    return InputError("\n".join(lines[:_MOST_LINES_OF_A_FAULT]) + " (v shows more.)", *fault.fixes)
 
 
 def _forecast_lines(preview: Preview, theme: Theme) -> list[Text]:

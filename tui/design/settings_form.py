@@ -208,7 +208,7 @@ class SettingsForm(Dialog[None]):
         remark = f"In the preset {self._draft.preset}, it is {self._draft.typed_in_preset(name) or 'empty'}."
         choices = fixed_choices(name)
         if choices and self._editing:
-            remark += f" Type one of {', '.join(choices)}, or choose with ↑↓."
+            remark += f" Type or ↑↓: {', '.join(choices)}."
         description = Settings.model_fields[name].description or ""
         self._about.update(Text.assemble(description, "\n", plain(remark, "dim")))
 
