@@ -1,5 +1,6 @@
 """The dialogs in which a study's arms and its orders are ticked."""
 
+import textwrap
 from collections.abc import Collection, Mapping
 from typing import ClassVar
 
@@ -35,12 +36,22 @@ _ABOUT_ORDERS = {
     "search": "select the best order, then confirm it",
 }
 _NAME_WIDTH = 22
+_ABOUT_WIDTH = 48
 
 
 def described(name: str, about: str) -> Text:
     """Return an option's name, followed in a second column by a few quiet words about it."""
     label = one_line(name)
     return Text.assemble(label, " " * max(2, _NAME_WIDTH - label.cell_len), one_line(about, "dim"))
+
+
+def _described_at_length(name: str, about: str) -> Text:
+    """Like `described`, for a checklist's option whose description may need further lines in its column."""
+    first, *others = textwrap.wrap(about, _ABOUT_WIDTH)
+    text = described(name, first)
+    for line in others:
+        text.append("\n" + " " * (len("[x] ") + _NAME_WIDTH) + line, "dim")
+    return text
 
 
 class Ticks(Options):
@@ -120,7 +131,7 @@ class Checklist(Dialog[list[str]]):
 
 class ArmsChecklist(Checklist):
     def __init__(self, draft: Draft) -> None:
-        options = {name: described(name, arm.summary) for name, arm in ARMS.items()}
+        options = {name: _described_at_length(name, arm.summary) for name, arm in ARMS.items()}
         hint = "An arm is one way to train on the same data. Without shuffled, the orders have no baseline."
         super().__init__("Arms", options, draft.arms, hint)
 

@@ -80,7 +80,7 @@ class Row(Widget, can_focus=True):
     def render(self) -> Content:
         lines = self._lines(self.size.width)
         remark = f"  {self._remark}" if self.value else self._remark
-        if len(lines) > 1 or cell_len(lines[0] + remark) > self.size.width - _LABEL_WIDTH:
+        if cell_len(lines[-1] + remark) > self.size.width - _LABEL_WIDTH:
             remark = ""
         return Content.assemble(
             (f"{self._key} ", "bold $text-accent"),

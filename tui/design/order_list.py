@@ -206,6 +206,8 @@ class OrderList(ScrollView, can_focus=True):
         self.arrangement = arrangement
         test_only = [Entry(code, None) for code, language in self._languages.items() if not language.trains]
         self._lines = [*arrangement.ordered] if self._languages else [self._placeholder]
+        if len(arrangement.trainable) == 1:
+            self._lines += ["", "This is all that can train.", "b orders by another column."]
         if arrangement.left_out:
             self._lines += ["", "Left out: scored zero-shot", *arrangement.left_out]
         if test_only:
