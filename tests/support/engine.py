@@ -1,17 +1,22 @@
 """Training studies in tests: by a real engine process, or by the same dispatcher and stage runner in this process."""
 
 import os
+import subprocess
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from queue import Empty, SimpleQueue
 
+import numpy as np
 import psutil
 
 from framing.engine.jobs.messages import Reporter
 from framing.engine.planning.planner import plan_study
-from framing.engine.services import control
+from framing.engine.services import control, predict, rebuilding
+from framing.engine.services.tables import build_table
 from framing.engine.store import contents, engine_lock, queue, reads
+from framing.engine.store.database import Database
 from framing.engine.study.definition import Study
+from framing.engine.workers import engine, launcher
 from framing.engine.workers.dispatcher import Dispatcher
 from tests.support.tiny import FAST
 
@@ -25,10 +30,12 @@ def tiny_study(data, model, *, settings=None, **fields):
 def wait_for(condition, seconds=240):
     """The deadline only keeps a broken test from hanging."""
     deadline = time.monotonic() + seconds
-    while not (result := condition()):
+    while True:
+        result = condition()
+        if result:
+            return result
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.02)
-    return result
 
 
 def wait_until_idle(db, seconds=240):
@@ -76,12 +83,13 @@ class InlinePool:
         """A job here ends before it could notice."""
 
     def poll(self, seconds):
-        """Does the oldest job."""
+        """Do the oldest job."""
         if not self.jobs:
             with suppress(Empty):
                 return [self.answers.get(timeout=seconds)]
             return []
-        job, events = self.jobs.pop(worker := next(iter(self.jobs))), []
+        worker = next(iter(self.jobs))
+        job, events = self.jobs.pop(worker), []
 
         def emit(event):
             events.append(event)
@@ -115,7 +123,7 @@ def train(db, study, watch=None):
 
 
 def outcome(db, run, roles=("train", "validation", "test")):
-    """Everything that a run computed, less the clock: for exact comparison."""
+    """Return everything that a run computed, but for its timings, so that two runs can be compared exactly."""
     blocks = [block for block in contents.setup_of(db, run).blocks if block[1] in roles]
     found = []
     for stage in reads.paths(db, [run.id])[run.id]:
@@ -124,3 +132,42 @@ def outcome(db, run, roles=("train", "validation", "test")):
         epochs = [record._replace(seconds=0) for record in reads.epochs(db, [stage.key])[stage.key]]
         found.append((stage.label, stage.best_epoch, stage.examples, epochs, scores))
     return found
+
+
+def stop_at(db, label):
+    """Return a `watch` for `train` that stops every run once a stage with this label begins."""
+
+    def watch(job, events):
+        if job.stage.label != label:
+            return False
+        with db.writing():
+            queue.halt(db, [run.id for run in reads.runs(db)], "stopped")
+        return True
+
+    return watch
+
+
+def work_in_this_process(monkeypatch):
+    """Have launches, rebuilds and predictions do their work here and now, without starting a process."""
+    from framing.engine.training import serving
+
+    def serve(db, lock):
+        with closing(Database(db.path)) as own:
+            engine.serve(own, os.dup(lock))
+
+    monkeypatch.setattr(launcher, "_start_engine", serve)
+    monkeypatch.setattr(engine, "open_pool", InlinePool)
+    for module in (predict, rebuilding):
+        monkeypatch.setattr(module, "run_inference", lambda request, progress: serving.serve(request, Reporter(id)))
+
+
+def copy_file(source, target):
+    """Copy with cp. Closing a database's file in this process would drop the locks that SQLite holds on it here."""
+    subprocess.run(["cp", "-r", source, target], check=True)
+
+
+def gap_to_stored(db, run_id, labelled):
+    """Return the largest difference between the probabilities that `predict` gave and the run's stored ones."""
+    stored = {row["id"]: row for row in build_table(db, "predictions", run_ids=[run_id]).rows}
+    expected = [[stored[document.id][f"p_{label}"] for label in labelled.labels] for document in labelled.documents]
+    return np.abs(labelled.probabilities - expected).max()

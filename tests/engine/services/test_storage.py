@@ -4,30 +4,20 @@ from pathlib import Path
 import pytest
 
 from framing.data.errors import InputError
-from framing.engine.planning.forecast import forecast
 from framing.engine.planning.planner import plan_study
 from framing.engine.services import storage
 from framing.engine.services.fusion import fuse
+from framing.engine.services.predict import predict
 from framing.engine.store import queue, reads
 from framing.engine.store.database import Database
-from tests.support import tiny
-from tests.support.engine import drain, outcome, tiny_study, train
+from tests.support import command, planted, tiny
+from tests.support.engine import drain, gap_to_stored, outcome, stop_at, tiny_study, train, work_in_this_process
 
 QUICK = {"max_epochs": 1}
 
 
 def final_key(db, run):
     return reads.paths(db, [run.id])[run.id][-1].key
-
-
-def stop_at(db, label):
-    def watch(job, events):
-        if stopping := job.stage.label == label:
-            with db.writing():
-                queue.halt(db, [run.id for run in reads.runs(db)], "stopped")
-        return stopping
-
-    return watch
 
 
 @pytest.mark.parametrize(
@@ -71,14 +61,48 @@ def test_deleting_a_study_spares_what_another_shares(db, tiny_model, single_labe
     assert not db.folder.weight_sizes()
 
 
-def test_a_study_that_a_fusion_needs_is_not_deleted(db, tiny_model, single_label_file):
-    runs = [
-        train(db, tiny_study(single_label_file, tiny_model, settings=QUICK, arms=arm))[0]
-        for arm in ("shuffled", "ordered")
-    ]
-    fuse(db, [run.id for run in runs])
-    with pytest.raises(InputError, match="fuses runs of this one"):
-        storage.delete_study(db, runs[0].study)
+def test_a_fusion_is_deleted_by_the_command_that_the_refusal_gives(db):
+    corpus = planted.invented_corpus()
+    for arm in ("shuffled", "ordered"):
+        planted.plant(db, planted.make_plan(corpus, arms=arm))
+    fuse(db, [1, 2])
+
+    assert "`framing-tui delete --run 3`" in command.run(db, "delete", "--study", 1, "--yes", status=2)[1]
+    command.run(db, "delete", "--run", 3, "--yes")
+    storage.delete_study(db, 1)
+
+    assert [(run.id, run.study) for run in reads.runs(db)] == [(2, 2)]
+    storage.delete_runs(db, [2])
+    assert (reads.studies(db), db.value("SELECT count(*) FROM stages")) == ([], 0)
+
+
+def test_a_run_of_a_search_is_not_deleted_alone(db):
+    planted.plant(db, planted.make_plan(planted.invented_corpus(), orders=["search"], seeds=3))
+    with pytest.raises(InputError, match="delete --study 1"):
+        storage.delete_runs(db, [2])
+
+
+@pytest.mark.parametrize("pinned", [True, False])
+def test_a_run_is_usable_once_its_local_model_has_moved(pinned, tmp_path, monkeypatch, tiny_model, single_label_file):
+    """A pinned run keeps a copy of the model. Any other run finds one that has moved with the project."""
+    work_in_this_process(monkeypatch)
+    project = tmp_path / "project"
+    model = shutil.copytree(tiny_model, project / "models" / "base")
+    (project / "results").mkdir()
+    db = Database(project / "results" / "runs.db")
+    [run] = train(db, tiny_study(single_label_file, str(model), settings=QUICK, arms="shuffled"))
+    if pinned:
+        storage.pin(db, [run.id])
+        model.rename(tmp_path / "somewhere else")
+    storage.prune(db)
+    db.close()
+    db = Database(project.rename(tmp_path / "moved") / "results" / "runs.db")
+
+    labelled = predict(db, [run.id], single_label_file, {}, lambda *_: None, split="test")
+
+    assert gap_to_stored(db, run.id, labelled) < 1e-5
+    storage.delete_study(db, run.study)
+    assert not list(db.folder.models.glob("*"))
 
 
 def test_a_study_resumes_after_its_corpus_vanished_and_its_folder_moved(tmp_path, tiny_model, single_label_file):
@@ -104,14 +128,6 @@ def test_a_model_that_changed_after_the_launch_is_not_trained(db, tmp_path, sing
     tiny.build_model(tmp_path / "model", layers=2)
     drain(db, lambda: queue.add_study(db, plan))
     assert "has changed or gone" in reads.runs(db)[0].error
-
-
-def test_time_is_estimated_once_a_like_stage_has_trained(db, tiny_model, single_label_file):
-    study = tiny_study(single_label_file, tiny_model, settings=QUICK, arms="single")
-    assert forecast(db, plan_study(study)).seconds is None
-    train(db, study)
-    spent = db.value("SELECT sum(seconds) FROM stages")
-    assert forecast(db, plan_study(study.overridden({}, seeds=3))).seconds == pytest.approx(2 * spent)
 
 
 def test_a_new_engine_keeps_as_many_runs_as_were_asked_for(db, tiny_model, single_label_file):

@@ -83,3 +83,10 @@ def test_network_file_systems_are_known_by_name():
 def test_a_clusters_file_system_gets_no_shared_memory_log(kind, tmp_path, monkeypatch):
     monkeypatch.setattr("framing.engine.store.database.file_system_of", lambda path: kind)
     assert Database(tmp_path / "runs.db").value("PRAGMA journal_mode") == "delete"
+
+
+def test_an_sqlite_that_is_too_old_is_refused_before_anything_is_made(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 25, 3))
+    with pytest.raises(InputError, match=r"needs 3\.26 or later"):
+        Database(tmp_path / "runs.db")
+    assert not list(tmp_path.iterdir())

@@ -10,21 +10,19 @@ from pathlib import Path
 import pytest
 
 from framing.data.errors import InputError
-from framing.engine.jobs.messages import Reporter
 from framing.engine.planning.planner import plan_study
 from framing.engine.results.stage_notes import model_notes
 from framing.engine.services import control, predict, storage
 from framing.engine.services.cloning import as_study
 from framing.engine.services.tables import build_table
-from framing.engine.store import engine_lock, queue, reads
+from framing.engine.store import engine_lock, queue, reads, weights
 from framing.engine.store.database import Database
 from framing.engine.store.folder import Folder
 from framing.engine.store.pairing import pairings
 from framing.engine.store.version import VERSION
-from framing.engine.training import serving
 from tests.engine.store.make_released import RELEASED, contents_of
 from tests.support import tiny
-from tests.support.engine import drain, wait_for
+from tests.support.engine import drain, gap_to_stored, work_in_this_process
 
 
 @pytest.fixture(params=sorted(path.name for path in RELEASED.iterdir()))
@@ -54,14 +52,58 @@ def test_a_stopped_run_resumes_from_its_checkpoint(stored):
     assert db.value("SELECT sum(rebuilds) FROM stages") == 0
 
 
-def test_pinned_weights_still_give_their_predictions(stored, tmp_path, monkeypatch):
+PINNED, STOPPED = 2, 7
+
+
+def label_with_the_pinned_run(db, folder):
+    texts = tiny.write_rows(folder / "texts.tsv", tiny.invent_rows(multi_label=True, train=9, test=3))
+    return predict.predict(db, [PINNED], texts, {}, lambda *_: None)
+
+
+def swap_for_another_training(db, run_id, place):
+    """Give a stage the sound file of another training, as a database that was copied over this one would find it."""
+    from framing.engine.training.tensor_files import read_tensors, write_tensors
+
+    path = db.folder.weights(reads.paths(db, [run_id])[run_id][place].key)
+    tensors, _ = read_tensors(path)
+    write_tensors(path, {name: value * 1.2 if value.is_floating_point() else value for name, value in tensors.items()})
+
+
+def test_pinned_weights_are_checked_once_and_still_give_their_predictions(stored, tmp_path, monkeypatch):
     db, expected = stored
-    monkeypatch.setattr(predict, "run_inference", lambda request, progress: serving.serve(request, Reporter(id)))
-    texts = tiny.write_rows(tmp_path / "texts.tsv", tiny.invent_rows(multi_label=True, train=9, test=3))
-    labelled = predict.predict(db, [2], texts, {}, lambda *_: None)
-    money = {row["id"]: row["p_money"] for row in expected["predictions of study 1"] if row["run"] == 2}
+    work_in_this_process(monkeypatch)
+    labelled = label_with_the_pinned_run(db, tmp_path)
+    money = {row["id"]: row["p_money"] for row in expected["predictions of study 1"] if row["run"] == PINNED}
     found = {document.id: row[1] for document, row in zip(labelled.documents, labelled.probabilities, strict=True)}
     assert found == pytest.approx(money, abs=1e-5)
+    assert db.value("SELECT sum(rebuilds) FROM stages") == 0
+    last = reads.paths(db, [PINNED])[PINNED][-1]
+    assert weights.weights_on_disk(db, [last]).checked == {last.key}
+
+
+def test_pinned_weights_of_another_training_are_rebuilt(stored, tmp_path, monkeypatch):
+    db, _ = stored
+    work_in_this_process(monkeypatch)
+    swap_for_another_training(db, PINNED, -1)
+    labelled = label_with_the_pinned_run(db, tmp_path)
+    assert any("were rebuilt" in warning for warning in labelled.warnings)
+    # The first release did not store how a stage was trained, so its rebuild may differ. It must then say so.
+    differs = any("not the ones that were scored" in warning for warning in labelled.warnings)
+    assert gap_to_stored(db, PINNED, labelled) < 1e-4 or differs
+
+
+def test_a_stopped_run_does_not_go_on_from_the_weights_of_another_training(stored):
+    db, _ = stored
+    swap_for_another_training(db, STOPPED, 0)
+    drain(db, lambda: queue.requeue(db, [STOPPED], {}))
+    assert [stage.rebuilds for stage in reads.paths(db, [STOPPED])[STOPPED]] == [1, 0]
+    assert any("another training's" in notice.text for notice in reads.notices(db))
+    assert reads.runs(db, 3)[0].status == "done"
+
+
+def test_its_studies_count_as_launched_here(stored):
+    db, _ = stored
+    assert [study.imported for study in reads.studies(db)] == [False] * 3
 
 
 def test_launching_its_studies_again_trains_nothing(stored):
@@ -107,16 +149,11 @@ def test_a_read_only_one_is_read_through_a_copy(first_format, tmp_path):
     assert (first_format.read_bytes(), sorted(first_format.parent.rglob("*"))) == before
 
 
-def test_it_is_followed_and_not_migrated_under_an_older_engine(first_format):
+def test_it_is_not_migrated_under_an_older_engine(first_format):
     lock = engine_lock.acquire(Folder(first_format.with_name("runs.db.files")))
-    db = Database(first_format)
-    version = db.data_version()
     with pytest.raises(InputError, match="older framing-tui"):
-        control.resume(db, 3)
-    with closing(sqlite3.connect(first_format, isolation_level=None)) as engine:
-        engine.execute("UPDATE runs SET status = 'running' WHERE study = 3")
-        wait_for(lambda: db.data_version() != version)
-    assert (reads.runs(db, 3)[0].status, stored_version(first_format)) == ("running", 1)
+        Database(first_format)
+    assert stored_version(first_format) == 1
     engine_lock.release(lock)
     assert (Database(first_format).read_only, stored_version(first_format)) == (False, VERSION)
 

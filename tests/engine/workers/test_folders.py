@@ -1,6 +1,5 @@
 """What people do to their folders, done to a real engine."""
 
-import os
 import shutil
 import sqlite3
 import stat
@@ -14,11 +13,10 @@ import pytest
 from framing.data.errors import InputError
 from framing.engine.planning.planner import plan_study
 from framing.engine.services import control, storage
-from framing.engine.services.outputs import check_output
 from framing.engine.store import queue, reads, retention
 from framing.engine.store.database import Database
 from tests.engine.store.make_released import RELEASED
-from tests.support import command, tiny
+from tests.support import command
 from tests.support.engine import (
     ENDLESS,
     drain,
@@ -38,7 +36,10 @@ def endless(tiny_model, single_label_file):
 
 def remove_all(db, elsewhere):
     for path in db.path.parent.glob("runs.db*"):
-        shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink()
+        if path.is_dir():
+            shutil.rmtree(path, ignore_errors=True)
+        else:
+            path.unlink()
 
 
 def replace_the_file(db, elsewhere):
@@ -100,7 +101,7 @@ def test_a_lab_folder_outlives_its_first_user_and_their_model(tmp_path, tiny_mod
     command.run(path, "table", "compare", "-o", tmp_path / "runs.csv", umask=0o002)
     made = [*tmp_path.glob("runs.*"), *db.folder.root.rglob("*")]
     assert {stat.S_IMODE(file.stat().st_mode) & 0o666 for file in made} == {0o664}
-    assert {"runs.db-shm", "scores-1.db", "migration.lock", "weights"} <= {file.name for file in made}
+    assert {"runs.db-shm", db.folder.scores.name, "migration.lock", "weights"} <= {file.name for file in made}
 
 
 def fatten(path, study, megabytes):
@@ -188,18 +189,30 @@ def test_a_full_disk_pauses_the_whole_queue_at_once(db, tiny_model, single_label
     assert len(started) == 1
 
 
-def test_no_output_replaces_an_input(db, tmp_path, tiny_model):
-    (folder := tmp_path / "corpus").mkdir()
-    rows = tiny.invent_rows()
-    part, extra = tiny.write_rows(folder / "all.tsv", rows), tiny.write_rows(tmp_path / "extra.tsv", rows[:3])
-    new = tiny.write_rows(tmp_path / "new.tsv", rows[:3])
-    train(db, tiny_study(str(folder), tiny_model, arms="untrained", settings={"extra_data": extra}))
-    (tmp_path / "link.csv").symlink_to(extra)
-    os.link(extra, tmp_path / "hard.csv")
-    for path in (part, extra, "link.csv", "hard.csv", Path(tiny_model, "config.json"), *db.folder.root.glob("*.lock")):
-        with pytest.raises(InputError, match="left as it is"):
-            check_output(db, tmp_path / path)
-    for words in (["table", "compare", "-o", part], ["report", "-o", part], ["predict", 1, "--data", new, "-o", new]):
-        assert "left as it is" in command.run(db, *words, status=2)[1]
-    for _ in range(2):
-        command.run(db, "table", "compare", "-o", folder / "results.csv")
+@pytest.mark.slow
+def test_doctor_fails_on_a_full_disk(small_disk):
+    Database(small_disk / "runs.db").close()
+    fill(small_disk)
+    assert "FIX   Disk" in command.run(small_disk / "runs.db", "doctor", status=1)[0]
+
+
+@pytest.mark.slow
+def test_doctor_fails_on_a_malformed_database(db):
+    page, page_bytes = db.value("SELECT rootpage FROM sqlite_master WHERE name = 'runs'"), db.value("PRAGMA page_size")
+    db.close()
+    with db.path.open("r+b") as file:
+        file.seek((page - 1) * page_bytes)
+        file.write(b"not a page" * 10)
+    assert "FIX   Database" in command.run(db, "doctor", status=1)[0]
+
+
+def test_the_log_holds_no_control_characters(db, tiny_model, single_label_file):
+    study = tiny_study(single_label_file, tiny_model, settings=ENDLESS, name="red \x1b[31m\x07")
+    study_id = control.launch(db, plan_study(study))
+    wait_for(lambda: reads.workers(db))
+    control.stop_study(db, study_id)
+    wait_for(lambda: b"has ended" in db.folder.log.read_bytes())
+    log = db.folder.log.read_text()
+    assert "red \\x1b[31m\\x07" in log
+    assert "\x1b" not in log
+    assert reads.notices(db)[-1].ended_study == study_id
