@@ -52,7 +52,7 @@ def test_no_output_replaces_an_input(db, tmp_path, tiny_model, launch):
     assert not is_protected(db, folder / "results.csv")
 
 
-@pytest.mark.parametrize("stored_by", ["today", "an earlier release"])
+@pytest.mark.parametrize("stored_by", [pytest.param("today", marks=pytest.mark.slow), "an earlier release"])
 def test_a_corpus_is_still_protected_after_its_project_has_moved(stored_by, tmp_path, launch):
     (tmp_path / "project" / "results").mkdir(parents=True)
     with closing(Database(tmp_path / "project" / "results" / "runs.db")) as db:

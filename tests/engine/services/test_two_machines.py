@@ -24,7 +24,7 @@ ORDERED = 2
 
 @pytest.fixture(scope="module")
 def study(tiny_model, single_label_file):
-    return tiny_study(single_label_file, tiny_model, settings={"max_epochs": 2}, orders=["en,fr"], name="mine")
+    return tiny_study(single_label_file, tiny_model, settings={"learning_rate": 0.01}, orders=["en,fr"], name="mine")
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +47,12 @@ def paths(trained, tmp_path):
 def scores(db, study_id=1):
     rows = build_table(db, "scores", study_id).rows
     return [(row["arm"], row["seed"], row["language"], row["split"], row["macro_f1"]) for row in rows]
+
+
+def figures(db, name, study_id):
+    """Return a table's rows without the ids of runs and studies, which a merge changes."""
+    rows = build_table(db, name, study_id).rows
+    return [{field: value for field, value in row.items() if field not in ("run", "runs", "study")} for row in rows]
 
 
 def scores_in(path):
@@ -100,7 +106,7 @@ def test_the_commands_predict_and_export_the_training_that_was_scored(paths, sin
     results = []
     for path in (mine, theirs):
         exported = path.with_name("exported")
-        said = command.run(path, "export", ORDERED, exported)[1]
+        said = command.run(path, "export", ORDERED, "-o", exported)[1]
         assert ("were rebuilt" in said) == (path == mine)
         labels = command.run(path, "predict", ORDERED, "--data", single_label_file)[0]
         results.append((labels, (exported / "model.safetensors").read_bytes()))
@@ -116,8 +122,7 @@ def test_each_study_keeps_its_own_results_and_a_seed_counts_once(paths, monkeypa
     assert "come from another training" in merge(db, theirs)[-1]
 
     assert {study_id: scores(db, study_id) for study_id in expected} == expected
-    their_table = build_table(Database(theirs), "compare")
-    assert build_table(db, "compare", 2).rows == their_table.rows
+    assert figures(db, "compare", 2) == figures(Database(theirs), "compare", 1)
     assert {row["seeds"] for row in build_table(db, "compare", [1, 2]).rows} == {1}
     for run in reads.runs(db):
         labelled = predict(db, [run.id], single_label_file, {}, lambda *_: None, split="test")
@@ -127,9 +132,10 @@ def test_each_study_keeps_its_own_results_and_a_seed_counts_once(paths, monkeypa
     assert scores(db, 2) == expected[2]
 
 
+@pytest.mark.slow
 def test_a_search_that_was_finished_on_both_sides_keeps_my_verdict(tmp_path, monkeypatch, study):
     work_in_this_process(monkeypatch)
-    search = study.overridden({"max_epochs": 1, "languages": "en,fr"}, orders=["search"], seeds=3)
+    search = study.overridden({"languages": "en,fr"}, orders=["search"], seeds=3)
     db = Database(tmp_path / "runs.db")
     train(db, search, stop_at(db, "fr"))
     db.close()
@@ -137,14 +143,15 @@ def test_a_search_that_was_finished_on_both_sides_keeps_my_verdict(tmp_path, mon
     control.resume(db, 1)
     control.resume(theirs, 1, OTHER_MACHINE)
     tables = ("verdict", "search", "compare")
-    before = [[build_table(database, name, 1).rows for name in tables] for database in (db, theirs)]
-    assert before[0] != before[1]
+    before = [[figures(database, name, 1) for name in tables] for database in (db, theirs)]
+    assert before[0][0] and before[0] != before[1]
 
     merge(db, theirs.path)
 
-    assert [[build_table(db, name, study_id).rows for name in tables] for study_id in (1, 2)] == before
+    assert [[figures(db, name, study_id) for name in tables] for study_id in (1, 2)] == before
 
 
+@pytest.mark.slow
 def test_the_default_study_stays_my_own_and_is_named(paths, study):
     mine, theirs = paths
     with closing(Database(theirs)) as db:

@@ -21,6 +21,8 @@ from tests.engine.store.make_released import RELEASED
 from tests.support import command, planted
 from tests.support.engine import ENDLESS, copy_file, has_ended, tiny_study, wait_for, wait_until_idle
 
+SLOW = pytest.mark.slow
+
 
 def write(db, times=1):
     for _ in range(times):
@@ -64,7 +66,9 @@ def assert_opens_whole(path, backup):
         assert reads.runs(restored) == reads.runs(original) != []
 
 
-@pytest.mark.parametrize("kind", ["earlier", "unrelated", "released"])
+@pytest.mark.parametrize(
+    "kind", ["earlier", pytest.param("unrelated", marks=SLOW), pytest.param("released", marks=SLOW)]
+)
 def test_a_backup_is_not_opened_with_the_log_of_a_killed_engine(kind, db, tmp_path, start_engine):
     backup, engine = make_backup(kind, db, tmp_path), start_engine()
     db.close()
@@ -80,7 +84,9 @@ def test_a_backup_is_not_opened_with_the_log_of_a_killed_engine(kind, db, tmp_pa
     assert_opens_whole(db.path, backup)
 
 
-@pytest.mark.parametrize("kind", ["earlier", "unrelated", "further"])
+@pytest.mark.parametrize(
+    "kind", [pytest.param("earlier", marks=SLOW), "unrelated", pytest.param("further", marks=SLOW)]
+)
 def test_an_engine_exits_when_a_file_is_copied_over_its_database(kind, db, tmp_path, start_engine):
     backup, engine = make_backup(kind, db, tmp_path), start_engine()
     with db.writing():  # so that the engine is between two writes, and this process notices first
@@ -176,7 +182,8 @@ print(len(os.listdir("/dev/fd")))
 """
 
 
-@pytest.mark.parametrize("released", [False, pytest.param(True, marks=pytest.mark.slow)])
+@SLOW
+@pytest.mark.parametrize("released", [False, True])
 def test_writers_readers_checkpoints_and_vacuums_at_once_raise_no_alarm(released, tmp_path):
     """FRAMING_STAMP_ROUNDS makes it longer."""
     rounds = int(os.environ.get("FRAMING_STAMP_ROUNDS", "20"))
