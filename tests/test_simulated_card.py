@@ -19,7 +19,8 @@ CARD = Path(__file__).parent / "support" / "simulated_card"
 
 
 def on_card(**variables):
-    return {"env": {**os.environ, "PYTHONPATH": str(CARD), "HF_HUB_OFFLINE": "1", **variables}}
+    path = os.pathsep.join(filter(None, [str(CARD), os.environ.get("PYTHONPATH")]))
+    return {"env": {**os.environ, "PYTHONPATH": path, "HF_HUB_OFFLINE": "1", **variables}}
 
 
 @pytest.mark.parametrize(("capability", "precision"), [("8.0", "bf16"), ("7.0", "fp16")])

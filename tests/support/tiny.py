@@ -60,7 +60,8 @@ _OWN_SHAPES = {
 }
 
 
-def build_tokenizer(first_tokens=("<s>", "<pad>", "</s>", "<unk>", "<mask>")):
+def build_tokenizer(first_tokens=("<s>", "<pad>", "</s>", "<unk>", "<mask>"), *, segments=False):
+    """A pair is encoded as XLM-R does it, or with `segments` as BERT does."""
     from tokenizers import Tokenizer, models, pre_tokenizers, processors
     from transformers import PreTrainedTokenizerFast
 
@@ -69,7 +70,8 @@ def build_tokenizer(first_tokens=("<s>", "<pad>", "</s>", "<unk>", "<mask>")):
     tokenizer = Tokenizer(models.WordLevel(vocabulary, unk_token="<unk>"))
     tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
     ends = [(token, vocabulary[token]) for token in ("<s>", "</s>")]
-    tokenizer.post_processor = processors.TemplateProcessing(single="<s> $A </s>", special_tokens=ends)
+    pair = "<s> $A </s> $B:1 </s>:1" if segments else "<s> $A </s> </s> $B </s>"
+    tokenizer.post_processor = processors.TemplateProcessing(single="<s> $A </s>", pair=pair, special_tokens=ends)
     return PreTrainedTokenizerFast(
         tokenizer_object=tokenizer,
         **{f"{role}_token": f"<{role}>" for role in ("pad", "unk", "mask")},
@@ -80,12 +82,12 @@ def build_tokenizer(first_tokens=("<s>", "<pad>", "</s>", "<unk>", "<mask>")):
     )
 
 
-def build_model(folder, family="xlm-roberta", *, dropout=0.1, lm_head=True, layers=3, width=32, positions=66):
+def build_model(folder, family="xlm-roberta", *, dropout=0.1, lm_head=True, layers=3, width=32, positions=66, **fields):
     """Save a model with random weights and its tokenizer, and return the folder's name."""
     import torch
     import transformers
 
-    tokenizer = build_tokenizer()
+    tokenizer = build_tokenizer(segments=family in ("bert", "rembert", "distilbert"))
     shape = {"hidden_size": width, "num_hidden_layers": layers, "num_attention_heads": 2}
     if family == "distilbert":
         shape |= {
@@ -109,6 +111,7 @@ def build_model(folder, family="xlm-roberta", *, dropout=0.1, lm_head=True, laye
         pad_token_id=tokenizer.pad_token_id,
         initializer_range=0.1,
         **shape,
+        **fields,
     )
     torch.manual_seed(0)
     model = (transformers.AutoModelForMaskedLM if lm_head else transformers.AutoModel).from_config(config)
@@ -135,6 +138,16 @@ def invent_rows(*, multi_label=False, train=30, test=12, seed=0):
             split = "train" if number < train else "test"
             row = (f"{language}-{number}", language, split, ",".join(sorted(labels)), " ".join(words))
             rows.append(dict(zip(("id", "language", "split", "labels", "text"), row, strict=True)))
+    return rows
+
+
+def invent_pairs(**options):
+    """Only the second text has cue words. Every third row has a long first text, and every fourth a long second."""
+    generator = random.Random(0)
+    rows = invent_rows(**options)
+    for number, row in enumerate(rows):
+        row["text_pair"] = " ".join([row["text"]] * (1 if number % 4 else 5))
+        row["text"] = " ".join(generator.choices(FILLERS[row["language"]], k=5 if number % 3 else 70))
     return rows
 
 

@@ -61,7 +61,7 @@ def untidy_rows(multi_label=False):
 
 
 def assert_card_repeats(db, run_id, rows, folder, stranger):
-    texts = {row["id"]: row["text"] for row in rows}
+    texts = {row["id"]: (row["text"], row["text_pair"]) if "text_pair" in row else row["text"] for row in rows}
     stored = build_table(db, "predictions", run_ids=[run_id]).rows
     labels, probabilities = stranger(folder, [texts[row["id"]] for row in stored])
     assert labels == [json.loads(row["predicted_labels"]) for row in stored]
@@ -93,6 +93,41 @@ def test_the_cards_snippet_gives_the_stored_predictions(family, multi_label, set
     short = predicting.predict(db, [run.id], tiny.write_rows(tmp_path / "b.tsv", [{"text": "en1 sport0"}]), {}, quietly)
     [own] = stranger(tmp_path / "export", ["en1 sport0"])[1]
     assert list(own.values()) == pytest.approx(short.probabilities[0].tolist(), abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("family", "settings"),
+    [
+        ("bert", {"cleaning": "hashtags", "trainable_layers": 1}),
+        ("bert", {"long_texts": "windows", "mlm_epochs": 1}),
+        ("xlm-roberta", {"long_texts": "head-tail"}),
+        ("distilbert", {}),
+    ],
+)
+def test_a_model_of_pairs_is_exported_and_labels_as_it_scored(family, settings, db, tmp_path, stranger):
+    rows = [row | {"text_pair": f"#money1 {row['text_pair']}"} for row in tiny.invent_pairs(train=9, test=4)]
+    data, settings = tiny.write_rows(tmp_path / "pairs.tsv", rows), {"max_length": 32, "max_epochs": 1, **settings}
+    model = tiny.build_model(tmp_path / "m", family, **({"type_vocab_size": 1} if family == "xlm-roberta" else {}))
+    [run] = train(db, tiny_study(data, model, settings=settings, arms="shuffled"))
+    model_export.export_model(db, run.id, tmp_path / "export")
+    assert_card_repeats(db, run.id, rows, tmp_path / "export", stranger)
+
+    labelled = predicting.predict(db, [run.id], data, {}, quietly, split="test")
+    _, expected = stranger(tmp_path / "export", [(document.text, document.pair) for document in labelled.documents])
+    np.testing.assert_allclose(labelled.probabilities, [list(own.values()) for own in expected], atol=1e-5)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tmp_path / "export")
+    assert ("token_type_ids" in tokenizer("en1", "en2")) == (family == "bert")
+
+
+def test_the_card_of_a_run_ordered_by_a_column_lists_real_languages(db, tmp_path, tiny_model, stranger):
+    rows = [row | {"domain": ["legal", "news, *EU*"][number % 2]} for number, row in enumerate(tiny.invent_rows())]
+    data, settings = tiny.write_rows(tmp_path / "a.tsv", rows), {"order_column": "domain", "max_epochs": 1}
+    [run] = train(db, tiny_study(data, tiny_model, settings=settings, arms="ordered"))
+    model_export.export_model(db, run.id, tmp_path / "export")
+    card = (tmp_path / "export/README.md").read_text(encoding="utf-8")
+    assert 'language: ["de", "en", "fr"]' in card
+    assert r"whose domain is legal or news, \*EU\*." in card
+    assert_card_repeats(db, run.id, rows, tmp_path / "export", stranger)
 
 
 def quietly(phase, done, total):

@@ -17,6 +17,7 @@ from framing.engine.store import reads
 from framing.engine.training import serving
 from tests.support import task_fixtures, tiny
 from tests.support.engine import tiny_study, train
+from tests.support.translators import build_translator
 
 
 @pytest.fixture(autouse=True)
@@ -67,6 +68,7 @@ def test_the_columns_that_a_run_was_trained_on_are_labelled(db, tmp_path, tiny_m
     assert any("trained on the column 'headline'" in warning for warning in plain.warnings)
 
 
+@pytest.mark.slow
 def test_weights_that_are_not_on_disk_are_rebuilt_ahead_of_the_queue(db, tmp_path, tiny_model, single_label_file):
     uncached = {"keep_runs": 0}
     [run] = train(db, tiny_study(single_label_file, tiny_model, settings=uncached, arms="ordered"))
@@ -190,3 +192,48 @@ def test_gold_labels_are_scored_as_scikit_learn_does(rule, db, tiny_model, singl
     against = found != [labelled.labels[place] for place in labelled.probabilities.argmax(axis=1)]
     assert against == (rule == "mapped") == any("coarse_rule=summed" in warning for warning in labelled.warnings)
     assert "flatters" in predict(db, runs, single_label_file).scores[-1]
+
+
+def test_pairs_and_single_texts_are_not_taken_for_each_other(db, tmp_path, tiny_model, single_label_file):
+    pair_file = tiny.write_rows(tmp_path / "pairs.tsv", tiny.invent_pairs(train=9, test=3))
+    settings = {"max_epochs": 1}
+    of_pairs = train(db, tiny_study(pair_file, tiny_model, arms="shuffled", settings=settings))
+    of_singles = train(db, tiny_study(single_label_file, tiny_model, arms="shuffled", settings=settings))
+    of_firsts = train(
+        db, tiny_study(pair_file, tiny_model, arms="shuffled", settings=settings | {"pair_column": "none"})
+    )
+
+    with pytest.raises(InputError, match="trained on sentence pairs"):
+        predict(db, of_pairs, single_label_file)
+    with pytest.raises(InputError, match="trained on single texts") as refusal:
+        predict(db, of_singles, pair_file)
+    assert predict(db, of_singles, pair_file, refusal.value.fixes[0].values).documents[0].pair is None
+    assert_as_stored(db, of_firsts[0].id, predict(db, of_firsts, pair_file, split="test"))
+    with pytest.raises(InputError, match="others single texts"):
+        predict(db, [*of_pairs, *of_firsts], pair_file)
+    labelled = predict(db, of_pairs, pair_file, split="test")
+    row = next(csv.DictReader(predicting.labelled_text(labelled, "csv").splitlines()))
+    assert row["pair"] in {document.pair for document in labelled.documents}
+
+
+def test_a_run_ordered_by_a_column_translates_by_the_real_language(db, tmp_path, tiny_model):
+    rows = [row for row in tiny.invent_rows(train=12, test=4) if row["language"] in ("en", "de")]
+    rows = [row | {"domain": ["law/EU", "en"][number % 2]} for number, row in enumerate(rows)]
+    data = tiny.write_rows(tmp_path / "domains.tsv", rows)
+    (tmp_path / "translator").mkdir()
+    settings = {"order_column": "domain", "max_epochs": 1, "translate_to": "en"}
+    settings["translator"] = build_translator(tmp_path / "translator", "marian")
+    runs = train(db, tiny_study(data, tiny_model, arms="ordered", settings=settings))
+
+    labelled = predict(db, runs, data, split="test")
+    assert_as_stored(db, runs[0].id, labelled)
+    written = predicting.write_labelled(labelled, "semeval", tmp_path / "submission")
+    assert sorted(path.name for path in written) == ["en.txt", "law%2FEU.txt"]
+
+    [german] = [n for n, document in enumerate(labelled.documents) if document.id == "de-13"]
+    for columns in ({}, {"domain": "en"}):
+        source = tiny.write_rows(tmp_path / "new.tsv", [{"text": labelled.documents[german].text, **columns}])
+        with pytest.raises(InputError, match="needs to know their language"):
+            predict(db, runs, source)
+        found = predict(db, runs, source, {"language": "de"}).probabilities[0]
+        assert found == pytest.approx(labelled.probabilities[german], abs=1e-5)

@@ -2,6 +2,7 @@ import pytest
 import torch
 import transformers
 
+from framing.data.cleaning import clean
 from framing.data.errors import InputError
 from framing.data.varieties import find_variety
 from framing.engine.hub.models import revision_of
@@ -127,3 +128,14 @@ def test_every_language_of_a_familys_own_list_gets_its_code(translators):
             code: codes.direction(find_variety("nso" if code == "ns" else code), "en").source_code for code in listed
         }
         assert {code: found for code, found in told.items() if code != found} == {}
+
+
+def test_both_texts_of_a_pair_are_translated_and_then_cleaned(translators, tmp_path):
+    folder = translators["marian"]
+    direction, first, second = ("de", "en", revision_of(folder)), "de1 de2.", "de3\nde4 de5 de6."
+    texts = [Text(first, "all", direction, pair=second), Text("a #b", "hashtags", pair="#c d")]
+    alone = [Text(content, "all", direction) for content in (first, second)]
+    translated, untranslated = prepare_texts(texts, folder, tmp_path, runtime())
+    assert translated == tuple(prepare_texts(alone, folder, tmp_path, runtime()))
+    assert translated[1] != clean(second, "all")
+    assert untranslated == ("a", "d")

@@ -27,9 +27,7 @@ def by_the_formula(units, gold):
 
 
 @pytest.mark.parametrize("piece_tokens", [30, 2000])
-def test_micro_batches_give_the_batchs_loss_and_gradient_with_dropout_on(
-    piece_tokens, tiny_model, multi_label_file
-):
+def test_micro_batches_give_the_batchs_loss_and_gradient_with_dropout_on(piece_tokens, tiny_model, multi_label_file):
     corpus, step = load_corpus(multi_label_file), Step("fine-tune", ("en",))
     settings = make_settings({"contrastive_weight": 0.5, "piece_tokens": piece_tokens})
     data = StageData(Rows(corpus, Supplement(), settings), choose_validation(corpus, settings, 0), 0)
