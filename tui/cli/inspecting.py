@@ -17,16 +17,17 @@ from framing.tui.cli.common import (
     show_columns,
     show_json,
 )
-from framing.tui.cli.table_output import TableFormatOption, put_table, table_format
+from framing.tui.cli.table_output import SideAOption, SideBOption, TableFormatOption, put_table, table_format
 
 commands = typer.Typer()
-_SIDE_HELP = 'For versus: one side, as "FIELD=VALUE …" with study, run, system, arm, order or any setting.'
 
 
 @commands.command()
 def runs(
     context: typer.Context,
-    study: Annotated[list[int] | None, typer.Option(metavar="ID", help="List only this study's runs. It can be repeated.")] = None,
+    study: Annotated[
+        list[int] | None, typer.Option(metavar="ID", help="List only this study's runs. It can be repeated.")
+    ] = None,
     as_json: JsonOption = False,
     db: DatabaseOption = None,
 ) -> None:
@@ -60,17 +61,20 @@ def table(
     name: Annotated[
         str | None,
         typer.Argument(
-            metavar="NAME", help="The table, such as compare. Leave it out to list them.", autocompletion=completion.tables
+            metavar="NAME",
+            help="The table, such as compare. Leave it out to list them.",
+            autocompletion=completion.tables,
         ),
     ] = None,
     study: StudiesOption = None,
     run_ids: RunsOption = None,
     baseline: Annotated[int | None, typer.Option(metavar="RUN", help="Compare with this run, not shuffled.")] = None,
     metric: MetricOption = None,
-    a: Annotated[str | None, typer.Option("--a", metavar="WORDS", help=_SIDE_HELP)] = None,
-    b: Annotated[str | None, typer.Option("--b", metavar="WORDS", help="For versus: the other side.")] = None,
+    a: SideAOption = None,
+    b: SideBOption = None,
     effect: Annotated[
-        list[float] | None, typer.Option(metavar="POINTS", help="For power: an effect's size. Repeatable.")
+        list[float] | None,
+        typer.Option(metavar="POINTS", help="An effect's size for the table power. It can be repeated."),
     ] = None,
     columns: Annotated[
         str | None, typer.Option(metavar="A,B", help="Keep only these columns, named by their headings or fields.")

@@ -21,6 +21,9 @@ TableFormatOption = Annotated[
         autocompletion=completion.table_formats,
     ),
 ]
+_SIDE_HELP = 'The first side of versus, as "FIELD=VALUE …" with study, run, system, arm, order or any setting.'
+SideAOption = Annotated[str | None, typer.Option("--a", metavar="WORDS", help=_SIDE_HELP)]
+SideBOption = Annotated[str | None, typer.Option("--b", metavar="WORDS", help="The second side of versus.")]
 
 
 def table_format(form: str | None, output: Path | None) -> str:

@@ -1,203 +1,257 @@
-"""Each figure, from the rows of its table. One fills a figure, and returns what the marks mean."""
+"""Draws the figures that show estimates with their intervals.
+
+Each function fills a figure from a table's rows, sets its height, and returns its caption. It refuses a table that
+cannot support the figure, and says what study would. `heat_maps.py` and `learning_curves.py` have the other figures.
+"""
 
 import math
-from collections.abc import Callable, Iterable
-from itertools import groupby
 
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, MaxNLocator
+from matplotlib.ticker import MaxNLocator
 
-from framing.data.corpus import in_usual_order
-from framing.engine.metrics import METRICS, metric_title
+from framing.data.errors import InputError
+from framing.data.notes import RunCommand
 from framing.engine.results.figures.marks import (
-    Row,
-    deviation_note,
+    Dot,
+    check_series,
+    dot_of,
     dot_plot,
-    heat_map,
+    grouped,
+    half_interval,
     legend,
     number,
-    with_deviation,
-    with_interval,
+    seed_counts,
 )
-from framing.engine.results.figures.paper import GREY, INKS, MARKERS, label
-from framing.engine.results.table import Table
-from framing.engine.store.records import EPOCH_FIELDS
+from framing.engine.results.figures.paper import GREY, INKS, MARKERS, is_wide, label
+from framing.engine.results.table import Row, Table
 
-_INTERVALS = "Bars: 95% intervals over seeds and test documents, uncorrected."
-_NO_INTERVALS = "Under three seeds there are no intervals."
 _MOST_NAMED_ORDERS = 24
+_BALANCED_STUDY = RunCommand("run", ("--order", "williams", "--seeds", "5"), purpose="For such a study")
 
 
-class NothingToDraw(Exception):
-    pass
+def refusal(table: Table, text: str) -> InputError:
+    """Say why there is no figure, with the table's own caveats and its advice on what to add."""
+    notes = table.notes_of("caveat", "advice")
+    notes = [note for note in notes if note.text != table.notice][:4]
+    fixes = dict.fromkeys(fix for note in notes for fix in note.fixes)
+    return InputError(" ".join(filter(None, [text, *(note.text for note in notes)])), *fixes)
 
 
-def _by(field: str, rows: Iterable[Row]) -> dict[str, list[Row]]:
-    groups: dict[str, list[Row]] = {}
-    for row in rows:
-        groups.setdefault(str(row.get(field, "")), []).append(row)
-    if not groups:
-        raise NothingToDraw
-    return groups
+def _name_width(figure: Figure) -> int:
+    return 50 if is_wide(figure) else 24
 
 
-def _languages(table: Table, *others: str) -> dict[str, str]:
-    return {column.key: column.title for column in table.columns if column.spread and column.key not in others}
+def _bars(rows: list[Row], dots: list[Dot], kind: str = "over seeds and test documents") -> str:
+    if all(math.isnan(dot.low) for dot in dots):
+        return f"The results are of {seed_counts(rows)}, which is too few for an interval."
+    return f"Bars are 95% confidence intervals {kind} ({seed_counts(rows)})."
 
 
-def verdict(figure: Figure, table: Table) -> str:
-    setups = _by("setup", (row for row in table.rows if row.get("estimate") is not None))
-    series = {
-        setup: {str(r["name"]): with_interval(r, "estimate", filled=r["verdict"] in ("better", "worse")) for r in rows}
-        for setup, rows in setups.items()
-    }
-    axes = figure.subplots()
-    axes.axvline(0, color="black", linewidth=0.6)
-    axes.set_xlabel(f"Δ test {table.metric} (points)")
-    figure.set_figheight(dot_plot(axes, series) + legend(figure, list(series)))
-    if all(row.get("low") is None for row in table.rows):
-        return _NO_INTERVALS
-    return "Bars: intervals over seeds and test documents, corrected as the verdict is. Filled: conclusive."
+def _finding_dot(row: Row) -> Dot:
+    return dot_of(row, "estimate", filled=row["verdict"] in ("better", "worse"))
 
 
-def position(figure: Figure, table: Table) -> str:
-    setups = _by("setup", (row for row in table.rows if row["name"] in ("mean", "adjusted for language")))
-    series = {f"{setup} {row['name']}".strip(): row for setup, rows in setups.items() for row in rows}
-    keys = [column.key for column in table.columns if column.key.startswith("position_")]
-    axes = figure.subplots()
-    axes.axhline(0, color=GREY, linewidth=0.6, linestyle="--")
-    for place, row in enumerate(series.values()):
-        dots, ink = [with_interval(row, key, f"{key}_") for key in keys], INKS[place % len(INKS)]
-        xs = [x + 0.3 * ((place + 0.5) / len(series) - 0.5) for x in range(1, len(keys) + 1)]
-        axes.vlines(
-            xs, [dot.low for dot in dots], [dot.high for dot in dots], ink, linewidth=0.8 if len(xs) < 15 else 0.4
-        )
-        size = 3.5 if len(xs) < 15 else 2
-        axes.plot(xs, [dot.value for dot in dots], marker=MARKERS[place % len(MARKERS)], color=ink, markersize=size)
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.set(xlabel="Position of the language in the order", ylabel=f"Δ test {table.metric}\nfrom shuffled (points)")
-    figure.set_figheight(1.9 + legend(figure, list(series)))
+def _corrected_bars(rows: list[Row]) -> str:
+    if all(row.get("low") is None for row in rows):
+        return f"No difference could be tested ({seed_counts(rows)}), so there are no intervals."
     return (
-        _INTERVALS
-        if any(row.get(f"{key}_low") is not None for row in series.values() for key in keys)
-        else _NO_INTERVALS
+        f"Bars are 95% confidence intervals over seeds and test documents ({seed_counts(rows)}), widened to allow for "
+        "multiple comparisons and repeated looks. A filled marker is a conclusive difference."
     )
 
 
-def forgetting(figure: Figure, table: Table) -> str:
-    """Of each setup, the last such row: the mean over its orders, or its one order."""
-    setups = _by("setup", (row for row in table.rows if row["name"] == "backward transfer"))
-    rows = {setup: own[-1] for setup, own in setups.items()}
-    keys = [*_languages(table, "mean"), "mean"]
-    series = {
-        setup: {key: with_deviation(row, key) for key in keys if row.get(key) is not None}
-        for setup, row in rows.items()
-    }
+def _findings(figure: Figure, rows: list[Row], title: str) -> None:
+    series = {}
+    for setup, own in grouped(rows, "setup").items():
+        series[setup] = {str(row["name"]): _finding_dot(row) for row in own}
     axes = figure.subplots()
     axes.axvline(0, color="black", linewidth=0.6)
-    axes.set_xlabel(f"Backward transfer in test {table.metric} (points)")
-    figure.set_figheight(dot_plot(axes, series, order=keys) + legend(figure, list(series)))
-    orders = " and ".join(dict.fromkeys(label(row["order"], 30, 1) for row in rows.values()))
-    orders = f"The {orders} orders" if orders.startswith("mean of") else f"Order: {orders}"
-    meaning = "A language's final score less that just after its own stage: below zero, it was forgotten."
-    return f"{meaning} {orders}. {deviation_note(list(rows.values()))}"
+    axes.set_xlabel(title)
+    figure.set_figheight(dot_plot(axes, series, _name_width(figure)) + legend(figure, list(series)))
 
 
-def transfer(figure: Figure, table: Table) -> str:
-    named = _by("setup", (row for row in table.rows if row["measure"] == "score")).items()
-    rows = {f"{setup} {row['order'] or 'none'}".strip(): row for setup, own in named for row in own}
-    axes = heat_map(figure, rows, _languages(table, "others"), f"Test {table.metric} (%)")
-    axes.set(xlabel="Tested on", ylabel="Trained on")
-    return "Each cell is a mean over the seeds, for a model trained on one language."
+def verdict(figure: Figure, table: Table) -> str:
+    rows = [row for row in table.rows if row.get("estimate") is not None]
+    if not rows:
+        raise refusal(table, "The figure verdict needs an order and its shuffled baseline, finished on the same seeds.")
+    _findings(figure, rows, f"Δ test {table.metric} (points)")
+    return f"The effect of the order of training on test {table.metric}. {_corrected_bars(rows)}"
+
+
+def rules(figure: Figure, table: Table) -> str:
+    rows = [row for row in table.rows if row.get("estimate") is not None]
+    if not rows:
+        raise refusal(table, "The figure rules needs a study of six orders or more.")
+    _findings(figure, rows, f"Δ test {table.metric} (points)")
+    return (
+        f"Rules that may explain the differences between the orders. Each estimate is the change in mean test "
+        f"{table.metric} from the order that follows the rule least to the one that follows it most, by a linear fit. "
+        f"{_corrected_bars(rows)}"
+    )
+
+
+def versus(figure: Figure, table: Table) -> str:
+    """Draw a panel for the score and one for backward transfer. Forgetting is not tested, and so is not drawn."""
+    rows = [row for row in table.rows if row.get("estimate") is not None and row["measure"] != "forgetting"]
+    if not rows:
+        raise refusal(table, "The figure versus needs two sides that have finished on the same seeds.")
+    measures, arms = grouped(rows, "measure"), list(grouped(rows, "arm"))
+    names = list(grouped(rows, "language"))
+    height = 0.0
+    panels = figure.subplots(1, len(measures), sharey=True, squeeze=False)[0]
+    for axes, (measure, own) in zip(panels, measures.items(), strict=True):
+        by_arm = grouped(own, "arm")
+        series = {arm: {str(row["language"]): _finding_dot(row) for row in by_arm.get(arm, [])} for arm in arms}
+        height = dot_plot(axes, series, _name_width(figure) // 2, names)
+        axes.axvline(0, color="black", linewidth=0.6)
+        axes.locator_params(axis="x", nbins=4 if is_wide(figure) else 3)
+        axes.set_title(f"Test {table.metric}" if measure == "score" else measure.capitalize())
+        axes.set_xlabel("A − B (points)")
+    figure.set_figheight(height + 0.2 + legend(figure, arms))
+    sides = " ".join(note.text for note in table.notes_of("finding"))
+    return (
+        f"The difference between two systems in test {table.metric}, by {table.unit}. {_corrected_bars(rows)} {sides}"
+    )
+
+
+def position(figure: Figure, table: Table) -> str:
+    series = _position_series(table)
+    keys = [column.key for column in table.columns if column.key.startswith("position_")]
+    check_series(len(series))
+    axes, all_dots = figure.subplots(), []
+    axes.axhline(0, color=GREY, linewidth=0.6, linestyle="--")
+    crowded = len(keys) >= 15
+    for place, row in enumerate(series.values()):
+        dots = [dot_of(row, key, f"{key}_") for key in keys]
+        shift = 0.3 * ((place + 0.5) / len(series) - 0.5)
+        xs = [x + shift for x in range(1, len(keys) + 1)]
+        lows, highs = [dot.low for dot in dots], [dot.high for dot in dots]
+        axes.vlines(xs, lows, highs, INKS[place], linewidth=0.4 if crowded else 0.8)
+        values = [dot.value for dot in dots]
+        axes.plot(xs, values, marker=MARKERS[place], color=INKS[place], markersize=2 if crowded else 3.5)
+        all_dots += dots
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.set_xlabel(label(f"Position of the {table.unit} in the order", 40))
+    axes.set_ylabel(f"Δ test {table.metric}\nfrom shuffled (points)")
+    figure.set_figheight(2 + legend(figure, list(series)))
+    caption = (
+        f"The final model's test {table.metric} on the {table.unit} at each position of the order, less the shuffled "
+        f"baseline's on that {table.unit}, as a mean over the orders."
+    )
+    if any(row["name"] != "mean" for row in series.values()):
+        caption += f" The adjusted line is a least-squares fit on position and {table.unit}."
+    return f"{caption} {_bars(list(series.values()), all_dots)}"
+
+
+def _position_series(table: Table) -> dict[str, Row]:
+    """Return each setup's mean over its orders, and the adjusted row too where the orders are not balanced."""
+    if not table.rows:
+        raise refusal(table, "The figure position needs several orders and their shuffled baseline.")
+    series = {}
+    for setup, rows in grouped(table.rows, "setup").items():
+        by_name = {row["name"]: row for row in rows}
+        mean, adjusted = by_name.get("mean"), by_name.get(f"adjusted for {table.unit}")
+        if mean is None or adjusted is None:
+            where = f"In {setup}, the" if setup else "The"
+            raise InputError(
+                f"{where} orders cannot tell the effect of a position from the difficulty of the {table.unit} that "
+                f"stands there. The figure position needs orders that put each {table.unit} in several positions.",
+                _BALANCED_STUDY,
+            )
+        keys = [key for key in mean if key.removeprefix("position_").isdecimal()]
+        if all(math.isclose(number(mean, key), number(adjusted, key), abs_tol=1e-6) for key in keys):
+            series[setup] = mean
+        else:
+            series[f"{setup} mean".strip()] = mean
+            series[f"{setup} {adjusted['name']}".strip()] = adjusted
+    return series
+
+
+def forgetting(figure: Figure, table: Table) -> str:
+    """Its table is made by `backward_transfer.py`."""
+    if not table.rows:
+        raise refusal(table, "The figure forgetting needs a finished order of two stages or more.")
+    series = {}
+    for setup, rows in grouped(table.rows, "setup").items():
+        series[setup] = {str(row["name"]): dot_of(row, "estimate") for row in rows}
+    by_mean_last = sorted(table.rows, key=lambda row: row["language"] is None)
+    axes = figure.subplots()
+    axes.axvline(0, color="black", linewidth=0.6)
+    axes.set_xlabel("Backward transfer (points)")
+    height = dot_plot(axes, series, _name_width(figure), [str(row["name"]) for row in by_mean_last])
+    figure.set_figheight(height + legend(figure, list(series)))
+    dots = [dot for own in series.values() for dot in own.values()]
+    orders = " ".join(note.text for note in table.notes_of("legend"))
+    return (
+        f"Backward transfer: the final test {table.metric} on each {table.unit}, less that just after its own stage. "
+        f"Below zero, it was forgotten. {orders} {_bars(list(table.rows), dots)}"
+    )
 
 
 def ranking(figure: Figure, table: Table) -> str:
-    setups, axes = _by("setup", table.rows), figure.subplots()
-    title = f"Validation {table.metric} (%)"
-    if max(map(len, setups.values())) <= _MOST_NAMED_ORDERS:
-        series = {
-            setup: {str(row["order"] or "shuffled"): with_interval(row, "validation") for row in rows}
-            for setup, rows in setups.items()
-        }
+    setups = grouped(table.rows, "setup")
+    most_orders = max((sum(1 for row in rows if row["rank"]) for rows in setups.values()), default=0)
+    if most_orders < 2:
+        raise InputError("The figure ranking needs a study with two finished orders or more.", _BALANCED_STUDY)
+    axes, title = figure.subplots(), f"Validation {table.metric} (%)"
+    caption = f"The orders ranked by validation {table.metric}, as a mean over every trained {table.unit}."
+    if most_orders <= _MOST_NAMED_ORDERS:
+        series = {}
+        for setup, rows in setups.items():
+            series[setup] = {str(row["order"] or "shuffled"): dot_of(row, "validation") for row in rows}
         axes.set_xlabel(title)
-        figure.set_figheight(dot_plot(axes, series) + legend(figure, list(series)))
+        figure.set_figheight(dot_plot(axes, series, _name_width(figure)) + legend(figure, list(series)))
+        marks = "Bars"
     else:
+        check_series(len(setups))
         for place, rows in enumerate(setups.values()):
-            dots, ink = [with_interval(row, "validation") for row in rows if row["rank"]], INKS[place % len(INKS)]
+            dots, ink = [dot_of(row, "validation") for row in rows if row["rank"]], INKS[place]
             ranks = range(1, len(dots) + 1)
             axes.fill_between(ranks, [d.low for d in dots], [d.high for d in dots], color=ink, alpha=0.25, linewidth=0)
-            axes.plot(ranks, [d.value for d in dots], color=ink, marker=MARKERS[place % len(MARKERS)], markevery=0.2)
-            for row in (row for row in rows if not row["rank"]):
-                axes.axhline(y := number(row, "validation"), color=ink, linestyle="--", linewidth=0.7)
-                axes.annotate("shuffled", (1, y), xycoords=("axes fraction", "data"), ha="right", va="bottom")
+            axes.plot(ranks, [dot.value for dot in dots], color=ink, marker=MARKERS[place], markevery=0.2)
+            for row in rows:
+                if not row["rank"]:
+                    axes.axhline(number(row, "validation"), color=ink, linestyle="--", linewidth=0.7)
+                    caption += "" if place else " A dashed line is the shuffled baseline."
         axes.set(xlabel="Rank of the order", ylabel=title)
-        figure.set_figheight(1.9 + legend(figure, list(setups)))
-    if all(row.get("low") is None for row in table.rows):
-        return "Intervals need two orders and two seeds."
-    return "95% intervals over seeds and documents, for comparing orders. The best of many is partly lucky."
+        figure.set_figheight(2 + legend(figure, list(setups)))
+        marks = "Bands"
+    ranked = [row for row in table.rows if row["rank"]]
+    if all(row.get("low") is None for row in ranked):
+        return f"{caption} The results are of {seed_counts(ranked)}, which is too few for an interval."
+    return (
+        f"{caption} {marks} are 95% confidence intervals over seeds and validation documents ({seed_counts(ranked)}), "
+        "for comparing the orders with each other. The best of many orders is partly lucky."
+    )
 
 
 def sweep(figure: Figure, table: Table) -> str:
-    keys = [column.key for column in table.columns if column.kind == "text" and column.key == column.title]
-    arms = _by("series", ({**row, "series": f"{row['system']} {row['arm']}".strip()} for row in table.rows))
-    height = 0.0
+    if not table.rows:
+        raise refusal(table, "The figure sweep needs a study that sweeps a setting.")
+    keys = [column.key for column in table.columns]
+    swept = keys[keys.index("arm") + 1 : keys.index("validation")]
+    arms: dict[str, list[Row]] = {}
+    for row in table.rows:
+        arms.setdefault(f"{row['system']} {row['arm']}".strip(), []).append(row)
+    height, dots = 0.0, []
     for axes, split in zip(figure.subplots(1, 2, sharey=True), ("validation", "test"), strict=True):
-        series = {
-            arm: {", ".join(str(r[key]) for key in keys): with_deviation(r, split, bool(r["chosen"])) for r in rows}
-            for arm, rows in arms.items()
-        }
-        height = dot_plot(axes, series, 14)
-        axes.locator_params(axis="x", nbins=3)
-        axes.set_xlabel(f"{split.capitalize()}\n{table.metric} (%)")
-    figure.axes[0].set_ylabel(label(", ".join(keys), 20))
-    figure.set_figheight(max(1.5, height + 0.15) + legend(figure, list(arms)))
-    return f"Filled: the arm's best by validation. {deviation_note(table.rows)}"
+        series = {}
+        for arm, rows in arms.items():
+            series[arm] = {", ".join(str(row[key]) for key in swept): _mean_over_seeds(row, split) for row in rows}
+            dots += series[arm].values()
+        height = dot_plot(axes, series, _name_width(figure) * 2 // 3)
+        axes.locator_params(axis="x", nbins=5 if is_wide(figure) else 3)
+        axes.set_title(split.capitalize())
+        axes.set_xlabel(f"{table.metric} (%)")
+    figure.axes[0].set_ylabel(label(", ".join(swept), 20))
+    figure.set_figheight(max(1.6, height + 0.2) + legend(figure, list(arms)))
+    return (
+        f"The {table.metric} of each arm at each value of {' and '.join(swept)}. A filled marker is the value that "
+        f"was chosen for the arm, by its validation score. {_bars(list(table.rows), dots, 'over seeds')}"
+    )
 
 
-def data(figure: Figure, table: Table) -> str:
-    columns = {column.key: column.title for column in table.columns if column.key in table.heat}
-    heat_map(figure, {str(row["label"]): row for row in table.rows}, columns, "Share of documents (%)")
-    return "Of each language's training documents, the share that carry the label."
-
-
-def curves(figure: Figure, table: Table) -> str:
-    """A panel a language, for the table's last run. Another run gives each its dashed level."""
-    *others, rows = _by("run", (row for row in table.rows if row["val_f1"] is not None)).values()
-    wanted = next(metric for metric in METRICS if metric_title(metric) == table.metric)
-    recorded = all(row[EPOCH_FIELDS[wanted]] is not None for own in (rows, *others) for row in own)
-    key = EPOCH_FIELDS[metric := wanted if recorded else "micro_f1"]
-    by_language, order = _by("language", rows), str(rows[0]["order"]).split(",")
-    languages = [code for code in dict.fromkeys([*order, *in_usual_order(by_language)]) if code in by_language]
-    levels = {row["language"]: number(row, key) for own in others[-1:] for row in own if row["best"]}
-    stages = [list(own) for _, own in groupby(rows, lambda row: row["stage"])]
-    ends = [0, *(int(stage[-1]["examples"] or 0) for stage in stages)]
-    columns = 1 if len(languages) <= 3 else 2 if len(languages) <= 12 else 4
-    grid = figure.subplots(math.ceil(len(languages) / columns), columns, sharex=True, sharey=True, squeeze=False)
-    for axes, language in zip(grid.flat, languages, strict=False):
-        for stage, start, end in zip(stages, ends, ends[1:], strict=False):
-            own = [row for row in stage if row["language"] == language]
-            xs, ys = [int(row["examples"] or 0) for row in own], [number(row, key) for row in own]
-            kept = next((place for place, row in enumerate(own) if row["best"]), len(own))
-            axes.plot(xs[kept:], ys[kept:], color=GREY, linewidth=0.5)
-            axes.plot(xs[: kept + 1], ys[: kept + 1], color=INKS[0], linewidth=0.9)
-            axes.plot(xs[kept : kept + 1], ys[kept : kept + 1], "o", color=INKS[0], markersize=3 if columns < 4 else 1)
-            if stage[0]["trains_on"] == language:
-                axes.axvspan(start, end, color=INKS[1], alpha=0.25, linewidth=0)
-        axes.axhline(levels.get(language, math.nan), color="black", linestyle="--", linewidth=0.6)
-        axes.text(0.98, 0.04, label(language, 10, 1), transform=axes.transAxes, ha="right", weight="bold")
-        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-        axes.locator_params(nbins=3 if columns < 4 else 2)
-    for axes in grid.flat[len(languages) :]:
-        axes.yaxis.set_visible(False)
-    figure.supylabel(f"Validation {metric_title(metric)} (%)")
-    for axes in grid[-1]:
-        axes.set_xlabel("Examples seen" if columns < 4 else "Examples")
-    figure.set_figheight(0.5 + len(grid) * (0.75 if columns == 1 else 0.6 if columns == 2 else 0.42))
-    dashed = f" Dashed: {others[-1][0]['arm']}'s kept weights." if others else ""
-    subject = f"{label(rows[0]['name'], 40, 1)}, seed {rows[0]['seed']}."
-    return f"{subject} Dots: the epochs kept. Grey: rolled back. Shaded: the language's own stage.{dashed}"
-
-
-DRAWINGS: dict[str, Callable[[Figure, Table], str]] = {
-    drawing.__name__: drawing for drawing in (curves, verdict, position, forgetting, transfer, ranking, sweep, data)
-}
+def _mean_over_seeds(row: Row, key: str) -> Dot:
+    value = number(row, key)
+    reach = half_interval(number(row, f"{key}_sd"), int(row["seeds"] or 0))
+    return Dot(value, value - reach, value + reach, filled=bool(row["chosen"]))

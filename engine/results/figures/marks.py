@@ -1,23 +1,39 @@
-"""The two kinds of plot that most figures are: dots with bars, and a heat map."""
+"""Draws the two kinds of plot that most figures are: dots with bars, and a heat map.
+
+Every bar and every band, in every figure, is a 95% confidence interval.
+"""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from matplotlib.axes import Axes
+from matplotlib.collections import QuadMesh
+from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from scipy.special import stdtrit
 
+from framing.data.errors import InputError
+from framing.data.notes import UseFlag
 from framing.data.wording import points
-from framing.engine.results.figures.paper import INKS, MARKERS, label
-from framing.engine.results.table import Cell
+from framing.engine.results.figures.paper import (
+    CHARACTER_INCHES,
+    INKS,
+    LINE_INCHES,
+    MARKERS,
+    TooNarrow,
+    is_wide,
+    label,
+    lines_in,
+)
+from framing.engine.results.table import Row
 
-Row = Mapping[str, Cell]
-_MOST_NUMBERED_COLUMNS = 9
+_NUMBERED_CELL_INCHES = 0.17
 
 
 class Dot(NamedTuple):
-    """In points."""
+    """An estimate and its interval, in points. The ends are not numbers where there is no interval."""
 
     value: float
     low: float
@@ -26,80 +42,145 @@ class Dot(NamedTuple):
 
 
 def number(row: Row, key: str) -> float:
-    """In points, or not a number."""
-    return 100 * value if isinstance(value := row.get(key), int | float) else math.nan
+    """Return a cell in points, or NaN if it is empty."""
+    value = row.get(key)
+    return 100 * value if isinstance(value, int | float) else math.nan
 
 
-def with_interval(row: Row, key: str, prefix: str = "", filled: bool = True) -> Dot:
+def dot_of(row: Row, key: str, prefix: str = "", filled: bool = True) -> Dot:
+    """Take the interval from the row's fields `low` and `high`."""
     return Dot(number(row, key), number(row, f"{prefix}low"), number(row, f"{prefix}high"), filled)
 
 
-def with_deviation(row: Row, key: str, filled: bool = True) -> Dot:
-    value, deviation = number(row, key), number(row, f"{key}_sd")
-    return Dot(value, value - deviation, value + deviation, filled)
+def half_interval(deviation: float, seeds: int) -> float:
+    """Return half of the 95% t-interval of a mean over seeds, or NaN for one seed."""
+    if seeds < 2:
+        return math.nan
+    return float(stdtrit(seeds - 1, 0.975)) * deviation / math.sqrt(seeds)
 
 
-def deviation_note(rows: Sequence[Row]) -> str:
-    seeds = sorted({count for row in rows if isinstance(count := row.get("seeds"), int)})
-    counts = " to ".join(map(str, dict.fromkeys((seeds[0], seeds[-1]))))
-    return "One seed, so no bars." if seeds == [1] else f"Bars: ± 1 standard deviation over {counts} seeds."
+def grouped(rows: Iterable[Row], field: str) -> dict[str, list[Row]]:
+    groups: dict[str, list[Row]] = {}
+    for row in rows:
+        groups.setdefault(str(row.get(field) or ""), []).append(row)
+    return groups
 
 
-def dot_plot(axes: Axes, series: Mapping[str, Mapping[str, Dot]], width: int = 24, order: Sequence[str] = ()) -> float:
-    """A line for each name, with a dot of each series. Returns the inches that it needs."""
-    names = list(dict.fromkeys(name for dots in series.values() for name in dots))
-    names = [name for name in order if name in names] or names
+def seed_counts(rows: Iterable[Row]) -> str:
+    """Return "5 seeds", or "3 to 5 seeds" where the rows differ."""
+    counts = sorted({row["seeds"] for row in rows if isinstance(row.get("seeds"), int)}, key=lambda n: int(n or 0))
+    if len(counts) > 1:
+        return f"{counts[0]} to {counts[-1]} seeds"
+    return "1 seed" if counts == [1] else f"{counts[0]} seeds"
+
+
+def check_series(count: int) -> None:
+    if count > len(INKS):
+        raise InputError(
+            f"This figure would have {count} series, and only {len(INKS)} can be told apart. "
+            "Select fewer studies or runs."
+        )
+
+
+def dot_plot(axes: Axes, series: Mapping[str, Mapping[str, Dot]], width: int, names: Sequence[str] = ()) -> float:
+    """Draw a line for each name, with a dot of each series, and return the inches that this needs.
+
+    `width` is the number of characters at which a name is folded.
+    """
+    check_series(len(series))
+    names = list(dict.fromkeys([*names, *(name for dots in series.values() for name in dots)]))
     for place, dots in enumerate(series.values()):
-        ink, shift = INKS[place % len(INKS)], 0.7 * ((place + 0.5) / len(series) - 0.5)
+        ink, shift = INKS[place], 0.7 * ((place + 0.5) / len(series) - 0.5)
         for name, dot in dots.items():
             y = names.index(name) + shift
             axes.plot([dot.low, dot.high], [y, y], color=ink)
-            axes.plot(dot.value, y, MARKERS[place % len(MARKERS)], color=ink, mfc=ink if dot.filled else "white")
+            axes.plot(dot.value, y, MARKERS[place], color=ink, markerfacecolor=ink if dot.filled else "white")
     labels = [label(name, width) for name in names]
     axes.set_yticks(range(len(names)), labels)
     axes.set_ylim(len(names) - 0.5, -0.5)
     axes.tick_params(axis="y", length=0)
     axes.grid(axis="x", color="#E4E4E4", linewidth=0.5)
     axes.locator_params(axis="x", nbins=4)
-    return 0.55 + len(names) * max(0.25 if any("\n" in text for text in labels) else 0.125, 0.08 * len(series))
+    return 0.6 + len(names) * max(0.04 + LINE_INCHES * lines_in(labels), 0.09 * len(series))
 
 
 def legend(figure: Figure, names: Sequence[str]) -> float:
-    """For series in the order of their inks. Returns the inches that it needs."""
+    """Name the series in the order of their inks, and return the inches that this needs. One series needs none."""
     if len(names) < 2:
         return 0
-    handles = [Line2D([], [], color=INKS[n % len(INKS)], marker=MARKERS[n % len(MARKERS)]) for n in range(len(names))]
-    columns = 2 if max(map(len, names)) <= 22 else 1
-    figure.legend(handles, [label(name, 48, 1) for name in names], loc="outside upper center", ncols=columns)
-    return 0.08 + 0.14 * math.ceil(len(names) / columns)
+    check_series(len(names))
+    handles = [Line2D([], [], color=INKS[place], marker=MARKERS[place]) for place in range(len(names))]
+    room = int(figure.get_figwidth() / CHARACTER_INCHES)
+    labels = [label(name, room - 10) for name in names]
+    columns = max(1, min(len(names), room // (max(map(len, labels)) + 9)))
+    figure.legend(handles, labels, loc="outside upper center", ncols=columns)
+    return 0.1 + (0.04 + LINE_INCHES * lines_in(labels)) * math.ceil(len(names) / columns)
 
 
-def heat_map(figure: Figure, rows: Mapping[str, Row], columns: Mapping[str, str], unit: str) -> Axes:
-    """`columns` are titles by key. Its colours grow darker steadily, so they read in grey."""
+def heat_map(
+    axes: Axes, inches: float, rows: Mapping[str, Row], columns: Mapping[str, str], scale: Normalize
+) -> tuple[QuadMesh, float]:
+    """Draw a heat map that is `inches` wide with its labels, and return it with the height that it needs.
+
+    `columns` are titles by key. The colours grow darker steadily, so they read in grey too.
+    """
+    labels = [label(name, 32 if inches > 4 else 16, 3) for name in rows]
+    longest_label = max(len(line) for text in labels for line in text.splitlines() or [""])
+    cell_inches = (inches - 0.3 - CHARACTER_INCHES * longest_label) / len(columns)
+    if cell_inches < 0.1:
+        text = f"This figure has {len(columns)} columns, which are too many to label legibly at this width."
+        if is_wide(axes.get_figure(root=True)):  # type: ignore[arg-type]
+            raise InputError(f"{text} Export its table instead.")
+        raise TooNarrow(text, UseFlag("width", "page"))
+
     values = [[number(row, key) for key in columns] for row in rows.values()]
-    axes, crowded = figure.subplots(), len(columns) > 20
-    mesh = axes.pcolormesh(values, cmap="Blues")
-    labels = [label(name, 22, 1 if len(rows) > 20 else 2) for name in rows]
-    axes.set_yticks([place + 0.5 for place in range(len(rows))], labels, size=5 if crowded else 7)
-    titles = [label(title, 10, 1) for title in columns.values()]
-    upright = len(columns) > 12 or max(map(len, titles)) * len(titles) > 30
-    staggered = [title + "      " * (crowded and place % 2) for place, title in enumerate(titles)]
-    axes.set_xticks(
-        [place + 0.5 for place in range(len(columns))], staggered, rotation=90 * upright, size=5 if crowded else 7
-    )
+    mesh = axes.pcolormesh(values, cmap="Blues", norm=scale)
+    titles = [label(title, 20, 1) for title in columns.values()]
+    title_inches = CHARACTER_INCHES * (max(map(len, titles)) + 1)
+    upright = title_inches > cell_inches
+    axes.set_xticks([place + 0.5 for place in range(len(columns))], titles, rotation=90 if upright else 0)
+    axes.set_yticks([place + 0.5 for place in range(len(rows))], labels)
     axes.invert_yaxis()
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
-    low, high = mesh.get_clim()
-    dark_from = low + 0.6 * (high - low)
-    for y, row in enumerate(values if len(columns) <= _MOST_NUMBERED_COLUMNS else ()):
+    if cell_inches >= _NUMBERED_CELL_INCHES:
+        _write_numbers(axes, values, scale, decimals=1 if cell_inches > 0.3 else 0)
+    row_inches = LINE_INCHES * lines_in(labels) + (0.05 if len(rows) <= 30 else 0)
+    return mesh, row_inches * len(rows) + (title_inches if upright else 0.15)
+
+
+def _write_numbers(axes: Axes, values: list[list[float]], scale: Normalize, decimals: int) -> None:
+    for y, row in enumerate(values):
         for x, value in enumerate(row):
             if math.isfinite(value):
-                ink = "white" if value > dark_from else "black"
-                axes.text(x + 0.5, y + 0.5, points(value / 100, 0), ha="center", va="center", size=6, color=ink)
-    bar = figure.colorbar(mesh, label=unit, location="top", aspect=35, pad=0.02)
-    bar.solids.set_rasterized(False)  # type: ignore[union-attr]
-    bar.solids.set_edgecolor("face")  # type: ignore[union-attr]
-    tall = 0.075 if crowded else 0.23 if any("\n" in text for text in labels) else 0.16 if len(rows) <= 20 else 0.11
-    figure.set_figheight(1.05 + tall * len(rows))
-    return axes
+                ink = "white" if scale(value) > 0.6 else "black"
+                axes.text(x + 0.5, y + 0.53, points(value / 100, decimals), ha="center", va="center", color=ink)
+
+
+def scale_of(rows: Iterable[Row], keys: Iterable[str]) -> Normalize:
+    """Return a colour scale from the lowest of these cells to the highest."""
+    keys = list(keys)
+    values = [number(row, key) for row in rows for key in keys]
+    finite = [value for value in values if math.isfinite(value)] or [0]
+    return Normalize(min(finite), max(*finite, min(finite) + 1))
+
+
+def heat_panels(figure: Figure, count: int, across: int) -> tuple[list[Axes], Axes]:
+    """Return axes for `count` heat maps, and those for their colour bar, which lies above them."""
+    rows = math.ceil(count / across)
+    grid = figure.add_gridspec(1 + rows, across)
+    panels = [figure.add_subplot(grid[1 + place // across, place % across]) for place in range(count)]
+    return panels, figure.add_subplot(grid[0, :])
+
+
+def finish_heat_maps(figure: Figure, bar_axes: Axes, mesh: QuadMesh, title: str, panel_inches: float) -> None:
+    """Draw the colour bar, and make the figure high enough for panels of this height."""
+    bar = figure.colorbar(mesh, cax=bar_axes, label=title, orientation="horizontal", ticklocation="top")
+    if bar.solids is not None:  # keep it a vector drawing, without seams
+        bar.solids.set_rasterized(False)
+        bar.solids.set_edgecolor("face")
+    grid = bar_axes.get_gridspec()
+    assert grid is not None
+    rows = grid.nrows - 1
+    grid.set_height_ratios([0.1, *[panel_inches] * rows])
+    figure.set_figheight(0.8 + rows * panel_inches)

@@ -1,4 +1,4 @@
-"""A figure that fits a column of an ACL paper: its size, its fonts and its inks."""
+"""Sets up a figure for an ACL paper: its size, its fonts and its inks, and the text that is printed beneath it."""
 
 import io
 import re
@@ -13,21 +13,41 @@ from matplotlib import font_manager, style
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from framing.data.wording import printable, some
+from framing.data.errors import InputError
+from framing.data.wording import printable
 
-COLUMN_INCHES = 7.7 / 2.54
+INCHES = {"column": 7.7 / 2.54, "page": 16 / 2.54}
+"""The widths of one column and of both. Type has the same size in either."""
+TALLEST_INCHES = 8.5
+CHARACTER_INCHES = 0.056
+LINE_INCHES = 0.115
 INKS = ("#0072B2", "#E69F00", "#000000", "#009E73", "#CC79A7", "#56B4E9", "#D55E00")
 """Okabe and Ito's. Each series has a marker of its own too, for print in grey."""
 MARKERS = "os^Dv<>"
 GREY = "#767676"
 _FONT = "DejaVu Sans"
 _STYLE: dict[str, Any] = {
-    **dict.fromkeys(("font.size", "axes.labelsize", "axes.titlesize", "xtick.labelsize", "ytick.labelsize"), 7),
-    **dict.fromkeys(("axes.spines.top", "axes.spines.right", "legend.frameon", "text.parse_math"), False),
-    **dict.fromkeys(("axes.linewidth", "xtick.major.width", "ytick.major.width"), 0.6),
-    **{"legend.fontsize": 7, "figure.labelsize": 7, "lines.linewidth": 1, "lines.markersize": 3.5},
-    **{"pdf.fonttype": 42, "svg.fonttype": "path", "svg.hashsalt": "framing-tui", "savefig.dpi": 400},
+    "font.size": 7,
+    "axes.labelsize": 7.5,
+    "axes.titlesize": 7,
+    "figure.labelsize": 7.5,
+    "legend.fontsize": 7,
+    "xtick.labelsize": 7,
+    "ytick.labelsize": 7,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.linewidth": 0.6,
     "axes.formatter.useoffset": False,
+    "xtick.major.width": 0.6,
+    "ytick.major.width": 0.6,
+    "legend.frameon": False,
+    "lines.linewidth": 1,
+    "lines.markersize": 3.5,
+    "text.parse_math": False,  # users' text may hold a dollar sign
+    "pdf.fonttype": 42,
+    "svg.fonttype": "path",
+    "svg.hashsalt": "framing-tui",
+    "savefig.dpi": 400,
 }
 _lock = threading.RLock()
 
@@ -40,52 +60,84 @@ def _styled() -> Iterator[None]:
         yield
 
 
+class TooNarrow(InputError):
+    """A figure has too many columns for its labels to be readable at this width."""
+
+
 class PaperFigure(Figure):
     """It embeds its fonts, whoever saves it."""
+
+    caption = ""
 
     def savefig(self, *arguments: Any, **options: Any) -> None:
         with _styled():
             super().savefig(*arguments, **options)
 
     def as_bytes(self, format: str) -> bytes:
+        """The file has no date in it, so the same results give the same bytes."""
         undated = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}.get(format)
-        self.savefig(out := io.BytesIO(), format=format, metadata=undated)
+        out = io.BytesIO()
+        self.savefig(out, format=format, metadata=undated)
         return out.getvalue()
 
 
-def label(text: object, width: int = 24, lines: int = 2) -> str:
-    """Users' text, folded to fit."""
-    parts = textwrap.wrap(
-        re.sub("[,=_]", "\\g<0>\t", printable(str(text))), width, expand_tabs=False, replace_whitespace=False
-    )
-    return "\n".join(parts[:lines]).replace("\t", "") + "…" * (len(parts) > lines)
+def is_wide(figure: Figure) -> bool:
+    return figure.get_figwidth() > INCHES["column"] + 0.01
 
 
-def drawn(draw: Callable[[Figure], str]) -> tuple[PaperFigure, list[str]]:
-    """`draw` fills the figure and sets its height, and returns what its marks mean. Also returns any warning."""
+def label(text: object, width: int = 24, lines: int = 4) -> str:
+    """Fold users' text to `width` characters, preferably after a comma, an equals sign or an underscore."""
+    with_breaks = re.sub("[,=_]", "\\g<0>\t", printable(str(text)))
+    parts = textwrap.wrap(with_breaks, width, expand_tabs=False, replace_whitespace=False)
+    folded = "\n".join(parts[:lines]).replace("\t", "")
+    return f"{folded}…" if len(parts) > lines else folded
+
+
+def lines_in(texts: list[str]) -> int:
+    """Return the number of lines of the longest."""
+    return 1 + max(text.count("\n") for text in texts)
+
+
+def paper_figure(width: str, fill: Callable[[PaperFigure], str]) -> tuple[PaperFigure, list[str]]:
+    """Make a figure, and return it with the characters that no installed font has.
+
+    `fill` draws in it, sets its height, and returns any text to print beneath it.
+    """
     with _styled():
-        figure = PaperFigure((COLUMN_INCHES, 2), layout="constrained")
-        note = textwrap.fill(draw(figure), 62)
-        figure.set_figheight(figure.get_figheight() + 0.1 * len(note.splitlines()))
-        figure.supxlabel(note, x=0.01, ha="left", size=6, color="#444444")
+        figure = PaperFigure((INCHES[width], 2), layout="constrained")
+        footer = fill(figure)
+        if figure.get_figheight() > TALLEST_INCHES:
+            raise InputError("This figure has too many rows to fit on a page. Select fewer studies or runs.")
+        if footer:
+            _print_beneath(figure, footer)
         texts = figure.findobj(Text)
         fonts, lacking = _fonts_for({sign for text in texts for sign in text.get_text()} - {"\n"})
-        for text in texts if len(fonts) > 1 else ():
-            text.set_fontfamily(fonts)
+        if len(fonts) > 1:
+            for text in texts:
+                text.set_fontfamily(fonts)
         figure.draw_without_rendering()  # ticks are made late, and take the settings in force then
-    warning = f"No installed font has {some(lacking)}, so these show as boxes. Install one, such as Noto Sans."
-    return figure, [warning] * bool(lacking)
+    return figure, lacking
+
+
+def _print_beneath(figure: Figure, footer: str) -> None:
+    lines = textwrap.wrap(printable(footer), int(figure.get_figwidth() / CHARACTER_INCHES))
+    inches = 0.05 + LINE_INCHES * len(lines)
+    figure.set_figheight(figure.get_figheight() + inches)
+    share = inches / figure.get_figheight()
+    figure.set_layout_engine("constrained", rect=(0, share, 1, 1 - share))
+    figure.text(0.01, 0.03 / figure.get_figheight(), "\n".join(lines), va="bottom", color="#444444")
 
 
 def _fonts_for(signs: set[str]) -> tuple[list[str], list[str]]:
-    """The fonts that it takes, and the characters that none has."""
+    """Return the fonts that it takes to print these characters, and the characters that none has."""
     names: list[str] = []
     for path in _font_files():
         try:
             font = font_manager.get_font(path)
         except (OSError, RuntimeError):  # a bitmap font, or a damaged one
             continue
-        if (found := {sign for sign in signs if font.get_char_index(ord(sign))}) and "Last" not in font.family_name:
+        found = {sign for sign in signs if font.get_char_index(ord(sign))}
+        if found and "Last" not in font.family_name:  # Last Resort has a placeholder for every character
             if names and font.family_name not in font_manager.get_font_names():
                 font_manager.fontManager.addfont(path)  # matplotlib's list dates from its first use
             names.append(font.family_name)

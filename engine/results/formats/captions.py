@@ -32,11 +32,11 @@ def for_a_paper(table: Table) -> tuple[Table, list[str]]:
     if table.decimals is None:
         table = replace(table, decimals=PAPER_DECIMALS)
     if not table.only_columns:
-        table = replace(table, columns=with_short_verdicts(table.columns))
+        table = replace(table, columns=filled_columns(table))
         seeds = _same_seeds(table)
         if seeds:
             table = replace(table, columns=[column for column in table.columns if column.key != "seeds"])
-            caption.append(f"Every row is over {counted(seeds, 'seed')}.")
+            caption.append(f"All results are over {counted(seeds, 'seed')}.")
     if best_cells(table) and table.name in _CHOSEN_BY_VALIDATION:
         caption.append("The best validation score is in bold.")
     elif best_cells(table):
@@ -44,7 +44,15 @@ def for_a_paper(table: Table) -> tuple[Table, list[str]]:
     return table, [*caption, *notes]
 
 
-def with_short_verdicts(columns: list[Column]) -> list[Column]:
+def filled_columns(table: Table) -> list[Column]:
+    """Return the columns to print, which are those that hold something in any row."""
+    columns = _with_short_verdicts(table.columns)
+    return [
+        column for column in columns if not table.rows or any(row.get(column.key) is not None for row in table.rows)
+    ]
+
+
+def _with_short_verdicts(columns: list[Column]) -> list[Column]:
     """A verdict's sentence repeats the numbers beside it. Put those first, and end with the verdict's word alone."""
     by_key = {column.key: column for column in columns}
     if "sentence" not in by_key or "estimate" not in by_key:
@@ -67,7 +75,8 @@ def _same_seeds(table: Table) -> int | None:
 def best_cells(table: Table) -> set[tuple[int, str]]:
     """Return the highest scores as they are rounded, each as its row's place and its column's key."""
     best: set[tuple[int, str]] = set()
-    if table.name not in _RIVALS:
+    seeds = {row.get("seeds") for row in table.rows if row.get("measure") != "difference"}
+    if table.name not in _RIVALS or len(seeds) > 1:  # a mean over fewer seeds would often win by luck
         return best
     for column in table.columns:
         if column.key in _NOT_SCORES or (table.name in _CHOSEN_BY_VALIDATION and column.key == "test"):

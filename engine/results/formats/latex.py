@@ -29,6 +29,8 @@ _SMALLEST_SCALE = 0.7
 _FLOAT_LINES = 58
 _LANDSCAPE_LINES = 40
 _CAPTION_CHARACTERS_A_LINE = {"table": 48, "table*": 100}
+_SPREAD_BESIDE = r"\def\meansd#1#2{#1\,{\scriptsize$\pm$#2}}%"
+_SPREAD_BENEATH = r"\def\meansd#1#2{\vtop{\ialign{\hfil\strut##\cr#1\cr\noalign{\vskip-2pt}\scriptsize$\pm$#2\cr}}}%"
 _SHRINK_TO_FIT = r"\ifdim\wd0>\linewidth\resizebox{\linewidth}{!}{\usebox0}\else\usebox0\fi"
 
 
@@ -193,8 +195,10 @@ class _Layout:
 
     def tabular(self, rows: range, columns: list[Column]) -> list[str]:
         alignment = "".join("l" if column.kind == "text" else "r" for column in columns)
+        padding = 5 if self.width + 4 * len(columns) < 0.9 * self.room else 3
         lines = [
-            r"\sbox0{\footnotesize\setlength{\tabcolsep}{3pt}%",
+            f"\\sbox0{{\\footnotesize\\setlength{{\\tabcolsep}}{{{padding}pt}}%",
+            _SPREAD_BENEATH if self.style.spreads_beneath else _SPREAD_BESIDE,
             f"\\begin{{tabular}}{{@{{}}{alignment}@{{}}}}",
             r"\toprule",
             *self._header(columns),
@@ -207,7 +211,7 @@ class _Layout:
             if names and names != section:
                 lines.append(f"\\multicolumn{{{len(columns)}}}{{@{{}}l}}{{\\itshape {escape(names)}}} \\\\")
             section = names
-            lines += self._row(place, columns)
+            lines.append(_joined([self._cell(place, column) for column in columns]))
         # A paper that loads no graphicx still compiles, with the table at its full width.
         fallback = r"\providecommand{\resizebox}[3]{#3}%"
         return [*lines, r"\bottomrule", r"\end{tabular}}%", fallback, _SHRINK_TO_FIT, r"\par\smallskip"]
@@ -229,23 +233,13 @@ class _Layout:
         return [_joined(cells), "".join(rules), _joined(titles)]
 
     def _group_of(self, column: Column) -> str:
+        if self.table.heat:  # each row of a heat map trains on another language
+            return ""
         if column.zero_shot:
             return "Zero-shot*"
         if column.language and any(other.zero_shot for other in self.columns):
             return "Trained"
         return "Interval" if column.key in ("low", "high") else ""
-
-    def _row(self, place: int, columns: list[Column]) -> list[str]:
-        row = self.table.rows[place]
-        values = [self._cell(place, column) for column in columns]
-        spreads = []
-        for column in columns:
-            spread = column.spread_text(row, self.table.decimals)
-            spreads.append(f"{{\\scriptsize$\\pm${escape(spread)}}}" if spread else "")
-        if self.style.spreads_beneath and any(spreads):
-            return [_joined(values) + "[-2pt]", _joined(spreads)]
-        cells = [f"{value}\\,{spread}" if spread else value for value, spread in zip(values, spreads, strict=True)]
-        return [_joined(cells)]
 
     def _cell(self, place: int, column: Column) -> str:
         row = self.table.rows[place]
@@ -257,6 +251,9 @@ class _Layout:
             cell = f"\\textbf{{{cell}}}"
         if column.is_starred(row):
             cell = f"{{*}}{cell}"
+        spread = column.spread_text(row, self.table.decimals)
+        if spread:
+            cell = f"\\meansd{{{cell}}}{{{spread}}}"
         if cell_len(text) > self.style.wrapped_characters:
             cell = f"\\parbox[t]{{{self.widths[column]:.0f}pt}}{{\\raggedright\\strut {cell}\\strut}}"
         shade = self.shades.get((place + 1, self.table.columns.index(column)))

@@ -46,7 +46,7 @@ def comment(text: str) -> str:
 
 
 def for_any_engine(lines: list[str]) -> str:
-    """Join lines of LaTeX. XeLaTeX and LuaLaTeX get every character, and pdflatex a stand-in for those that it lacks."""
+    """Join lines of LaTeX. XeLaTeX and LuaLaTeX get every character, and pdflatex stand-ins for those that it lacks."""
     text = "\n".join([*lines, ""])
     choices = {ord(sign): f"\\unicodeor{{{sign}}}{{{other}}}" for sign, other in _stand_ins(text).items()}
     if not choices:
