@@ -41,7 +41,7 @@ class Forecast:
     watching_share: float
     """The share of the arithmetic that watch=current would save, if stages are best after a few epochs."""
     rounds: tuple[str, ...] = ()
-    """What the engine will add, in words. The figures above include a search's rounds and a sweep's confirmation."""
+    """Sentences on what named orders resolve to, and on the runs that the engine adds, which the figures include."""
 
 
 class _Costed(Protocol):
@@ -76,7 +76,7 @@ def _later_work(plan: Plan) -> list[str]:
 
 
 def forecast(db: Database, plan: Plan) -> Forecast:
-    rounds = _later_work(plan)
+    rounds = [*plan.announcements, *_later_work(plan)]
     plan = replace(plan, runs=[*plan.runs, *plan.later])
     stages = plan.stages
     stored = reads.stages(db, stages)

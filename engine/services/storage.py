@@ -16,6 +16,7 @@ from framing.engine.store.looks import store_first_looks
 from framing.engine.store.records import ACTIVE, RunRecord
 from framing.engine.store.retention import unused_bytes, vacuum
 from framing.engine.study.arms import FUSION
+from framing.engine.study.steps import PILOT_SEED
 from framing.engine.workers.cleanup import protected_weights, trim_weights
 from framing.engine.workers.launcher import changing_queue
 
@@ -63,11 +64,12 @@ def delete_runs(db: Database, run_ids: Sequence[int]) -> Freed:
     """Delete single runs for good. A study that is left without a run goes too."""
     for run in reads.runs_by_id(db, run_ids):
         definition = contents.definition(db, reads.study(db, run.study))
+        whole_study = RunCommand("delete", study=run.study, purpose="To delete the whole study")
+        if run.seed == PILOT_SEED:
+            raise InputError(f"Run {run.id} is part of the pilot that decides its study's orders.", whole_study)
         if run.arm != FUSION and (definition.searches_for_order or definition.chooses_values):
-            raise InputError(
-                f"Run {run.id} is part of a search or a sweep, whose choice rests on all of its runs.",
-                RunCommand("delete", study=run.study, purpose="To delete the whole study"),
-            )
+            text = f"Run {run.id} is part of a search or a sweep, whose choice rests on all of its runs."
+            raise InputError(text, whole_study)
     return _delete(db, lambda: reads.runs_by_id(db, run_ids))
 
 

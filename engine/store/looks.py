@@ -15,6 +15,7 @@ from framing.engine.store import contents, reads
 from framing.engine.store.database import Database
 from framing.engine.store.records import StudyRecord
 from framing.engine.study.definition import FEWEST_SEEDS
+from framing.engine.study.steps import PILOT_SEED
 
 _Comparison = tuple[str, frozenset[str]]
 
@@ -89,12 +90,15 @@ def _selects(db: Database, study: StudyRecord) -> bool:
 
 def _planned(db: Database, study: StudyRecord) -> FirstLooks:
     """Return the looks that the study would have if it were alone in the database."""
+    seeds = set(db.column("SELECT DISTINCT seed FROM runs WHERE study = ?", [study.id])) - {PILOT_SEED}
+    if not seeds:  # only its pilot has been queued, so its orders are not known yet
+        return FirstLooks(None, None)
     if study.looks > 1:  # it has been extended, so its definition no longer tells the seeds that it began with
         return FirstLooks(frozenset(), frozenset() if _selects(db, study) else None)
     definition = contents.definition(db, study)
     launched, confirming = frozenset(definition.seed_range), frozenset[int]()
     if _selects(db, study):
-        added = db.column("SELECT seed FROM runs WHERE study = ? AND seed >= ?", [study.id, definition.seed_range.stop])
+        added = [seed for seed in seeds if seed >= definition.seed_range.stop]
         confirming = frozenset(added or definition.confirming_seeds)
     return FirstLooks(
         launched if len(launched) >= FEWEST_SEEDS else None, confirming if len(confirming) >= FEWEST_SEEDS else None
@@ -106,6 +110,8 @@ def _comparisons(db: Database, study_id: int) -> set[_Comparison]:
     orders: defaultdict[tuple[str, int], set[str]] = defaultdict(set)
     sql = "SELECT recipe, runs.seed, arm, language_order FROM runs JOIN setups ON setups.id = setup WHERE study = ?"
     for recipe, seed, arm, order in db.execute(sql, [study_id]):
+        if seed == PILOT_SEED:
+            continue
         own = orders[recipe, seed]
         if arm == "ordered":
             own.add(order)

@@ -76,8 +76,9 @@ def test_a_fusion_is_deleted_by_the_command_that_the_refusal_gives(db):
     assert (reads.studies(db), db.value("SELECT count(*) FROM stages")) == ([], 0)
 
 
-def test_a_run_of_a_search_is_not_deleted_alone(db):
-    planted.plant(db, planted.make_plan(planted.invented_corpus(), orders=["search"], seeds=3))
+@pytest.mark.parametrize("order", ["search", "easiest-first"])
+def test_a_run_that_helped_to_choose_an_order_is_not_deleted_alone(order, db):
+    planted.plant(db, planted.make_plan(planted.invented_corpus(), orders=[order], seeds=3))
     with pytest.raises(InputError, match="delete --study 1"):
         storage.delete_runs(db, [2])
 
