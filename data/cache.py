@@ -1,4 +1,4 @@
-"""The corpora that were read last, for as long as their files stay as they are."""
+"""Remembers the corpora that were read last, for as long as their files stay as they are."""
 
 import os
 import time
@@ -12,11 +12,11 @@ from framing.data.sources import load_corpus
 
 _MOST_FILES = 50_000
 _COARSEST_CLOCK = 2.0
-"""A file that is younger may be saved again under the same time."""
+"""Some file systems keep times to two seconds, so a younger file could change without its time changing."""
 
 
 def recall_corpus(source: str, options: ReadOptions) -> Corpus:
-    if options.copies == "together":  # which reads as auto does
+    if options.copies == "together":  # a launched study stores this value, and it reads as auto does
         options = options.model_copy(update={"copies": "auto"})
     try:
         files = _signature(Path(source.removeprefix("hf:")).expanduser())
@@ -31,7 +31,7 @@ def _load(source: str, options: str, files: object) -> Corpus:
 
 
 def _signature(path: Path) -> tuple[object, ...] | None:
-    """Of a folder's files; or of a file, and those beside it that may hold its labels."""
+    """Describe the state of a folder's files, or of a file and its label files. Return None if it cannot be trusted."""
     if path.is_dir():
         found = (Path(parent, name) for parent, _, names in os.walk(path, followlinks=True) for name in ("", *names))
     else:

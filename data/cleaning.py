@@ -1,4 +1,4 @@
-"""The four text cleanings that the AIT FHSTP system compared at EXIST 2021."""
+"""Implements the four text cleanings that the AIT FHSTP system compared at EXIST 2021."""
 
 import re
 import unicodedata
@@ -22,11 +22,14 @@ STEPS: dict[Cleaning, tuple[tuple[str | None, str], ...]] = {
     "mentions-hashtags-links": (_LINKS, _MENTIONS, _HASHTAGS),
     "all": (_LINKS, _MENTIONS, _HASHTAGS, *_PUNCTUATION, _DIGITS_AND_NON_ASCII),
 }
-"""Patterns and their replacements, which a model card repeats. None stands for Unicode's punctuation."""
+"""Each cleaning is a series of patterns and replacements, which a model card repeats.
+
+The pattern None stands for all of Unicode's punctuation.
+"""
 
 
 def clean(text: str, cleaning: Cleaning) -> str:
-    """The result may be empty: `all` erases every script but Latin."""
+    """Clean a text. The result may be empty, because `all` erases every script but Latin."""
     for pattern, replacement in STEPS[cleaning]:
         if pattern:
             text = re.sub(pattern, replacement, text)

@@ -41,3 +41,5 @@ class SourceColumn(NamedTuple):
 class Inventory(NamedTuple):
     files: tuple[SourceFile, ...]
     columns: tuple[SourceColumn, ...]
+    patterns: tuple[str, ...]
+    """A value of the setting `files` that reads the files that are not skipped."""

@@ -1,4 +1,4 @@
-"""Sizes past which a source is refused. docs/data.md lists them."""
+"""Sets the sizes past which a source is refused. docs/data.md lists them."""
 
 from framing.data.errors import InputError
 

@@ -4,7 +4,7 @@ A reader hands over tables of raw cells. Each column gets a role, each row becom
 interpreted. A corpus to train on is then searched for translations, split if need be, and cleared of overlap.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -15,20 +15,19 @@ from framing.data import limits
 from framing.data.checks import refuse_contradicting_scripts, training_warnings
 from framing.data.corpus import DEMO, Corpus, Document, Split
 from framing.data.errors import InputError
-from framing.data.inventory import Inventory, SourceColumn, SourceFile
+from framing.data.inventory import LEFT_OUT_BECAUSE, Inventory, SourceColumn, SourceFile
 from framing.data.notes import Fix
 from framing.data.options import ReadOptions
 from framing.data.overlap import deduplicated, joined, without_overlap
 from framing.data.parallel import find_parallel, with_groups
 from framing.data.parsing.labels import Labelling, mark_unscored, read_labels
-from framing.data.parsing.layouts import in_rows
-from framing.data.parsing.raw_table import Reading
+from framing.data.parsing.raw_table import RawTable, Reading
 from framing.data.parsing.records import Record, SourceRow, check_ids, complete_ids, read_records
 from framing.data.parsing.report import Report, setting
 from framing.data.parsing.roles import Roles, another_label_column, assign_roles
 from framing.data.readers import read_source
 from framing.data.splits import validation_indices
-from framing.data.wording import counted, quote, some
+from framing.data.wording import counted, list_text, quote, some
 
 _DEFAULTS = ReadOptions()
 _TEST_SPLIT_SEED = 2023
@@ -48,7 +47,7 @@ def load_corpus(source: str, options: ReadOptions = _DEFAULTS) -> Corpus:
     report = Report(source, skip_bad_rows=options.skip_bad_rows)
     corpus, records, roles, seemingly_parallel = _assemble(source, options, report, labelled=True, to_train=True)
     refuse_contradicting_scripts(corpus, source, options)
-    _refuse_if_nothing_to_learn(corpus, roles, source)
+    _refuse_if_nothing_to_learn(corpus, roles, report)
     if seemingly_parallel and not _has_official_splits(corpus, seemingly_parallel):
         raise InputError(
             f"{source}: {some(seemingly_parallel)} have the same count of every label, so they seem to be translations "
@@ -85,7 +84,7 @@ def inventory_of(source: str, options: ReadOptions = _DEFAULTS) -> Inventory:
     report = Report(source, skip_bad_rows=options.skip_bad_rows)
     with suppress(InputError):
         assign_roles(_read_tables(source, options, report, labelled=True).tables, options, report, labelled=True)
-    return Inventory(tuple(report.files), tuple(report.columns))
+    return Inventory(tuple(report.files), tuple(report.columns), tuple(report.patterns))
 
 
 def columns_of(source: str, options: ReadOptions = _DEFAULTS) -> tuple[SourceColumn, ...]:
@@ -94,13 +93,10 @@ def columns_of(source: str, options: ReadOptions = _DEFAULTS) -> tuple[SourceCol
 
 def _read_tables(source: str, options: ReadOptions, report: Report, *, labelled: bool) -> Reading:
     reading = read_source(source, options, report, labelled=labelled)
-    reading.tables = [in_rows(table, options, report) for table in reading.tables]
     report.rows = sum(table.row_count for table in reading.tables)
     limits.check_size(source, rows=report.rows)
     if not reading.tables:
         raise _no_documents(source, options)
-    for table in reading.tables:
-        report.left_out += table.left_out
     return reading
 
 
@@ -108,11 +104,12 @@ def _assemble(
     source: str, options: ReadOptions, report: Report, *, labelled: bool, to_train: bool = False
 ) -> _Assembled:
     reading = _read_tables(source, options, report, labelled=labelled)
-    if to_train and len(reading.tables) == 1:
+    if to_train and len(reading.tables) == 1 and "split" not in reading.tables[0].overruled:
         reading.tables[0].split = None  # a lone file is all there is to train on, even if it is named test.csv
     roles = assign_roles(reading.tables, options, report, labelled=labelled)
     label_report = report if labelled else Report(source)
     all_records, varieties = read_records(roles, options, report, label_report, labelled=labelled)
+    files = _account_for_files(reading.tables, all_records, report)
     check_ids(_sound(all_records, report), options, report)
     complete_ids(all_records, by_content=labelled)
     mark_unscored(all_records)
@@ -147,7 +144,7 @@ def _assemble(
         parallel=parallel,
         order_column=_order_column(roles),
         left_out=dict(+report.left_out),
-        files=_files(report, all_records),
+        files=files,
         columns=tuple(report.columns),
         paths=tuple(dict.fromkeys(str(path.absolute()) for path in report.paths)),
     )
@@ -161,8 +158,26 @@ def _order_column(roles: Roles) -> str:
     return ""
 
 
-def _files(report: Report, records: Sequence[Record]) -> tuple[SourceFile, ...]:
-    return tuple(report.files)
+def _account_for_files(tables: Sequence[RawTable], records: Sequence[Record], report: Report) -> tuple[SourceFile, ...]:
+    """Complete the list of files with what their rows turned out to be, and count the rows that are left out so far."""
+    by_table = defaultdict(list)
+    for record in records:
+        by_table[record.row.table].append(record)
+    files = {file.path: file for file in report.files}
+    for table in tables:
+        own = by_table[table]
+        if table.rows and not own:
+            [(reason, _)] = table.left_out.most_common(1)
+            files[table.path] = files[table.path]._replace(skipped=f"Each of its rows {LEFT_OUT_BECAUSE[reason]}.")
+            continue
+        report.left_out += table.left_out
+        languages = {record.language if record.row.columns.order is None else record.written_in for record in own}
+        splits = {record.split for record in own}
+        files[table.path] = files[table.path]._replace(
+            language=languages.pop() if len(languages) == 1 else None,
+            split=splits.pop() if len(splits) == 1 else None,
+        )
+    return tuple(files.values())
 
 
 def _sound(records: list[Record], report: Report) -> list[Record]:
@@ -257,12 +272,14 @@ def _with_translations_grouped(
     return with_groups(documents, parallel), methods, unmatched
 
 
-def _refuse_if_nothing_to_learn(corpus: Corpus, roles: Roles, source: str) -> None:
+def _refuse_if_nothing_to_learn(corpus: Corpus, roles: Roles, report: Report) -> None:
+    source = report.source
     if not corpus.training_languages:
-        has_column = any(columns.split is not None for columns in roles.values())
-        fix = setting("To have its rows split afresh", split_column="none")
-        if not has_column:
-            fix = setting("To have its rows split afresh", files="train=**")
+        if len(roles) == 1 and any(columns.split is not None for columns in roles.values()):
+            fix = setting("To have its rows split afresh", split_column="none")
+        else:
+            as_training = [f"train={table.path}" for table, columns in roles.items() if columns.labels]
+            fix = setting("To have its rows split afresh", files=list_text(as_training))
         raise InputError(f"{source} has no labelled training documents. Add some.", fix)
     if len(corpus.trained_labels) < 2 and corpus.task == "single-label":
         raise InputError(

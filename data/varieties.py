@@ -1,4 +1,4 @@
-"""Which spellings are of one language, and what each language of a corpus is called.
+"""Decides which spellings are of one language, and what each language of a corpus is called.
 
 A variety is a tag that keeps what `find_language` drops: zh-TW, swc, sr-Latn. A corpus calls a language by its variety
 only where it has another of the same name, since stored stages hang on the names.
@@ -16,16 +16,20 @@ _OWN_CODES = {"tgl": "tl", "hbs": "sh"} | {code: code for code in ("prs", "swc",
 _APART_FROM_THEIR_GROUP = ("tl", "sh", "tw", "fat")
 # Beside pt-BR, pt is European; beside ar-EG, ar is the standard. CLDR takes both for the bare code.
 _NO_USUAL_REGION = ("pt", "ar")
+_REGIONS_WITH_A_CODE: dict[tuple[str, str | None], str] = {("fa", "AF"): "prs", ("sw", "CD"): "swc"}
 
 
 @lru_cache(maxsize=4096)
 def find_variety(text: str) -> str | None:
+    """Return the shortest tag that keeps all that a code or name says, or None if it names no language."""
     from langcodes import Language
 
     name = find_language(text)
-    if name is None or name == UNDETERMINED or (parsed := parse_language(text)) is None:
+    parsed = parse_language(text)
+    if name is None or name == UNDETERMINED or parsed is None:
         return name
-    if own := _OWN_CODES.get(re.split("[-_]", text.strip().lower())[0]):
+    own = _OWN_CODES.get(re.split("[-_]", text.strip().lower())[0])
+    if own:
         parsed = Language.get(text.strip(), normalize=False).update_dict({"language": own})
     if parsed.script == Language.get(parsed.update_dict({"script": None}).to_tag()).maximize().script:
         parsed = parsed.update_dict({"script": None})
@@ -33,6 +37,7 @@ def find_variety(text: str) -> str | None:
 
 
 def _spelt_out(variety: str) -> tuple[str, str | None, str | None]:
+    """Return a variety's language, script and region, with the usual ones for those that it does not state."""
     from langcodes import Language
 
     whole = Language.get(variety).prefer_macrolanguage().maximize()
@@ -46,7 +51,7 @@ def _spelt_out(variety: str) -> tuple[str, str | None, str | None]:
 
 @lru_cache(maxsize=4096)
 def identity(variety: str) -> tuple[object, ...]:
-    """Equal for spellings of one language: de and de-DE, zh-TW and zh-Hant, sw and swh."""
+    """Return a value that is equal for spellings of one language: de and de-DE, zh-TW and zh-Hant, sw and swh."""
     from langcodes import Language
 
     (code, script, region), stated = _spelt_out(variety), Language.get(variety)
@@ -55,35 +60,36 @@ def identity(variety: str) -> tuple[object, ...]:
 
 
 def names_of(varieties: Iterable[str]) -> dict[str, str]:
-    """What a corpus that has all these varieties calls each."""
+    """Return what a corpus that has all these varieties calls each of them."""
     spellings: dict[object, list[str]] = defaultdict(list)
     for variety in sorted(set(varieties), key=lambda variety: (len(variety), variety)):
         spellings[identity(variety)].append(variety)
     by_name = defaultdict(list)
     for alike in spellings.values():
         by_name[find_language(alike[0]) or alike[0]].append(alike)
-    return {
-        variety: name if len(languages) == 1 else alike[0]
-        for name, languages in by_name.items()
-        for alike in languages
-        for variety in alike
-    }
+    names = {}
+    for name, languages in by_name.items():
+        for alike in languages:
+            names.update(dict.fromkeys(alike, name if len(languages) == 1 else alike[0]))
+    return names
 
 
 def named(text: str, varieties: Mapping[str, str]) -> str:
-    """Which of a corpus's languages is meant, given the variety of each. Failing that, the language's own name."""
-    if text in varieties or (variety := find_variety(text)) is None:
+    """Return which of a corpus's languages a text means, given the variety of each, or else the language's code."""
+    variety = find_variety(text)
+    if text in varieties or variety is None:
         return text
-    if same := next((name for name, own in varieties.items() if identity(own) == identity(variety)), None):
-        return same
+    for name, own in varieties.items():
+        if identity(own) == identity(variety):
+            return name
     name = find_language(text) or text
     return variety if sum(find_language(own) == name for own in varieties.values()) > 1 else name
 
 
 def written_form(variety: str) -> str:
-    """What matters to a translator: the language, and its script where that is not the usual one."""
+    """Return what matters to a translator: the language, and its script where that is not the usual one."""
     code, script, region = _spelt_out(variety)
     name = code if code == "tw" else find_language(variety) or variety
-    if own := {("fa", "AF"): "prs", ("sw", "CD"): "swc"}.get((name, region or "")):
-        return own
+    if (name, region) in _REGIONS_WITH_A_CODE:
+        return _REGIONS_WITH_A_CODE[name, region]
     return name if script == _spelt_out(name)[1] else f"{name}-{script}"

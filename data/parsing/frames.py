@@ -1,4 +1,4 @@
-"""The label sets that SemEval-2023 Task 3 fixes, in their official order."""
+"""Lists the label sets that SemEval-2023 Task 3 fixes, in their official order."""
 
 FRAMES = (
     "Economic",

@@ -1,4 +1,4 @@
-"""The split and the language that the name of a file, folder, sheet or subset gives."""
+"""Finds the split and the language in the name of a file, a folder, a sheet or a subset."""
 
 import re
 from collections import defaultdict
@@ -6,8 +6,6 @@ from collections.abc import Collection, Iterable, Sequence
 
 from framing.data.corpus import Split
 from framing.data.languages import FAMILY_OF, find_language
-from framing.data.parsing.raw_table import RawTable
-from framing.data.parsing.report import Report
 from framing.data.varieties import find_variety
 
 SPLIT_NAMES: dict[str, Split] = {
@@ -42,7 +40,7 @@ def words_in(name: str) -> list[str]:
 
 
 def split_in(names: Sequence[str]) -> Split | None:
-    """The split that the last of `names` to name exactly one gives."""
+    """Return the split of the last name that names exactly one."""
     for name in reversed(names):
         found = {SPLIT_NAMES[word] for word in words_in(name) if word in SPLIT_NAMES}
         if len(found) == 1:
@@ -51,7 +49,10 @@ def split_in(names: Sequence[str]) -> Split | None:
 
 
 def language_of(name: str, trusted: Collection[str] = ()) -> str | None:
-    """The variety that a whole name is. Most three-letter words are some language's code, so few of those count."""
+    """Return the language that a whole name stands for, as a variety.
+
+    Most three-letter words are some language's code, so a rare one counts only if it is among the `trusted` codes.
+    """
     code, word = find_language(name), name.lower()
     if code is None or re.sub("[-_]..$", "", word) in _FOLDER_WORDS:  # dev_es is no Domung of Spain
         return None
@@ -70,9 +71,10 @@ def _is_widely_spoken(code: str) -> bool:
 
 
 def language_in(names: Sequence[str], trusted: Collection[str] = ()) -> str | None:
-    """The variety in `de`, `deu_Latn`, `train_es` or `hateval2019_en_train`; the last of `names` goes first."""
+    """Return the language in names such as `deu_Latn` or `hateval2019_en_train`. The last name goes first."""
     for name in reversed(names):
-        if variety := language_of(name, trusted):
+        variety = language_of(name, trusted)
+        if variety:
             return variety
     return next(filter(None, (_language_within(name, trusted) for name in reversed(names))), None)
 
@@ -94,28 +96,38 @@ def _language_within(name: str, trusted: Collection[str]) -> str | None:
 
 
 def codes_in_parallel(paths: Iterable[Sequence[str]]) -> set[str]:
-    """The codes that stand where another path has another language: bzd/train.csv beside es/train.csv."""
-    alternatives: dict[tuple[object, ...], set[str]] = defaultdict(set)
+    """Return the codes that stand where another path has another language, as in bzd/train.csv beside es/train.csv."""
+    # Paths are alike if they have the same words but one. A code that is a whole name is the stronger sign.
+    alternatives: dict[tuple[bool, tuple[str, ...]], set[str]] = defaultdict(set)
     for names in paths:
         parts = [[word for word in words_in(name) if word not in SPLIT_NAMES] for name in names]
         words = [word for part in parts for word in part]
         for word in words:
             if len(word) <= 3 and word not in _FOLDER_WORDS and find_language(word):
-                alternatives[[word] in parts, *("*" if other == word else other for other in words)].add(word)
-    return {
-        word
-        for (whole_name, *_), words in alternatives.items()
-        if len(words) > 1 and (whole_name or any(find_language(word) in FAMILY_OF for word in words - _WORDS))
-        for word in words
-    }
+                shape = tuple("*" if other == word else other for other in words)
+                alternatives[[word] in parts, shape].add(word)
+    trusted = set()
+    for (is_whole_name, _), codes in alternatives.items():
+        has_common_code = any(find_language(code) in FAMILY_OF for code in codes - _WORDS)
+        if len(codes) > 1 and (is_whole_name or has_common_code):
+            trusted |= codes
+    return trusted
 
 
-def named_parts(tables: list[RawTable], report: Report) -> list[RawTable]:
-    """Beside proper splits, a part such as `unsupervised` must not slip into training."""
-    named = [table for table in tables if table.split or table.language]
-    if not named:
-        return tables
-    for table in tables:
-        if not (table.split or table.language):
-            report.warn(f"Skipped {table.origin}: its name is neither a split nor a language.")
-    return named
+def guess_language(name: str) -> str | None:
+    """Guess what a home-made code such as `ptbr`, `esp` or `jp` stands for. Only a proposal may rest on this."""
+    from langcodes import Language
+
+    word = name.lower()
+    if word in _FOLDER_WORDS or not (word.isascii() and word.isalpha()):
+        return None
+    if len(word) == 4 and word[:2] in FAMILY_OF and find_language(f"{word[:2]}-{word[2:]}"):
+        return f"{word[:2]}-{word[2:].upper()}"
+    if len(word) == 2:
+        country = Language.get(f"und-{word}")
+        return country.maximize().language if country.is_valid() else None
+    common = sorted(map(Language.get, FAMILY_OF), key=lambda language: -language.speaking_population())
+    for language in common:
+        if len(word) > 2 and any(own.lower().startswith(word) for own in (language.display_name(), language.autonym())):
+            return language.language
+    return None

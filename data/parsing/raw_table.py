@@ -17,6 +17,13 @@ RawRow = tuple[int, Sequence[object]]
 SPREADSHEET_ERRORS = frozenset({"#NAME?", "#VALUE!", "#REF!", "#DIV/0!", "#NUM!", "#NULL!", "#N/A"})
 
 
+class Withheld:
+    """This stands in a cell whose label the data set withholds. In a column of classes, `datasets` writes -1 for it."""
+
+    def __str__(self) -> str:
+        return "-1"
+
+
 @dataclass(eq=False)
 class RawTable:
     origin: str
@@ -28,6 +35,8 @@ class RawTable:
     language: str | None = None
     split: Split | None = None
     """`language` and `split` come from the name of a file, folder or sheet, and serve where no column gives them."""
+    path: str = ""
+    """How the list of the source's files names the table."""
     inner_names: tuple[str, ...] = ()
     """Where the table lies within its file: the name of its sheet, or the JSON keys that lead to it."""
     skipped: str | None = None

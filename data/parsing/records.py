@@ -24,7 +24,7 @@ from framing.data.parsing.label_lists import (
     label_cell,
 )
 from framing.data.parsing.names import SPLIT_NAMES
-from framing.data.parsing.raw_table import SPREADSHEET_ERRORS, RawTable, cell_text, is_missing
+from framing.data.parsing.raw_table import SPREADSHEET_ERRORS, RawTable, Withheld, cell_text, is_missing
 from framing.data.parsing.renaming import DROPPED, name_languages, name_values
 from framing.data.parsing.report import Report, setting
 from framing.data.parsing.roles import Roles
@@ -49,7 +49,7 @@ class SourceRow(NamedTuple):
     def others(self) -> list[tuple[str, object]]:
         """Return the row's own cells with their columns' names, apart from the text and a pair's second text."""
         return [
-            (name, self.cells[column])
+            (name, None if isinstance(self.cells[column], Withheld) else self.cells[column])
             for column, name in enumerate(self.table.columns)
             if column not in (self.columns.text, self.columns.pair) and name not in self.table.nested
         ]
@@ -110,13 +110,14 @@ def read_records(
         for (number, cells), spelling in zip(table.rows, spellings[table], strict=True):
             language = languages.of_spelling.get(spelling)
             if language == DROPPED:
-                report.left_out["mapped"] += 1
+                table.left_out["mapped"] += 1
             else:
                 own.append(reader.record(SourceRow(table, columns, cells, number), spelling, language, values))
         _read_label_cells(own, table, columns, label_report, labelled=labelled)
         records += own
-    if report.left_out["mapped"]:
-        report.warn(f"language_map left out {counted(report.left_out['mapped'], 'row')}.")
+    dropped_rows = sum(table.left_out["mapped"] for table in roles)
+    if dropped_rows:
+        report.warn(f"language_map left out {counted(dropped_rows, 'row')}.")
     return _without_unlabelled_copies(records, report), languages.varieties
 
 
@@ -222,6 +223,9 @@ def _read_label_cells(
         _read_flags(records, [table.columns[column] for column in columns.labels], report, labelled=labelled)
         return
     for record in records if columns.labels else ():
+        if isinstance(record.row.cells[columns.labels[0]], Withheld):
+            record.is_unscored = True
+            continue
         try:
             cells = [label_cell(record.row.cells[column]) for column in columns.labels]
         except UnreadableLabels as error:
@@ -295,9 +299,13 @@ def _without_unlabelled_copies(records: list[Record], report: Report) -> list[Re
         return record.language, record.written_in, record.id, record.split, record.text, record.pair
 
     labelled = {identity(record) for record in records if record.row.columns.labels}
-    kept = [record for record in records if record.row.columns.labels or identity(record) not in labelled]
+    kept = []
+    for record in records:
+        if record.row.columns.labels or identity(record) not in labelled:
+            kept.append(record)
+        else:
+            record.row.table.left_out["duplicate"] += 1
     if len(kept) < len(records):
-        report.left_out["duplicate"] += len(records) - len(kept)
         copies = counted(len(records) - len(kept), "document")
         report.warn(f"The source has {copies} both with and without labels. Only the labelled copies are read.")
     return kept

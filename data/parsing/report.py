@@ -1,6 +1,7 @@
 """Gathers faults and notes while a source is read, so that the user sees them together."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,12 @@ _FAULTS_SHOWN_OF_A_KIND = 10
 def setting(purpose: str, **values: str) -> SetSettings:
     """Make a fix that reads as "`purpose`, use --set name=value"."""
     return SetSettings(values, purpose=purpose)
+
+
+def refusal_in_lines(lines: Sequence[str], fixes: Sequence[Fix]) -> InputError:
+    """Make a refusal with a heading and an indented line for each cause. Its fixes begin on a line of their own."""
+    text = "\n  ".join(lines)
+    return InputError(f"{text}\n " if fixes else text, *fixes)
 
 
 class _Fault(NamedTuple):
@@ -34,6 +41,8 @@ class Report:
         self.left_out: Counter[str] = Counter()
         """How many rows gave no document, for each reason in `inventory.LEFT_OUT_BECAUSE`."""
         self.files: list[SourceFile] = []
+        self.patterns: list[str] = []
+        """A value of the setting `files` that reads the same files."""
         self.columns: list[SourceColumn] = []
         self.paths: list[Path] = []
         self.rows = 0
@@ -82,7 +91,7 @@ class Report:
             lines += own[:_FAULTS_SHOWN_OF_A_KIND]
             if len(own) > _FAULTS_SHOWN_OF_A_KIND:
                 lines.append(f"… and {len(own) - _FAULTS_SHOWN_OF_A_KIND:,} more of this kind ({kind}).")
-        raise InputError("\n  ".join(lines), *self._fixes())
+        raise refusal_in_lines(lines, self._fixes())
 
     def _fixes(self) -> list[SetSettings]:
         """Return only such fixes as deal with every fault, so that each works when it is pasted."""

@@ -1,26 +1,22 @@
-"""The registry of readers. A new format is a module here, and a line in one of the two tables."""
+"""Finds the reader for a source. A new file format is a module in this folder, and a line in `FILE_READERS`."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from framing.data.corpus import DEMO
 from framing.data.errors import InputError
 from framing.data.options import ReadOptions
+from framing.data.parsing.frames import FRAMES, GENRES
 from framing.data.parsing.raw_table import Reading
 from framing.data.parsing.report import Report
-from framing.data.readers import arrow, delimited, demo, files, hub, json_records, lines, semeval, spreadsheet
+from framing.data.readers import arrow, delimited, folders, hub, json_records, lines, semeval, spreadsheet
+from framing.data.readers.doubts import choose_tables
+from framing.data.readers.parts import Part
 
-# Sources that are known by their name or layout: (does it recognise the source?, its reader). The first one reads.
-SOURCE_READERS: tuple[tuple[Callable[[str], bool], Callable[[str, ReadOptions, Report], Reading]], ...] = (
-    (demo.recognises, demo.read),
-    (hub.recognises, hub.read),
-    (arrow.is_saved_dataset, arrow.read_saved_dataset),
-    (semeval.recognises, semeval.read),
-)
+DEMO_NOTICE = "The demo corpus is model-written and model-labelled: it is for trying the tool, not for findings."
 
-# Files, alone or in folders, by their ending.
-FILE_READERS: dict[str, files.FileReader] = {
+FILE_READERS: dict[str, folders.FileReader] = {
     **dict.fromkeys((".csv", ".tsv", ".tab"), delimited.read),
     **dict.fromkeys((".txt", ".text", ".train", ".valid", ".dev", ".test"), lines.read),
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), json_records.read),
@@ -31,24 +27,45 @@ _OF_UNLABELLED = FILE_READERS | dict.fromkeys((".txt", ".text"), partial(lines.r
 
 
 def read_source(source: str, options: ReadOptions, report: Report, *, labelled: bool = True) -> Reading:
-    readers = FILE_READERS if labelled else _OF_UNLABELLED
+    """Return the tables that make up a corpus. Unless `labelled`, a .txt file may be a list of bare texts."""
     if not source.strip():
         raise InputError("No corpus is named. Give a file, a folder, hf:NAME or demo.")
+    reading = Reading([])
     try:
         source = str(Path(source).expanduser()) if source.startswith("~") else source
-        for recognises, read in SOURCE_READERS:
-            if recognises(source):
-                return read(source, options, report)
-        path = Path(source)
-        if path.is_dir():
-            return files.read_folder(path, readers, options, report)
-        if path.is_file():
-            return files.read_file(path, readers, options, report)
-        with suppress(FileNotFoundError, NotADirectoryError, ValueError):
-            path.stat()  # from Python 3.14 the two tests above hide a lack of rights
+        if source == DEMO:
+            parts, reading = _demo(report), Reading([], FRAMES, "multi-label", DEMO_NOTICE)
+        elif semeval.recognises(source):
+            parts = semeval.read(source, options, report)
+            reading = (
+                Reading([], FRAMES, "multi-label") if options.subtask == 2 else Reading([], GENRES, "single-label")
+            )
+        else:
+            parts = _parts_of(source, FILE_READERS if labelled else _OF_UNLABELLED, options, report)
     except OSError as error:
-        cause = error.strerror or error
-        raise InputError(
-            f"{error.filename or source} cannot be read ({cause}). Check the path and its rights."
-        ) from None
+        raise folders.unreadable(error, source) from None
+    reading.tables = choose_tables(parts, options, report, labelled=labelled)
+    if not reading.tables and Path(source).is_dir() and not arrow.is_saved_dataset(source):
+        raise InputError(f"{source} holds no corpus: no SemEval articles, and no table in {', '.join(FILE_READERS)}.")
+    return reading
+
+
+def _demo(report: Report) -> list[Part]:
+    files = sorted((Path(__file__).parent.parent / "demo").glob("*.tsv"))
+    return [Part(file.name, [], delimited.read(file, ReadOptions(), report)[0], stated=True) for file in files]
+
+
+def _parts_of(source: str, readers: folders.Readers, options: ReadOptions, report: Report) -> list[Part]:
+    if source.startswith(hub.PREFIX):
+        return hub.read_hub(source, readers, options, report)
+    if arrow.is_saved_dataset(source):
+        return arrow.read_saved_dataset(source, options, report)
+    path = Path(source)
+    if path.is_dir():
+        read = hub.read_card if hub.has_card(path) else folders.read_folder
+        return read(path, readers, options, report)
+    if path.is_file():
+        return folders.read_file(path, readers, options, report)
+    with suppress(FileNotFoundError, NotADirectoryError, ValueError):
+        path.stat()  # from Python 3.14, the two tests above hide a lack of rights
     raise InputError(f"{source} is not a file or a folder. Check the path; a Hub data set is given as hf:NAME.")

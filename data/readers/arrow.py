@@ -1,4 +1,4 @@
-"""Parquet files, and folders that `datasets` saved."""
+"""Reads Parquet files, and folders that `datasets` saved to disk."""
 
 from pathlib import Path
 from typing import Any
@@ -6,10 +6,11 @@ from typing import Any
 from framing.data import limits
 from framing.data.errors import InputError
 from framing.data.options import ReadOptions
-from framing.data.parsing.names import language_in, named_parts, split_in
-from framing.data.parsing.raw_table import RawTable, Reading
+from framing.data.parsing.layouts import in_rows
+from framing.data.parsing.raw_table import RawTable, Withheld
 from framing.data.parsing.report import Report
 from framing.data.progress_bars import lock_by_thread
+from framing.data.readers.parts import Part
 from framing.data.wording import quote
 
 
@@ -17,6 +18,7 @@ def read_parquet(path: Path, options: ReadOptions, report: Report) -> list[RawTa
     import pyarrow
     import pyarrow.parquet
 
+    report.paths.append(path)
     try:
         with pyarrow.parquet.ParquetFile(path) as file:
             groups = map(file.metadata.row_group, range(file.num_row_groups))
@@ -27,7 +29,7 @@ def read_parquet(path: Path, options: ReadOptions, report: Report) -> list[RawTa
 
 
 def arrow_table(origin: str, data: Any, features: Any = None) -> RawTable:
-    """Class numbers become their names, where `datasets` recorded them."""
+    """Turn an Arrow table into a raw one. Class numbers become their names, where `datasets` recorded them."""
     limits.check_size(origin, size=data.nbytes, rows=data.num_rows)
     if features is None and b"huggingface" in (data.schema.metadata or {}):
         from datasets import Features
@@ -40,13 +42,24 @@ def arrow_table(origin: str, data: Any, features: Any = None) -> RawTable:
                 f"{origin} describes its columns in a way that datasets cannot read ({cause}). "
                 "Upgrade it with pip install --upgrade datasets, or save the file as CSV."
             ) from None
-    columns = []
-    for name, column in zip(data.column_names, data.columns, strict=True):
-        feature = (features or {}).get(name)
+    columns = [column.to_pylist() for column in data.columns]
+    table = RawTable(origin, list(data.column_names), list(enumerate(zip(*columns, strict=True), 1)), "row")
+    name_classes(table, features or {})
+    return table
+
+
+def name_classes(table: RawTable, features: Any, *, numbers_are_text: bool = False) -> None:
+    """Replace class numbers by the names in `features`. In a CSV file, the numbers are text."""
+    for column, name in enumerate(table.columns):
+        feature = features.get(name)
         classes = getattr(getattr(feature, "feature", feature), "names", None)
-        cells = column.to_pylist()
-        columns.append([_class_names(cell, classes) for cell in cells] if classes else cells)
-    return RawTable(origin, list(data.column_names), list(enumerate(zip(*columns, strict=True), 1)), "row")
+        if not classes:
+            continue
+        for index, (number, cells) in enumerate(table.rows):
+            cell = cells[column]
+            if numbers_are_text and isinstance(cell, str) and cell.removeprefix("-").isdecimal():
+                cell = int(cell)
+            table.rows[index] = (number, [*cells[:column], _class_names(cell, classes), *cells[column + 1 :]])
 
 
 def _class_names(cell: object, classes: list[str]) -> object:
@@ -54,7 +67,7 @@ def _class_names(cell: object, classes: list[str]) -> object:
         return [_class_names(item, classes) for item in cell]
     if not isinstance(cell, int) or cell >= len(classes):
         return cell
-    return classes[cell] if cell >= 0 else None
+    return classes[cell] if cell >= 0 else Withheld()
 
 
 def is_saved_dataset(source: str) -> bool:
@@ -64,7 +77,7 @@ def is_saved_dataset(source: str) -> bool:
     )
 
 
-def read_saved_dataset(source: str, options: ReadOptions, report: Report) -> Reading:
+def read_saved_dataset(source: str, options: ReadOptions, report: Report) -> list[Part]:
     import datasets
 
     lock_by_thread()
@@ -72,11 +85,10 @@ def read_saved_dataset(source: str, options: ReadOptions, report: Report) -> Rea
         saved = datasets.load_from_disk(source)
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{source} cannot be read as a saved data set ({error}). Save it again.") from None
-    folder = Path(source).absolute().name
-    parts = saved if isinstance(saved, datasets.DatasetDict) else {folder: saved}
-    tables = []
-    for name, part in parts.items():
-        table = arrow_table(f"{source}, split {quote(name)}", part.with_format("arrow")[:], part.features)
-        table.split, table.language = split_in([name]), language_in([name])
-        tables.append(table)
-    return Reading(named_parts(tables, report))
+    report.paths += sorted(path for path in Path(source).rglob("*") if path.suffix in (".arrow", ".json"))
+    splits = saved if isinstance(saved, datasets.DatasetDict) else {Path(source).absolute().name: saved}
+    parts = []
+    for name, split in splits.items():
+        table = arrow_table(f"{source}, split {quote(name)}", split.with_format("arrow")[:], split.features)
+        parts.append(Part(str(name), [str(name)], in_rows(table, options, report)))
+    return parts

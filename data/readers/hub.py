@@ -1,133 +1,203 @@
-"""Data sets on the Hugging Face Hub, as `hf:NAME`. NAME may be a local copy of a repository."""
+"""Reads data sets through the `datasets` library: those on the Hub, as `hf:NAME`, and folders with a dataset card.
+
+The library says which files make up each subset and split. Where the card asks for nothing special, our own readers
+then read those files, because the library's CSV loader drops an id's zeros and lets a stray quote swallow rows.
+"""
 
 import dataclasses
+import re
 import tempfile
 from pathlib import Path
 from typing import Any
 
 from framing.data import limits
+from framing.data.corpus import FRAMING_TASK_LANGUAGES
 from framing.data.errors import AmbiguousColumn, InputError
 from framing.data.languages import find_language
 from framing.data.options import ReadOptions
-from framing.data.parsing.names import codes_in_parallel, language_in, language_of, named_parts, split_in
-from framing.data.parsing.raw_table import RawTable, Reading
-from framing.data.parsing.report import Report
+from framing.data.parsing.layouts import in_rows
+from framing.data.parsing.names import codes_in_parallel, language_in, language_of
+from framing.data.parsing.report import Report, setting
 from framing.data.progress_bars import lock_by_thread
-from framing.data.readers import delimited
-from framing.data.readers.arrow import arrow_table
+from framing.data.readers.arrow import arrow_table, name_classes
+from framing.data.readers.decoding import ending, stem
+from framing.data.readers.folders import Readers, parts_in, read_folder
+from framing.data.readers.parts import NOT_MATCHED, Part
 from framing.data.wording import quote, some
 
 PREFIX = "hf:"
 _MOST_LANGUAGES_BY_DEFAULT = 30
-_DEFAULT_LANGUAGES = ("en", "fr", "de", "it", "pl", "ru", "es", "el", "ka")
-_CSV_OPTIONS_WE_COVER = {"sep", "delimiter", "features", "quoting", "keep_default_na", "na_filter"}
+_POOLED_SUBSETS = frozenset({"all", "all_languages", "combined", "default", "multilingual"})
+_OPTIONS_WE_COVER = {"sep", "delimiter", "features", "quoting", "keep_default_na", "na_filter"}
 
 
-def recognises(source: str) -> bool:
-    return source.startswith(PREFIX)
+def has_card(folder: Path) -> bool:
+    """Return whether the folder's README.md opens with a YAML block that declares its data files."""
+    card = folder / "README.md"
+    if not card.is_file():
+        return False
+    block = re.match(r"\s*---\s*\n(.*?)\n---", card.read_text(encoding="utf-8-sig", errors="replace"), re.DOTALL)
+    return bool(block and re.search(r"^configs:", block[1], re.MULTILINE) and re.search("data_(files|dir)", block[1]))
 
 
-def read(source: str, options: ReadOptions, report: Report) -> Reading:
+def read_hub(source: str, readers: Readers, options: ReadOptions, report: Report) -> list[Part]:
     name = source.removeprefix(PREFIX).strip()
     if not name:
         raise InputError("hf: needs the name of a data set, as in hf:Davlan/sib200.")
+    local = Path(name).expanduser()
+    return _DataSet(source, name, local.absolute() if local.is_dir() else None, readers, options, report).parts()
 
-    import datasets
 
-    lock_by_thread()
-    name = str(Path(name).expanduser()) if name.startswith("~") else name
+def read_card(folder: Path, readers: Readers, options: ReadOptions, report: Report) -> list[Part]:
+    """Read the files that a folder's card declares, and list the others. The setting `files` can add those."""
+    data_set = _DataSet(str(folder), str(folder), folder.absolute(), readers, options, report)
     try:
-        tables = []
-        available = datasets.get_dataset_config_names(name)
-        trusted = codes_in_parallel([subset] for subset in available)
-        for subset in _choose_subsets(source, available, trusted, options, report):
-            # The library's own cache would serve a local repository's old rows after its files have changed.
-            with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-                parts = _read_subset(source, _builder(name, subset, scratch), options, report)
-            for table in named_parts(parts, report):
-                table.language = table.language or language_in([subset], trusted)
-                tables.append(table)
-    except InputError:
+        parts = data_set.parts()
+    except InputError as error:
+        if options.files:
+            return read_folder(folder, readers, options, report)
+        if not error.fixes:
+            error.fixes = (setting("To go by the files' names instead", files="**"),)
         raise
-    except Exception as error:  # datasets passes on the errors of its HTTP client, file systems and parsers alike.
-        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+    report.paths.append(folder / "README.md")
+    others = read_folder(folder, readers, options, report, without=data_set.files)
+    for part in others:
+        if part.skipped in (None, NOT_MATCHED):
+            part.skipped = "The dataset card does not declare it for the subsets that are read."
+    return [*parts, *others]
+
+
+@dataclasses.dataclass
+class _DataSet:
+    source: str
+    name: str
+    folder: Path | None
+    """This is None for a data set on the Hub."""
+    readers: Readers
+    options: ReadOptions
+    report: Report
+    files: set[Path] = dataclasses.field(default_factory=set)
+    """The local files that have been read."""
+
+    def parts(self) -> list[Part]:
+        import datasets
+
+        lock_by_thread()
+        location = str(self.folder or self.name)
+        try:
+            available = datasets.get_dataset_config_names(location)
+            parts = []
+            for subset in self._choose_subsets(available):
+                # The library's own cache would serve a local folder's old rows after its files have changed.
+                with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+                    parts += self._read_subset(location, subset, scratch)
+        except InputError:
+            raise
+        except Exception as error:  # datasets passes on the errors of its HTTP client, file systems and parsers alike
+            raise self._failure(str(error.__cause__ or error).strip().partition("\n")[0]) from None
+        return parts
+
+    def _failure(self, cause: str) -> InputError:
         if cause.startswith("Dataset scripts"):
-            raise InputError(
-                f"{source} is built by a script, which is never run. Download its files and give their folder."
-            ) from None
-        raise InputError(
-            f"{source} cannot be fetched ({cause}). Check its name and that the Hub can be reached. "
-            "Offline, download it elsewhere and give its folder."
-        ) from None
-    return Reading(tables)
-
-
-def _choose_subsets(
-    source: str, available: list[str], trusted: set[str], options: ReadOptions, report: Report
-) -> list[str]:
-    cause = "has several subsets"
-    if options.subsets:
-        chosen = list(dict.fromkeys(filter(None, map(str.strip, options.subsets.split(",")))))
-        missing = [name for name in chosen if name not in available]
-        if not missing:
-            return chosen
-        cause = f"has no subset {quote(missing[0])}"
-    elif len(available) == 1:
-        return available
-    else:
-        chosen = [name for name in available if language_of(name, trusted)]
-        if len(chosen) > _MOST_LANGUAGES_BY_DEFAULT:
-            chosen = [name for name in chosen if find_language(name) in _DEFAULT_LANGUAGES]
-        if chosen and len(chosen) < len(available):
-            report.warn(
-                f"Of {len(available)} subsets, {some(chosen, 9)} are read. Choose others with --set subsets=A,B."
+            return InputError(
+                f"{self.source} is built by a script, which is never run. Download its files and give their folder."
             )
-        if chosen:
+        if self.folder:
+            return InputError(
+                f"{self.source} cannot be read as its dataset card says ({cause}). Correct its README.md."
+            )
+        return InputError(
+            f"{self.source} cannot be fetched ({cause}). Check its name and that the Hub can be reached. "
+            "Offline, download it elsewhere and give its folder."
+        )
+
+    def _choose_subsets(self, available: list[str]) -> list[str]:
+        if self.options.subsets:
+            chosen = list(dict.fromkeys(filter(None, map(str.strip, self.options.subsets.split(",")))))
+            for name in chosen:
+                if name not in available:
+                    raise self._choice(f"has no subset {quote(name)}", available, available[:1])
             return chosen
-    message = f"{source} {cause}. Choose from {some(available, 20)} with --set subsets=A,B."
-    raise AmbiguousColumn(message, "subsets", available)
+        if len(available) == 1:
+            return available
+        trusted = codes_in_parallel([subset] for subset in available)
+        chosen = [name for name in available if language_of(name, trusted) or name in self.options.language_map]
+        others = [name for name in available if name not in chosen and name.lower() not in _POOLED_SUBSETS]
+        if not chosen:
+            raise self._choice("has several subsets", available, available[:1])
+        if len(chosen) > _MOST_LANGUAGES_BY_DEFAULT and self.source.startswith(PREFIX):
+            chosen = [name for name in chosen if find_language(name) in FRAMING_TASK_LANGUAGES]
+            if not chosen:
+                raise self._choice("has many subsets", available, available[:1])
+        elif others:
+            cause = f"has subsets that name no known language ({some(others)}), unless language_map gives them one"
+            raise self._choice(cause, available, chosen)
+        if len(chosen) < len(available):
+            text = f"Of {len(available)} subsets, {some(chosen, 9)} are read. The setting subsets chooses others."
+            self.report.warn(text)
+        return chosen
 
+    def _choice(self, cause: str, available: list[str], proposed: list[str]) -> AmbiguousColumn:
+        text = f"{self.source} {cause}. The setting subsets chooses from {some(available, 20)}."
+        fix = setting(f"To read {some(proposed, 4)}", subsets=",".join(proposed))
+        return AmbiguousColumn(text, "subsets", available, fix)
 
-def _builder(name: str, subset: str, scratch: str) -> Any:
-    import datasets
+    def _read_subset(self, location: str, subset: str, scratch: str) -> list[Part]:
+        import datasets
 
-    builder = datasets.load_dataset_builder(name, subset, cache_dir=scratch)
-    if builder.name == "csv" and not _is_plain_csv(builder) and builder.config.na_values is None:
-        # Only an empty cell is a gap: "NA", "None" and "null" are labels and texts.
-        return datasets.load_dataset_builder(name, subset, cache_dir=scratch, keep_default_na=False, na_values=[""])
-    return builder
-
-
-def _read_subset(source: str, builder: Any, options: ReadOptions, report: Report) -> list[RawTable]:
-    import datasets
-
-    limits.check_size(source, size=builder.info.dataset_size or 0)
-    parts: list[tuple[str, RawTable]] = []
-    if _is_plain_csv(builder):
-        # The library's own CSV loader drops an id's zeros, takes "NA" for a gap and lets a stray quote swallow rows.
-        for split, files in builder.config.data_files.items():
-            for file in datasets.DownloadManager().download(list(files)):
-                parts += [(str(split), table) for table in delimited.read(Path(file), options, report)]
-    else:
+        builder = datasets.load_dataset_builder(location, subset, cache_dir=scratch)
+        limits.check_size(self.source, size=builder.info.dataset_size or 0)
+        files = {str(split): list(own) for split, own in (builder.config.data_files or {}).items()}
+        if self.folder:
+            self.files.update(Path(file) for own in files.values() for file in own)
+        if self._can_read_ourselves(builder, [file for own in files.values() for file in own]):
+            return [part for split, own in files.items() for part in self._read_files(builder, subset, split, own)]
+        if builder.name == "csv" and builder.config.na_values is None:
+            # Only an empty cell is a gap: "NA", "None" and "null" are labels and texts.
+            gaps = {"keep_default_na": False, "na_values": [""]}
+            builder = datasets.load_dataset_builder(location, subset, cache_dir=scratch, **gaps)
         builder.download_and_prepare()
-        for split, part in builder.as_dataset().items():
-            origin = f"{source}, subset {quote(builder.config.name)}, split {quote(str(split))}"
-            parts.append((str(split), arrow_table(origin, part.with_format("arrow")[:], part.features)))
-    for split, table in parts:
-        table.split, table.language = split_in([split]), language_in([split])
-    return [table for _, table in parts]
+        self.report.paths += sorted(self.files)
+        parts = []
+        for name, rows in builder.as_dataset().items():
+            split = str(name)
+            origin = f"{self.source}, subset {quote(subset)}, split {quote(split)}"
+            table = in_rows(arrow_table(origin, rows.with_format("arrow")[:], rows.features), self.options, self.report)
+            languages = {self._language_of_path(file) for file in files.get(split, ())}
+            table.language = languages.pop() if len(languages) == 1 else None
+            parts.append(Part(f"{subset}/{split}", [subset, split], table, declared_split=split))
+        return parts
 
+    def _can_read_ourselves(self, builder: Any, files: list[str]) -> bool:
+        import datasets
 
-def _is_plain_csv(builder: Any) -> bool:
-    """Not so where the data set's card says how to read the files or names the classes, or they are compressed."""
-    import datasets
+        covered = {field.name for field in dataclasses.fields(datasets.BuilderConfig)} | _OPTIONS_WE_COVER
+        others = [field for field in dataclasses.fields(builder.config) if field.name not in covered]
+        if any(getattr(builder.config, field.name) != field.default for field in others):
+            return False
+        if self.folder:
+            return builder.name in ("csv", "json", "parquet") and all(ending(Path(f)) in self.readers for f in files)
+        return builder.name == "csv" and all(file.endswith((".csv", ".tsv")) for file in files)
 
-    if builder.name != "csv":
-        return False
-    covered = {field.name for field in dataclasses.fields(datasets.BuilderConfig)} | _CSV_OPTIONS_WE_COVER
-    others = (field for field in dataclasses.fields(builder.config) if field.name not in covered)
-    if any(getattr(builder.config, field.name) != field.default for field in others):
-        return False
-    if any(hasattr(feature, "names") for feature in (builder.info.features or {}).values()):
-        return False
-    return all(file.endswith((".csv", ".tsv")) for files in builder.config.data_files.values() for file in files)
+    def _read_files(self, builder: Any, subset: str, split: str, files: list[str]) -> list[Part]:
+        import datasets
+
+        parts = []
+        for name, local in zip(files, datasets.DownloadManager().download(files), strict=True):
+            path = f"{subset}/{split}/{Path(name).name}"
+            if self.folder and Path(name).is_relative_to(self.folder):
+                path = Path(name).relative_to(self.folder).as_posix()
+            reader = self.readers[ending(Path(name))]
+            for part in parts_in(Path(local), path, [subset, split], reader, self.options, self.report):
+                if part.table:
+                    part.table.language = self._language_of_path(name)
+                    name_classes(part.table, builder.info.features or {}, numbers_are_text=builder.name == "csv")
+                part.declared_split = split
+                parts.append(part)
+        return parts
+
+    def _language_of_path(self, file: str) -> str | None:
+        """A file's own path gives its language where the card's names of subsets and splits give none."""
+        if not (self.folder and Path(file).is_relative_to(self.folder)):
+            return None
+        return language_in([*Path(file).relative_to(self.folder).parts[:-1], stem(Path(file))])

@@ -1,17 +1,17 @@
-"""JSON and JSON Lines."""
+"""Reads JSON and JSON Lines."""
 
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from framing.data import limits
 from framing.data.errors import InputError
 from framing.data.options import ReadOptions
-from framing.data.parsing.columns import has_column, name_key, role_of
-from framing.data.parsing.names import SPLIT_NAMES, language_of, named_parts
+from framing.data.parsing.columns import name_key, role_of
+from framing.data.parsing.names import SPLIT_NAMES, language_of
 from framing.data.parsing.raw_table import RawRow, RawTable
 from framing.data.parsing.report import Report
 from framing.data.readers.decoding import read_text
@@ -20,7 +20,7 @@ from framing.data.wording import quote
 _NOT_SPACE = re.compile(r"[^\s\ufeff]")
 _MOST_BROKEN_LINES = 49
 _MOST_SKIPPED_LINES = 1000
-"""json counts lines from the file's start for each error."""
+"""There are limits because, for each error, `json` counts the lines from the start of the file."""
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -33,45 +33,51 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def read(path: Path, options: ReadOptions, report: Report) -> list[RawTable]:
     """Either ending may hold either form."""
-    values = list(_values(read_text(path, options, report), path, report))
+    values, broken_lines = _values(read_text(path, options, report), path, report)
     if not any(value for _, value in values):
         report.raise_faults()
         raise InputError(f"{path} is empty. It needs an object for each document.")
-    if len(values) > 1 or report.skipped or _is_document(values[0][1], options):
-        return [_table(str(path), "line", values, report)]
-    tables = _tables_in(str(path), values[0][1], report) or [_table(str(path), "line", values, report)]
-    with_text = [table for table in tables if has_column(table, "text", options)]
-    for table in tables:
-        if with_text and not has_column(table, "text", options):
-            report.warn(f"Skipped {table.origin}: it has no texts.")
-    return named_parts(with_text or tables, report)
+    if len(values) == 1 and not broken_lines and not _is_document(values[0][1], options):
+        tables = _tables_in(str(path), values[0][1], report)
+        if tables:
+            return tables
+    table = _table(str(path), "line", values, report)
+    table.left_out["faulty"] += broken_lines
+    return [table]
 
 
-def _values(text: str, path: Path, report: Report) -> Iterator[tuple[int, object]]:
-    """Each top-level value with its line. After a broken line, reading goes on at the next."""
+def _values(text: str, path: Path, report: Report) -> tuple[list[tuple[int, object]], int]:
+    """Return each top-level value with its line, and how many lines are broken. Reading goes on after such a line."""
     if "\n" not in text:
         text = text.replace("\r", "\n")
     decoder = json.JSONDecoder(object_pairs_hook=_object, strict=False)
+    values: list[tuple[int, object]] = []
     position, line, broken_lines = 0, 1, 0
-    while start := _NOT_SPACE.search(text, position):
-        line += text.count("\n", position, start.start())
+    while found := _NOT_SPACE.search(text, position):
+        start = found.start()
+        line += text.count("\n", position, start)
         try:
-            value, position = decoder.raw_decode(text, start.start())
+            value, position = decoder.raw_decode(text, start)
+            values.append((line, value))
         except (ValueError, RecursionError) as error:
-            position = text.find("\n", start.start()) + 1 or len(text)
-            opens = start.group() == "[" or text[start.start() : position].rstrip().endswith(("{", "[", ","))
-            spans_lines = opens and not (start.group() == "{" and text.startswith('{"', position))
-            cause, at = (error.msg, error.lineno) if isinstance(error, json.JSONDecodeError) else (str(error), line)
-            place = f"{path}, line {at if spans_lines else line}"
+            position = text.find("\n", start) + 1 or len(text)
             broken_lines += 1
-            fatal = spans_lines or broken_lines > (_MOST_SKIPPED_LINES if report.skip_bad_rows else _MOST_BROKEN_LINES)
-            note = report.fault if fatal else report.bad_row
-            note("invalid JSON", place, f"this is not valid JSON ({cause}). Correct the line.")
-            if fatal:
+            cause, error_line = (error.msg, error.lineno) if isinstance(error, json.JSONDecodeError) else (error, line)
+            message = f"this is not valid JSON ({cause}). Correct the line."
+            spans_lines = _spans_lines(text[start:position], text[position : position + 2])
+            if spans_lines or broken_lines > (_MOST_SKIPPED_LINES if report.skip_bad_rows else _MOST_BROKEN_LINES):
+                report.fault("invalid JSON", f"{path}, line {error_line if spans_lines else line}", message)
                 report.raise_faults()
-        else:
-            yield line, value
-        line += text.count("\n", start.start(), position)
+            report.bad_row("invalid JSON", f"{path}, line {line}", message)
+        line += text.count("\n", start, position)
+    return values, broken_lines
+
+
+def _spans_lines(first_line: str, next_start: str) -> bool:
+    """Return whether a broken value goes on past its first line, so that the next line is no fresh start."""
+    if first_line.startswith("{") and next_start == '{"':
+        return False
+    return first_line.startswith("[") or first_line.rstrip().endswith(("{", "[", ","))
 
 
 def _is_document(value: object, options: ReadOptions) -> bool:
@@ -81,7 +87,7 @@ def _is_document(value: object, options: ReadOptions) -> bool:
 
 
 def _tables_in(origin: str, value: object, report: Report) -> list[RawTable]:
-    """A list of objects; such lists under keys (`data`, or splits and languages); or columns, as pandas writes."""
+    """Find a list of objects, such lists under keys (`data`, splits or languages), or columns as pandas writes them."""
     if isinstance(value, list):
         return [_table(origin, "record", enumerate(value, 1), report)]
     if not isinstance(value, dict):
@@ -92,13 +98,18 @@ def _tables_in(origin: str, value: object, report: Report) -> list[RawTable]:
             return [RawTable(origin, list(map(str, value["columns"])), list(enumerate(rows, 1)), "record")]
     tables = []
     for key, inner in value.items():
-        split, language = SPLIT_NAMES.get(key.lower()), None if key == "id" else language_of(key)
         is_records = isinstance(inner, list) and any(isinstance(item, dict) for item in inner)
-        if is_records or (isinstance(inner, dict) and (split or language)):
+        is_named = key.lower() in SPLIT_NAMES or (key != "id" and language_of(key))
+        if is_records or (isinstance(inner, dict) and (is_named or _holds_records(inner))):
             for table in _tables_in(f"{origin}, under {quote(key)}", inner, report):
-                table.split, table.language = table.split or split, table.language or language
+                table.inner_names = (key, *table.inner_names)
                 tables.append(table)
     return tables or _columns_as_table(origin, value)
+
+
+def _holds_records(parts: dict[str, Any]) -> bool:
+    """Return whether this is {"train": […], …}, and so a part of the corpus whatever its own key is."""
+    return any(key.lower() in SPLIT_NAMES and isinstance(inner, list) for key, inner in parts.items())
 
 
 def _columns_as_table(origin: str, columns: dict[str, Any]) -> list[RawTable]:
@@ -116,6 +127,7 @@ def _table(origin: str, unit: str, values: Iterable[tuple[int, object]], report:
         if not isinstance(value, dict):
             fix = 'Write each document as {"text": …, "label": …}.'
             report.bad_row("not an object", table.place(number), f"this is not a JSON object. {fix}")
+            table.left_out["faulty"] += 1
         elif value:
             objects.append((number, value))
     if not objects:
@@ -123,7 +135,9 @@ def _table(origin: str, unit: str, values: Iterable[tuple[int, object]], report:
     position: dict[str, int] = {}
     by_key: dict[str, int] = {}
     for _, value in objects:
-        for name in (name for name in value if name not in position):
+        for name in value:
+            if name in position:
+                continue
             # "Text" in one object and "text" in another are one column, unless an object has both.
             same = by_key.get(name_key(name))
             if same is None or table.columns[same] in value:

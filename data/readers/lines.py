@@ -1,4 +1,4 @@
-"""Text files with a document a line: fastText's, texts alone, and texts with their labels in another file."""
+"""Reads text files with a document on each line: fastText's, texts alone, and texts with labels in another file."""
 
 import re
 from pathlib import Path
@@ -9,37 +9,36 @@ from framing.data.parsing.columns import role_of
 from framing.data.parsing.raw_table import RawRow, RawTable, cell_text
 from framing.data.parsing.report import Report
 from framing.data.readers import delimited, header
-from framing.data.readers.decoding import read_text
-from framing.data.readers.packing import ending
+from framing.data.readers.decoding import ending, read_text
 from framing.data.wording import counted
 
 _FASTTEXT_LABEL = re.compile(r"__label__(\S+)")
 _TEXT_WORD = re.compile(r"(?<![a-z])(texts?|sentences|tweets)(?![a-z])", re.IGNORECASE)
-_COLUMNS = ["text", "label"]
 
 
 def read(path: Path, options: ReadOptions, report: Report, *, labelled: bool = True) -> list[RawTable]:
-    text = read_text(path, options, report)
-    if labels := labels_beside(path):
+    text, origin = read_text(path, options, report), str(path)
+    labels = labels_beside(path)
+    if labels:
         rows = _side_by_side(path, _lines(text), labels, _lines(read_text(labels, options, report)))
-        return [RawTable(str(path), _COLUMNS, header.without_repeated_header(str(path), rows, _COLUMNS, report))]
-    if _FASTTEXT_LABEL.search(text.lstrip()[:100_000].partition("\n")[0]):
-        lines = [(number, line) for number, line in enumerate(_lines(text), 1) if cell_text(line)]
-        return [RawTable(str(path), _COLUMNS, [(number, _fasttext(line)) for number, line in lines])]
-    if not labelled and options.column_names in ((), ("text",)) and (options.column_names or _is_plain(text, options)):
-        lines = [(number, line) for number, line in enumerate(_lines(text), 1) if cell_text(line)]
+        return [header.without_repeated_header(RawTable(origin, ["text", "label"], rows), report)]
+    lines = [(number, line) for number, line in enumerate(_lines(text), 1) if cell_text(line)]
+    if lines and _FASTTEXT_LABEL.search(lines[0][1]):
+        return [RawTable(origin, ["text", "label"], [(number, _fasttext(line)) for number, line in lines])]
+    if not labelled and (options.column_names == ("text",) or (not options.column_names and _is_plain(text, options))):
         columns = [options.id_column or "id", options.text_column or "text"]
-        return [RawTable(str(path), columns, [(number, [number, line.removesuffix("\r")]) for number, line in lines])]
-    return [delimited.as_table(str(path), text, options, report)]
+        return [RawTable(origin, columns, [(number, [number, line.removesuffix("\r")]) for number, line in lines])]
+    return [delimited.as_table(origin, text, options, report)]
 
 
 def _lines(text: str) -> list[str]:
-    """A post may hold any other line separator."""
-    return text.removesuffix("\n" if "\n" in text else "\r").split("\n" if "\n" in text else "\r")
+    """Split at one kind of line ending only, because a post may hold any other."""
+    line_end = "\n" if "\n" in text else "\r"
+    return text.removesuffix(line_end).split(line_end)
 
 
 def _is_plain(text: str, options: ReadOptions) -> bool:
-    """Whether it has no header. In running text, a space follows a comma."""
+    """Return whether the file has no header. In running text, a space follows a comma."""
     rows = [re.split(r"[\t;|]|,(?! )", line.replace('"', "")) for line in _lines(text.lstrip()[:100_000])]
     first = {role_of(cell, options) for cell in rows[0]}
     spaced = header.header_score(rows[0][0].split(","), options)
@@ -53,7 +52,7 @@ def _fasttext(line: str) -> list[object]:
 
 
 def labels_beside(path: Path) -> Path | None:
-    """train_labels.txt for train_text.txt, and train.labels for train.text or train.txt."""
+    """Return the file of a text file's labels: train_labels.txt for train_text.txt, and train.labels for train.txt."""
     if ending(path) not in (".txt", ".text"):
         return None
     names = [_TEXT_WORD.sub(word, path.name) for word in ("labels", "label")] + [f"{path.stem}.labels"]

@@ -1,4 +1,4 @@
-"""The SemEval-2023 Task 3 bundle: a folder a language, a file an article, a label file a split."""
+"""Reads the SemEval-2023 Task 3 bundle, which has a folder for each language and a file for each article."""
 
 import re
 from collections.abc import Iterator
@@ -7,10 +7,10 @@ from pathlib import Path
 from framing.data.corpus import SPLITS, Split
 from framing.data.errors import InputError
 from framing.data.options import ReadOptions
-from framing.data.parsing.frames import FRAMES, GENRES
-from framing.data.parsing.raw_table import RawTable, Reading, cell_text
-from framing.data.parsing.report import Report
+from framing.data.parsing.raw_table import RawTable, cell_text
+from framing.data.parsing.report import Report, setting
 from framing.data.readers.decoding import read_text
+from framing.data.readers.parts import Part
 from framing.data.varieties import find_variety
 from framing.data.wording import counted, quote
 
@@ -18,7 +18,7 @@ _ARTICLES = re.compile(r"(train|dev|test)-articles-subtask-(\d)")
 
 
 def _article_folders(source: str) -> list[Path]:
-    """From the folder that the bundle was unpacked in, its root, `data`, one language, or one folder of articles."""
+    """Find the folders of articles. The source may be any level of the bundle, or the folder it was unpacked in."""
     root = Path(source).resolve()
     if _ARTICLES.fullmatch(root.name):
         return [root]
@@ -37,20 +37,31 @@ def recognises(source: str) -> bool:
     return Path(source).is_dir() and bool(_article_folders(source))
 
 
-def read(source: str, options: ReadOptions, report: Report) -> Reading:
+def read(source: str, options: ReadOptions, report: Report) -> list[Part]:
     folders = _article_folders(source)
     wanted = [folder for folder in folders if folder.name.endswith(str(options.subtask))]
     if not wanted:
-        raise InputError(
-            f"{source} has no articles for subtask {options.subtask}. "
-            "Choose framing with --set subtask=2, or genre with --set subtask=1."
-        )
-    parts = [(folder, split) for split in SPLITS for folder in wanted if folder.name.startswith(split)]
-    tables = [_read_split(folder, split, options, report) for folder, split in parts]
+        other = 3 - options.subtask
+        has_other = any(folder.name.endswith(str(other)) for folder in folders)
+        fixes = [setting(f"To read subtask {other}", subtask=str(other))] if has_other else []
+        raise InputError(f"{source} has no articles for subtask {options.subtask} (1 is genre, 2 framing).", *fixes)
+    tables = {}
+    for split in SPLITS:
+        for folder in wanted:
+            if folder.name.startswith(split):
+                tables[folder] = _read_split(folder, split, options, report)
     if len(folders) > 1 or not _ARTICLES.fullmatch(Path(source).resolve().name):
         _check_for_orphan_label_files({folder.parent for folder in folders}, options.subtask, report)
-    _rename_ids_shared_by_splits(tables, report)
-    return Reading(tables, FRAMES, "multi-label") if options.subtask == 2 else Reading(tables, GENRES, "single-label")
+    _rename_ids_shared_by_splits(list(tables.values()), report)
+    parts = [Part(_listed(folder), [], table, stated=True) for folder, table in tables.items()]
+    for folder in folders:
+        if folder not in tables:
+            parts.append(Part(_listed(folder), [], skipped=f"It belongs to subtask {folder.name[-1]}."))
+    return parts
+
+
+def _listed(folder: Path) -> str:
+    return f"{folder.parent.absolute().name}/{folder.name}"
 
 
 def _read_split(folder: Path, split: Split, options: ReadOptions, report: Report) -> RawTable:
@@ -75,6 +86,7 @@ def _read_split(folder: Path, split: Split, options: ReadOptions, report: Report
     for line, id_, labels in _label_lines(label_file, options, report):
         if listed.get(id_) == labels:
             report.warn(f"{table.place(line)}: article {id_} is listed twice with the same labels, and is read once.")
+            table.left_out["duplicate"] += 1
         elif id_ in listed:
             report.fault(
                 "repeated id", table.place(line), f"article {id_} is listed above with other labels. Keep one."
@@ -107,7 +119,7 @@ def _check_for_orphan_label_files(language_folders: set[Path], subtask: int, rep
 
 
 def _rename_ids_shared_by_splits(tables: list[RawTable], report: Report) -> None:
-    """The bundle cannot be corrected by its users. The later split keeps the id, since submissions need it."""
+    """Rename an id that two splits share. The later split keeps it, because submissions need it."""
     seen: set[tuple[str | None, object]] = set()
     for table in reversed(tables):
         shared = [i for i, (_, cells) in enumerate(table.rows) if (table.language, cells[0]) in seen]
