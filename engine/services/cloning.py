@@ -4,19 +4,21 @@ from pathlib import PurePath
 from typing import Any
 
 from framing.data.errors import InputError
-from framing.data.order_text import join_values, values_in
+from framing.data.order_text import values_in
 from framing.data.overlap import as_in_the_source, leak_into_training
 from framing.data.parallel import find_parallel
 from framing.engine.planning.planner import default_name
-from framing.engine.services.settings import sweep_line
+from framing.engine.services.settings import order_line, sweep_line
 from framing.engine.store import contents, reads
 from framing.engine.store.database import Database
 from framing.engine.store.records import RunRecord, StudyRecord
 from framing.engine.study.arms import ARMS, BY_ORDER, DEFAULT_ARMS, FUSION
 from framing.engine.study.definition import Study
+from framing.engine.study.orders import as_order
 from framing.engine.study.plan import Plan
 from framing.engine.study.presets import preset_values
 from framing.engine.study.settings import PATH_SETTINGS, TYPED_SETTINGS, Operation, as_typed, make_settings
+from framing.engine.study.steps import PILOT_SEED
 
 _PLUS = " + "
 """Stands between a study's name and what its clone changes."""
@@ -33,6 +35,8 @@ def as_study(db: Database, study_id: int, run_id: int | None) -> Study:
     if run_id is None:
         return whole
     [run] = reads.runs_by_id(db, [run_id])
+    if run.seed == PILOT_SEED:  # A pilot run only measures the study's orders, and is no experiment of its own.
+        return whole
     return _study_of_one_run(db, whole, record.preset, run)
 
 
@@ -108,7 +112,7 @@ def _study_of_one_run(db: Database, whole: Study, preset: str, run: RunRecord) -
         name=whole.name,
         data=whole.data,
         preset=system.preset,
-        orders=(",".join(run.order) if has_whole_order else join_values(run.languages),),
+        orders=(order_line(run.order if has_whole_order else as_order(run.languages)),),
         arms=("shuffled", run.arm) if has_baseline else (run.arm,),
         seeds=run.seed + 1 - whole.first_seed,
         first_seed=whole.first_seed,

@@ -15,6 +15,7 @@ from framing.data.options import ReadOptions
 from framing.data.order_text import split_order, values_in
 from framing.engine.services.settings import (
     checked_settings,
+    order_line,
     parse_assignment_line,
     parse_sweep_line,
     sweep_line,
@@ -204,7 +205,7 @@ class Draft:
 
     def keep_listed(self) -> bool:
         """Add a copy of the listed order, so that the list is free for the next. Return False if it was there."""
-        order = self._typed_listed()
+        order = order_line(self.listed)
         if order in self.orders:
             return False
         place = self.orders.index(LISTED) if LISTED in self.orders else len(self.orders)
@@ -213,7 +214,7 @@ class Draft:
 
     def typed_orders(self) -> tuple[str, ...]:
         """Return the study's orders as a study file would state them, each once."""
-        typed = [self._typed_listed() if order == LISTED else order for order in self.orders]
+        typed = [order_line(self.listed) if order == LISTED else order for order in self.orders]
         return tuple(dict.fromkeys(order for order in typed if order))
 
     def check_order(self, order: str) -> None:
@@ -224,12 +225,6 @@ class Draft:
         if name in ("random", "search") and count.isdecimal():
             return
         expand_orders([order], values_in(self.listed), self.trainable)
-
-    def _typed_listed(self) -> str:
-        text = ",".join(self.listed)
-        if is_generated(text):  # A lone value called "all" must not be read as the order of that name.
-            return f'"{text}"'
-        return text
 
     def _forget_languages(self) -> None:
         self.orders = [order for order in self.orders if order == LISTED or is_generated(order)] or [LISTED]

@@ -1,14 +1,15 @@
-"""Reads and writes settings and sweeps in the form in which users type them: KEY=VALUE, and KEY=V1,V2."""
+"""Reads and writes settings, sweeps and orders in the form in which users type them, such as KEY=VALUE."""
 
 import json
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, get_args, get_origin
 
 from framing.data.errors import InputError
 from framing.data.options import as_values
 from framing.engine.study.definition import Sweep, checked_sweep
+from framing.engine.study.orders import is_generated
 from framing.engine.study.presets import preset_values
 from framing.engine.study.settings import Settings, as_typed, assignment_line, make_settings, refuse_internal
 
@@ -50,6 +51,12 @@ def parse_assignment_line(line: str) -> dict[str, str]:
 def settings_line(values: Mapping[str, object]) -> str:
     """Write settings as KEY=VALUE pairs on one line."""
     return assignment_line(values)
+
+
+def order_line(stages: Sequence[str]) -> str:
+    """Write an order's stages. A lone value such as "all" is quoted, or it would be read as the order of that name."""
+    text = ",".join(stages)
+    return f'"{text}"' if is_generated(text) else text
 
 
 def fixed_choices(name: str) -> list[str]:

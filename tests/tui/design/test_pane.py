@@ -284,6 +284,7 @@ def test_the_dashboards_options_are_checked_before_it_opens(arguments, message, 
     assert message in capsys.readouterr().err
 
 
+@pytest.mark.slow
 async def test_a_clone_is_named_by_what_differs(db, monkeypatch):
     monkeypatch.setattr(launcher, "_start_engine", lambda db, lock: None)
     async with design(db) as (pilot, pane):
