@@ -114,14 +114,24 @@ def table(
 
 
 def figure(
-    name: str, *, study: _Ids = None, run: _Ids = None, metric: str | None = None, db: _Path | None = None
+    name: str,
+    *,
+    study: _Ids = None,
+    run: _Ids = None,
+    metric: str | None = None,
+    a: str | None = None,
+    b: str | None = None,
+    width: str | None = None,
+    caption: bool = False,
+    db: _Path | None = None,
 ) -> "Figure":
-    """A figure of `framing-tui figure`, to change further or to save with `savefig`."""
+    """Draw a figure, to change further or to save with `savefig`. Its attribute `caption` is the text to paste."""
     with _opened(db) as database:
-        built = figures.figure_table(database, name, _ids(study), None if run is None else _ids(run), metric)
-        drawn, warned = figures.draw_figure(name, built)
-        _warn([*warned, *figures.caveats_of(built)])
-        return drawn
+        run_ids = None if run is None else _ids(run)
+        request = figures.FigureRequest(name, _ids(study), run_ids, metric, a, b, width, caption)
+        drawn = figures.make_figure(database, request)
+        _warn([*drawn.warnings, *drawn.caveats])
+        return drawn.figure
 
 
 def predict(

@@ -14,8 +14,8 @@ from framing.data.notes import AddSeeds
 from framing.engine.results.decision import reason_to_stop
 from framing.engine.results.loader import ResultLoader
 from framing.engine.results.pilot import is_pilot, measured_orders
-from framing.engine.results.query import Selection, TableOptions
 from framing.engine.results.searches import NO_WINNER, Search, searches_of
+from framing.engine.results.selection import Selection, TableOptions
 from framing.engine.results.tables.sweep import choices
 from framing.engine.store import contents, queue, reads, recording
 from framing.engine.store.database import Database

@@ -98,7 +98,7 @@ def run(
     cost, warnings, _ = design.preview_of(database, plan)
     for warning in warnings:
         say(f"Warning: {warning}" if as_note(warning).kind == "caveat" else warning)
-    description = _describe(plan.study.name, plan, cost)
+    description = _describe(design.study_name(database, plan), plan, cost)
     if dry_run and not as_json:
         show(description)
     else:
