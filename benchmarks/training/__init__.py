@@ -1,1 +1,1 @@
-"""Our training against a Trainer script, side by side."""
+"""Times framing-tui's training beside scripts that use transformers' Trainer."""

@@ -12,7 +12,7 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from benchmarks.training import workloads
 from framing.data.sources import load_corpus
@@ -22,10 +22,21 @@ from framing.engine.workers.local.pool import worker_environment
 
 _EPOCHS = 2
 _PAPER_ARMS = "shuffled,shuffled-then-target,ordered,single"
-Row = tuple[str, str, str, str, bool]
+
+
+class Row(NamedTuple):
+    """Holds one line of the printed table."""
+
+    work: str
+    ours: str
+    peer: str
+    ratio: str
+    meets_target: bool = True
 
 
 class Benchmark:
+    """Has a method for each kind of work that the command line can name. Each yields its rows of the table."""
+
     def __init__(self, data: str, random_weights: bool, rounds: int, peers: list[str], scratch: Path) -> None:
         self.peers = peers
         self.data, self.random_weights, self.rounds, self.scratch = data, random_weights, rounds, scratch
@@ -35,7 +46,7 @@ class Benchmark:
         return self.measure("matrix_rate", self._small)["rate"]
 
     def study(self, model: str, data: str, arms: str = "shuffled", **settings: Any) -> Study:
-        """Fixed epochs with the best restored, one learning rate, and each stage validated on its own languages."""
+        """Return a study with a fixed number of epochs, whose stages validate only their own languages."""
         if self.random_weights or model == "small":
             model = workloads.random_model(model, data, Path(tempfile.mkdtemp(dir=self.scratch)))
         fixed = {"model": model, "max_epochs": _EPOCHS, "patience": _EPOCHS, "watch": "current", **settings}
@@ -45,6 +56,7 @@ class Benchmark:
         )
 
     def measure(self, name: str, study: Study, **variables: str) -> dict[str, float]:
+        """Call the function of this name in measure.py, in a new process with these environment variables."""
         command = [sys.executable, "-m", "benchmarks.training.measure", name, study.model_dump_json()]
         environment = worker_environment(usable_cores()) if name.startswith("our") else dict(os.environ)
         done = subprocess.run(command, env=environment | variables, capture_output=True, text=True, check=False)
@@ -53,9 +65,15 @@ class Benchmark:
         return dict(json.loads(done.stdout.splitlines()[-1]))
 
     def race(
-        self, work: str, title: str, study: Study, speed: float, memory: float | None = None, of_rate: float = 0
+        self,
+        work: str,
+        title: str,
+        study: Study,
+        least_ratio: float,
+        most_memory: float | None = None,
+        least_share_of_rate: float = 0,
     ) -> Iterator[Row]:
-        """The sides take turns, so that a drift in the machine's speed falls on all of them."""
+        """Time our side and each peer. They take turns, so that a drift in the machine's speed falls on all of them."""
         our_rounds, rates = [], []
         peer_rounds: dict[str, list[dict[str, float]]] = {kind: [] for kind in self.peers}
         for _ in range(1 if work == "study" else self.rounds):
@@ -63,53 +81,69 @@ class Benchmark:
             rates.append(self.rate())
             for kind, rounds in peer_rounds.items():
                 rounds.append(self.measure(f"peer_{work}", study, PEER=kind))
-        (ours, ours_text), rate = _pooled(our_rounds), statistics.fmean(rates)
-        reached = ours.get("operations", 0) / ours["seconds"] / rate
-        if reached:
-            ours_text += f", {reached:.0%} of {rate / 1e9:,.0f} GFLOP/s" + (f" (≥ {of_rate:.0%})" if of_rate else "")
+
+        ours, ours_text = _pooled(our_rounds)
+        rate = statistics.fmean(rates)
+        share_of_rate = ours.get("operations", 0) / ours["seconds"] / rate
+        if share_of_rate:
+            ours_text += f", {share_of_rate:.0%} of {rate / 1e9:,.0f} GFLOP/s"
+            if least_share_of_rate:
+                ours_text += f" (≥ {least_share_of_rate:.0%})"
         for kind, rounds in peer_rounds.items():
             peer, peer_text = _pooled(rounds)
             ratio = peer["seconds"] / ours["seconds"]
             if "timed" in peer:
                 peer_text += f", from {peer['timed_stages']:.0f} of {peer['stages']:.0f} stages ({peer['timed']:.0f} s)"
             if kind != "default":
-                yield f"{title}, against the {kind} peer", ours_text, peer_text, f"{ratio:.2f}×", True
+                yield Row(f"{title}, against the {kind} peer", ours_text, peer_text, f"{ratio:.2f}×")
                 continue
-            yield title, ours_text, peer_text, f"{ratio:.2f}× (≥ {speed:g}×)", ratio >= speed and reached >= of_rate
+            meets_target = ratio >= least_ratio and share_of_rate >= least_share_of_rate
+            yield Row(title, ours_text, peer_text, f"{ratio:.2f}× (≥ {least_ratio:g}×)", meets_target)
             if work != "study":
-                share, target = ours["bytes"] / peer["bytes"], f" (≤ {memory:.0%})" if memory else ""
-                our_size, peer_size = (f"{figures['bytes'] / 1e9:.1f} GB" for figures in (ours, peer))
-                yield "its peak memory", our_size, peer_size, f"{share:.0%}{target}", memory is None or share <= memory
+                yield _memory_row(ours["bytes"], peer["bytes"], most_memory)
 
     def epoch(self) -> Iterator[Row]:
-        return self.race("epoch", "MiniLM, all layers: an epoch", self.study(workloads.MINILM, self.data), 2)
+        study = self.study(workloads.MINILM, self.data)
+        return self.race("epoch", "MiniLM, all layers: an epoch", study, least_ratio=2)
 
     def frozen(self) -> Iterator[Row]:
         study = self.study(workloads.MINILM, self.data, _PAPER_ARMS, trainable_layers=2)
-        return self.race("study", f"MiniLM, top two layers: the paper's study, {_EPOCHS} epochs a stage", study, 6)
+        title = f"MiniLM, top two layers: the paper's study, {_EPOCHS} epochs a stage"
+        return self.race("study", title, study, least_ratio=6)
 
     def _long_study(self) -> Study:
         study = self.study(workloads.XLM_R, workloads.long_texts(self.data, self.scratch / "long.csv"))
-        return study.overridden({"checkpoint_seconds": 3600})  # the peer saves none within these steps either
+        return study.overridden({"checkpoint_seconds": 3600})  # The peer saves no checkpoint in these steps either.
 
     def step(self) -> Iterator[Row]:
-        of_rate = 0.4 if visible_gpus() else 0
-        return self.race("step", "XLM-R, 16 × 512 tokens: a step", self._long_study(), 1.7, 1 / 3, of_rate)
+        return self.race(
+            "step",
+            "XLM-R, 16 × 512 tokens: a step",
+            self._long_study(),
+            least_ratio=1.7,
+            most_memory=1 / 3,
+            least_share_of_rate=0.4 if visible_gpus() else 0,
+        )
 
     def bf16(self) -> Iterator[Row]:
         study = self._long_study()
-        full, half = (self.measure("our_step", study.overridden({"precision": p}))["seconds"] for p in ("fp32", "bf16"))
-        yield "that step, from fp32 to bf16", f"{full:.1f} → {half:.1f} s", "", f"{full / half:.2f}×", True
+        full = self.measure("our_step", study.overridden({"precision": "fp32"}))["seconds"]
+        half = self.measure("our_step", study.overridden({"precision": "bf16"}))["seconds"]
+        yield Row("that step, from fp32 to bf16", f"{full:.1f} → {half:.1f} s", "", f"{full / half:.2f}×")
 
     def windows(self) -> Iterator[Row]:
-        """Texts of over 512 tokens, so four windows are four times the tokens."""
+        """The texts have over 512 tokens, so four windows hold four times as many tokens as one."""
         data = workloads.long_texts(self.data, self.scratch / "long.csv")
         study = self.study(workloads.MINILM, data, max_length=128, checkpoint_seconds=3600)
-        studies = [study.overridden({"long_texts": way}) for way in ("head", "windows")]
-        rounds = [[self.measure("our_step", own) for own in studies] for _ in range(self.rounds)]
-        (one, before), (four, after) = map(_pooled, zip(*rounds, strict=True))
-        ratio, title = four["seconds"] / one["seconds"], "MiniLM, a step: from one window of 128 tokens to four"
-        yield title, f"{before} → {after}", "", f"{ratio:.2f}× (≤ 4×)", ratio <= 4
+        with_one, with_four = [], []
+        for _ in range(self.rounds):
+            with_one.append(self.measure("our_step", study.overridden({"long_texts": "head"})))
+            with_four.append(self.measure("our_step", study.overridden({"long_texts": "windows"})))
+        one, one_text = _pooled(with_one)
+        four, four_text = _pooled(with_four)
+        ratio = four["seconds"] / one["seconds"]
+        title = "MiniLM, a step: from one window of 128 tokens to four"
+        yield Row(title, f"{one_text} → {four_text}", "", f"{ratio:.2f}× (≤ 4×)", ratio <= 4)
 
     def writes(self) -> Iterator[Row]:
         languages = ",".join(load_corpus(self.data).training_languages[:5])
@@ -117,48 +151,57 @@ class Benchmark:
         study = self.study("small", data, "ordered", languages=languages, max_length=8)
         study = study.overridden({}, orders=["all"])
         usual = self.measure("our_study", study)
-        share, counts = usual["written"] / usual["stages"], f"{usual['written']:.0f} of {usual['stages']:.0f}"
-        yield "All orders of five languages: stages that write", counts, "", f"{share:.0%} (≤ 15%)", share <= 0.15
+        share = usual["written"] / usual["stages"]
+        counts = f"{usual['written']:.0f} of {usual['stages']:.0f}"
+        yield Row("All orders of five languages: stages that write", counts, "", f"{share:.0%} (≤ 15%)", share <= 0.15)
+
         slow = self.measure("our_study", study, PYTHONPATH=str(Path(__file__).with_name("slow_disk")))
         ratio = (slow["seconds"] - slow["kept"]) / usual["seconds"]
         both = f"{usual['seconds']:.1f} → {slow['seconds']:.1f} s, with {slow['kept']:.0f} files kept"
-        yield "the same at a second a file, less the kept files", both, "", f"{ratio:.2f}× (≤ 1.1×)", ratio <= 1.1
+        yield Row("the same at a second a file, less the kept files", both, "", f"{ratio:.2f}× (≤ 1.1×)", ratio <= 1.1)
 
     def disk(self) -> Iterator[Row]:
         sizes = self.measure("our_weights", self.study(workloads.XLM_R, self.data))
-        share, ours, whole = sizes["stage"] / sizes["whole"], sizes["stage"] / 1e6, sizes["whole"] / 1e6
-        yield "XLM-R: a stage's weights", f"{ours:.0f} MB", f"{whole:.0f} MB", f"{share:.0%} (≤ 45%)", share <= 0.45
+        whole = f"{sizes['whole'] / 1e6:.0f} MB"
+        share = sizes["stage"] / sizes["whole"]
+        ours = f"{sizes['stage'] / 1e6:.0f} MB"
+        yield Row("XLM-R: a stage's weights", ours, whole, f"{share:.0%} (≤ 45%)", share <= 0.45)
+
         adapted = self.measure("our_weights", self.study(workloads.XLM_R, self.data, lora_rank=8))["stage"]
         share = adapted / sizes["whole"]
-        yield (
-            "the same with lora_rank=8",
-            f"{adapted / 1e6:.1f} MB",
-            f"{whole:.0f} MB",
-            f"{share:.1%} (< 2%)",
-            share < 0.02,
-        )
+        yield Row("the same with lora_rank=8", f"{adapted / 1e6:.1f} MB", whole, f"{share:.1%} (< 2%)", share < 0.02)
 
     def growth(self) -> Iterator[Row]:
         corpora = [workloads.multiplied(self.data, times, self.scratch / f"{times}.csv") for times in (1, 10)]
         small, large = (self.measure("our_stage", self.study("small", corpus)) for corpus in corpora)
         for name, figure, unit, scale in (("time", "seconds", "s", 1), ("peak memory", "bytes", "GB", 1e9)):
-            ratio, both = (
-                large[figure] / small[figure],
-                f"{small[figure] / scale:.1f} → {large[figure] / scale:.1f} {unit}",
-            )
-            yield f"Ten times the corpus: {name}", both, "", f"{ratio:.1f}× (≤ 10×)", ratio <= 10
+            ratio = large[figure] / small[figure]
+            both = f"{small[figure] / scale:.1f} → {large[figure] / scale:.1f} {unit}"
+            yield Row(f"Ten times the corpus: {name}", both, "", f"{ratio:.1f}× (≤ 10×)", ratio <= 10)
 
     def paper(self) -> Iterator[Row]:
         study = self.study(workloads.XLM_R, workloads.paper_sized(self.scratch / "paper.csv"), _PAPER_ARMS)
-        return self.race("study", f"XLM-R: the paper's study at its sizes, {_EPOCHS} epochs a stage", study, 10)
+        title = f"XLM-R: the paper's study at its sizes, {_EPOCHS} epochs a stage"
+        return self.race("study", title, study, least_ratio=10)
+
+
+def _memory_row(ours: float, peer: float, most_share: float | None) -> Row:
+    share = ours / peer
+    row = Row("its peak memory", f"{ours / 1e9:.1f} GB", f"{peer / 1e9:.1f} GB", f"{share:.0%}")
+    if most_share is None:
+        return row
+    return row._replace(ratio=f"{share:.0%} (≤ {most_share:.0%})", meets_target=share <= most_share)
 
 
 def _pooled(rounds: Sequence[dict[str, float]]) -> tuple[dict[str, float], str]:
-    """The mean time and the highest peak, and the time in words with each round's."""
-    seconds = statistics.fmean(figures["seconds"] for figures in rounds)
-    each = f" ({', '.join(format(figures['seconds'], '.1f') for figures in rounds)})" if len(rounds) > 1 else ""
+    """Return the rounds' figures with their mean time and highest peak of memory, and their times as text."""
+    times = [figures["seconds"] for figures in rounds]
+    mean = statistics.fmean(times)
+    text = f"{mean:.1f} s"
+    if len(times) > 1:
+        text += f" ({', '.join(f'{seconds:.1f}' for seconds in times)})"
     peak = max(figures["bytes"] for figures in rounds)
-    return {**rounds[0], "seconds": seconds, "bytes": peak}, f"{seconds:.1f} s{each}"
+    return {**rounds[0], "seconds": mean, "bytes": peak}, text
 
 
 def main() -> None:
@@ -171,7 +214,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=2, help="how often an epoch and a step are timed")
     parser.add_argument("--peers", default="default,tuned", help="any of default, tuned and compiled")
     arguments = parser.parse_args()
-    if unknown := set(arguments.work) - {*usual, "paper", "bf16"}:
+    unknown = set(arguments.work) - {*usual, "paper", "bf16"}
+    if unknown:
         parser.error(f"unknown work: {', '.join(unknown)}")
     if "paper" in arguments.work and not gpus:
         print("No GPU is visible, so paper trains on the CPU, which takes hours.", file=sys.stderr)
@@ -183,8 +227,9 @@ def main() -> None:
         print(f"{device}: {benchmark.rate() / 1e9:,.0f} GFLOP/s in matrix products\n")
         print("| Work | framing-tui | Trainer | Ratio (target) |\n| --- | --- | --- | --- |")
         for work in arguments.work:
-            for *cells, met in getattr(benchmark, work)():
-                print(f"| {' | '.join(cells)}{'' if met else ' **missed**'} |", flush=True)
+            for row in getattr(benchmark, work)():
+                ratio = row.ratio if row.meets_target else f"{row.ratio} **missed**"
+                print(f"| {row.work} | {row.ours} | {row.peer} | {ratio} |", flush=True)
 
 
 if __name__ == "__main__":

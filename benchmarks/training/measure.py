@@ -1,4 +1,4 @@
-"""One measurement in a process of its own, so that peak memory is its alone. Prints one line of JSON."""
+"""Takes one measurement and prints it as JSON. Each has its own process, so that the peak memory is its alone."""
 
 import json
 import resource
@@ -62,7 +62,7 @@ def _our_stage(plan: Plan, db: Database, stopwatch: Stopwatch, *, score: bool) -
 
 
 def _operations(plan: Plan, rows: list[int]) -> float:
-    """Multiplications and additions of one forward pass as we do it: no padding, and next to no last layer."""
+    """Count the multiplications and additions of our forward pass, which has no padding and hardly a last layer."""
     stage_data = _stage_data(plan)
     settings, config = stage_data.rows.settings, config_of(stage_data.rows.settings.model)
     texts = [stage_data.rows.texts[row].content for row in rows]
@@ -96,7 +96,7 @@ def our_stage(plan: Plan, db: Database) -> Figures:
 
 
 def our_weights(plan: Plan, db: Database) -> Figures:
-    """What a stage on all the training texts stores. Its size does not depend on how long the stage trained."""
+    """Measure the file of a stage on all the training texts. Its size does not depend on how long it trained."""
     from framing.engine.hub import download
     from framing.engine.training.models import loading
     from framing.engine.training.runtime import Runtime
@@ -104,10 +104,8 @@ def our_weights(plan: Plan, db: Database) -> Figures:
 
     stage_data, setup, reporter = _stage_data(plan), plan.runs[0].setup, Stopwatch()
     source, corpus = download.fetch(setup.settings.model, setup.revision, reporter.count), stage_data.rows.corpus
-    texts, runtime = (
-        [text.content for text in stage_data.rows.texts],
-        Runtime(torch.device("cpu"), setup.settings, reporter),
-    )
+    texts = [text.content for text in stage_data.rows.texts]
+    runtime = Runtime(torch.device("cpu"), setup.settings, reporter)
     classifier = loading.build_classifier(source, {}, corpus, texts, setup.settings, runtime)
     classifier.load(None, 0, stage_data.training_rows(plan.runs[0].path[0].step))
     write_tensors(db.folder.weights("stage"), classifier.weights())
@@ -116,7 +114,7 @@ def our_weights(plan: Plan, db: Database) -> Figures:
 
 
 def our_study(plan: Plan, db: Database) -> Figures:
-    """As a user has it: from the launch until the engine has exited."""
+    """Time a study as its user waits for it: from the launch until the engine has exited."""
     start, study_id = time.perf_counter(), control.launch(db, plan)
     while engine_lock.engine_lives(db.folder):
         time.sleep(0.2)
@@ -140,7 +138,7 @@ def peer_step(plan: Plan, db: Database) -> Figures:
 
 
 def peer_study(plan: Plan, db: Database) -> Figures:
-    """Times the shuffled stage and some one-language stages, which stand for all the others.
+    """Time the shuffled stage and some one-language stages, which stand for all the others.
 
     On a GPU those are a whole order. On a CPU, where that takes too long, it is the stage nearest the mean size.
     """
@@ -154,6 +152,7 @@ def peer_study(plan: Plan, db: Database) -> Figures:
     if not torch.cuda.is_available():
         timed = (min(others, key=lambda stage: abs(stage.size * len(others) - size)),)
     first, rest = peer.stage(shuffled.step, score=True), sum(peer.stage(stage.step, score=True) for stage in timed)
+    # Scale by the number of stages or by their examples, whichever gives the peer the shorter time.
     alike = min(len(others) / len(timed), size / sum(stage.size for stage in timed))
     return {
         "seconds": first + alike * rest,
@@ -164,13 +163,11 @@ def peer_study(plan: Plan, db: Database) -> Figures:
 
 
 def matrix_rate(plan: Plan, db: Database) -> Figures:
-    """The best of several products of the size of XLM-R's dense layers, in the precision that training uses."""
+    """Measure the fastest of several matrix products of XLM-R's sizes, in the precision that training uses."""
     device, dtype = ("cuda", torch.bfloat16) if torch.cuda.is_available() else ("cpu", torch.float32)
     rows, inner, columns = 8192 if device == "cuda" else 2048, 768, 3072
-    left, right = (
-        torch.randn(rows, inner, device=device).to(dtype),
-        torch.randn(inner, columns, device=device).to(dtype),
-    )
+    left = torch.randn(rows, inner, device=device).to(dtype)
+    right = torch.randn(inner, columns, device=device).to(dtype)
     product, times = left @ right, []
     for _ in range(8):
         start = time.perf_counter()
@@ -198,8 +195,7 @@ MEASUREMENTS: dict[str, Callable[[Plan, Database], Figures]] = {
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        figures = MEASUREMENTS[sys.argv[1]](
-            plan_study(Study.model_validate_json(sys.argv[2])), Database(Path(scratch, "db"))
-        )
+        planned = plan_study(Study.model_validate_json(sys.argv[2]))
+        figures = MEASUREMENTS[sys.argv[1]](planned, Database(Path(scratch, "db")))
     host = max(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)) * 1024
     print(json.dumps({**figures, "bytes": torch.cuda.max_memory_allocated() if torch.cuda.is_initialized() else host}))

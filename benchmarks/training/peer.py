@@ -58,7 +58,7 @@ class Peer:
         self.stage_data, self.corpus, self.settings = stage_data, stage_data.rows.corpus, stage_data.rows.settings
         self.kind = os.environ.get("PEER", "default")
         self.tuned = self.kind != "default"
-        torch.backends.cuda.enable_cudnn_sdp(False)  # as we do, since it is slow where shapes vary
+        torch.backends.cuda.enable_cudnn_sdp(False)  # We turn it off too, since it is slow when shapes vary.
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(self.settings.model)
         self.model = transformers.AutoModelForSequenceClassification.from_pretrained(
             self.settings.model,
@@ -66,7 +66,8 @@ class Peer:
             num_labels=len(self.corpus.trained_labels),
             problem_type=f"{self.corpus.task.replace('-', '_')}_classification",
         )
-        if (top := self.settings.trainable_layers) != "all":
+        top = self.settings.trainable_layers
+        if top != "all":
             for module in (self.model.base_model.embeddings, *self.model.base_model.encoder.layer[:-top]):
                 module.requires_grad_(False)
         texts = [text.content for text in stage_data.rows.texts]
@@ -80,7 +81,7 @@ class Peer:
         return self.dataset.select(sorted(rows, key=self.lengths.__getitem__) if self.tuned else rows)
 
     def stage(self, step: Step, *, score: bool) -> float:
-        """Seconds to train with an evaluation every epoch, restore the best, and perhaps score."""
+        """Return the seconds to train with an evaluation after each epoch, restore the best, and perhaps score."""
         with tempfile.TemporaryDirectory() as folder:
             start = time.perf_counter()
             trainer = self._trainer(
@@ -100,7 +101,7 @@ class Peer:
             return time.perf_counter() - start
 
     def later_step(self, step: Step) -> float:
-        """The mean of the second and third, since the first also allocates the optimiser's state."""
+        """Return the mean seconds of the second and third step. The first also allocates the optimiser's state."""
         clock = StepClock()
         with tempfile.TemporaryDirectory() as folder:
             trainer = self._trainer(step, output_dir=folder, max_steps=3, save_strategy="no")

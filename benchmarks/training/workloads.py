@@ -29,7 +29,7 @@ def write_corpus(path: Path, documents: Iterable[Document]) -> str:
 
 
 def long_texts(source: str, path: Path) -> str:
-    """Three full batches of 512-token texts to train on, cut from the corpus's own, and a few to hold out."""
+    """Write three full batches of 512-token texts to train on, cut from the corpus's own, and a few to hold out."""
     documents = load_corpus(source).documents
     words = [word for document in documents for word in document.text.split()]
     generator, labels = random.Random(0), sorted({document.labels for document in documents if document.labels})[:2]
@@ -39,24 +39,25 @@ def long_texts(source: str, path: Path) -> str:
 
 
 def multiplied(source: str, times: int, path: Path) -> str:
-    """Each document `times` over, with its words in another order each time."""
+    """Write each document this many times, with its words in another order each time."""
     generator = random.Random(0)
-    copies = (
-        d._replace(id=f"{d.id}-{copy}", text=" ".join(generator.sample(words := d.text.split(), len(words))))
-        for d in load_corpus(source).documents
-        for copy in range(times)
-    )
+    copies = []
+    for document in load_corpus(source).documents:
+        words = document.text.split()
+        for copy in range(times):
+            text = " ".join(generator.sample(words, len(words)))
+            copies.append(document._replace(id=f"{document.id}-{copy}", text=text))
     return write_corpus(path, copies)
 
 
 def first_documents(source: str, number: int, path: Path) -> str:
-    """That many of each language and split."""
+    """Write that many documents of each language and split."""
     parts = groupby(load_corpus(source).documents, lambda document: (document.language, document.split))
     return write_corpus(path, (document for _, part in parts for document in islice(part, number)))
 
 
 def paper_sized(path: Path) -> str:
-    """Random articles in the framing corpus's numbers, of which four in five exceed 512 tokens."""
+    """Write as many random articles as the framing corpus has. Four in five exceed 512 tokens."""
     generator = random.Random(0)
     words = [f"w{n}" for n in range(_PAPER_VOCABULARY)]
     weights = list(accumulate(1 / rank for rank in range(1, len(words) + 1)))
@@ -74,7 +75,7 @@ def paper_sized(path: Path) -> str:
 
 
 def random_model(shape: str, source: str, folder: Path) -> str:
-    """A model of this shape with random weights, whose tokens are the corpus's words."""
+    """Save a model of this shape with random weights, whose tokens are the corpus's words."""
     import transformers
     from tokenizers import Tokenizer, models, pre_tokenizers, processors, trainers
 

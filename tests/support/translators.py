@@ -48,12 +48,12 @@ def build_translator(folder, family):
         tokenizer, config = transformers.M2M100Tokenizer(vocabulary, model), transformers.M2M100Config(**_SHAPE, **ends)
     else:
         group = family == "marian-group"
-        model, vocabulary = _sentencepiece(folder, specials + [">>eng<<", ">>fra<<"] * group)
+        model, vocabulary = _sentencepiece(folder, [*specials, ">>eng<<", ">>fra<<"] if group else specials)
         tokenizer = transformers.MarianTokenizer(
             model, model, vocabulary, source_lang="de", target_lang="mul" if group else "en"
         )
         config = transformers.MarianConfig(**_SHAPE, **ends, forced_eos_token_id=2)
-    config.vocab_size = config.decoder_vocab_size = len(tokenizer) + 120 * (family == "m2m100")
+    config.vocab_size = config.decoder_vocab_size = len(tokenizer) + (120 if family == "m2m100" else 0)
     torch.manual_seed(0)
     transformers.logging.disable_progress_bar()
     transformers.AutoModelForSeq2SeqLM.from_config(config).save_pretrained(folder)

@@ -63,7 +63,8 @@ def _move(tensor, *args, copy=False, **kwargs):
         args = (CARD if _on_card(args[0]) else "cpu", args[0].dtype, *args[1:])
     device, dtype, non_blocking, _ = torch._C._nn._parse_to(*args, **kwargs)
     to_card = _on_card(tensor) if device is None else device.type == "cuda"
-    if (crosses := to_card != _on_card(tensor)) and not non_blocking:
+    crosses = to_card != _on_card(tensor)
+    if crosses and not non_blocking:
         _wait()
     moved = tensor.to(dtype or tensor.dtype, copy=copy or crosses)
     return _mark(moved) if to_card else moved
@@ -86,7 +87,8 @@ class _Card(TorchFunctionMode):
         tensors = _tensors((args, kwargs))
         card = any(map(_on_card, tensors))
         if kwargs.get("device") is not None and name != "_parse_to":
-            if card := torch.device(kwargs["device"]).type == "cuda":
+            card = torch.device(kwargs["device"]).type == "cuda"
+            if card:
                 kwargs["device"] = "cpu"
             if name in ("tensor", "as_tensor") and tensors:
                 return _move(func(*args, **kwargs), CARD if card else "cpu")
