@@ -1,4 +1,4 @@
-"""How long each summary table of a large study takes: `python -m benchmarks.tables`, on an otherwise idle machine.
+"""Times each summary table of a large study. Run `python -m benchmarks.tables` on an otherwise idle machine.
 
 The study is planted: all 720 orders with five seeds, at the sizes of BERTastic's corpus.
 """
@@ -23,7 +23,7 @@ _LISTINGS = ("scores", "epochs", "predictions", "provenance")
 
 
 def large_study(path: Path) -> Database:
-    """Planted unless the file holds it already."""
+    """Plant the study, unless the file holds it already."""
     db, labels = Database(path), [f"frame {number}" for number in range(14)]
     if not reads.studies(db):
         corpus = planted.invented_corpus(LANGUAGES, ("es", "el", "ka"), labels=labels, train=206, test=59)
@@ -33,13 +33,14 @@ def large_study(path: Path) -> Database:
 
 def seconds(db: Database, name: str) -> float:
     """No score is held in memory from one call to the next."""
-    began, sides = time.perf_counter(), {"a": "arm=ordered", "b": "arm=shuffled"} if name == "versus" else {}
+    sides = {"a": "arm=ordered", "b": "arm=shuffled"} if name == "versus" else {}
+    began = time.perf_counter()
     build_table(db, name, **sides)
     return time.perf_counter() - began
 
 
 def command_cost(db: Database, *arguments: object) -> tuple[float, float]:
-    """The installed command's seconds, and its peak memory in MB."""
+    """Return the installed command's seconds, and its peak memory in MB."""
     began, script = time.perf_counter(), f"from framing.tui.cli import main\ntry: main()\nfinally: {_PEAK}"
     words = [sys.executable, "-c", script, "--db", str(db.path), *map(str, arguments)]
     done = subprocess.run(words, capture_output=True, text=True, check=True)
@@ -55,7 +56,8 @@ def main() -> None:
         print(f"| Table | First | Again (< {TARGET_SECONDS} s) |\n| --- | --- | --- |")
         for name in (name for name in TABLES if name not in _LISTINGS):
             first, again = seconds(db, name), seconds(db, name)
-            print(f"| {name} | {first:.2f} s | {again:.2f} s{' **missed**' * (again >= TARGET_SECONDS)} |", flush=True)
+            mark = " **missed**" if again >= TARGET_SECONDS else ""
+            print(f"| {name} | {first:.2f} s | {again:.2f} s{mark} |", flush=True)
         print("\n| Command | Score cache | Time | Peak memory | Target |\n| --- | --- | --- | --- | --- |")
         for words, file, target in ((["table", "epochs"], "e.csv", "< 300 MB"), (["report"], "r.html", "< 60 s")):
             score_cache.clear(db)

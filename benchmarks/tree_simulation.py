@@ -1,4 +1,4 @@
-"""How often the further questions are answered wrongly, where a stage inherits its parent's luck.
+"""Measures how often `versus`, a search, `rules` and the rotation test are wrong, where stages inherit their luck.
 
     python -m benchmarks.tree_simulation [--studies 1000]
 
@@ -17,6 +17,7 @@ from benchmarks.verdict_simulation import BOTH, SEED_NOISE, Random, Sample, Simu
 from framing.engine.results.queries import Cohort, Configuration
 from framing.engine.results.statistics.between_orders import rotation_test
 from framing.engine.results.statistics.contrasts import winner_against_shuffled
+from framing.engine.results.statistics.rules import between_neighbours, lateness, rule_contrast, varies
 from framing.engine.results.statistics.sides import (
     backward_transfer_measure,
     earlier_language_contrasts,
@@ -34,7 +35,7 @@ EVERY_ORDER = np.array(list(permutations(range(6))))
 
 
 def order_scores(random: Random, orders: np.ndarray, inherited: float, of_splits: float, gain: float) -> Floats:
-    """A row a seed. `of_splits` is the share of a stage's luck that its language brings, wherever it stands."""
+    """Return a row for each seed. `of_splits` is the share of a stage's luck that its language brings."""
     scores, splits = np.zeros((SEEDS, len(orders))), random.standard_normal((SEEDS, 6))
     for depth in range(6):
         stage = np.unique(orders[:, : depth + 1] @ 6 ** np.arange(depth + 1), return_inverse=True)[1]
@@ -47,10 +48,15 @@ def rotation(orders: np.ndarray, inherited: float, of_splits: float, gain: float
     return [rotation_test(order_scores(random, orders, inherited, of_splits, gain)) < FIRST_LOOK]
 
 
-class Tree:
-    """Stages are drawn when they are first needed. The gain is that of orders that have de in their last two places."""
+def _has_german_late(order: Order) -> float:
+    return 1.0 if "de" in order[-2:] else 0.0
 
-    def __init__(self, world: World, random: Random) -> None:
+
+class Tree:
+    """Draws each stage when it is first needed. `favours` says how much of the world's gain a whole order gets."""
+
+    def __init__(self, world: World, random: Random, favours: Callable[[Order], float] = _has_german_late) -> None:
+        self._favours = favours
         self.sample, self._world, self._random = Sample(world, random), world, random
         self.languages = self.sample.languages
         self._noises: dict[tuple[object, Order], Floats] = {}
@@ -67,7 +73,8 @@ class Tree:
     def _skill(self, seed: int, prefix: Order) -> Floats:
         normal, count = self._random.normal, len(self.languages)
         luck = self._inherited(("skill", seed), prefix, lambda: normal() + 0.5 * normal(size=count))
-        return self._world.seed_noise * luck + self._world.gain * (len(prefix) == count and "de" in prefix[-2:])
+        gain = self._world.gain * self._favours(prefix) if len(prefix) == count else 0.0
+        return self._world.seed_noise * luck + gain
 
     def validation(self, seed: int, order: Order) -> float:
         return float(self._skill(seed, order).mean() + 0.02 * self._random.normal())
@@ -118,6 +125,27 @@ def search(world: World, random: Random) -> list[bool]:
     return [_found(corrected(tree.against_shuffled(kept[0], seeds)), world) for seeds in both]
 
 
+def rules(world: World, random: Random) -> list[bool]:
+    """Twelve random orders and five rules. With a gain, harder languages later help, and that rule must be found."""
+    languages = Sample(world, random).languages
+    orders = [tuple(languages[place] for place in order) for order in random.permutation(EVERY_ORDER)[:12]]
+    size, difficulty, typicality, place = (dict(zip(languages, random.random(6), strict=True)) for _ in range(4))
+    family = dict(zip(languages, "GRGRSS", strict=True))
+    values = {
+        "difficulty": lateness(orders, difficulty),
+        "size": lateness(orders, size),
+        "typicality": lateness(orders, typicality),
+        "distance": between_neighbours(orders, lambda a, b: abs(place[a] - place[b])),
+        "family": between_neighbours(orders, lambda a, b: float(family[a] == family[b])),
+    }
+    shares = dict(zip(orders, values["difficulty"] / np.ptp(values["difficulty"]), strict=True))
+    tree = Tree(world, random, shares.__getitem__)
+    runs = [tree.runs(order, range(SEEDS)) for order in orders]
+    stated = [rule_contrast(rule, "", runs, own, languages) for rule, own in values.items() if varies(own)]
+    findings = corrected(judge(stated, "micro_f1"))
+    return [_found(findings[:1] if world.gain else findings, world)]
+
+
 def _row(*cells: str) -> None:
     print(f"| {' | '.join(cells)} |", flush=True)
 
@@ -139,7 +167,7 @@ def main() -> None:
         _row(name, *(f"{rates(partial(rotation, *regime, gain), count, seed)[0]:.1%}" for gain, count in cases))
     worlds = {"seed noise": (SEED_NOISE, studies), "both": (BOTH, studies)}
     worlds["both, planted"] = replace(BOTH, gain=0.1), studies // 4
-    for trial in (versus, search):
+    for trial in (versus, search, rules):
         print(f"\n{trial.__name__}: {trial.__doc__}")
         for seed, (name, (world, count)) in enumerate(worlds.items()):
             _row(name, *(f"{rate:.1%}" for rate in rates(partial(trial, world), count, seed)))

@@ -1,4 +1,4 @@
-"""How often the verdict is wrong, and how often it finds a real effect, on simulated studies whose truth is known.
+"""Measures how often the verdict is wrong, and how often it finds a real effect, on studies whose truth is known.
 
     python -m benchmarks.verdict_simulation [--studies 1000] [--processes 2]
 

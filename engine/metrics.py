@@ -3,25 +3,31 @@
 A metric is computed from counts and not from predictions, so that the jackknife can leave a document out by subtracting
 its counts. To add a metric, write its formula and list it in `METRICS`. The setting `headline`, the flag `--metric`,
 the score cache and the tables follow from that.
+
+The settings import this module, and the dashboard loads them before it first draws its screen. So numpy, which is slow
+to load, is imported only within the functions that need it.
 """
+
+from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
-Marks = NDArray[np.bool_]
-"""A row for each document and a column for each label, true where the document has the label."""
-Counts = NDArray[np.int64]
-"""The fields of a `Tally`, packed along the last axis so that counts can be added and subtracted as one array."""
-Scores = NDArray[np.float64]
+    Marks = NDArray[np.bool_]
+    Scores = NDArray[np.float64]
 
 
 class Tally(NamedTuple):
-    """Counts by name. The last axis of the first three arrays runs over the labels."""
+    """Counts by name. The last axis of the first three arrays runs over the labels.
+
+    Elsewhere counts are packed: these fields stand side by side in one array, which can be added and subtracted.
+    """
 
     true_positives: NDArray[Any]
     false_positives: NDArray[Any]
@@ -31,34 +37,40 @@ class Tally(NamedTuple):
     documents: NDArray[Any]
 
     @classmethod
-    def of(cls, packed: NDArray[Any]) -> "Tally":
+    def of(cls, packed: NDArray[Any]) -> Tally:
         labels = (packed.shape[-1] - 2) // 3
         by_label = [packed[..., part * labels : (part + 1) * labels] for part in range(3)]
         return cls(by_label[0], by_label[1], by_label[2], packed[..., -2], packed[..., -1])
 
 
 def document_counts(gold: Marks, predicted: Marks) -> Marks:
-    """Return a row of packed counts for each document."""
+    """Return a row of packed counts for each document. The arguments have a column for each label."""
+    import numpy as np
+
     exact = (gold == predicted).all(axis=-1, keepdims=True)
     parts = [gold & predicted, ~gold & predicted, gold & ~predicted, exact, np.ones_like(exact)]
     return np.concatenate(parts, axis=-1)
 
 
-def counts(gold: Marks, predicted: Marks) -> Counts:
-    total: Counts = document_counts(gold, predicted).sum(axis=0)
+def counts(gold: Marks, predicted: Marks) -> NDArray[np.int64]:
+    total: NDArray[np.int64] = document_counts(gold, predicted).sum(axis=0)
     return total
 
 
 def with_labels_pooled(packed: NDArray[Any]) -> NDArray[Any]:
     """Sum packed counts over the labels, as if there were one. A matrix product is the fastest way to do that."""
+    import numpy as np
+
     labels = (packed.shape[-1] - 2) // 3
     field_of_column = np.repeat(range(5), (labels, labels, labels, 1, 1))
     pooled: NDArray[Any] = packed.astype(np.float32) @ np.eye(5, dtype=np.float32)[field_of_column]
     return pooled
 
 
-def ratio(above: NDArray[Any], below: NDArray[Any], otherwise: float = 0.0) -> Scores:
+def ratio(above: NDArray[Any], below: NDArray[Any] | int, otherwise: float = 0.0) -> Scores:
     """Divide two counts, and give `otherwise` where there is nothing to divide by."""
+    import numpy as np
+
     return np.where(below > 0, above / np.maximum(below, 1), otherwise)
 
 
@@ -75,7 +87,7 @@ def _micro_f1(tally: Tally, absent: float | None) -> Scores:
 def _macro_f1(tally: Tally, absent: float | None) -> Scores:
     f1 = label_f1(tally, absent or 0.0)
     if absent is not None:
-        return ratio(f1.sum(axis=-1), np.asarray(f1.shape[-1]))
+        return ratio(f1.sum(axis=-1), f1.shape[-1])
     occurs = tally.true_positives + tally.false_positives + tally.false_negatives > 0
     return ratio(f1.sum(axis=-1), occurs.sum(axis=-1))
 
@@ -86,6 +98,8 @@ def _accuracy(tally: Tally, absent: float | None) -> Scores:
 
 def _matthews_correlation(tally: Tally, absent: float | None) -> Scores:
     """A multi-label task counts each document and label as one decision between the two classes yes and no."""
+    import numpy as np
+
     hits = tally.true_positives.astype(np.float64)
     true, predicted = hits + tally.false_negatives, hits + tally.false_positives
     right, total = hits.sum(axis=-1), tally.documents.astype(np.float64)
@@ -101,11 +115,15 @@ def _matthews_correlation(tally: Tally, absent: float | None) -> Scores:
 
 def _commonest_labels(gold: Marks) -> Marks:
     """Return a row with the commonest label, a row with the two commonest, and so on."""
+    import numpy as np
+
     rank = np.argsort(np.argsort(-gold.sum(axis=0), kind="stable"))
     return rank <= np.arange(len(rank))[:, None]
 
 
 def _commonest_label_set(gold: Marks) -> Marks:
+    import numpy as np
+
     [(commonest, _)] = Counter(map(tuple, gold.tolist())).most_common(1)
     return np.array([commonest])
 
@@ -155,6 +173,8 @@ def score_counts(packed: NDArray[Any], metric: Metric, absent: float | None = 0.
 
 def best_constant(gold: Marks, metric: Metric, absent: float | None) -> Marks:
     """Return the labels that score best if every one of these documents is given them."""
+    import numpy as np
+
     if absent is None or not len(gold):
         commonest: Marks = _commonest_labels(gold)[0]
         return commonest

@@ -8,9 +8,9 @@ from framing.data.corpus import SPLITS, Corpus, Document, comparable
 from framing.data.notes import Note, SetSettings
 from framing.data.parsing.label_lists import label_key
 from framing.data.wording import counted, points, quote, some
-from framing.engine.metrics import METRICS, Marks, counts, score_counts
+from framing.engine.metrics import METRICS, counts, score_counts
 from framing.engine.results.formats.submissions import Labelled
-from framing.engine.scoring.decisions import gold_matrix
+from framing.engine.scoring.decisions import Marks, gold_matrix
 from framing.engine.scoring.gold import absent_f1
 
 

@@ -11,9 +11,10 @@ from functools import cached_property
 import numpy as np
 
 from framing.data.errors import InputError
-from framing.engine.metrics import Counts, Metric, best_constant, score_counts
+from framing.engine.metrics import Metric, best_constant, score_counts
 from framing.engine.results.scores import BlockCache, ScoreBlock
 from framing.engine.scoring.decisions import (
+    Counts,
     Floats,
     Marks,
     decide,

@@ -10,7 +10,8 @@ from functools import cached_property
 
 import numpy as np
 
-from framing.engine.metrics import METRICS, Counts, Marks, Metric, Scores, document_counts, score_counts
+from framing.engine.metrics import METRICS, Metric, document_counts, score_counts
+from framing.engine.scoring.decisions import Counts, Marks, Scores
 from framing.engine.scoring.gold import EvalSplit
 from framing.engine.store import score_cache
 from framing.engine.store.database import Database

@@ -10,7 +10,11 @@ from framing.data.corpus import Task
 from framing.engine.study.settings import CoarseRule
 
 Marks = NDArray[np.bool_]
+"""True where a document has a label."""
 Floats = NDArray[np.floating[Any]]
+Scores = NDArray[np.float64]
+Counts = NDArray[np.int64]
+"""Counts that are packed along the last axis, as `metrics.Tally` describes."""
 
 DEFAULT_THRESHOLD = 0.5
 _FEWEST_POSITIVES = 5

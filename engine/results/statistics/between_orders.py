@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from framing.engine.metrics import Metric, Scores
+from framing.engine.metrics import Metric
 from framing.engine.results.queries import Configuration, outcome_mean
 from framing.engine.results.statistics.jackknife import Jackknife
 from framing.engine.results.statistics.significance import ALPHA, ROUNDING_ERROR, in_chunks, t_quantile
+from framing.engine.scoring.decisions import Scores
 from framing.engine.study.definition import FEWEST_SEEDS
 from framing.engine.study.partition import Role
 

@@ -12,8 +12,8 @@ from functools import cached_property
 import numpy as np
 
 from framing.data.order_text import is_plain, members, stage_of, values_in
-from framing.engine.metrics import Scores
 from framing.engine.results.queries import Cohort, Configuration
+from framing.engine.scoring.decisions import Scores
 from framing.engine.study.orders import Order
 
 ContrastWeights = Mapping[tuple[Configuration, str], float]

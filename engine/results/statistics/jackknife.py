@@ -11,8 +11,9 @@ import numpy as np
 from framing.data.corpus import comparable
 from framing.data.parallel import find_parallel
 from framing.data.splits import tied_together
-from framing.engine.metrics import METRICS, Metric, Scores, document_counts, score_counts, with_labels_pooled
+from framing.engine.metrics import METRICS, Metric, document_counts, score_counts, with_labels_pooled
 from framing.engine.results.outcomes import Outcome
+from framing.engine.scoring.decisions import Scores
 from framing.engine.scoring.gold import EvalSplit, Indices
 from framing.engine.study.partition import Role
 

@@ -10,9 +10,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from framing.engine.metrics import Scores
 from framing.engine.results.queries import Configuration, mean
 from framing.engine.results.statistics.contrasts import Contrast
+from framing.engine.scoring.decisions import Scores
 
 FEWEST_ORDERS = 6
 _SAME = 1e-9

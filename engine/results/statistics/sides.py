@@ -7,12 +7,12 @@ import numpy as np
 
 from framing.data.corpus import in_usual_order
 from framing.data.order_text import members
-from framing.engine.metrics import Scores
 from framing.engine.results.outcomes import Outcome
 from framing.engine.results.queries import Configuration
 from framing.engine.results.statistics.contrasts import Contrast, ContrastWeights
 from framing.engine.results.statistics.jackknife import Jackknife
 from framing.engine.results.statistics.significance import Measure
+from framing.engine.scoring.decisions import Scores
 from framing.engine.scoring.gold import Indices
 from framing.engine.study.orders import Order
 

@@ -11,11 +11,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from framing.data.wording import counted, signed_points
-from framing.engine.metrics import Metric, Scores
+from framing.engine.metrics import Metric
 from framing.engine.results.queries import Configuration
 from framing.engine.results.statistics.collapses import Collapses, without_collapsed
 from framing.engine.results.statistics.contrasts import Contrast, ContrastWeights
 from framing.engine.results.statistics.jackknife import Jackknife
+from framing.engine.scoring.decisions import Scores
 from framing.engine.scoring.gold import EvalSplit
 from framing.engine.study.definition import FEWEST_SEEDS
 

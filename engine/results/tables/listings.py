@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 from itertools import compress
 
 from framing.data.notes import Note
-from framing.engine.metrics import METRICS, Marks
+from framing.engine.metrics import METRICS
 from framing.engine.results.outcomes import Outcome
 from framing.engine.results.selection import MIXED_COARSE_RULES, Selection
 from framing.engine.results.statistics.sides import name_for_all
 from framing.engine.results.table import Column, LongRows, Row, Table, json_list
 from framing.engine.results.tables.layout import capitalised, legend
+from framing.engine.scoring.decisions import Marks
 from framing.engine.store import reads
 from framing.engine.store.records import EpochRecord, RunRecord, StageRecord
 from framing.engine.study.partition import Role

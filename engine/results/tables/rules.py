@@ -13,7 +13,6 @@ from framing.data.languages import language_family
 from framing.data.notes import Note, UseFlag
 from framing.data.order_text import values_in
 from framing.data.wording import some
-from framing.engine.metrics import Scores
 from framing.engine.results.pilot import measurements
 from framing.engine.results.queries import Cohort, Configuration, mean
 from framing.engine.results.selection import Selection
@@ -39,6 +38,7 @@ from framing.engine.results.tables.findings import (
 )
 from framing.engine.results.tables.layout import assemble, capitalised, finished_orders, legend, with_positions
 from framing.engine.results.tables.verdict import planned_cohorts
+from framing.engine.scoring.decisions import Scores
 from framing.engine.study.steps import PILOT_SEED
 
 _TITLES = {

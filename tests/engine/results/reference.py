@@ -44,3 +44,7 @@ def score_of(db, study=None, split="test", metric="micro_f1"):
 def any_table(db, name, *study, sides=("arm=ordered", "arm=shuffled"), **options):
     """With sides, where it needs them."""
     return build_table(db, name, *study, **(dict(zip("ab", sides, strict=True)) if name == "versus" else {}) | options)
+
+
+def fixes(table):
+    return [fix for note in table.notes for fix in note.fixes]

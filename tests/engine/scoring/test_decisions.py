@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from sklearn.metrics import accuracy_score, f1_score
+from sklearn.metrics import accuracy_score, f1_score, matthews_corrcoef
 
-from framing.engine.metrics import counts, micro_f1, score_counts
+from framing.engine.metrics import counts, score_counts
 from framing.engine.scoring.decisions import decide, gold_matrix, tune_threshold
 from tests.engine.results.reference import best_f1, plain_f1
 
@@ -48,7 +48,8 @@ def test_metrics_are_scikit_learns():
     random = np.random.default_rng(1)
     for _ in range(8):
         gold, predicted = random.random((2, 6, 5)) < 0.15
-        assert micro_f1(gold, predicted) == pytest.approx(f1_score(gold, predicted, average="micro", zero_division=0))
+        micro = f1_score(gold, predicted, average="micro", zero_division=0)
+        assert score_counts(counts(gold, predicted), "micro_f1") == pytest.approx(micro)
         assert score_counts(counts(gold, predicted), "accuracy") == pytest.approx(accuracy_score(gold, predicted))
         for absent in (0, 1):
             expected = f1_score(gold, predicted, average="macro", zero_division=absent)
@@ -56,3 +57,17 @@ def test_metrics_are_scikit_learns():
         true, chosen = random.integers(0, 7, (2, 4))
         one_hot = np.eye(7, dtype=bool)
         assert macro_f1(one_hot[true], one_hot[chosen], None) == pytest.approx(f1_score(true, chosen, average="macro"))
+
+
+@pytest.mark.filterwarnings("ignore:A single label was found")
+@pytest.mark.parametrize("classes", [2, 5])
+def test_matthews_correlation_is_scikit_learns(classes):
+    random, one_hot, found = np.random.default_rng(classes), np.eye(classes, dtype=bool), []
+    for size in (1, 2, 3, 5, 8, 8, 8, 40, 100_000):
+        true, chosen = random.integers(0, classes, (2, size))
+        found.append(score_counts(counts(one_hot[true], one_hot[chosen]), "mcc", None))
+        assert found[-1] == pytest.approx(matthews_corrcoef(true, chosen))
+        gold, predicted = random.random((2, size, classes)) < 0.3
+        expected = matthews_corrcoef(gold.ravel(), predicted.ravel())
+        assert score_counts(counts(gold, predicted), "mcc") == pytest.approx(expected)
+    assert min(found) < 0 < max(found)

@@ -23,6 +23,7 @@ ORDERS = ["en,fr,de", "fr,de,en", "de,en,fr", "en,de,fr"]
 ARMS = ["shuffled", "ordered", "shuffled-then-target", "shuffled-shards"]
 SCORERS = {
     "micro_f1": plain_f1,
+    "mcc": lambda gold, predicted: np.corrcoef(gold.ravel(), predicted.ravel())[0, 1],
     "accuracy": lambda gold, predicted: (gold == predicted).all(axis=1).mean(),
     "macro_f1": lambda gold, predicted: np.mean(
         2 * (gold & predicted).sum(axis=0) / np.maximum(gold.sum(axis=0) + predicted.sum(axis=0), 1)
@@ -61,7 +62,12 @@ def grouped(corpus, grouping):
 
 @pytest.mark.parametrize(
     ("grouping", "metric", "seeds"),
-    [("none", "micro_f1", 5), ("parallel", "macro_f1", 3), ("pairs, across en and fr", "accuracy", 5)],
+    [
+        ("none", "micro_f1", 5),
+        ("parallel", "macro_f1", 3),
+        ("pairs, across en and fr", "accuracy", 5),
+        ("parallel", "mcc", 3),
+    ],
 )
 def test_the_verdict_is_the_procedure_done_by_hand(db, grouping, metric, seeds):
     corpus, strata = grouped(invented_corpus(train=7, test=6), grouping)

@@ -5,8 +5,10 @@ import numpy as np
 import pytest
 from sklearn.metrics import accuracy_score, f1_score
 
+from framing.data.notes import AddArms
+from framing.engine.metrics import METRICS
 from framing.engine.services.tables import build_table
-from tests.engine.results.reference import marks, plain_f1, row, rows, says, score_of
+from tests.engine.results.reference import fixes, marks, plain_f1, row, rows, says, score_of
 from tests.support.planted import invented_corpus, make_plan, noisy, plant, plausible
 
 TRAINED = ("en", "fr", "de")
@@ -36,7 +38,7 @@ def test_a_difference_uses_only_the_seeds_that_both_sides_have(db):
     assert not rows(build_table(db, "compare", run_ids=[1, 4]), measure="difference")
 
 
-@pytest.mark.parametrize("metric", ["micro_f1", "macro_f1", "accuracy"])
+@pytest.mark.parametrize("metric", METRICS)
 def test_the_constant_is_the_best_one_on_training_labels(db, metric):
     corpus = invented_corpus(labels=tuple("abcdef"), train=9)
     plant(db, make_plan(corpus, arms=["shuffled"], orders=["en,fr"]))
@@ -46,6 +48,8 @@ def test_the_constant_is_the_best_one_on_training_labels(db, metric):
 
     def score(gold, constant):
         predicted = np.broadcast_to(constant, gold.shape)
+        if metric == "mcc":
+            return np.corrcoef(gold.ravel(), predicted.ravel())[0, 1] if predicted.std() else 0
         if metric == "macro_f1":
             return mean(plain_f1(g, p) if g.any() else 0 for g, p in zip(gold.T, predicted.T, strict=True))
         return plain_f1(gold, predicted) if metric == "micro_f1" else (gold == predicted).all(axis=1).mean()
@@ -72,12 +76,12 @@ def test_other_settings_are_never_paired_unless_the_user_insists(db):
     plant(db, make_plan(invented_corpus(), arms=["ordered"], settings={"batch_size": 4}))
     table = build_table(db, "compare", run_ids=[1, 2])
     assert not rows(table, measure="difference")
-    assert says(table, "batch_size 4 against 16") and says(table, "add or finish the arm shuffled")
+    assert says(table, "batch_size 4 against 16") and AddArms(("shuffled",)) in fixes(table)
 
     insisted = build_table(db, "compare", 2, baseline=1)
     expected = row(table, arm="ordered")["mean"] - row(table, arm="shuffled")["mean"]
     assert row(insisted, measure="difference")["mean"] == pytest.approx(expected)
-    assert insisted.notes[0].startswith("WARNING") and "batch_size 4 against 16" in insisted.notes[0]
+    assert insisted.notes[0].kind == "caveat" and "batch_size 4 against 16" in insisted.notes[0]
 
 
 def test_a_baseline_with_other_test_documents_gives_no_difference(db):
@@ -121,10 +125,15 @@ def test_collapsed_and_capped_runs_are_flagged(db):
 
     plan = make_plan(invented_corpus())
     plant(db, plan, probabilities=supplied, result=lambda path: {"hit_cap": path[-1].step.label == "shuffled"})
-    for name in ("compare", "verdict"):
-        collapsed, capped = [note for note in build_table(db, name).notes if note.startswith("1 run")]
-        assert collapsed.startswith("1 run collapsed") and "2 (ordered en,fr,de, seed 0)" in collapsed
-        assert capped.startswith("1 run reached max_epochs") and "undertrained: 1." in capped
+    caveats = set()
+    for name in ("compare", "verdict", "labels", "scores"):
+        table = build_table(db, name)
+        collapsed, capped = [note for note in table.notes_of("caveat") if note.startswith("1 run")]
+        assert collapsed.startswith("1 run collapsed") and capped.startswith("1 run reached max_epochs")
+        caveats |= {collapsed.text, capped.text}
+        advice = " ".join(table.notes_of("advice"))
+        assert "collapsed: 2 (ordered en,fr,de, seed 0)" in advice and "reached max_epochs: 1." in advice
+    assert len(caveats) == 2 and not any("seed 0" in text for text in caveats)
 
 
 def test_many_orders_are_ranked_by_validation_and_cut_to_the_ends(db):
@@ -175,4 +184,4 @@ def test_translation_pairs_recipes_on_purpose(db):
     ]
     assert row(table, against="english-only")["not_english"] == pytest.approx(mean(gaps))
     assert row(table, against="shuffled") and says(table, "translate_to en against unset")
-    assert says(build_table(db, "translation", run_ids=[1]), "add or finish the arm translated")
+    assert AddArms(("translated",)) in fixes(build_table(db, "translation", run_ids=[1]))

@@ -1,10 +1,15 @@
 """What holds whatever the table."""
 
+import re
+
 import numpy as np
 import pytest
 from sklearn.metrics import confusion_matrix, f1_score, multilabel_confusion_matrix
 
+from framing.data.notes import Note
 from framing.data.wording import points, signed_points
+from framing.engine.metrics import METRICS, MetricSpec
+from framing.engine.results.tables.layout import OWN_FIELDS
 from framing.engine.results.tables.registry import TABLES
 from framing.engine.services.tables import build_table
 from framing.engine.store import contents
@@ -56,6 +61,41 @@ def test_the_score_cache_fills_itself_and_its_loss_changes_nothing(planted, cont
     assert [any_table(planted, name, 1) for name in SUMMARIES] == expected
     monkeypatch.delattr(contents, "probabilities")
     assert [any_table(planted, name, 1) for name in SUMMARIES] == expected
+
+
+def test_a_metric_that_is_added_later_shifts_no_cached_score(planted, monkeypatch):
+    def recall(tally, absent):
+        return tally.true_positives.sum(axis=-1) / (tally.true_positives + tally.false_negatives).sum(axis=-1)
+
+    before = build_table(planted, "scores", 1).rows
+    tested = rows(build_table(planted, "predictions", run_ids=[1]), split="test", language="fr")
+    gold, predicted = (marks(tested, field, invented_corpus().labels) for field in ("gold", "predicted"))
+    monkeypatch.setitem(METRICS, "recall", MetricSpec("recall", "recall", recall))
+    monkeypatch.delattr(contents, "probabilities")
+    after = build_table(planted, "scores", 1)
+    assert [{key: value for key, value in found.items() if key != "recall"} for found in after.rows] == before
+    expected = (gold & predicted).sum() / gold.sum()
+    assert row(after, run=1, split="test", language="fr")["recall"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("name", SUMMARIES)
+def test_notes_are_typed_and_those_for_a_caption_name_no_command(planted, name):
+    table = any_table(planted, name, 1, metric="accuracy")
+    assert all(isinstance(note, Note) for note in (*table.notes, *table.warnings))
+    for note in table.notes_of("finding", "caveat", "legend"):
+        assert not re.search(r"framing-tui|--\w|[Tt]he table \w+ (has|lists)|[Rr]uns? \d|[Ss]tudy \d", note.text)
+    languages = {key for column in table.columns if column.language for key in (column.key, column.spread)}
+    if languages:
+        assert {field.removesuffix("_sd") for field in table.fields if field not in languages} <= OWN_FIELDS
+
+
+def test_sections_are_named_as_the_user_named_the_studies(db):
+    for name, patience in (("patient", 5), ("hasty", 1)):
+        plant(db, make_plan(invented_corpus(train=7, test=3), name=name, settings={"patience": patience}))
+    table = build_table(db, "verdict", [1, 2])
+    assert {found["setup"] for found in table.rows} == {"patient", "hasty"}
+    assert table.subject == "study 1 (patient), study 2 (hasty)"
+    assert row(build_table(db, "compare", [1, 2]), name="shuffled (hasty)")["runs"] == "3"
 
 
 @pytest.mark.parametrize("task", ["single-label", "multi-label"])

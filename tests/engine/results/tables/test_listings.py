@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from sklearn.metrics import accuracy_score, f1_score, precision_recall_fscore_support
+from sklearn.metrics import accuracy_score, f1_score, matthews_corrcoef, precision_recall_fscore_support
 
 from framing.data.errors import InputError
 from framing.engine.results.loader import threshold_of
 from framing.engine.results.tables.registry import TABLES
 from framing.engine.services.export import FORMATS, render
-from framing.engine.services.mistakes import mistakes
+from framing.engine.services.mistakes import Filter, mistakes
 from framing.engine.services.tables import build_table
 from framing.engine.store import reads, recording
 from framing.engine.study.arms import ARMS
@@ -41,6 +41,7 @@ def test_scores_are_scikit_learns_on_the_listed_predictions(db, task, official):
         assert score["accuracy"] == pytest.approx(accuracy_score(gold, predicted))
         assert score["micro_f1"] == pytest.approx(f1_score(gold, predicted, average="micro"))
         assert score["macro_f1"] == pytest.approx(f1_score(gold, predicted, average="macro", zero_division=absent))
+        assert score["mcc"] == pytest.approx(matthews_corrcoef(np.ravel(gold), np.ravel(predicted)))
 
 
 def test_predictions_keep_each_document_with_its_own_labels_and_probabilities(db):
@@ -146,7 +147,7 @@ def test_every_table_shows_what_a_study_has_so_far(db, stages):
     for name in TABLES.keys() - {"versus"}:
         table = build_table(db, name)
         assert says(table, "Made up.")
-        assert table.rows or stages is not None or name in ("power", "search", "sweep")
+        assert table.rows or stages is not None or name in ("power", "rules", "search", "sweep")
         assert name == "epochs" or says(table, "Without results so far") == (stages is not None)
         assert all(render(table, format) for format in FORMATS)
 
@@ -190,3 +191,14 @@ def test_a_dev_split_that_stands_in_for_test_is_named(db):
     documents = tuple(d._replace(split="dev") if d.split == "test" else d for d in corpus.documents)
     plant(db, make_plan(replace(corpus, documents=documents)))
     assert [says(build_table(db, "scores", study), "its dev split") for study in (1, 2)] == [False, True]
+
+
+def test_mistakes_show_and_search_the_second_text_of_a_pair(db):
+    corpus = invented_corpus()
+    documents = tuple(d._replace(pair=f"Second-{d.language}-{d.id}.") for d in corpus.documents)
+    plant(db, make_plan(replace(corpus, documents=documents)))
+    found = mistakes(db, [2])
+    first = found.whole.rows[0]
+    assert first["pair"] == f"Second-{first['language']}-{first['id']}."
+    assert [column.key for column in found.whole.columns][2:4] == ["text", "pair"]
+    assert found.table(Filter(words=first["pair"].upper())).rows == [first]
