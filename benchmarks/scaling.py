@@ -66,7 +66,8 @@ def simulate(workers: int, seeds: int) -> Simulation:
     while schedule.tasks:
         for worker, task in schedule.assign(idle, "", {task.key for *_, task in running}).items():
             stages, children, warm = stages + 1, children + bool(task.inputs), warm + (idle.pop(worker) in task.inputs)
-            worked += (seconds := seconds_of(task.key))
+            seconds = seconds_of(task.key)
+            worked += seconds
             heapq.heappush(running, (now + SECONDS_TO_HAND_OVER + seconds, worker, task))
         now, worker, task = heapq.heappop(running)
         idle[worker] = task.key
@@ -105,7 +106,8 @@ def time_engines(engines: int, workers: int, epochs: int) -> tuple[float, float]
                 time.sleep(0.1)
             ended = time.monotonic()
             for db, study_id in zip(databases, studies, strict=True):
-                if unfinished := [run for run in reads.runs(db, study_id) if run.status != "done"]:
+                unfinished = [run for run in reads.runs(db, study_id) if run.status != "done"]
+                if unfinished:
                     raise SystemExit(f"A run ended as {unfinished[0].status}: {unfinished[0].error}")
         finally:
             for db in databases:

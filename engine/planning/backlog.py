@@ -76,7 +76,8 @@ def pending_tasks(
             trains = absent and stage.key not in unchecked
             inputs = tuple(dict.fromkeys(key for key in (stage.base, stage.parent if trains else None) if key))
             wanted.update(inputs)
-            if (place := (stage.key, demand.scope)) not in tasks:
+            place = (stage.key, demand.scope)
+            if place not in tasks:
                 rank = (demand.priority, *places[: depth + 1])
                 tasks[place] = StageTask(stage.key, demand.scope, demand, rank, trains, inputs, stage.base)
             tasks[place].runs.append(demand.run)

@@ -36,7 +36,8 @@ def make(folder):
     db = Database(folder / "runs.db")
 
     def stop_in_the_second_stage(job, events):
-        if stopping := job.stage.label == "en" and sum(isinstance(event, Epochs) for event in events) == 2:
+        stopping = job.stage.label == "en" and sum(isinstance(event, Epochs) for event in events) == 2
+        if stopping:
             with db.writing():
                 queue.halt(db, [run.id for run in reads.runs(db)], "stopped")
         return stopping

@@ -60,7 +60,8 @@ def test_an_engine_that_loses_its_files_ends_with_its_workers(act, db, endless, 
         with pytest.raises(InputError, match="removed, moved or replaced"):
             control.launch(db, endless)
         db.close()
-        assert (reads.runs(fresh := Database(db.path)), retention.integrity_faults(fresh)) == ([], [])
+        fresh = Database(db.path)
+        assert (reads.runs(fresh), retention.integrity_faults(fresh)) == ([], [])
 
 
 def test_a_copy_has_no_engine_and_a_moved_database_is_whole(db, tmp_path, endless):
@@ -135,7 +136,8 @@ def test_deleting_gives_the_space_back_beside_an_engine(released, tmp_path, endl
 
 @pytest.fixture
 def small_disk(tmp_path):
-    (disk := tmp_path / "disk").mkdir()
+    disk = tmp_path / "disk"
+    disk.mkdir()
     if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=24m", "tmpfs", disk], capture_output=True).returncode:
         pytest.skip("needs the right to mount a small file system")
     yield disk
@@ -149,7 +151,8 @@ def fill(disk):
 
 @pytest.mark.parametrize("spare", ["weights", "reserve"])
 def test_a_study_is_deleted_from_a_full_disk(spare, small_disk, tiny_model, single_label_file):
-    train(db := Database(small_disk / "runs.db"), tiny_study(single_label_file, tiny_model))
+    db = Database(small_disk / "runs.db")
+    train(db, tiny_study(single_label_file, tiny_model))
     if spare == "weights":
         drain(db, lambda: (queue.set_pinned(db, [1, 2], True), queue.requeue(db, [1, 2], {})))
     else:
@@ -165,7 +168,8 @@ def test_a_study_is_deleted_from_a_full_disk(spare, small_disk, tiny_model, sing
 
 def test_a_released_database_says_what_room_it_needs(small_disk):
     shutil.copytree(RELEASED / "format-1", small_disk, dirs_exist_ok=True)
-    fatten(path := small_disk / "runs.db", 1, 5)
+    path = small_disk / "runs.db"
+    fatten(path, 1, 5)
     fatten(path, 2, 3)
     Database(path).close()
     (small_disk / "spare").write_bytes(bytes(1 << 20))

@@ -32,7 +32,8 @@ class Walk:
     def __init__(self, root, study, theirs):
         self.root, self.study, self.theirs, self.chance = root, study, theirs, random.Random(1)
         self.places = (root / f"place-{number}" for number in range(STEPS + 1))
-        (place := next(self.places)).mkdir()
+        place = next(self.places)
+        place.mkdir()
         self.db, self.results, self.processes = Database(place / "runs.db"), {}, set()
 
     def any_study(self):
@@ -40,7 +41,8 @@ class Walk:
 
     def launch(self, **fields):
         study = self.study.overridden({}, first_seed=self.chance.randrange(5), **fields)
-        (folder := self.root / "working").mkdir()
+        folder = self.root / "working"
+        folder.mkdir()
         os.chdir(folder)
         control.launch(self.db, plan_study(study))
         os.chdir(self.root)
@@ -53,7 +55,8 @@ class Walk:
         self.launch(orders=["search:2"], seeds=3)
 
     def wait(self):
-        done = self.db.value(sql := "SELECT count(finished) FROM runs")
+        sql = "SELECT count(finished) FROM runs"
+        done = self.db.value(sql)
         wait_for(lambda: self.db.value(sql) > done or not engine_lives(self.db.folder))
 
     def resume(self):
@@ -120,7 +123,8 @@ class Walk:
             assert run.status != "failed", run.error
             assert run.status != "done" or run.finished
             if run.finished:
-                assert self.results.setdefault(run.id, found := outcome(self.db, run)) == found
+                found = outcome(self.db, run)
+                assert self.results.setdefault(run.id, found) == found
         assert self.results.keys() <= {run.id for run in runs if run.finished}
         assert retention.integrity_faults(self.db) == []
         for process in psutil.Process().children(recursive=True):
@@ -135,7 +139,8 @@ class Walk:
 def test_statuses_stay_true_results_stay_and_no_process_is_left(tmp_path, monkeypatch, tiny_model, single_label_file):
     monkeypatch.chdir(tmp_path)
     study = tiny_study(single_label_file, tiny_model, settings={"checkpoint_seconds": 0.2})
-    train(theirs := Database(tmp_path / "theirs.db"), study.overridden({}, first_seed=4, seeds=2))
+    theirs = Database(tmp_path / "theirs.db")
+    train(theirs, study.overridden({}, first_seed=4, seeds=2))
     walk, done = Walk(tmp_path, study, theirs.path), Counter()
     try:
         for act in ("launch", "wait", *walk.chance.choices(list(ACTS), list(ACTS.values()), k=STEPS)):

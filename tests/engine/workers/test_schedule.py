@@ -55,7 +55,8 @@ class World:
                 jobs[name] = task
             if rereading and random.random() < 0.3:
                 schedule = self.read()
-            task = jobs.pop(name := random.choice(sorted(jobs)))
+            name = random.choice(sorted(jobs))
+            task = jobs.pop(name)
             last[name] = task.key
             self.finish(schedule, task)
             self.disk &= schedule.needed() | self.pinned | {key for job in jobs.values() for key in self.loads(job)}

@@ -28,7 +28,8 @@ LONG = {"max_epochs": 40, "patience": 0}
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory, tiny_model):
-    if reason := why_no_sandbox() or (not importlib.util.find_spec("ray") and "the extra [ray] is not installed"):
+    reason = why_no_sandbox() if importlib.util.find_spec("ray") else "the extra [ray] is not installed"
+    if reason:
         pytest.skip(reason)
     hidden, scratch = tmp_path_factory.mktemp("user"), tmp_path_factory.mktemp("nodes")
     model = str(shutil.copytree(tiny_model, hidden / "model"))
@@ -94,7 +95,8 @@ def wait_until_training(db, stage):
     """Until its first epochs have streamed back."""
 
     def reached():
-        assert (state := engine_status(db)).state == "working", state
+        state = engine_status(db)
+        assert state.state == "working", state
         return len({record.epoch for record in reads.epochs(db, [stage])[stage]}) >= 2
 
     wait_for(reached)

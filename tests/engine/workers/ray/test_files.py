@@ -54,7 +54,8 @@ def jobs(single_label_file, tiny_model):
 
 def put(path, size):
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(content := os.urandom(size))
+    content = os.urandom(size)
+    path.write_bytes(content)
     return content
 
 
@@ -92,7 +93,8 @@ def test_a_worker_is_sent_only_what_it_lacks_and_keeps_no_more(link, jobs):
 
 
 def test_a_copy_cut_short_by_a_stop_is_sent_again(link, jobs):
-    weights = put(link.here.weights(parent := jobs[1].stage.parent), 3 * CHUNK)
+    parent = jobs[1].stage.parent
+    weights = put(link.here.weights(parent), 3 * CHUNK)
     with pytest.raises(Stopped):
         link.files.send(jobs[1], Reporter(lambda event: None, lambda: bool(link.sent)))
     assert link.there.weight_sizes() == {parent: CHUNK}
