@@ -73,6 +73,26 @@ def assert_same(released, today):
         np.testing.assert_equal(our_weights[key], weights[key])
 
 
+def assert_same_table(name, old, new):
+    """Today's rows may have further fields. The exceptions below are the changes that CHANGELOG.md lists."""
+    if name == "transfer":
+        new = [row for row in new if row["name"] != "zero-shot transfer"]
+    if name == "forgetting":  # backward transfer now comes first
+        old, new = (sorted(rows, key=lambda row: (row["order"], row["name"])) for rows in (old, new))
+    compared = 0
+    for was, now in zip(old, new, strict=True):
+        assert was.keys() <= now.keys(), name
+        fields = set(was)
+        if name == "verdict":
+            assert was["contrast"] == now["contrast"]
+            if now["collapsed"] or was["contrast"] == "orders":  # collapsed runs are left out; that test was wrong
+                continue
+            fields -= {"low", "high", "sentence"}  # an interval is now corrected as its p-value is
+        assert {key: now[key] for key in fields} == pytest.approx({key: was[key] for key in fields}, abs=1e-12), name
+        compared += 1
+    assert compared or not old, name
+
+
 def test_a_stopped_study_resumes_to_the_same_bits(versions, tmp_path):
     folders = [shutil.copytree(RELEASED / "format-1", tmp_path / name) for name in ("released", "today")]
     for run, folder in zip(versions, folders, strict=True):
@@ -96,11 +116,12 @@ def test_what_it_trained_gives_the_same_tables_and_is_not_trained_again(versions
     assert_same(folder, tmp_path / "today")
     for arguments, old in zip((*listings, *tables), before, strict=True):
         new = json.loads(today(folder, *arguments))
-        new = [row for row in new if row["name"] != "zero-shot transfer"] if arguments[1] == "transfer" else new
-        for was, now in zip(*([old, new] if isinstance(old, list) else [[old], [new]]), strict=True):
-            assert was.keys() <= now.keys(), arguments
-            if arguments in tables and was.get("contrast") != "orders":  # whose released test was wrong
-                assert was == pytest.approx({key: now[key] for key in was}, abs=1e-12), arguments
+        if arguments in tables:
+            assert_same_table(arguments[1], old, new)
+        elif isinstance(old, list):
+            assert all(was.keys() <= now.keys() for was, now in zip(old, new, strict=True)), arguments
+        else:
+            assert old.keys() <= new.keys(), arguments
     cost = json.loads(today(folder, *study, "--dry-run", "--json"))
     assert cost["stages_to_reuse"] == cost["stages"] > 0
 

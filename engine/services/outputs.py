@@ -42,13 +42,18 @@ class _Input(NamedTuple):
 
 def describe_inputs(db: Database, plan: Plan) -> str:
     """Return what to store with a study, so that `check_output` recognises the files that it read."""
+    files = {Path(path) for corpus in plan.corpora.values() for path in corpus.paths}
+    names = _named_inputs(plan.study.data, (run.setup.settings for run in plan.runs))
+    if files:  # the corpus's folder may also hold files that were not read, such as earlier outputs
+        names.discard(plan.study.data)
+    for name in names:
+        files.update(_files_of(Path(name)))
     described = []
-    for name in sorted(_named_inputs(plan.study.data, (run.setup.settings for run in plan.runs))):
-        for file in _files_of(Path(name)):
-            with suppress(OSError):
-                if file.is_file() and not _is_of_database(db, file.resolve()):
-                    place = os.path.relpath(file, db.path.parent)
-                    described.append(_Input(str(file), place, file.stat().st_size, _hash(file)))
+    for file in sorted(files):
+        with suppress(OSError):
+            if file.is_file() and not _is_of_database(db, file.resolve()):
+                place = os.path.relpath(file, db.path.parent)
+                described.append(_Input(str(file), place, file.stat().st_size, _hash(file)))
     return json.dumps(described)
 
 

@@ -100,9 +100,10 @@ def doctor(
     as_json: JsonOption = False,
     db: DatabaseOption = None,
 ) -> None:
-    """Check the devices, torch, the disk and the database, and whether training survives a logout.
+    """Check the devices, torch, the disk and the database.
 
-    Each fault comes with its fix. The exit status is 1 if a fault keeps the tool from working.
+    It also tells whether training survives a logout. Each fault comes with its fix. The exit status is 1 if a fault
+    keeps the tool from working.
     """
     from framing.engine.services.doctor import examine, trial_training
 

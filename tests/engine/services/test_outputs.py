@@ -48,8 +48,9 @@ def test_no_output_replaces_an_input(db, tmp_path, tiny_model, launch):
         assert is_protected(db, tmp_path / path), path
     for words in (["table", "compare", "-o", part], ["report", "-o", part], ["predict", 1, "--data", new, "-o", new]):
         assert "left as it is" in command.run(db, *words, status=2)[1]
-    (folder / "results.csv").write_text("an earlier output")
-    assert not is_protected(db, folder / "results.csv")
+    (folder / "results.html").write_text("an earlier output")
+    launch(db, folder)  # as when a script runs for the second time
+    assert not is_protected(db, folder / "results.html")
 
 
 @pytest.mark.parametrize("stored_by", [pytest.param("today", marks=pytest.mark.slow), "an earlier release"])
