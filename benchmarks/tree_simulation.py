@@ -17,7 +17,7 @@ from benchmarks.verdict_simulation import BOTH, SEED_NOISE, Random, Sample, Simu
 from framing.engine.results.queries import Cohort, Configuration
 from framing.engine.results.statistics.between_orders import rotation_test
 from framing.engine.results.statistics.contrasts import winner_against_shuffled
-from framing.engine.results.statistics.rules import between_neighbours, lateness, rule_contrast, varies
+from framing.engine.results.statistics.rules import best_fitting, between_neighbours, lateness, rule_contrast, varies
 from framing.engine.results.statistics.sides import (
     backward_transfer_measure,
     earlier_language_contrasts,
@@ -126,7 +126,7 @@ def search(world: World, random: Random) -> list[bool]:
 
 
 def rules(world: World, random: Random) -> list[bool]:
-    """Twelve random orders and five rules. With a gain, harder languages later help, and that rule must be found."""
+    """Five rules on 12 orders. The gain's rule (or any) is found; it is named as the best; another is found."""
     languages = Sample(world, random).languages
     orders = [tuple(languages[place] for place in order) for order in random.permutation(EVERY_ORDER)[:12]]
     size, difficulty, typicality, place = (dict(zip(languages, random.random(6), strict=True)) for _ in range(4))
@@ -143,7 +143,12 @@ def rules(world: World, random: Random) -> list[bool]:
     runs = [tree.runs(order, range(SEEDS)) for order in orders]
     stated = [rule_contrast(rule, "", runs, own, languages) for rule, own in values.items() if varies(own)]
     findings = corrected(judge(stated, "micro_f1"))
-    return [_found(findings[:1] if world.gain else findings, world)]
+    conclusive = [finding for finding in findings if finding.conclusive]
+    return [
+        _found(findings[:1] if world.gain else findings, world),
+        bool(conclusive) and best_fitting(conclusive, values) is findings[0],
+        any(finding.conclusive for finding in findings[1:]),
+    ]
 
 
 def _row(*cells: str) -> None:

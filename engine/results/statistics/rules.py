@@ -12,6 +12,7 @@ import numpy as np
 
 from framing.engine.results.queries import Configuration, mean
 from framing.engine.results.statistics.contrasts import Contrast
+from framing.engine.results.statistics.significance import Finding
 from framing.engine.scoring.decisions import Scores
 
 FEWEST_ORDERS = 6
@@ -47,6 +48,16 @@ def rule_contrast(key: str, title: str, orders: Sequence[Configuration], values:
         for language in tested:
             weights[order, language] = share
     return Contrast(key, title, weights)
+
+
+def best_fitting(findings: Sequence[Finding], values: Mapping[str, Scores]) -> Finding:
+    """Return the finding whose line explains the most variance between the orders. `values` are by the rule's key."""
+
+    def explained(finding: Finding) -> float:
+        own = values[finding.contrast.key]
+        return float((finding.estimate / np.ptp(own)) ** 2 * own.var())
+
+    return max(findings, key=explained)
 
 
 def correlation(first: Scores, second: Scores) -> float:

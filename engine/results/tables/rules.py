@@ -19,6 +19,7 @@ from framing.engine.results.selection import Selection
 from framing.engine.results.statistics.rules import (
     FEWEST_ORDERS,
     Languages,
+    best_fitting,
     between_neighbours,
     correlation,
     lateness,
@@ -36,7 +37,7 @@ from framing.engine.results.tables.findings import (
     margin,
     with_intervals,
 )
-from framing.engine.results.tables.layout import assemble, capitalised, finished_orders, legend, with_positions
+from framing.engine.results.tables.layout import assemble, finished_orders, legend, with_positions
 from framing.engine.results.tables.verdict import planned_cohorts
 from framing.engine.scoring.decisions import Scores
 from framing.engine.study.steps import PILOT_SEED
@@ -51,6 +52,7 @@ _TITLES = {
 _SMALLEST_SIZE_RATIO = 1.1
 """Sizes that are closer than this differ by accident, as when a few copies were dropped."""
 _CORRELATED = 0.7
+"""Rules that are correlated this strongly are hard to tell apart, whatever their verdicts."""
 
 
 class _Tested(NamedTuple):
@@ -77,10 +79,12 @@ def rules(selection: Selection) -> Table:
     level = look_level(selection, [(part.orders, part.seeds) for part in parts])
     findings = corrected([finding for part in parts for finding in part.findings], level, margin(selection))
     in_order = iter(findings)
-    sections, notes = [], _in_short(findings)
+    sections, notes = [], []
     for part in parts:
-        sections.append((part.cohort.name, [_row(selection, next(in_order)) for _ in part.findings]))
-        notes += _confounds(selection, part, named=len(parts) > 1)
+        own = [next(in_order) for _ in part.findings]
+        sections.append((part.cohort.name, [_row(selection, finding) for finding in own]))
+        where = f" for {part.cohort.name}" if len(parts) > 1 else ""
+        notes += _in_short(part._replace(findings=own), where) + _confounds(selection, part, where)
     notes.append(
         legend(
             f"An estimate is the change in the mean test score over the trained {selection.units}, from the order that "
@@ -164,33 +168,46 @@ def _row(selection: Selection, finding: Finding) -> Row:
     return {"rule": key, "contrast": key, "name": finding.contrast.title, **finding_row(selection, finding)}
 
 
-def _in_short(findings: Sequence[Finding]) -> list[Note]:
-    if all(finding.p is None for finding in findings):
+def _in_short(part: _Tested, where: str) -> list[Note]:
+    if all(finding.p is None for finding in part.findings):
         return []
-    conclusive = [f"{f.contrast.title}: {f.verdict}" for f in findings if f.conclusive or f.within]
-    if conclusive:
-        return [Note("finding", f"In short, these are conclusive. {capitalised('; '.join(conclusive))}.")]
-    return [Note("finding", "In short, no rule is conclusive: seeds and test documents could explain each effect.")]
+    conclusive = [finding for finding in part.findings if finding.conclusive]
+    if not conclusive:
+        text = f"In short, no rule is shown to matter{where}: seeds and test documents could explain each effect."
+        return [Note("finding", text)]
+    best = best_fitting(conclusive, part.values)
+    text = f"In short, the rule that fits best{where} is “{best.contrast.title}”. {best.sentence}."
+    notes = [Note("finding", text)]
+    if len(conclusive) > 1:
+        text = (
+            "Several rules are conclusive, but each is tested by itself. One true rule can make others conclusive, "
+            "since a few orders never vary the rules independently."
+        )
+        notes.append(Note("caveat", text))
+    return notes
 
 
-def _confounds(selection: Selection, part: _Tested, named: bool) -> list[Note]:
+def _confounds(selection: Selection, part: _Tested, where: str) -> list[Note]:
     """Say which rules these orders cannot tell from each other, or from the choice of the last language."""
-    opening = f"In the orders of {part.cohort.name}" if named else "In these orders"
+    opening = f"In the orders{where}" if where else "In these orders"
     notes = []
     for (first, ours), (second, theirs) in combinations(part.values.items(), 2):
         r = correlation(ours, theirs)
         if abs(r) >= _CORRELATED:
             text = (
-                f"{opening}, the rules on {first} and {second} go together (r = {r:.2f}), so an effect of one may be "
-                "that of the other."
+                f"{opening}, the rules on {first} and {second} are correlated (r = {r:.2f}), so an effect of one may "
+                "be that of the other."
             )
             notes.append(Note("caveat", text))
     sequences = [values_in(order.order) for order in part.orders]
     tied = [rule for rule, own in part.values.items() if share_explained_by_last(sequences, own) >= _CORRELATED**2]
     if tied:
+        subject = (
+            f"the rule on {tied[0]} is" if len(tied) == 1 else f"the rules on {', '.join(tied[:-1])} and {tied[-1]} are"
+        )
         text = (
-            f"{opening}, how far an order follows the {'rule' if len(tied) == 1 else 'rules'} on {some(tied)} goes "
-            f"with which {selection.unit} comes last, so an effect may be that of the last {selection.unit}."
+            f"{opening}, {subject} correlated with which {selection.unit} comes last, so an effect may be that of the "
+            f"last {selection.unit}."
         )
         notes.append(Note("caveat", text))
     return notes

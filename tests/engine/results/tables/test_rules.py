@@ -57,8 +57,10 @@ def test_each_rule_is_a_slope_times_a_range_without_the_seed_that_measured(db):
         assert (found["seeds"], found["looks"]) == (4, 1)
         assert found["estimate"] == pytest.approx(np.mean(by_seed))
         assert found["seed_variance"] == pytest.approx(np.var(by_seed, ddof=1) / 4)
-    assert [row(table, rule=rule)["verdict"] for rule in ("difficulty", "family")] == ["better", "inconclusive"]
-    assert says(table, "go together") and says(table, "which language comes last")
+    assert row(table, rule="difficulty")["verdict"] == "better"
+    assert "fits best is “harder languages later”" in table.notes[0] and says(table, "Several rules are conclusive")
+    assert says(table, "difficulty and typicality are correlated")
+    assert says(table, "which language comes last")
 
 
 def test_a_pilot_measures_for_the_rules_and_is_compared_with_nothing(db):
@@ -87,4 +89,4 @@ def test_simulated_studies_seldom_name_a_rule_and_find_a_planted_one():
     """The benchmark has the exact rates."""
     small = replace(BOTH, sizes=(20,) * 6)
     assert rates(partial(tree_simulation.rules, small), 30)[0] <= 0.1
-    assert rates(partial(tree_simulation.rules, replace(small, gain=0.6)), 4)[0] == 1
+    assert rates(partial(tree_simulation.rules, replace(small, gain=0.6)), 4)[:2] == [1, 1]
