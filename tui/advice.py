@@ -27,12 +27,13 @@ _KEYS_FOR_FLAGS = {
     "a": "press v in Compare (3)",
     "b": "press v in Compare (3)",
 }
+_ENDINGS = {"csv": ".csv", "json": ".json", "md": ".md", "tex": ".tex", "tex-fragment": ".tex"}
 _KEYS_FOR_COMMANDS = {
     "run": "press l in Design (1)",
     "table": "press t in Compare (3)",
     "figure": "press g in Compare (3)",
     "report": "press r in Compare (3)",
-    "add-seeds": "press + in Compare (3)",
+    "add-seeds": "press + in History (4)",
     "runs": "open History (4)",
     "resume": "press R in History (4)",
     "pin": "press p in History (4)",
@@ -122,11 +123,17 @@ def _instruction(fix: Fix) -> str:
         case SetSettings() | AddArms():
             return f"{Remedy(fix).description} (1)"
         case AddSeeds(count=count):
-            return f"press + in Compare (3) and give {count}"
+            return f"press + on the study in History (4) and give {count}"
         case UseFlag(name="db"):
             return "start framing-tui with another `--db`"
         case UseFlag(name=name, value=value) if name in _KEYS_FOR_FLAGS:
             return f"{_KEYS_FOR_FLAGS[name]} and give {value}" if value else _KEYS_FOR_FLAGS[name]
+        case UseFlag(name="format", value=value) if value in _ENDINGS:
+            return f"export it to a file that ends in {_ENDINGS[value]}"
+        case UseFlag():
+            return f"{fix.instruction()} on the command line"
+        case RunCommand(name="delete", arguments=(), study=int(study)):
+            return f"press D on the heading of study {study} in History (4)"
         case RunCommand(name="stop", arguments=arguments) if "--force" in arguments:
             return "press X in Engine (6)"
         case RunCommand(name="doctor", arguments=arguments) if "--train" in arguments:
@@ -134,7 +141,7 @@ def _instruction(fix: Fix) -> str:
         case RunCommand(name="resume", arguments=arguments) if "--set" in arguments:
             changes = " ".join(word for word in arguments if word != "--set")
             return f"press S in History (4) and give {changes}"
-        case RunCommand(name="table" | "figure" as name, arguments=(chosen, *_)):
+        case RunCommand(name="table" | "figure" as name, arguments=(chosen, *_)) if not chosen.startswith("-"):
             return f"{_KEYS_FOR_COMMANDS[name]} and choose {chosen}"
         case RunCommand(name="run", arguments=(_, *_)):
             return fix.instruction()  # it names another study than the one in Design

@@ -23,11 +23,12 @@ def window_title(progress: QueueProgress | None) -> str:
 
 
 class Ending(NamedTuple):
+    study_id: int
     title: str
     sentence: str
     """The study's answer."""
-    text: str
-    """The answer, and the keys for what to do next."""
+    next_steps: list[str]
+    """Some of these are notes, whose fixes the app words as keys."""
     severity: Level
     window_title: str
 
@@ -47,6 +48,7 @@ def read_ending(db: Database, study_id: int) -> Ending:
     else:
         state, happened, severity = "Done", "is done", "information"
 
+    steps: list[str]
     try:
         answer = study_answer(db, study_id)
     except InputError as error:
@@ -54,11 +56,10 @@ def read_ending(db: Database, study_id: int) -> Ending:
         steps = []
     else:
         sentence = answer.sentence
-        steps = [in_keys(step) for step in answer.next_steps]
+        steps = list(answer.next_steps)
         if answer.caveats:
             steps.insert(0, "Read the caveats in Compare (3).")
     if counts["failed"]:
         steps.insert(0, "History (4) shows each run's error.")
-    text = "\n".join([sentence, " ".join(steps)]).strip()
     title = f"Study {study.id}, {study.name}, {happened}"
-    return Ending(title, sentence, text, severity, f"{state} · {study.name} · {_PROGRAM}")
+    return Ending(study.id, title, sentence, steps, severity, f"{state} · {study.name} · {_PROGRAM}")

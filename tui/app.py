@@ -26,7 +26,7 @@ from framing.tui.advice import Remedy, RemedyOffered, reworded
 from framing.tui.background import Background, in_worker, start_work
 from framing.tui.colours import DARK, LIGHT
 from framing.tui.pane import Pane, StartOptions
-from framing.tui.tabs import COMPARE, DATA, DESIGN, HISTORY, LIVE, TABS, PaneType, Tab
+from framing.tui.tabs import TABS, PaneType, Tab
 from framing.tui.terminal.app import TerminalApp
 from framing.tui.text import has_braille
 from framing.tui.watcher import Changed, LoadMeasured, Watcher
@@ -35,7 +35,17 @@ from framing.tui.widgets.dialogs import Choose, Confirm
 
 if TYPE_CHECKING:
     from framing.engine.study.definition import Study
+    from framing.tui.compare.pane import ComparePane
+    from framing.tui.data.pane import DataPane
     from framing.tui.design.pane import DesignPane
+    from framing.tui.history.pane import HistoryPane
+    from framing.tui.live.pane import LivePane
+
+DESIGN: "Tab[DesignPane]" = TABS["design"]
+LIVE: "Tab[LivePane]" = TABS["live"]
+COMPARE: "Tab[ComparePane]" = TABS["compare"]
+HISTORY: "Tab[HistoryPane]" = TABS["history"]
+DATA: "Tab[DataPane]" = TABS["data"]
 
 _MOST_NOTICES = 3
 _MOST_REMEDIES = 6
@@ -238,10 +248,16 @@ class Dashboard(TerminalApp):
         except InputError:
             return  # the study has been deleted meanwhile
         self._unread.append(ending)
-        self.notify(ending.text, title=ending.title, severity=ending.severity, timeout=_UNTIL_A_KEY_SECONDS)
+        self._show_ending(ending, _UNTIL_A_KEY_SECONDS)
         self.alert(ending.title, ending.sentence)
         if self.status.running + self.status.queued == 0:
             self.set_window_title(ending.window_title)
+
+    def _show_ending(self, ending: announcements.Ending, seconds: float) -> None:
+        steps = " ".join(reworded(self, step, ending.study_id) for step in ending.next_steps)
+        self.notify(
+            f"{ending.sentence}\n{steps}".strip(), title=ending.title, severity=ending.severity, timeout=seconds
+        )
 
     async def on_event(self, event: events.Event) -> None:
         if self._unread and isinstance(event, events.Key | events.MouseDown):
@@ -252,7 +268,7 @@ class Dashboard(TerminalApp):
         """Textual cannot shorten a notice's time, so each is shown anew for as long as it takes to read."""
         self.clear_notifications()
         for ending in self._unread[-_MOST_NOTICES:]:
-            self.notify(ending.text, title=ending.title, severity=ending.severity, timeout=_READING_SECONDS)
+            self._show_ending(ending, _READING_SECONDS)
         self._unread = []
         if self.status.running + self.status.queued == 0:
             self.set_window_title(announcements.window_title(None))
@@ -273,12 +289,11 @@ class Dashboard(TerminalApp):
     # The keys that work in every pane
 
     def on_remedy_offered(self, message: RemedyOffered) -> None:
-        tab = self.tab
-        for name, pane in self.panes.items():
-            if pane in message.place.ancestors_with_self:
-                tab = name
-        older = [remedy for remedy in self._remedies.get(tab, []) if remedy != message.remedy]
-        self._remedies[tab] = [message.remedy, *older][:_MOST_REMEDIES]
+        """A pane's message offers its fix in that pane. A notice floats over every pane, so it offers it in all."""
+        tabs = [name for name, pane in self.panes.items() if pane in message.place.ancestors_with_self]
+        for tab in tabs or TABS:
+            older = [remedy for remedy in self._remedies.get(tab, []) if remedy != message.remedy]
+            self._remedies[tab] = [message.remedy, *older][:_MOST_REMEDIES]
 
     @in_worker
     async def action_fix(self) -> None:
@@ -300,8 +315,11 @@ class Dashboard(TerminalApp):
         clone = await self._background.read(lambda: _clone_of(self.db, study_id))
         self._tell(DESIGN, Message(), lambda design: _apply_fix(design, clone, fix))
 
-    @in_worker
     async def action_quit(self) -> None:
+        self._quit_if_agreed()
+
+    @in_worker
+    async def _quit_if_agreed(self) -> None:
         """Ask first if quitting would lose something. Quitting again while that question is open counts as yes."""
         losses = [pane.lost_by_quitting() for pane in self.panes.values()]
         question = " ".join(loss for loss in losses if loss)
@@ -342,5 +360,4 @@ def _clone_of(db: Database, study_id: int | None) -> "Study | None":
 def _apply_fix(design: "DesignPane", clone: "Study | None", fix: Fix) -> None:
     if clone is not None:
         design.load(clone)
-    if hasattr(design, "apply_fix"):
-        design.apply_fix(fix)
+    design.apply_fix(fix)

@@ -2,17 +2,9 @@
 
 from dataclasses import dataclass
 from importlib import import_module
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from framing.tui.pane import Pane
-
-if TYPE_CHECKING:
-    from framing.tui.compare.pane import ComparePane
-    from framing.tui.data.pane import DataPane
-    from framing.tui.design.pane import DesignPane
-    from framing.tui.engine_view.pane import EnginePane
-    from framing.tui.history.pane import HistoryPane
-    from framing.tui.live.pane import LivePane
 
 PaneType = TypeVar("PaneType", bound=Pane, covariant=True)
 
@@ -34,10 +26,12 @@ class Tab(Generic[PaneType]):
         return kind
 
 
-DESIGN: "Tab[DesignPane]" = Tab("Design", "Choose the corpus, orders and settings, and launch.", "design")
-LIVE: "Tab[LivePane]" = Tab("Live", "Watch a run's loss and F1.", "live")
-COMPARE: "Tab[ComparePane]" = Tab("Compare", "Read a study's answer, and export its tables.", "compare")
-HISTORY: "Tab[HistoryPane]" = Tab("History", "Find, annotate and reuse past runs.", "history")
-DATA: "Tab[DataPane]" = Tab("Data", "Look into the corpus, and at a run's mistakes.", "data")
-ENGINE: "Tab[EnginePane]" = Tab("Engine", "See the queue, the workers, the log and the disk.", "engine_view")
-TABS: dict[str, Tab[Pane]] = {tab.name: tab for tab in (DESIGN, LIVE, COMPARE, HISTORY, DATA, ENGINE)}
+_IN_ORDER: list[Tab[Any]] = [
+    Tab("Design", "Choose the corpus, the orders and the settings, and launch.", "design"),
+    Tab("Live", "Watch a run's F1 and loss.", "live"),
+    Tab("Compare", "Read a study's answer, and export its tables.", "compare"),
+    Tab("History", "Find, annotate and reuse past runs.", "history"),
+    Tab("Data", "Look into the corpus, and at a run's mistakes.", "data"),
+    Tab("Engine", "See the queue, the workers, the log and the disk.", "engine_view"),
+]
+TABS = {tab.name: tab for tab in _IN_ORDER}

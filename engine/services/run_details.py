@@ -1,79 +1,122 @@
-"""Runs as History lists them, and the settings that they were made with."""
+"""Builds the two tables that describe runs rather than a study: a list of runs, and the settings that made them."""
 
 from collections.abc import Iterable, Sequence
 
-from framing.engine.results.table import Cell, Column, Table
+from framing.data.notes import Note
+from framing.data.order_text import join_values
+from framing.engine.results.table import Column, Row, Table
 from framing.engine.store import history, reads
 from framing.engine.store.database import Database
 from framing.engine.store.records import RunRecord
 
+# The dashboard imports this module with its panes, so what needs numpy or pydantic is imported where it is used.
+
+_RUN_COLUMNS = (
+    Column("id", "Run", "integer"),
+    Column("study", "Study", "integer"),
+    Column("name", "Name"),
+    Column("arm", "Arm"),
+    Column("order", "Order"),
+    Column("seed", "Seed", "integer"),
+    Column("status", "Status"),
+    Column("model", "Model"),
+    Column("validation_f1", "Validation micro-F1", "score"),
+    Column("tags", "Tags"),
+    Column("notes", "Notes"),
+    Column("metric", "Metric"),
+    Column("validation", "Validation", "score"),
+    Column("test", "Test", "score"),
+)
+
 
 def runs_table(db: Database, run_ids: Sequence[int]) -> Table:
+    """`validation_f1` is as recorded in training. It is empty unless the last stage validated every language."""
+    from framing.engine.results.queries import trained_mean
     from framing.engine.results.run_scores import RunScores
 
-    scores, headlines = history.validation_scores(db, run_ids), RunScores(db).of(run_ids)
-    rows: list[dict[str, Cell]] = [
-        {
-            **{key: getattr(run, key) for key in ("id", "study", "name", "arm")},
+    runs = reads.runs_by_id(db, run_ids)
+    recorded = history.final_validation_f1(db, run_ids)
+    scores = RunScores(db).of(run_ids)
+    rows = []
+    for run in runs:
+        f1 = recorded.get(run.id, {})
+        all_validated = all(language in f1 for language in run.languages)
+        row: Row = {
+            "id": run.id,
+            "study": run.study,
+            "name": run.name,
+            "arm": run.arm,
             "order": ",".join(run.order),
-            **{key: getattr(run, key) for key in ("seed", "status", "model")},
-            "validation_f1": scores.get(run.id),
+            "seed": run.seed,
+            "status": run.status,
+            "model": run.model,
+            "validation_f1": trained_mean(f1, run.languages) if all_validated else None,
             "tags": ",".join(run.tags),
             "notes": run.notes,
-            **({"metric": own.scale[0], "validation": own.validation, "test": own.test} if own else {}),
         }
-        for run in reads.runs_by_id(db, run_ids)
-        for own in [headlines.get(run.id)]
-    ]
-    columns = [
-        Column("id", "Run", "integer"),
-        Column("study", "Study", "integer"),
-        *(Column(key, key.capitalize()) for key in ("name", "arm", "order")),
-        Column("seed", "Seed", "integer"),
-        *(Column(key, key.capitalize()) for key in ("status", "model")),
-        Column("validation_f1", "Validation micro-F1", "score"),
-        *(Column(key, key.capitalize()) for key in ("tags", "notes", "metric")),
-        *(Column(key, key.capitalize(), "score") for key in ("validation", "test")),
-    ]
-    studies = history.existing_studies(db, {row["study"] for row in rows if isinstance(row["study"], int)})
-    return Table("runs", "Runs", columns, rows, list(dict.fromkeys(s.notice for s in studies.values() if s.notice)))
+        if run.id in scores:
+            score = scores[run.id]
+            row.update(metric=score.scale[0], validation=score.validation, test=score.test)
+        rows.append(row)
+    studies = history.existing_studies(db, {run.study for run in runs})
+    notices = dict.fromkeys(study.notice for study in studies.values() if study.notice)
+    return Table("runs", "Runs", list(_RUN_COLUMNS), rows, [Note("caveat", notice) for notice in notices])
 
 
 def settings_table(db: Database, run_ids: Sequence[int], *, differences_only: bool = False) -> Table:
-    """All that is needed to repeat these runs, a column each. What differs between them comes first."""
+    """List all that is needed to repeat these runs, in a column for each. What differs between them comes first."""
     runs = reads.runs_by_id(db, run_ids)
     facts = {f"run_{run.id}": _facts(db, run) for run in runs}
-    names = list(dict.fromkeys(name for own in facts.values() for name in own))
-    differing = [name for name in names if len({own.get(name) for own in facts.values()}) > 1]
-    shown = differing if differences_only else differing + [name for name in names if name not in differing]
-    return Table(
-        "differences" if differences_only else "settings",
-        "Settings that differ" if differences_only else "Settings",
-        [Column("setting", "Setting"), *(Column(f"run_{run.id}", f"Run {run.id}") for run in runs)],
-        [{"setting": name, **{key: own.get(name) for key, own in facts.items()}} for name in shown],
-        notes=[] if shown else ["These runs have the same settings."],
-        rules={len(differing)} if 0 < len(differing) < len(shown) else set(),
-    )
+    differing, shared = [], []
+    for name in dict.fromkeys(name for own in facts.values() for name in own):
+        row: Row = {"setting": name}
+        row.update({key: own.get(name) for key, own in facts.items()})
+        if len({own.get(name) for own in facts.values()}) > 1:
+            differing.append(row)
+        else:
+            shared.append(row)
+
+    columns = [Column("setting", "Setting"), *(Column(f"run_{run.id}", f"Run {run.id}") for run in runs)]
+    if differences_only:
+        notes = [] if differing else [Note("finding", "These runs have the same settings.")]
+        return Table("differences", "Settings that differ", columns, differing, notes)
+    rules = {len(differing)} if differing and shared else set()
+    return Table("settings", "Settings", columns, differing + shared, rules=rules)
 
 
 def _facts(db: Database, run: RunRecord) -> dict[str, str]:
     from framing.engine.store import contents
     from framing.engine.study.settings import SETTING_GROUPS, as_typed
 
+    facts = {
+        "arm": run.arm,
+        "order": ",".join(run.order),
+        "trained on": join_values(run.languages),
+        "seed": str(run.seed),
+    }
+    members = reads.fusion_members(db, run.id)
+    if members:
+        facts["fuses runs"] = _distinct(member.id for member in members)
+        return facts
+
+    study = reads.study(db, run.study)
     setup = contents.setup_of(db, run)
-    facts = {"arm": run.arm, "order": ",".join(run.order), "trained on": ",".join(run.languages), "seed": str(run.seed)}
-    if members := reads.fusion_members(db, run.id):
-        return {**facts, "fuses runs": _joined(member.id for member in members)}
-    study, settings = reads.study(db, run.study), contents.settings_of(db, run, setup)
-    facts |= {"data": study.source, "preset": study.preset}
+    settings = contents.settings_of(db, run, setup)
+    facts["data"] = study.source
+    facts["preset"] = study.preset
     for group in SETTING_GROUPS.values():
-        facts |= {name: as_typed(getattr(settings, name)) for name in group.model_fields}
-    facts |= {"corpus fingerprint": setup.fingerprint, "model revision": setup.revision}
-    environments = [stage.environment for stage in reads.paths(db, [run.id])[run.id]]
-    for name in dict.fromkeys(name for environment in environments for name in environment):
-        facts[f"{name} used"] = _joined(environment[name] for environment in environments if name in environment)
+        for name in group.model_fields:
+            facts[name] = as_typed(getattr(settings, name))
+    facts["corpus fingerprint"] = setup.fingerprint
+    facts["model revision"] = setup.revision
+    used: dict[str, list[object]] = {}
+    for stage in reads.paths(db, [run.id])[run.id]:
+        for name, value in stage.environment.items():
+            used.setdefault(name, []).append(value)
+    for name, values in used.items():
+        facts[f"{name} used"] = _distinct(values)
     return facts
 
 
-def _joined(values: Iterable[object]) -> str:
+def _distinct(values: Iterable[object]) -> str:
     return ", ".join(dict.fromkeys(map(str, values)))

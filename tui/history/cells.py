@@ -1,100 +1,243 @@
-"""History's columns, and what each line shows in them."""
+"""Lays out History's columns, and words what each line shows in them and in the description beneath the list."""
 
 import time
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 from rich.text import Text
 from textual.theme import Theme
 
-from framing.data.wording import points, signed_points
-from framing.engine.services.history import RunLine, StudyLine
-from framing.engine.services.history_outline import Entry
-from framing.engine.store.records import Status
+from framing.data.wording import counted, points, signed_points, some
+from framing.engine.services.history import Entry, Mean, RunLine, Standing, StudyLine
+from framing.engine.store.records import RunRecord, Status
+from framing.engine.study.steps import PILOT_SEED
 from framing.tui.colours import sign_colour
 from framing.tui.text import one_line, status_text
 from framing.tui.widgets.grid import Grid, GridColumn
 
-if TYPE_CHECKING:
-    from framing.engine.services.standings import Mean, Standing
-
-_MOST_URGENT: tuple[Status, ...] = ("running", "queued", "failed", "interrupted", "stopped", "done")
-_LEAST_NAME, _WIDEST_NAME, _WIDEST_SETTING = 22, 48, 24
+_MOST_URGENT_FIRST: tuple[Status, ...] = ("running", "queued", "failed", "interrupted", "stopped")
+_WIDE_COLUMNS = 110
+_NARROWEST_NAME = 30
+_WIDEST_SETTING = 24
+_NARROWEST_TAGS = 14
+_SPREAD_WIDTH = len(" ±0.5")
 
 
 @dataclass
 class Figures:
-    """What takes longer to read than the lines do."""
+    """Holds what takes longer to read than the lines themselves do."""
 
-    standings: dict[Entry, "Standing"] = field(default_factory=dict)
+    standings: dict[Entry, Standing] = field(default_factory=dict)
     settings: dict[str, dict[Entry, str]] = field(default_factory=dict)
+    """Each setting in which the lines differ, with each line's value."""
     best: frozenset[Entry] = frozenset()
-    """In each study, the line with the highest validation score."""
+    """The line with the highest validation score in each study."""
 
 
-def columns(width: int, figures: Figures) -> tuple[dict[str, GridColumn], int]:
-    """By what a click on each sorts by, and the gap between them. The name takes what the others leave."""
-    gap = Grid.GAP if width >= 110 else 1
-    shown = {
-        "name": GridColumn("Name", _LEAST_NAME),
-        "status": GridColumn("Seeds", 13 if width >= 110 else 7),
-        "validation": GridColumn("Validation", 10, True),
-        "test": GridColumn("Test     ", 10, True),
-        "difference": GridColumn("Δ shuffled", 10, True),
+class Signs(NamedTuple):
+    """What the list knows about a line that the database does not."""
+
+    unfolded: bool
+    marked_runs: int
+    is_baseline: bool
+
+
+def columns(width: int, figures: Figures, most_runs: int) -> tuple[dict[str, GridColumn], int]:
+    """Return the columns, under the names by which they sort, and the gap between them.
+
+    A column of numbers is as wide as its longest, and is shown whole or not at all. The name takes what is left.
+    `most_runs` is the number of runs in the largest study.
+    """
+    wide = width >= _WIDE_COLUMNS
+    gap = Grid.GAP if wide else 1
+    status_width = max(len(f"▶ {most_runs}/{most_runs}"), len("! interrupted" if wide else "■ stopped"))
+    scores = [mean for standing in figures.standings.values() for mean in (standing.validation, standing.test) if mean]
+    differences = [standing.difference for standing in figures.standings.values() if standing.difference]
+    score_width = 1 + max([len("00.0"), *(len(points(mean.value, 1)) for mean in scores)]) + _SPREAD_WIDTH
+    difference_width = max([len("+00.0"), *(len(signed_points(mean.value, 1)) for mean in differences)]) + _SPREAD_WIDTH
+    others = {
+        "status": GridColumn("Done", status_width),
+        "validation": GridColumn("Validation", score_width, right=True),
+        "test": GridColumn("Test" + " " * _SPREAD_WIDTH, score_width, right=True),
+        "difference": GridColumn("Δ shuffled", difference_width, right=True),
     }
     for name, values in figures.settings.items():
-        longest = max(one_line(_short(name, value)).cell_len for value in set(values.values()))
-        shown[name] = GridColumn(name, max(len(name), min(longest, _WIDEST_SETTING)))
-    spare = max(0, width - 3 - sum(column.width + gap for column in shown.values()))
-    shown["name"] = GridColumn("Name", min(_LEAST_NAME + spare, _WIDEST_NAME))
-    spare -= shown["name"].width - _LEAST_NAME
-    return shown | ({"tags": GridColumn("Tags and notes", spare)} if spare >= 6 else {}), gap
+        others[name] = _setting_column(name, set(values.values()))
+
+    room = width - 3 - gap - sum(column.width + gap for column in others.values())
+    narrowest = min(_NARROWEST_NAME, max(12, width - 55))
+    name_width = max(narrowest, min(room, max(50, width // 2)))
+    spare = room - name_width - gap
+    if spare >= _NARROWEST_TAGS:
+        others["tags"] = GridColumn("Tags and notes", spare)
+    else:
+        name_width = max(name_width, room)
+    return {"name": GridColumn("Name", name_width), **others}, gap
+
+
+def _setting_column(name: str, values: set[str]) -> GridColumn:
+    """Only text is ever cut, such as a path. The description beneath the list has it whole."""
+    longest = max(one_line(_short(name, value)).cell_len for value in values)
+    if any(_is_number(value) for value in values):
+        return GridColumn(name, max(len(name), longest), right=True)
+    return GridColumn(name, max(len(name), min(longest, _WIDEST_SETTING)))
+
+
+def _is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
 
 
 def _short(name: str, value: str) -> str:
+    """A model is shown without its owner or its folder."""
     return value.rstrip("/").rpartition("/")[2] if name.endswith("model") else value
 
 
-def _progress(counts: Counter[Status], theme: Theme) -> Text:
-    status: Status = next((status for status in _MOST_URGENT if counts[status]), _MOST_URGENT[-1])
-    done, runs = counts["done"], counts.total()
-    return status_text(status, theme, str(runs) if done == runs else f"{done}/{runs}")
-
-
-def study_cells(line: StudyLine, unfolded: bool, theme: Theme) -> dict[str, Text]:
-    study, counts = line
+def study_cells(line: StudyLine, unfolded: bool, name_width: int, theme: Theme) -> dict[str, Text]:
+    study = line.study
+    name = one_line(f"{'▾' if unfolded else '▸'} {study.id} · {study.name}", "bold")
     launched = time.strftime("  %d %b", time.localtime(study.created))
-    name = Text.assemble(one_line(f"{'▾' if unfolded else '▸'} {study.id} · {study.name}", "bold"), (launched, "dim"))
-    return {"name": name, "status": _progress(counts, theme)}
+    if name.cell_len + len(launched) <= name_width:
+        name = Text.assemble(name, (launched, "dim"))
+    return {"name": _cut_between_words(name, name_width), "status": _progress(line.counts, theme)}
 
 
 def run_cells(
-    entry: Entry, line: RunLine, sign: Text, is_baseline: bool, figures: Figures, theme: Theme
+    entry: Entry, line: RunLine, signs: Signs, figures: Figures, name_width: int, theme: Theme
 ) -> dict[str, Text]:
-    run, runs, accent = line.run, line.runs, theme.accent or ""
-    flags = {"base": is_baseline, "pin": any(r.pinned for r in runs), "note": any(r.notes for r in runs)}
-    name = Text(f"  seed {run.seed}, run {run.id}") if entry.is_seed else one_line(run.name)
-    remarks = dict.fromkeys([*(tag for r in runs for tag in r.tags), *(r.notes for r in runs if r.notes)])
-    cells = {
-        "name": Text.assemble(sign, *((f"{flag} ", accent) for flag, holds in flags.items() if holds), name),
-        "status": status_text(run.status, theme)
-        if entry.is_seed
-        else _progress(Counter(r.status for r in runs), theme),
-        "tags": one_line(", ".join(remarks)),
-        **{key: one_line(_short(key, values.get(entry, ""))) for key, values in figures.settings.items()},
-    }
-    if standing := figures.standings.get(entry):
-        cells["validation"] = Text.assemble(("★" * (entry in figures.best), accent), _mean(standing.validation))
-        cells["test"] = Text.assemble(("!" * bool(standing.collapsed), theme.error or ""), _mean(standing.test))
-        if difference := standing.difference:
-            cells["difference"] = _mean(difference, signed_points(difference.value, 1))
-            cells["difference"].style = sign_colour(difference.value, theme.dark)
+    cells = {"name": _cut_between_words(_name(entry, line, signs, figures, theme), name_width)}
+    if entry.is_seed:
+        cells["status"] = status_text(line.run.status, theme)
+    elif line.run.seed == PILOT_SEED:
+        cells["status"] = status_text(line.run.status, theme, "pilot")
+    else:
+        cells["status"] = _progress(Counter(run.status for run in line.runs), theme)
+    notes = [run.notes for run in line.runs if run.notes]
+    cells["tags"] = one_line(", ".join(dict.fromkeys([*_tags(line), *notes])))
+    for name, values in figures.settings.items():
+        cells[name] = one_line(_short(name, values.get(entry, "")))
+
+    standing = figures.standings.get(entry)
+    if standing is None:
+        return cells
+    if standing.validation:
+        star = "★" if entry in figures.best else ""
+        cells["validation"] = Text.assemble((star, theme.accent or ""), _score(standing.validation))
+    if standing.test:
+        warning = "!" if standing.collapsed else ""
+        cells["test"] = Text.assemble((warning, theme.error or ""), _score(standing.test))
+    if standing.difference:
+        colour = sign_colour(standing.difference.value, theme.dark)
+        value = signed_points(standing.difference.value, 1)
+        cells["difference"] = Text.assemble(value, _spread(standing.difference), style=colour)
     return cells
 
 
-def _mean(mean: "Mean | None", value: str = "") -> Text:
-    if mean is None:
-        return Text()
-    spread = "" if mean.sd is None else f" ±{points(mean.sd, 1 if mean.sd < 0.0995 else 0)}"
-    return Text.assemble(value or points(mean.value, 1), (f"{spread:<5}", "dim"))
+def _name(entry: Entry, line: RunLine, signs: Signs, figures: Figures, theme: Theme) -> Text:
+    accent = theme.accent or ""
+    name = Text()
+    if signs.marked_runs == 0:
+        name.append(" ")
+    else:
+        name.append("●" if signs.marked_runs == len(entry.runs) else "○", accent)
+    if len(entry.runs) == 1:
+        name.append("  ")
+    else:
+        name.append("▾ " if signs.unfolded else "▸ ", "dim")
+    if signs.is_baseline:
+        name.append("base ", accent)
+    if any(run.pinned for run in line.runs):
+        name.append("pin ", accent)
+    if any(run.notes for run in line.runs):
+        name.append("note ", accent)
+    if entry.is_seed:
+        name.append(f"  seed {line.run.seed}, run {line.run.id}")
+    else:
+        # A sweep's runs have its values in their names, and those have columns of their own here.
+        in_columns = _assignments(entry, figures)
+        words = [word for word in line.run.name.split() if word not in in_columns]
+        name.append_text(one_line(" ".join(words) or line.run.name))
+    return name
+
+
+def _assignments(entry: Entry, figures: Figures) -> list[str]:
+    return [f"{name}={values[entry]}" for name, values in figures.settings.items() if entry in values]
+
+
+def _cut_between_words(name: Text, width: int) -> Text:
+    """Shorten a name after a comma or a space, so that "replay=0.35" never reads as "replay=0.3".
+
+    A short last word is kept, because it often tells names apart, as "(easiest-first)" does after a long order.
+    """
+    if name.cell_len <= width:
+        return name
+    tail = name[name.plain.rfind(" ") :]
+    if tail.cell_len > width // 2:
+        tail = Text()
+    head = name.copy()
+    head.truncate(max(1, width - 1 - tail.cell_len))
+    end = max(head.plain.rfind(","), head.plain.rfind(" ")) + 1
+    if head.plain[-1].isdigit() or end > len(head.plain) // 2:
+        head = head[:end]
+    return Text.assemble(head, "…", tail)
+
+
+def _tags(line: RunLine) -> list[str]:
+    return list(dict.fromkeys(tag for run in line.runs for tag in run.tags))
+
+
+def _progress(counts: Counter[Status], theme: Theme) -> Text:
+    """Show how many runs are done, under the sign of the most urgent status among the others."""
+    for status in _MOST_URGENT_FIRST:
+        if counts[status]:
+            return status_text(status, theme, f"{counts['done']}/{counts.total()}")
+    return status_text("done", theme, str(counts.total()))
+
+
+def _score(mean: Mean) -> Text:
+    return Text.assemble(points(mean.value, 1), _spread(mean))
+
+
+def _spread(mean: Mean) -> Text:
+    """From 10 points up, a standard deviation has no room for a decimal."""
+    text = ""
+    if mean.sd is not None:
+        text = f" ±{points(mean.sd, 1 if mean.sd < 0.0995 else 0)}"
+    return Text(text.ljust(_SPREAD_WIDTH), "dim")
+
+
+def describe_study(line: StudyLine) -> str:
+    study = line.study
+    states = ", ".join(f"{number:,} {status}" for status, number in line.counts.items() if number)
+    launched = time.strftime("%Y-%m-%d %H:%M", time.localtime(study.created))
+    parts = [f"Study {study.id}: {study.name}", states, launched, f"preset {study.preset}", study.source, study.notice]
+    return " · ".join(part for part in parts if part)
+
+
+def describe_runs(entry: Entry, line: RunLine, figures: Figures) -> str:
+    """What is wrong comes first, because the description may be cut."""
+    parts = list(dict.fromkeys(run.error for run in line.runs))
+    standing = figures.standings.get(entry, Standing())
+    if standing.collapsed:
+        parts.append(f"! {counted(standing.collapsed, 'run')} predicted a constant")
+    parts.append(line.drift)
+    parts += [run.notes for run in line.runs]
+    parts.append(f"{named_runs(line.runs).capitalize()}: {line.run.name}")
+    if standing.metric_title != "micro-F1":
+        parts.append(standing.metric_title)
+    parts += [assignment for assignment in _assignments(entry, figures) if assignment not in line.run.name.split()]
+    parts.append(", ".join(_tags(line)))
+    if line.pruned == len(line.runs):
+        parts.append("weights pruned")
+    parts.append(line.run.model)
+    return " · ".join(part for part in parts if part)
+
+
+def named_runs(runs: tuple[RunRecord, ...]) -> str:
+    """Return "run 3" or "runs 3, 6, 9"."""
+    noun = "run" if len(runs) == 1 else "runs"
+    return f"{noun} {some([run.id for run in runs], 5)}"

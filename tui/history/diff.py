@@ -1,8 +1,8 @@
-"""The settings in which some runs differ."""
+"""The dialog that shows the settings in which some runs differ."""
 
 from textual.app import ComposeResult
 
-from framing.engine.services.run_details import settings_table
+from framing.engine.services import run_details
 from framing.engine.store.database import Database
 from framing.tui.background import Background
 from framing.tui.widgets.dialogs import Dialog
@@ -17,14 +17,15 @@ class DiffScreen(Dialog[None]):
         super().__init__("Settings that differ")
         self.add_class("-large")
         self.view = TableView(db)
-        self._db, self._run_ids = db, run_ids
+        self._db = db
+        self._run_ids = run_ids
 
     def body(self) -> ComposeResult:
         yield self.view
 
     def on_mount(self) -> None:
         Background(self, self._db).load(
-            lambda: settings_table(self._db, self._run_ids, differences_only=True),
+            lambda: run_details.settings_table(self._db, self._run_ids, differences_only=True),
             self.view.show,
-            failed=lambda error: self.view.show_message(str(error)),
+            failed=self.view.show_message,
         )

@@ -1,11 +1,14 @@
-"""Studies that unfold into configurations, and those into seeds.
+"""History's list: studies that unfold into configurations, which unfold into seeds.
 
-It holds the ids of all lines, and the content of those that have been near the screen.
+A database may hold tens of thousands of runs, so the list is read in three steps, each off the thread that draws:
+
+1. the ids of all lines (`reload`);
+2. the content of the lines on and near the screen (`_read_ahead`);
+3. the scores of the studies near the screen, and the settings in which the lines differ (`_read_figures`).
 """
 
 from dataclasses import replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from rich.text import Text
 from textual.binding import Binding
@@ -13,69 +16,83 @@ from textual.message import Message
 
 from framing.data.errors import InputError
 from framing.engine.services import history
-from framing.engine.services.history import RunLine, StudyLine
-from framing.engine.services.history_outline import Entry, Key, matching_runs, outline
-from framing.engine.services.history_query import Query
+from framing.engine.services.history import Entry, Key, RunFacts, RunLine, StudyLine
+from framing.engine.services.history_filter import Query, matching_runs, outline
 from framing.engine.store.database import Database
 from framing.tui.actions import action
-from framing.tui.background import Background
+from framing.tui.advice import in_keys
+from framing.tui.background import Background, in_worker
 from framing.tui.history import cells
 from framing.tui.widgets.dialogs import Choose
 from framing.tui.widgets.grid import Grid
 
-if TYPE_CHECKING:
-    from framing.engine.services.standings import Standings
-
 _RUNS_WHILE_TYPING = 200
 """The rest of a filter's matches are read when the list is entered or scrolled."""
 _FEW_LINES = 200
-"""So many lines come with their scores, if those have been read before, and are drawn once."""
+"""A list this short comes together with its scores, if those have been read before, so that it is drawn only once."""
 _SORTS = {
     "newest": "Newest study",
     "validation": "Validation score, best first",
     "test": "Test score, best first (choosing by it flatters the best)",
     "difference": "Difference from shuffled on the test split",
-    **{field: field.capitalize() for field in ("name", "arm", "order", "status")},
+    "name": "Name",
+    "arm": "Arm",
+    "order": "Order",
+    "status": "Status",
 }
+
 Lines = dict[Entry, StudyLine | RunLine | None]
-"""None for one that has been deleted."""
+"""A line's content is None if it has been deleted."""
 
 
-def _of_studies_near(entries: list[Entry], top: int, height: int) -> list[Entry]:
-    studies = {entry.study for entry in entries[max(0, top - height) : top + 2 * height]}
-    return [entry for entry in entries if entry.study in studies]
+class _Listing(NamedTuple):
+    """The outcome of the first step."""
+
+    search: Query
+    entries: list[Entry]
+    lines: Lines
+    deleted: set[int]
+    """The runs that were marked, or were the baseline, and are gone."""
+    figures: cells.Figures | None = None
 
 
 class RunList(Grid):
     BINDINGS: ClassVar = [
         action("space", "mark", "Mark", "Mark the line's runs, for the actions that take several."),
         action("u", "unmark", "Unmark", "Clear the marks."),
-        action("s", "choose_sort", "Sort", "Choose what to sort by. The same again reverses it."),
+        action("s", "choose_sort", "Sort", "Choose what to sort by. Choosing the same again reverses the order."),
         action("right", "unfold(True)", "Unfold", "Show the study's lines, or the line's seeds.", footer=False),
-        action("left", "unfold(False)", "Fold", "Hide them.", footer=False),
-        action("right_square_bracket", "slide(1)", "More columns", "Show further columns. [ goes back.", footer=False),
+        action("left", "unfold(False)", "Fold", "Hide the study's lines, or the line's seeds.", footer=False),
+        action("right_square_bracket", "slide(1)", "More columns", "Show further columns. [ goes back."),
         Binding("left_square_bracket", "slide(-1)", show=False),
     ]
 
     class Refreshed(Message):
-        """The lines or the marks have changed."""
+        """The lines, their scores or the marks have changed."""
 
     def __init__(self, db: Database, background: Background) -> None:
         super().__init__(classes="box")
-        self._db, self._background = db, background
+        self._db = db
+        self._background = background
+        self._facts = RunFacts(db)
         self.search = Query()
+        self.fault = ""
+        """What is wrong with the filter, if anything."""
         self.entries: list[Entry] = []
-        self.marked: dict[int, None] = {}
+        self.figures = cells.Figures()
+        self.marked: list[int] = []
+        """The ids of the marked runs, in the order in which they were marked."""
         self.baseline: int | None = None
         self._flipped: frozenset[Key] = frozenset()
-        self.figures = cells.Figures()
-        self.fault = ""
-        """What is wrong with the filter."""
+        """The lines that the user has folded or unfolded, against their default."""
         self._lines: Lines = {}
-        self._whole = True
-        self._scored: set[int] = set()
-        self._keys: list[str] = []
-        self._loaded: Query | None = None
+        self._listed_search: Query | None = None
+        """The query that `entries` answers. It lags behind `search` while the list is being read."""
+        self._wants_all_matches = True
+        self._scored_studies: set[int] = set()
+        self._column_names: list[str] = []
+        self._marked_set: frozenset[int] = frozenset()
+        self._most_runs = 0
 
     @property
     def entry(self) -> Entry | None:
@@ -83,214 +100,277 @@ class RunList(Grid):
 
     @property
     def line(self) -> StudyLine | RunLine | None:
+        """Return the content of the cursor's line, if it has been read."""
         return self._lines.get(self.entry) if self.entry else None
 
     def ask(self, **changes: Any) -> None:
-        self.search, self._flipped = replace(self.search, **changes), frozenset()
-        self._whole = self.has_focus
-        self.reload(changed=self._background.busy())  # it replaces that read, which may have been for a change
+        """Change fields of the query."""
+        self.search = replace(self.search, **changes)
+        self._flipped = frozenset()
+        self._wants_all_matches = self.has_focus
+        self.reload(changed=self._background.busy())  # this replaces that read, which may have been for a change
 
-    @cached_property
-    def _known(self) -> "Standings":
-        """Its imports are heavy, so only a background thread asks for it."""
-        from framing.engine.services.standings import Standings
-
-        return Standings(self._db)
+    # Step 1: the ids of all lines
 
     def reload(self, changed: bool = True) -> None:
-        """Unless the database has changed, the lines that are held are not read again."""
+        """Unless the database has `changed`, the lines whose content is held are not read again."""
         held = {} if changed else self._lines
-        search, flipped, most = self.search, self._flipped, None if self._whole else _RUNS_WHILE_TYPING
-        top, height = self.scroll_offset.y if search == self._loaded else 0, self.app.size.height
-        named, scored = {*self.marked, *filter(None, [self.baseline])}, bool(self.figures.standings)
+        search = self.search
+        flipped = self._flipped
+        most = None if self._wants_all_matches else _RUNS_WHILE_TYPING
+        top = self.scroll_offset.y if search == self._listed_search else 0
+        height = self.app.size.height
+        chosen_runs = self.marked if self.baseline is None else [*self.marked, self.baseline]
+        has_scores = bool(self.figures.standings)
 
-        def read() -> tuple[list[Entry], Lines, set[int], cells.Figures | None]:
-            known = self._known if search.comparisons or search.sort != "newest" else None
-            entries = outline(self._db, search, flipped, most, known)
-            near = _of_studies_near(entries, top, height)
-            at_hand = scored and 0 < len(entries) <= _FEW_LINES and self._known.has_read(near)
-            figures = self._figures_of(near, entries) if at_hand else None
+        def read() -> _Listing:
+            entries = outline(self._db, search, flipped, most, self._facts)
             lines = held | self._content([entry for entry in entries[top : top + height] if entry not in held])
-            return entries, lines, named - history.surviving(self._db, named), figures
+            near = _of_studies_near(entries, top, height)
+            figures = None
+            if has_scores and 0 < len(entries) <= _FEW_LINES and self._facts.has_scores_of(near):
+                figures = self._figures_of(near, entries)
+            return _Listing(search, entries, lines, history.deleted_runs(self._db, chosen_runs), figures)
 
         def refused(error: InputError) -> None:
-            self.fault = str(error)
-            self._present(search, [], {}, set(), None)
-            self._touch()
+            self.fault = in_keys(error)
+            self._present(_Listing(search, [], {}, set()))
+            self._changed()
 
         self.fault = ""
-        self._background.load(read, lambda found: self._present(search, *found), failed=refused)
+        self._background.load(read, self._present, failed=refused)
 
-    def _read_figures(self) -> None:
-        entries, near = self.entries, _of_studies_near(self.entries, self.scroll_offset.y, self.app.size.height)
-        self._scored = {entry.study for entry in near}
-        if any(entry.runs for entry in entries):
-            self._background.load(lambda: self._figures_of(near, entries), self._take, slot="figures", slow=True)
-
-    def _figures_of(self, near: list[Entry], entries: list[Entry]) -> cells.Figures:
-        """The scores of the studies near the screen, and the settings of all lines."""
-        from framing.engine.services.standings import best_lines
-
-        standings = self._known.of(near)
-        return cells.Figures(standings, self._known.differing(entries), best_lines(standings))
-
-    def _take(self, figures: cells.Figures) -> None:
-        if figures != self.figures:
-            self.figures = figures
-            self.on_resize()
-            self.post_message(self.Refreshed())
-
-    def _content(self, entries: list[Entry]) -> Lines:
-        return {**dict.fromkeys(entries), **history.page(self._db, entries)}
-
-    def _present(
-        self, search: Query, entries: list[Entry], lines: Lines, deleted: set[int], figures: cells.Figures | None
-    ) -> None:
-        same = (search, entries) == (self._loaded, self.entries) and lines.items() <= self._lines.items()
-        self._lines = lines
+    def _present(self, listing: _Listing) -> None:
+        new_search = listing.search != self._listed_search
+        same_lines = listing.entries == self.entries and listing.lines.items() <= self._lines.items()
+        self._lines = listing.lines
         self.call_after_refresh(self._read_ahead)
-        if deleted or not same:
-            self.marked = {run: None for run in self.marked if run not in deleted}
-            self.baseline = None if self.baseline in deleted else self.baseline
-            row, moved = self._row_in(entries) if search == self._loaded else 0, search != self._loaded
-            self.entries, self._loaded = entries, search
-            self.on_resize()
-            if row != self.cursor or moved:
+        if listing.deleted:
+            self._set_marks([run_id for run_id in self.marked if run_id not in listing.deleted])
+        if self.baseline in listing.deleted:
+            self.baseline = None
+        if new_search or listing.deleted or not same_lines:
+            row = 0 if new_search else self._row_in(listing.entries)
+            self.entries = listing.entries
+            self._listed_search = listing.search
+            self._changed()
+            if row != self.cursor or new_search:
                 self.move_to(row)
-            self.post_message(self.Refreshed())
-        if figures and not self._background.busy("figures") and self._covers(figures):
-            self._scored = {entry.study for entry in figures.standings}
-            self._take(figures)
+
+        figures = listing.figures
+        if figures and not self._background.busy("figures") and self._covers_the_screen(figures):
+            self._scored_studies = {entry.study for entry in figures.standings}
+            self._take_figures(figures)
         else:
             self._read_figures()
 
-    def _covers(self, figures: cells.Figures) -> bool:
-        in_view = self.entries[self.scroll_offset.y :][: self.size.height]
-        return all(entry in figures.standings for entry in in_view if entry.runs)
-
     def _row_in(self, entries: list[Entry]) -> int:
-        """That of the cursor's line, or else of the one that it was folded into."""
+        """Return the row of the cursor's line in a new list, or else that of the line that it was folded into."""
         rows = {entry.key: row for row, entry in enumerate(entries)}
-        held = (entry.key for entry in (*filter(None, [self.entry]), *self._above()))
-        return next((rows[key] for key in held if key in rows), self.cursor)
+        if self.entry:
+            for entry in (self.entry, *self._enclosing_lines()):
+                if entry.key in rows:
+                    return rows[entry.key]
+        return self.cursor
 
-    def _above(self) -> list[Entry]:
-        """The lines that the cursor's lies within, nearest first."""
-        if not (entry := self.entry) or not entry.runs:
+    def _enclosing_lines(self) -> list[Entry]:
+        """Return the lines that the cursor's line lies within, the nearest first."""
+        entry = self.entry
+        if entry is None or not entry.runs:
             return []
-        earlier = (other for other in self.entries[self.cursor :: -1] if not other.is_seed)
-        return [next(earlier), Entry(entry.study)] if entry.is_seed else [Entry(entry.study)]
+        if not entry.is_seed:
+            return [Entry(entry.study)]
+        row = self.cursor
+        while self.entries[row].is_seed:
+            row -= 1
+        return [self.entries[row], Entry(entry.study)]
 
     def on_focus(self) -> None:
-        self._read_whole()
+        self._read_all_matches()
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
         self.call_after_refresh(self._read_ahead)
-        if any(entry.study not in self._scored for entry in self.entries[int(new_value) :][: self.size.height]):
+        if any(entry.study not in self._scored_studies for entry in self._on_screen()):
             self._read_figures()
         if new_value:
-            self._read_whole()
+            self._read_all_matches()
 
-    def _read_whole(self) -> None:
-        if not self._whole:
-            self._whole = True
+    def _read_all_matches(self) -> None:
+        if not self._wants_all_matches:
+            self._wants_all_matches = True
             self.reload()
 
+    def _on_screen(self) -> list[Entry]:
+        top = self.scroll_offset.y
+        return self.entries[top : top + self.size.height]
+
+    # Step 2: the content of the lines near the screen
+
     def _read_ahead(self) -> None:
-        """Hold every screen that one key can reach, so that it is drawn once."""
+        """Read every screenful that one key can reach, so that it is drawn complete."""
         if self._background.busy("page"):
             return
-        top, height, known = self.scroll_offset.y, self.app.size.height, self._lines
-        near = self.entries[max(0, top - height) : top + 2 * height]
-        wanted = {*near, *self.entries[:height], *self.entries[-height:], *self.entries[self.cursor :][:1]}
+        top, height = self.scroll_offset.y, self.app.size.height
+        held = self._lines
+        wanted = {*self.entries[max(0, top - height) : top + 2 * height], *self.entries[:height]}
+        wanted.update(self.entries[-height:], self.entries[self.cursor : self.cursor + 1])
+        missing = list(wanted - held.keys())
 
         def take(found: Lines) -> None:
-            if known is self._lines:  # else a newer list has come
-                self._lines = known | found
-                if found.keys() & {self.entry, *self.entries[self.scroll_offset.y :][:height]}:
-                    self._touch()
+            if held is self._lines:  # otherwise a newer list has come meanwhile
+                self._lines = held | found
+                if self.entry in found or any(entry in found for entry in self._on_screen()):
+                    self._changed()
+                elif self._largest_study() > self._most_runs:
+                    self.on_resize()
             self.call_later(self._read_ahead)
 
-        if missing := list(wanted - known.keys()):
+        if missing:
             self._background.load(lambda: self._content(missing), take, slot="page")
 
-    def _touch(self) -> None:
-        self.redraw()
+    def _content(self, entries: list[Entry]) -> Lines:
+        found = history.page(self._db, entries)
+        return {entry: found.get(entry) for entry in entries}
+
+    # Step 3: scores and settings
+
+    def _read_figures(self) -> None:
+        entries = self.entries
+        near = _of_studies_near(entries, self.scroll_offset.y, self.app.size.height)
+        self._scored_studies = {entry.study for entry in near}
+        if any(entry.runs for entry in entries):
+            self._background.load(
+                lambda: self._figures_of(near, entries), self._take_figures, slot="figures", slow=True
+            )
+
+    def _figures_of(self, near: list[Entry], entries: list[Entry]) -> cells.Figures:
+        standings = self._facts.standings(near)
+        return cells.Figures(standings, self._facts.differing_settings(entries), history.best_lines(standings))
+
+    def _covers_the_screen(self, figures: cells.Figures) -> bool:
+        return all(entry in figures.standings for entry in self._on_screen() if entry.runs)
+
+    def _take_figures(self, figures: cells.Figures) -> None:
+        if figures != self.figures:
+            self.figures = figures
+            self._changed()
+
+    # Drawing
+
+    def _changed(self) -> None:
+        self.on_resize()
         self.post_message(self.Refreshed())
 
     def on_resize(self) -> None:
-        shown, gap = cells.columns(self.size.width, self.figures)
-        if column := shown.get(self.search.sort):
-            title = column.title.rstrip() + "▾▴"[self.search.reverse]
-            shown[self.search.sort] = column._replace(title=title, width=max(column.width, len(title)))
-        self._keys = list(shown)
-        self.show(list(shown.values()), len(self.entries), self._cells_of, gap=gap)
+        self._most_runs = max(self._most_runs, self._largest_study())
+        columns, gap = cells.columns(self.size.width, self.figures, self._most_runs)
+        sort = self.search.sort
+        if sort in columns:
+            title = columns[sort].title.rstrip() + ("▴" if self.search.reverse else "▾")
+            columns[sort] = columns[sort]._replace(title=title, width=max(columns[sort].width, len(title)))
+        overflowed = self.overflows
+        self._column_names = list(columns)
+        self.show(list(columns.values()), len(self.entries), self._cells_of, gap=gap)
+        if self.overflows != overflowed:
+            self.refresh_bindings()
+
+    def _largest_study(self) -> int:
+        return max((line.counts.total() for line in self._lines.values() if isinstance(line, StudyLine)), default=0)
 
     def _cells_of(self, row: int) -> list[Text]:
-        entry, theme = self.entries[row], self.app.current_theme
-        if (line := self._lines.get(entry)) is None:
+        entry = self.entries[row]
+        line = self._lines.get(entry)
+        if line is None:
             self._read_ahead()
             return [Text("  …", "dim")]
+        theme = self.app.current_theme
+        name_width = self.columns[0].width
         if isinstance(line, StudyLine):
-            found = cells.study_cells(line, self._is_unfolded(row), theme)
+            found = cells.study_cells(line, self._is_unfolded(row), name_width, theme)
         else:
-            marks = sum(run in self.marked for run in entry.runs)
-            mark = "●" if marks == len(entry.runs) else "○" if marks else " "
-            fold = " " if len(entry.runs) == 1 else "▾" if self._is_unfolded(row) else "▸"
-            sign = Text.assemble((mark, theme.accent or ""), (fold, "dim"), " ")
-            found = cells.run_cells(entry, line, sign, self.baseline in entry.runs, self.figures, theme)
-        return [found.get(key) or Text() for key in self._keys]
+            marked_runs = len(self._marked_set.intersection(entry.runs))
+            signs = cells.Signs(self._is_unfolded(row), marked_runs, self.baseline in entry.runs)
+            found = cells.run_cells(entry, line, signs, self.figures, name_width, theme)
+        return [found.get(name) or Text() for name in self._column_names]
 
     def _is_unfolded(self, row: int) -> bool:
-        entry, following = self.entries[row], self.entries[row + 1 : row + 2]
-        return not entry.is_seed and any(other.is_seed if entry.runs else other.runs for other in following)
+        entry = self.entries[row]
+        if entry.is_seed or row + 1 == len(self.entries):
+            return False
+        following = self.entries[row + 1]
+        return following.is_seed if entry.runs else bool(following.runs)
+
+    # Keys
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action in ("mark", "unfold", "choose_sort"):
             return bool(self.entries)
-        return bool(self.marked) if action == "unmark" else super().check_action(action, parameters)
+        if action == "unmark":
+            return bool(self.marked)
+        return super().check_action(action, parameters)
 
     def action_unfold(self, unfold: bool | None = None) -> None:
-        """None is whichever the line is not. Folding a folded line folds the one that it lies within."""
-        if not (entry := self.entry):
+        """None toggles the line. Folding a line that is folded already folds the one that it lies within."""
+        entry = self.entry
+        if entry is None:
             return
         unfolded = self._is_unfolded(self.cursor)
         if unfold is False and not unfolded:
-            self._flipped ^= {line.key for line in self._above()[:1]}
+            self._flipped ^= {line.key for line in self._enclosing_lines()[:1]}
         elif unfold != unfolded and len(entry.runs) != 1:
             self._flipped ^= {entry.key}
         self.reload()
 
-    def action_mark(self) -> None:
+    async def runs_at_cursor(self) -> list[int]:
+        """Return the runs of the cursor's line. For a study's heading, those are its runs that match the filter."""
         entry, search = self.entry, self.search
-        if entry and entry.runs:
-            self._toggle_marks(list(entry.runs))
-            self.action_move(1)
-        elif entry:
-            self._background.perform(lambda: matching_runs(self._db, search, entry.study), self._toggle_marks)
+        if entry is None:
+            return []
+        if entry.runs:
+            return list(entry.runs)
+        return await self._background.read(lambda: matching_runs(self._db, search, entry.study))
 
-    def _toggle_marks(self, runs: list[int]) -> None:
-        if set(runs) <= self.marked.keys():
-            for run in runs:
-                del self.marked[run]
+    @in_worker
+    async def action_mark(self) -> None:
+        on_heading = self.entry is not None and not self.entry.runs
+        run_ids = await self.runs_at_cursor()
+        unmarked = [run_id for run_id in run_ids if run_id not in self._marked_set]
+        if unmarked:
+            self._set_marks(self.marked + unmarked)
         else:
-            self.marked |= dict.fromkeys(runs)
-        self._touch()
+            cleared = set(run_ids)
+            self._set_marks([run_id for run_id in self.marked if run_id not in cleared])
+        self._changed()
+        if not on_heading:
+            self.action_move(1)
 
     def action_unmark(self) -> None:
-        self.marked = {}
-        self._touch()
+        self._set_marks([])
+        self._changed()
 
-    def action_choose_sort(self) -> None:
-        self.app.push_screen(Choose("Sort by", self._sorts(), self.search.sort), self._sort_by)
+    def _set_marks(self, run_ids: list[int]) -> None:
+        self.marked = run_ids
+        self._marked_set = frozenset(run_ids)
+
+    @in_worker
+    async def action_choose_sort(self) -> None:
+        sort = await self.app.push_screen_wait(Choose("Sort by", self._sorts(), self.search.sort))
+        if sort:
+            self._sort_by(sort)
+
+    def on_grid_header_clicked(self, message: Grid.HeaderClicked) -> None:
+        if message.column < len(self._column_names) and self._column_names[message.column] in self._sorts():
+            self._sort_by(self._column_names[message.column])
 
     def _sorts(self) -> dict[str, str]:
         return _SORTS | {name: name for name in self.figures.settings}
 
-    def on_grid_header_clicked(self, message: Grid.HeaderClicked) -> None:
-        self._sort_by(next((sort for sort in self._sorts() if self._keys[message.column :][:1] == [sort]), None))
+    def _sort_by(self, sort: str) -> None:
+        self.ask(sort=sort, reverse=sort == self.search.sort and not self.search.reverse)
 
-    def _sort_by(self, sort: str | None) -> None:
-        if sort:
-            self.ask(sort=sort, reverse=sort == self.search.sort and not self.search.reverse)
+
+def _of_studies_near(entries: list[Entry], top: int, height: int) -> list[Entry]:
+    """Return all lines of the studies within a screenful of the screen. A study's best line needs them all."""
+    studies = {entry.study for entry in entries[max(0, top - height) : top + 2 * height]}
+    return [entry for entry in entries if entry.study in studies]

@@ -24,6 +24,8 @@ from framing.tui.terminal.internals import XTermParser
 _WHERE_IS_THE_CURSOR = "\x1b[6n"
 _BEGIN_FRAME, _END_FRAME = "\x1b[?2026h", "\x1b[?2026l"
 _SAVE_TITLE, _RESTORE_TITLE = "\x1b[22;2t", "\x1b[23;2t"
+_OUTPUT = 2
+"""Textual draws on standard error."""
 _MOST_UNANSWERED_BYTES = 4000
 _PATIENCE_SECONDS = 5
 _ESCAPE_SECONDS = 0.1
@@ -82,7 +84,7 @@ class LinkDriver(LinuxDriver):
                 self._unanswered.popleft()
         if sum(frame.size for frame in self._unanswered.copy()) > _MOST_UNANSWERED_BYTES:
             return True
-        _, writable, _ = select.select([], [sys.__stderr__], [], 0)
+        _, writable, _ = select.select([], [_OUTPUT], [], 0)
         return not writable
 
     def write_frame(self, frame: str) -> None:

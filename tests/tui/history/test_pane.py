@@ -1,11 +1,14 @@
 import csv
 import re
 
+import numpy as np
 import pytest
+from safetensors.numpy import save_file
 
 from framing.engine.services import cloning, control, storage
 from framing.engine.services.tables import build_table
 from framing.engine.store import reads
+from framing.engine.store.weights import accept_file
 from framing.tui.history import run_list
 from tests.support import engine, planted
 from tests.tui import sample_studies
@@ -100,19 +103,59 @@ async def test_a_run_goes_to_design_and_its_mistakes_to_data(db, monkeypatch):
         assert (pilot.app.tab, loaded) == ("design", [cloning.as_study(db, 1, 3)])
 
 
-async def test_pinning_a_pruned_run_and_deleting_a_study_ask_first(db):
+async def test_pinning_a_pruned_run_asks_first(db):
     sample_studies.finished(db, seeds=1)
-    last = db.folder.weights(reads.paths(db, [1])[1][-1].key)
-    last.parent.mkdir(parents=True)
-    last.write_bytes(b"weights")
+    key = reads.paths(db, [1])[1][-1].key
+    db.folder.weights(key).parent.mkdir(parents=True)
+    save_file({"bias": np.zeros(1)}, db.folder.weights(key), metadata={"checksum": "abc"})
+    with db.writing():
+        accept_file(db, key)
     async with dashboard(db, "history") as pilot:
         await press(pilot, "down", "p", "down", "p")
         assert "trains them again" in screen_text(pilot.app)
-        await press(pilot, "n", "D", "enter")
+        await press(pilot, "n")
         assert [run.pinned for run in reads.runs(db)] == [True, False, False]
+
+
+async def test_delete_takes_a_seed_a_line_or_a_whole_study_and_asks_first(db):
+    def run_ids():
+        return [run.id for run in reads.runs(db)]
+
+    sample_studies.finished(db, seeds=2)
+    weights = db.folder.weights(reads.paths(db, [1])[1][-1].key)
+    weights.parent.mkdir(parents=True)
+    weights.write_bytes(b"weights")
+    async with dashboard(db, "history") as pilot:
+        await press(pilot, "down", "space", "end", "right", "end", "D")
+        assert "Delete run 6 (ordered" in screen_text(pilot.app)
+        await press(pilot, "enter")
+        assert run_ids() == [1, 2, 3, 4, 5, 6], "a stray enter deletes nothing"
         await press(pilot, "D", "y")
+        assert run_ids() == [1, 2, 3, 4, 5], "the marked runs 1 and 4 stay"
+        await press(pilot, "home", "down", "down", "D")
+        assert "Delete runs 2, 5 (ordered" in screen_text(pilot.app)
+        await press(pilot, "y")
+        assert run_ids() == [1, 3, 4] and weights.exists()
+        await press(pilot, "home", "D")
+        assert "Delete study 1, two orders, with its 3 runs?" in screen_text(pilot.app)
+        await press(pilot, "y")
         await until(pilot, "There are no runs yet")
-        assert not last.exists()
+        assert reads.studies(db) == [] and not weights.exists()
+
+
+async def test_no_width_cuts_a_number_short(db):
+    sweep = {"learning_rate": [1.25e-5, 3.75e-5], "weight_decay": [0.00012345678901, 0.00098765432101]}
+    sample_studies.finished(db, orders=["en,fr"], arms=["ordered"], seeds=1, sweep=sweep)
+    whole = {str(value) for values in sweep.values() for value in values}
+    async with dashboard(db, "history") as pilot:
+        seen = set()
+        for width in (80, 97, 104, 111, 120, 125, 132, 160):
+            await pilot.resize_terminal(width, 24)
+            await settle(pilot)
+            rows = "\n".join(screen_text(pilot.app).split("\n")[4:9])
+            assert not re.search(r"[\d.]…", rows), rows
+            seen.update(re.findall(r"\b(?:0\.000|[13]\.[27]5e)\S*", rows))
+        assert seen == whole
 
 
 @pytest.mark.slow
