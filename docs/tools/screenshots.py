@@ -1,7 +1,7 @@
-"""Makes the README's pictures from a real run of the demo: python -m docs.tools.screenshots [DATABASE]
+"""Makes the manual's pictures from a real study: python -m docs.tools.screenshots [DATABASE]
 
-Given a database whose newest study has finished, it shows that and trains nothing. The README's are of the worked
-example's corpus. It needs librsvg's rsvg-convert.
+Given a database whose newest study has finished, it shows that study and trains nothing. Without one, it trains the
+demo with five seeds. It needs librsvg's rsvg-convert, and a font with braille such as DejaVu.
 """
 
 import asyncio
@@ -18,13 +18,13 @@ from framing.engine.store.database import Database
 from framing.tui.app import Dashboard
 
 PICTURES = Path(__file__).parents[1] / "pictures"
-_SIZE = (120, 36)
+_SIZES = {"design": (120, 36), "live": (120, 36), "compare": (100, 24)}
 _SECONDS_TO_SETTLE = 8
 
 
 async def photograph(db: Database, pane: str) -> None:
     app = Dashboard(db, start=pane)
-    async with app.run_test(size=_SIZE) as pilot:
+    async with app.run_test(size=_SIZES[pane]) as pilot:
         await pilot.pause(_SECONDS_TO_SETTLE)
         drawing = app.export_screenshot().replace("<svg ", '<svg xml:space="preserve" ', 1)
     command = ["rsvg-convert", "--width", "1400", "--output", str(PICTURES / f"{pane}.png")]
@@ -37,8 +37,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         db = Database(sys.argv[1] if sys.argv[1:] else Path(scratch, "runs.db"))
         if reads.newest_study_id(db) is None:
-            subprocess.run([sys.executable, "-m", "framing.tui.cli", "--db", str(db.path), "run"], check=True)
-        for pane in ("design", "live"):
+            command = [sys.executable, "-m", "framing.tui.cli", "--db", str(db.path), "run", "--seeds", "5"]
+            subprocess.run(command, check=True)
+        for pane in _SIZES:
             asyncio.run(photograph(db, pane))
         write_figure(db, "curves", PICTURES / "curves.png")
 

@@ -8,10 +8,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from framing.data.notes import AddArms, AddSeeds, Note, RunCommand, as_note
+from framing.data.notes import AddArms, AddSeeds, Note, RunCommand
 from framing.data.wording import counted, points, signed_points, some
 from framing.engine.results.decision import reason_to_stop
-from framing.engine.results.searches import NO_WINNER, searches_of
+from framing.engine.results.pilot import is_pilot
+from framing.engine.results.searches import searches_of
 from framing.engine.results.statistics.power import FEWEST_ADVISED
 from framing.engine.results.table import Cell, Column, Interval, Table
 from framing.engine.services.tables import build_table
@@ -24,6 +25,7 @@ from framing.engine.study.settings import assignment_line
 Row = Mapping[str, Cell]
 
 MOST_FURTHER_SEEDS = 15
+_MOST_ORDERS = 3
 _MOST_CANDIDATES = 5
 _CONCLUSIVE = ("better", "worse", "differ")
 
@@ -42,6 +44,8 @@ class Answer:
     caveats: list[Note] = field(default_factory=list)
     method: list[Note] = field(default_factory=list)
     """The findings and legends of the tables, which say how the answer was computed."""
+    advice: list[Note] = field(default_factory=list)
+    """What else the tables suggest, such as further arms, or which runs a caveat is about."""
     next_steps: list[Note] = field(default_factory=list)
 
     @property
@@ -78,7 +82,7 @@ class _Reading(NamedTuple):
     """The answer, without its full stop, where there is no question with a verdict's row."""
     table: Table
     intervals: list[Interval]
-    notes: list[str]
+    notes: Sequence[Note]
     other_contrasts: Sequence[Row] = ()
 
 
@@ -86,8 +90,10 @@ def study_answer(db: Database, study_id: int, metric: str | None = None) -> Answ
     """Answer a study from the runs that have finished. `metric` overrides the study's headline metric."""
     study = reads.study(db, study_id)
     runs = reads.runs(db, study.id)
-    if all(run.finished is None for run in runs):
+    if all(run.finished is None or is_pilot(run) for run in runs):
         sentence = f"There is no answer yet: {_progress(runs)}."
+        if all(is_pilot(run) for run in runs):
+            sentence = f"There is no answer yet: a pilot must first measure the orders ({_progress(runs)})."
         return Answer(study, sentence, next_steps=_steps_while_unfinished(study, runs))
 
     definition = contents.definition(db, study)
@@ -99,8 +105,7 @@ def study_answer(db: Database, study_id: int, metric: str | None = None) -> Answ
         reading = _read_orders(db, study, runs, metric)
 
     sentence = _summary(reading.questions) if reading.questions else reading.otherwise
-    if not any(question.row["verdict"] in _CONCLUSIVE for question in reading.questions):
-        sentence += _other_findings(reading.other_contrasts)
+    sentence += _other_findings(reading)
     finished = all(run.finished is not None for run in runs)
     if finished:
         next_steps = _steps_once_finished(db, study, runs, reading.questions)
@@ -108,7 +113,8 @@ def study_answer(db: Database, study_id: int, metric: str | None = None) -> Answ
         sentence = f"So far ({_progress(runs)}), {sentence}"
         next_steps = _steps_while_unfinished(study, runs)
 
-    notes = [as_note(note) for note in dict.fromkeys(reading.notes)]
+    # The sentence and the next steps already say what the tables say about adding seeds.
+    notes = [note for note in dict.fromkeys(reading.notes) if not any(isinstance(fix, AddSeeds) for fix in note.fixes)]
     return Answer(
         study,
         f"{sentence[0].upper()}{sentence[1:]}.",
@@ -117,6 +123,7 @@ def study_answer(db: Database, study_id: int, metric: str | None = None) -> Answ
         table=reading.table if reading.table.rows else None,
         caveats=[note for note in notes if note.kind == "caveat"],
         method=[note for note in notes if note.kind in ("finding", "legend")],
+        advice=[note for note in notes if note.kind == "advice"],
         next_steps=next_steps,
     )
 
@@ -143,7 +150,7 @@ def _read_orders(db: Database, study: StudyRecord, runs: Sequence[RunRecord], me
         reason = "no seed has finished both ordered and shuffled"
     else:
         reason = "no ordered run can be paired with a shuffled one on the test split"
-    scores = _main_scores(compare)
+    scores = _main_scores(compare, runs)
     notes = [*verdict.notes, *_caveats(compare)]
     return _Reading(questions, reason + _range_of_scores(scores), scores, verdict.intervals, notes, others)
 
@@ -166,7 +173,6 @@ def _read_search(db: Database, study: StudyRecord, metric: str | None) -> _Readi
         otherwise = f"the search chose {some(winners)} by validation score, which is not tested against shuffled yet"
     elif all(search.tied for search in searches):
         otherwise = "the search has no winner, because all orders had the same validation score in every round"
-        notes.append(NO_WINNER)
     else:
         otherwise = "the search has not chosen an order"
     best_first = sorted(candidates.rows, key=lambda row: not row["winner"])
@@ -204,13 +210,14 @@ def _read_sweep(db: Database, study: StudyRecord, runs: Sequence[RunRecord], met
     return _Reading(questions, otherwise, _excerpt(sweep, chosen, columns), intervals, sweep.notes)
 
 
-def _main_scores(compare: Table) -> Table:
-    """Keep the rows of the table `compare` that matter most: an arm with several orders is shown by their mean."""
-    has_mean = {row["arm"] for row in compare.rows if not row.get("runs") and row["arm"] != "constant"}
+def _main_scores(compare: Table, runs: Sequence[RunRecord]) -> Table:
+    """Keep the rows of the table `compare` that matter most. An arm with many orders is shown by their mean alone."""
+    has_mean = {row["arm"] for row in compare.rows if not row.get("runs")}
+    many_orders = len({run.order for run in runs if run.arm == "ordered"}) > _MOST_ORDERS
     rows = []
     for row in compare.rows:
-        is_one_of_several = row["arm"] in has_mean and bool(row.get("runs"))
-        if row["arm"] != "constant" and not is_one_of_several:
+        is_one_of_many = many_orders and row["arm"] in has_mean and bool(row.get("runs"))
+        if row["arm"] != "constant" and not is_one_of_many:
             rows.append(row)
     return _excerpt(compare, rows, [column for column in compare.columns if column.key != "examples"])
 
@@ -221,8 +228,8 @@ def _excerpt(table: Table, rows: Sequence[Row], columns: Sequence[Column]) -> Ta
     return replace(table, columns=plain_columns, rows=[dict(row) for row in rows], notes=[], rules=set())
 
 
-def _caveats(table: Table) -> list[str]:
-    return [note for note in table.notes if as_note(note).kind == "caveat"]
+def _caveats(table: Table) -> list[Note]:
+    return [note for note in table.notes if note.kind == "caveat"]
 
 
 def _setup(row: Row) -> str:
@@ -310,16 +317,22 @@ def _size(difference: float) -> str:
     return points(abs(difference), 1 if abs(difference) >= 0.0005 else 2)
 
 
-def _other_findings(rows: Sequence[Row]) -> str:
-    """Name what the verdict did find, so that "no clear difference" is never read as "order has no effect"."""
+def _other_findings(reading: _Reading) -> str:
+    """Add how several orders compare, and what else is clear, so that no finding hides behind "no clear difference"."""
+    is_clear = any(question.row["verdict"] in _CONCLUSIVE for question in reading.questions)
     found = []
-    for row in rows:
+    for row in reading.other_contrasts:
         place = f" for {_setup(row)}" if _setup(row) else ""
         if row["verdict"] == "differ":
-            found.append(f"some orders clearly beat others{place}")
-        elif row["verdict"] in _CONCLUSIVE:
+            found.insert(0, f"some orders clearly beat others{place}")
+        elif row["verdict"] in _CONCLUSIVE and not is_clear:
             found.append(f"{row['name']}{place} is a clear {signed_points(_number(row, 'estimate'), 1)}")
-    return f", but {some(found, 2)}" if found else ""
+    if found:
+        return f", {'and' if is_clear else 'but'} {some(found, 2)}"
+    between_orders = [row["verdict"] for row in reading.other_contrasts if row["contrast"] == "orders"]
+    if set(between_orders) == {"inconclusive"}:
+        return ", and no order clearly beats another"
+    return ""
 
 
 def _range_of_scores(table: Table) -> str:

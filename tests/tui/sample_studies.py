@@ -8,19 +8,19 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from framing.data.languages import FAMILY_OF
 from framing.engine.store import engine_lock, reads, recording
 from framing.engine.store.records import EpochRecord, WorkerRecord
 from tests.support import planted
 
 LANGUAGES = ("en", "fr", "de", "it", "pl", "ru")
+MANY_LANGUAGES = (*LANGUAGES, "pt", "nl", "sv", "cs", "el", "fi", "hu", "tr", "ar", "he", "hi", "ja", "ko", "zh")
 NOTICE = "The demo corpus is model-written and model-labelled."
 _EPOCHS, _KEPT = 4, 3
 NOON = 1_750_075_200
 
 
-def make_plan(languages=LANGUAGES, **fields):
-    corpus = planted.invented_corpus(languages, train=40, test=12, notice=NOTICE)
+def make_plan(languages=LANGUAGES, test=12, **fields):
+    corpus = planted.invented_corpus(languages, train=40, test=test, notice=NOTICE)
     return planted.make_plan(corpus, **fields)
 
 
@@ -48,16 +48,22 @@ def epoch_records(path, setup, epochs):
 
 
 def _plant(db, plan, stages=None):
-    study_id = planted.plant(
+    study_id = planted.plant(db, plan, stages=0)
+    with db.writing():
+        db.execute("UPDATE studies SET created = ?", [NOON])
+    _add_results(db, plan, stages)
+    return study_id
+
+
+def _add_results(db, plan, stages=None):
+    planted.plant_results(
         db, plan, stages=stages, probabilities=_probabilities, epochs=_EPOCHS, result=lambda _: {"best_epoch": _KEPT}
     )
     paths = {run.path[n].key: (run.path[: n + 1], run.setup) for run in plan.runs for n in range(len(run.path))}
     with db.writing():
-        db.execute("UPDATE studies SET created = ?", [NOON])
         for key, (path, setup) in list(paths.items())[:stages]:
             rows = [(key, *record) for record in epoch_records(path, setup, _EPOCHS)]
             db.connection.executemany(f"REPLACE INTO epochs VALUES (?{', ?' * len(EpochRecord._fields)})", rows)
-    return study_id
 
 
 def finished(db, **fields):
@@ -74,17 +80,27 @@ def half_finished(db, **fields):
     return plan
 
 
-def of_many_languages(db, count):
-    """Three seeds of shuffled and two orders, of which the last run is in mid-stage. Returns that stage's key."""
-    languages = list(dict.fromkeys([*LANGUAGES, *(code for code in FAMILY_OF if code != "es")]))[:count]
-    orders = [",".join(languages), ",".join(languages[::-1])]
-    plan = make_plan(languages, name=f"{count} languages", orders=orders, seeds=3 + (count < 12))
-    last = plan.runs[-1]
-    path = last.path[: 1 + 2 * count // 3]
-    _plant(db, plan, stages=list(plan.stages).index(path[-1].key))
-    with db.writing():
-        recording.add_epochs(db, path[-1].key, epoch_records(path, last.setup, 2), replace_all=True)
-    return path[-1].key
+def through_its_life(db, languages, **fields):
+    """Store a study of shuffled and one order, and yield the study's state each time that it has moved on.
+
+    It is "starting", then "training" two thirds through its first order, and then "finished".
+    """
+    plan = make_plan(languages, **{"name": f"{len(languages)} languages", **fields})
+    study_id = _plant(db, plan, stages=0)
+    first = plan.runs[0].path[0].key
+    with engine_at_work(db, stage=first):
+        beat(db, worker(first, phase="running the frozen layers", epoch=0, done=1200, total=5000))
+        yield "starting"
+        ordered = plan.runs[1]
+        path = ordered.path[: 1 + 2 * len(languages) // 3]
+        _add_results(db, plan, stages=list(plan.stages).index(path[-1].key))
+        with db.writing():
+            recording.add_epochs(db, path[-1].key, epoch_records(path, ordered.setup, 2), replace_all=True)
+        beat(db, worker(path[-1].key))
+        yield "training"
+        _add_results(db, plan)
+        assert reads.is_complete(db, study_id)
+    yield "finished"
 
 
 def stage_under_way(plan):

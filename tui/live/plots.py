@@ -1,241 +1,279 @@
-"""The strips or the overlay with its legend, and the loss, with every way of looking at them."""
+"""Live's first view: a plot of scores, a plot of losses and a table of languages, with the keys to look at them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
-from framing.engine.results.figures.curves import Span
+from framing.engine.results.figures.curves import Axis, Span
 from framing.engine.services.live import PlottedRuns
+from framing.engine.store.records import WorkerRecord
 from framing.tui.actions import action
 from framing.tui.background import Background
-from framing.tui.live.legend import Legend
-from framing.tui.live.picture import Picture, picture
-from framing.tui.live.plot_options import AXES, SMOOTHINGS, PlotOptions
-from framing.tui.live.readings import headline
-from framing.tui.live.stage_list import StageList
+from framing.tui.live.headline import headline
+from framing.tui.live.picture import MEAN, Picture, PlotOptions, picture
+from framing.tui.live.side_tables import LanguageTable, RunTable, StageTable
 from framing.tui.live.strips import Strips
 from framing.tui.text import one_line
 from framing.tui.widgets.border import set_subtitle, set_title
-from framing.tui.widgets.curve_shapes import reading
+from framing.tui.widgets.chart import Chart
+from framing.tui.widgets.grid import Grid
 from framing.tui.widgets.plot import Plot
 from framing.tui.widgets.remark import Remark
 
+Choice = TypeVar("Choice")
 
-def _after(options: list[Any], current: object) -> Any:
-    return options[(options.index(current) + 1) % len(options)]
+_AXES: dict[Axis, str] = {"examples": "examples seen", "epoch": "epochs", "seconds": "seconds"}
+_SMOOTHINGS = (0.0, 0.5, 0.8, 0.95)
+_WIDE_COLUMNS = 110
+_NARROWEST_SIDE, _NARROWEST_WIDE_SIDE = 24, 38
+_ROWS_FOR_STAGES = 5
 
 
-def _place(span: Span, x: float) -> str:
-    fate = "" if span.kept is None or x < span.kept else ", kept" if x == span.kept else ", rolled back"
-    return f"{span.label}, epoch {span.epochs.index(x) + 1}{fate}"
+def _after(choices: Sequence[Choice], current: Choice) -> Choice:
+    return choices[(choices.index(current) + 1) % len(choices)]
 
 
-class Plots(Horizontal):
+def _epoch_name(span: Span, x: float) -> str:
+    name = f"{span.label}, epoch {span.epochs.index(x) + 1}"
+    if span.kept is None or x < span.kept:
+        return name
+    return f"{name}, kept" if x == span.kept else f"{name}, rolled back"
+
+
+class Plots(Vertical):
     BINDINGS: ClassVar = [
         action("right,l", "step(1)", "Cursor", "Read out the next epoch.", shown_as="←→"),
-        action("o", "toggle_overlay", "Overlay", "Draw the languages over each other in one plot, or in strips again."),
         action("left,h", "step(-1)", "Cursor back", "Read out the epoch before.", footer=False),
-        action("space", "toggle_line", "On/off", "Turn the legend's language or run off, or on again."),
-        action("i", "isolate", "Only this", "Show the legend's language alone, or all again.", footer=False),
-        action("f", "enlarge", "Full", "Fill the screen with the F1 plot, then the loss plot, then go back."),
-        action("plus,equals_sign", "zoom(2)", "Zoom", "Zoom in, at the cursor.", shown_as="+"),
-        action("minus", "zoom(0.5)", "Zoom out", "Show twice as much.", footer=False),
+        action("o", "lay_out('overlay')", "All lines", "Draw every language in the score plot, or only a few again."),
+        action("L", "lay_out('strips')", "Strips", "Give each language a small plot, or go back to the large ones."),
+        action("space", "pin", "Keep line", "Keep the selected language's line in the plot, or let it go again."),
+        action("f", "enlarge", "Full", "Fill the screen with the score plot, then with the loss plot, then go back."),
+        action("z", "zoom(2)", "Zoom", "Zoom in at the cursor."),
+        action("Z", "zoom(0.5)", "Zoom out", "Show twice as much.", footer=False),
         action("left_square_bracket", "pan(-0.3)", "Pan left", "Move the zoomed view back.", footer=False),
         action("right_square_bracket", "pan(0.3)", "Pan right", "Move the zoomed view on.", footer=False),
-        action("0", "reset", "Whole run", "Drop the zoom and the cursor.", footer=False),
+        action("0", "reset", "Reset", "Drop the zoom, the cursor and the choice of lines.", footer=False),
         action("x", "next_axis", "Axis", "Plot against examples seen, epochs or seconds of training."),
-        action("m", "next_smoothing", "Smooth", "Step through strengths of a moving average."),
+        action("m", "next_smoothing", "Smooth", "Step through the strengths of a moving average."),
         action("g", "toggle_log", "Log", "Put the loss on a logarithmic scale, or back."),
-        action("v", "toggle_languages", "By run", "Draw a line a language, or a line a run: its mean over languages."),
     ]
 
     def __init__(self) -> None:
         super().__init__()
         self.options = PlotOptions()
-        self.legend, self.stages = Legend(), StageList()
-        self.f1, self.loss = Plot("f1", "box"), Plot("loss", "box")
-        self.strips, self._headline = Strips(), Remark("headline")
-        self._side = Vertical(self.legend, self.stages, id="side")
-        self._side.display = self.f1.display = False
-        self._plotted_runs: PlottedRuns | None = None
-        self._picture: Picture | None = None
+        self.picture: Picture | None = None
+        self.scores, self.loss, self.strips = Plot("scores", "box"), Plot("loss", "box"), Strips()
+        self.languages, self._runs, self._stages = LanguageTable(), RunTable(), StageTable()
+        self._runs.display = self._stages.display = False
+        self._side = Vertical(self._runs, self.languages, self._stages, id="side")
+        self._headline = Remark("headline")
+        self._plotted: PlottedRuns | None = None
+        self._workers: Sequence[WorkerRecord] = ()
+        self._cursor: float | None = None
         self._enlarged = ""
         self._background = Background(self)
 
     def compose(self) -> ComposeResult:
-        yield self._side
-        yield Vertical(self._headline, self.strips, self.f1, self.loss)
+        yield self._headline
+        yield Horizontal(Vertical(self.scores, self.loss, self.strips), self._side)
 
     def on_mount(self) -> None:
-        self.watch(self.app, "theme", lambda: self._look(), init=False)
-
-    def show(self, plotted: PlottedRuns) -> None:
-        if self._plotted_runs is None or plotted.run.id != self._plotted_runs.run.id:
-            self.options, self.f1.cursor, self.loss.cursor = replace(self.options, window=None), None, None
-        self._plotted_runs = plotted
-        self._look()
-
-    def clear(self) -> None:
-        self._plotted_runs = self._picture = None
-
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return self._plotted_runs is not None and not (self.options.in_strips and action in ("toggle_line", "isolate"))
-
-    def _look(self, **changes: Any) -> None:
-        self.options = options = replace(self.options, **changes)
-        theme = self.app.current_theme
-        if plotted := self._plotted_runs:
-            self._background.load(lambda: picture(plotted, options, theme), self._present)
-
-    def _present(self, seen: Picture) -> None:
-        if self._plotted_runs is None:
-            return
-        if not self._picture or bool(self._picture.rows) != bool(seen.rows):
-            self.refresh_bindings()
-        self._picture, options, seeds = seen, self.options, len(self._plotted_runs.subjects[0].seeds)
-        self.set_class(any(not subject.is_baseline for subject in self._plotted_runs.subjects[1:]), "-several")
-        self._arrange()
-        if seen.rows:
-            self.strips.show(seen)
-            self.loss.styles.padding = 0, 0, 0, self.strips.indent
-            self.loss.show(replace(seen.loss, margin=max(11, self.strips.margin)))
-        else:
-            self.loss.styles.padding = 0
-            self.f1.show(seen.f1)
-            self.loss.show(seen.loss)
-        self.on_resize()
-        remarks = f" · mean ± SD of {seeds} seeds" if seeds > 1 else ""
-        remarks += f" · smoothed {options.smoothing}" if options.smoothing else ""
-        set_title(self.strips if seen.rows else self.f1, f"Validation {self._plotted_runs.metric_title}{remarks}")
-        set_title(self.loss, f"Validation and training loss{' · log' * options.log}")
-        self._read_out()
-
-    def _arrange(self) -> None:
-        in_strips, focused = self.options.in_strips, self.screen.focused
-        self.strips.display = in_strips and self._enlarged != "loss"
-        self.f1.display = not in_strips and self._enlarged != "loss"
-        self.loss.display, self.loss.can_focus = self._enlarged != "f1", self._enlarged == "loss"
-        self._side.display = not in_strips
-        self.set_class(in_strips, "-strips")
-        home = self.legend if not in_strips else self.strips if self.strips.display else self.loss
-        if focused in (self.legend, self.strips, self.loss) and focused is not home:
-            self.screen.set_focus(home)
+        self.watch(self.app, "theme", lambda: self._change(), init=False)
+        self.watch(self.app, "braille", lambda: self._present(), init=False)
 
     def on_resize(self) -> None:
-        """The sentences share a line as far as they fit."""
-        lines: list[Text] = []
-        if (seen := self._picture) and seen.rows and self._plotted_runs:
-            for part in headline(self._plotted_runs, seen.rows, seen.baseline_name, self.app.current_theme.dark):
-                if lines and lines[-1].cell_len + part.cell_len + 5 <= self.size.width:
-                    lines[-1] = Text(" · ").join([lines[-1], part])
-                else:
-                    lines.append(part)
-        self._headline.say(Text("\n").join(lines))
+        self._present()
 
-    def _read_out(self) -> None:
-        if not (seen := self._picture):
-            return
-        x, axis = self.f1.cursor, Text(AXES[self.options.axis] + " · zoomed" * bool(self.options.window))
-        place = next((_place(span, x) for span in seen.spans if x is not None and x in span.epochs), "")
-        if seen.rows:
-            self.strips.point_at(x, place)
-            read = ((entry, x and reading(entry.loss.curve, x)) for entry in seen.entries)
-            losses = [Text(f"{entry.label} {point.y:.3f}", entry.colour) for entry, point in read if point]
-            set_subtitle(self.loss, Text(" · ").join([*losses, axis]))
-            return
-        self.legend.present(seen.entries, self.options.hidden, x)
-        set_title(self.legend, "Kept weights" if x is None else f"At {x:,.0f} {AXES[self.options.axis].split()[0]}")
-        set_subtitle(self.legend, place)
-        named = [
-            one_line(f"{e.label}: {e.name}", e.colour) for e in seen.entries if e.name and e.key == self.options.top
-        ]
-        for plot in (self.f1, self.loss):
-            values = self.legend.in_a_line(plot is self.f1) if self._enlarged else named if plot is self.f1 else []
-            set_subtitle(plot, Text(" · ").join([*values, axis]))
+    def show(self, plotted: PlottedRuns | None, workers: Sequence[WorkerRecord]) -> None:
+        before, self._plotted, self._workers = self._plotted, plotted, workers
+        if plotted is None:
+            self.picture = None
+        elif before is None or before.run.id != plotted.run.id:
+            self._cursor = None
+            self._change(window=None)
+        elif before != plotted:
+            self._change()
+        else:
+            self._show_headline()
 
-    def _stops(self) -> list[float]:
-        """The first run's epochs, and beyond its end those of longer runs."""
-        if not (seen := self._picture):
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return self._plotted is not None
+
+    def _change(self, **changes: Any) -> None:
+        """Change the options, and work the picture out again."""
+        self.options = replace(self.options, **changes)
+        plotted, options, theme = self._plotted, self.options, self.app.current_theme
+        if plotted is not None:
+            self._background.load(lambda: picture(plotted, options, theme), self._take)
+
+    def _take(self, seen: Picture) -> None:
+        if self._plotted is not None:
+            self.picture = seen
+            self._present()
+
+    # Showing the picture
+
+    def _present(self) -> None:
+        seen = self.picture
+        if seen is None:
+            return
+        selected = [row.key for row in seen.rows].index(seen.selected)
+        self.strips.display = bool(seen.strips)
+        self.scores.display = not seen.strips and self._enlarged != "loss"
+        self.loss.display = not seen.strips and self._enlarged != "scores"
+        if seen.strips:
+            self.strips.show([self._fitted(chart) for chart in seen.strips], selected)
+        else:
+            self.scores.show(replace(self._fitted(seen.scores), has_x_axis=not self.loss.display))
+            self.loss.show(replace(self._fitted(seen.loss), names_stages=self._enlarged == "loss"))
+        self._show_titles(seen)
+        self._read_out(seen)
+        self._show_headline()
+        if self.options.selected != seen.selected or self.languages.cursor != selected:
+            self.call_after_refresh(self._move_selection)
+
+    def _move_selection(self) -> None:
+        """Put the table's cursor on the selected language, without counting that as the user's choice."""
+        if self.picture is None:
+            return
+        keys = [row.key for row in self.picture.rows]
+        selected = self.options.selected if self.options.selected in keys else self.picture.selected
+        with self.languages.prevent(Grid.Moved):
+            self.languages.move_to(keys.index(selected or MEAN))
+
+    def _fitted(self, chart: Chart) -> Chart:
+        """Long names may not take more than a seventh of the screen from the curves."""
+        return replace(chart, margin=min(chart.margin, max(len(" validation"), self.size.width // 7)))
+
+    def _show_headline(self) -> None:
+        if self.picture is not None:
+            self._headline.say(headline(self.picture, self._workers, self.size.width - 2))
+
+    def _show_titles(self, seen: Picture) -> None:
+        plotted = seen.plotted
+        remarks = []
+        seeds = len(plotted.subjects[0].seeds)
+        if seeds > 1:
+            remarks.append(f"mean ± SD of {seeds} seeds")
+        if self.options.smoothing:
+            remarks.append(f"smoothed {self.options.smoothing}")
+        title = f"Validation {plotted.metric_title}"
+        if seen.runs:
+            title += ", the mean" if seen.selected == MEAN else f" on {seen.selected}"
+        for box in (self.scores, self.strips):
+            set_title(box, one_line(" · ".join([title, *remarks])).plain)
+        loss_title = "Validation loss" if seen.runs else "Loss"
+        set_title(self.loss, f"{loss_title} · log scale" if self.options.log else loss_title)
+
+    def _read_out(self, seen: Picture) -> None:
+        """Fill the tables and the plots' lower borders, with the values at the cursor if there is one."""
+        x, wide = self._cursor, self.size.width >= _WIDE_COLUMNS
+        for plot in (self.scores, self.loss, *self.strips.plots):
+            plot.cursor = x
+
+        width = self.languages.present(seen, x, self.options.pinned, wide)
+        self._runs.display = bool(seen.runs)
+        if seen.runs:
+            width = max(width, self._runs.present(seen.runs, x, longest=self.size.width * 2 // 5 - 12))
+        width = max(width, _NARROWEST_WIDE_SIDE if wide else _NARROWEST_SIDE)
+        # The table of languages holds the focus, and with it the keys, so it is made narrow and never hidden.
+        self._side.styles.width = 0 if self._enlarged else width
+        spare_rows = self.size.height - len(seen.rows) - len(seen.runs) - 8
+        self._stages.display = wide and spare_rows >= _ROWS_FOR_STAGES and bool(seen.plotted.own.stages)
+        self.set_class(self._stages.display, "-with-stages")
+        if self._stages.display:
+            self._stages.present(seen.plotted.own, longest=width - 26)
+
+        axis = _AXES[self.options.axis] + (" · zoomed" if self.options.window else "")
+        epoch = next((_epoch_name(span, x) for span in seen.spans if x is not None and x in span.epochs), "")
+        legend = "● kept epoch · ┄ rolled back" if any(span.kept for span in seen.spans) else ""
+        set_subtitle(self.scores, one_line(epoch or legend))
+        set_subtitle(self.strips, one_line(f"{epoch} · {axis}" if epoch else axis))
+        losses = []
+        for row in seen.losses:
+            point = None if x is None else row.course.at(x)
+            if point is not None:
+                losses.append(Text(f"{row.key} {point.y:.3f}", row.colour))
+        set_subtitle(self.loss, Text(" · ").join(losses or [Text(axis)]))
+
+    # The cursor
+
+    def _epoch_ends(self) -> list[float]:
+        """Return where the cursor can stand: at the run's epochs, and beyond its end at those of longer runs."""
+        if self.picture is None:
             return []
-        own = [x for span in seen.spans for x in span.epochs]
-        others = {point.x for entry in seen.entries for points in entry.loss.curve for point in points}
+        own = [x for span in self.picture.spans for x in span.epochs]
+        others = {x for row in self.picture.runs for span in row.course.stages for x in span.epochs}
         return own + sorted(x for x in others if not own or x > own[-1])
 
     def _point_at(self, x: float | None) -> None:
-        self.f1.cursor = self.loss.cursor = x
-        self._read_out()
-        if x is not None and (window := self.options.window) and not window[0] <= x <= window[1]:
+        self._cursor = x
+        if self.picture is not None:
+            self._read_out(self.picture)
+        window = self.options.window
+        if x is not None and window is not None and not window[0] <= x <= window[1]:
             self.action_zoom(1)
 
     def action_step(self, direction: int) -> None:
-        stops, x = self._stops(), self.f1.cursor
-        if x is None:
-            start, end = self.options.window or (0, float("inf"))
-            ahead = [stop for stop in stops if start <= stop <= end] or stops
+        ends = self._epoch_ends()
+        if self._cursor is None:
+            start, stop = self.options.window or (0, float("inf"))
+            ahead = [x for x in ends if start <= x <= stop] or ends
         else:
-            ahead = [stop for stop in stops if (stop - x) * direction > 0]
+            ahead = [x for x in ends if (x - self._cursor) * direction > 0]
         if ahead:
-            self._point_at(ahead[0 if direction > 0 else -1])
+            self._point_at(ahead[0] if direction > 0 else ahead[-1])
 
     def on_plot_pointed(self, message: Plot.Pointed) -> None:
-        self._point_at(min(self._stops(), key=lambda stop: abs(stop - message.x), default=None))
+        self._point_at(min(self._epoch_ends(), key=lambda x: abs(x - message.x), default=None))
 
     def on_plot_scrolled(self, message: Plot.Scrolled) -> None:
         self.action_zoom(1.5**message.steps)
 
-    def on_grid_moved(self, message: Legend.Moved) -> None:
-        if message.grid is self.legend and message.row < len(self.legend.entries):
-            self._look(top=self.legend.entries[message.row].key)
+    # The other keys
 
-    def on_grid_chosen(self, message: Legend.Chosen) -> None:
+    def on_grid_moved(self, message: Grid.Moved) -> None:
+        if message.grid is self.languages and self.picture is not None and message.row < len(self.picture.rows):
+            self._change(selected=self.picture.rows[message.row].key)
+
+    def on_grid_chosen(self, message: Grid.Chosen) -> None:
         message.stop()
-        self.action_toggle_line()
+        if message.grid is self.languages:
+            self.action_pin()
 
-    def action_toggle_line(self) -> None:
-        if self.legend.entries:
-            self._look(hidden=self.options.hidden ^ {self.legend.entries[self.legend.cursor].key})
+    def action_pin(self) -> None:
+        if self.picture is not None and self.picture.selected != MEAN:
+            self._change(pinned=self.options.pinned ^ {self.picture.selected})
 
-    def action_isolate(self) -> None:
-        if self._plotted_runs and self.legend.entries:
-            languages = frozenset().union(*(subject.seeds[0].languages for subject in self._plotted_runs.subjects))
-            chosen = self.legend.entries[self.legend.cursor].key
-            others = languages - {chosen}
-            self._look(hidden=others if chosen in languages and self.options.hidden != others else frozenset())
-
-    def action_zoom(self, factor: float) -> None:
-        if self._picture:
-            self._look(window=self.options.zoomed(factor, self.f1.cursor, self._picture.end).window)
-
-    def action_pan(self, share: float) -> None:
-        if self._picture:
-            self._look(window=self.options.panned(share, self._picture.end).window)
-
-    def action_reset(self) -> None:
-        self._point_at(None)
-        self._look(window=None)
-
-    def action_next_axis(self) -> None:
-        self._point_at(None)
-        self._look(axis=_after(list(AXES), self.options.axis), window=None)
-
-    def action_next_smoothing(self) -> None:
-        self._look(smoothing=_after(list(SMOOTHINGS), self.options.smoothing))
-
-    def action_toggle_log(self) -> None:
-        self._look(log=not self.options.log)
-
-    def action_toggle_languages(self) -> None:
-        self._look(by_language=not self.options.by_language)
-
-    def action_toggle_overlay(self) -> None:
-        self._look(overlaid=self.options.in_strips, by_language=True)
+    def action_lay_out(self, layout: str) -> None:
+        self._change(layout="few" if self.options.layout == layout else layout)
 
     def action_enlarge(self) -> None:
-        self._enlarged = _after(["", "f1", "loss"], self._enlarged)
-        self._arrange()
-        if self.parent:
-            self.parent.set_class(bool(self._enlarged), "-enlarged")
-        self._read_out()
+        self._enlarged = _after(["", "scores", "loss"], self._enlarged)
+        self._present()
+
+    def action_zoom(self, factor: float) -> None:
+        if self.picture is not None:
+            self._change(window=self.options.zoomed(factor, self._cursor, self.picture.end).window)
+
+    def action_pan(self, share: float) -> None:
+        if self.picture is not None:
+            self._change(window=self.options.panned(share, self.picture.end).window)
+
+    def action_reset(self) -> None:
+        self._cursor = None
+        self._change(window=None, selected=None, pinned=frozenset())
+
+    def action_next_axis(self) -> None:
+        self._cursor = None
+        self._change(axis=_after(list(_AXES), self.options.axis), window=None)
+
+    def action_next_smoothing(self) -> None:
+        self._change(smoothing=_after(_SMOOTHINGS, self.options.smoothing))
+
+    def action_toggle_log(self) -> None:
+        self._change(log=not self.options.log)

@@ -1,11 +1,10 @@
-"""The widget that shows a chart. It is drawn off the UI thread, and moving its cursor does not draw it again."""
+"""The widget that shows a chart. The chart is drawn in a thread, and moving the cursor does not draw it again."""
 
 from dataclasses import dataclass
 
 from rich.segment import Segment
 from rich.style import Style
 from textual import events
-from textual.geometry import Region
 from textual.message import Message
 from textual.reactive import reactive
 from textual.strip import Strip
@@ -13,40 +12,31 @@ from textual.widget import Widget
 
 from framing.tui.background import Background
 from framing.tui.colours import faint_colour, muted_colour
-from framing.tui.widgets.chart import Chart, Drawing, Ink, draw
-
-
-def ink_of(widget: Widget) -> Ink:
-    theme, braille = widget.app.current_theme, getattr(widget.app, "braille", True)
-    return Ink(
-        muted_colour(theme.dark), theme.background or "black", theme.error or "red", braille, faint_colour(theme.dark)
-    )
-
-
-def with_cursor(strip: Strip, column: int, colour: str | None) -> Strip:
-    if strip.text[column : column + 1] not in (" ", "┊", "╌"):
-        return strip
-    return Strip.join([strip.crop(0, column), Strip([Segment("│", Style(color=colour))]), strip.crop(column + 1)])
+from framing.tui.widgets.chart import GUTTER, Chart, Drawing, Ink, draw
 
 
 class Plot(Widget):
     ALLOW_SELECT = False
     cursor: reactive[float | None] = reactive(None)
+    """The x at which an upright line is drawn."""
 
     @dataclass
     class Pointed(Message):
+        """The user clicked at this x."""
+
         x: float
 
     @dataclass
     class Scrolled(Message):
+        """The user turned the wheel. Upwards is positive."""
+
         steps: int
 
     def __init__(self, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
         self.chart: Chart | None = None
-        self._drawing: Drawing | None = None
-        self._drawn: object = None
-        self._width, self._base = 0, Style()
+        self._drawing = Drawing([])
+        self._last_asked: object = None
         self._background = Background(self)
 
     def on_mount(self) -> None:
@@ -64,23 +54,32 @@ class Plot(Widget):
         self._draw()
 
     def _draw(self) -> None:
-        chart, size, ink = self.chart, self.size, ink_of(self)
-        if chart and size and (chart, size, ink) != self._drawn:
-            self._drawn = chart, size, ink
-            self._background.load(lambda: draw(chart, *size, ink), self._present, slow=True)
+        chart, size = self.chart, self.size
+        if chart is None or not size:
+            return
+        ink = self._ink()
+        if (chart, size, ink) != self._last_asked:
+            self._last_asked = chart, size, ink
+            self._background.load(lambda: draw(chart, size.width, size.height, ink), self._present, slow=True)
+
+    def _ink(self) -> Ink:
+        theme = self.app.current_theme
+        return Ink(
+            muted=muted_colour(theme.dark),
+            background=theme.background or "black",
+            error=theme.error or "red",
+            braille=getattr(self.app, "braille", True),
+            faint=faint_colour(theme.dark),
+        )
 
     def _present(self, drawing: Drawing) -> None:
-        before, self._drawing = self._drawing, drawing
-        if before is None or before[1:] != drawing[1:] or len(before.strips) != len(drawing.strips):
-            self.refresh()
-            return
-        for y, (old, new) in enumerate(zip(before.strips, drawing.strips, strict=True)):
-            if old != new:  # on the same axes, a new epoch changes few lines
-                self.refresh(Region(0, y, self.size.width, 1))
+        self._drawing = drawing
+        self.refresh()
 
     def on_click(self, event: events.Click) -> None:
-        if self._drawing and self._drawing.columns and (offset := event.get_content_offset(self)):
-            self.post_message(self.Pointed(self._drawing.x_at(offset.x)))
+        offset = event.get_content_offset(self)
+        if offset is not None and self._drawing.area is not None:
+            self.post_message(self.Pointed(self._drawing.area.x_at(offset.x - GUTTER)))
 
     def on_mouse_scroll_up(self) -> None:
         self.post_message(self.Scrolled(1))
@@ -88,15 +87,21 @@ class Plot(Widget):
     def on_mouse_scroll_down(self) -> None:
         self.post_message(self.Scrolled(-1))
 
-    def render_lines(self, crop: Region) -> list[Strip]:
-        self._width, self._base = self.size.width, self.rich_style  # each is costly to ask for
-        return super().render_lines(crop)
-
     def render_line(self, y: int) -> Strip:
-        drawing = self._drawing
-        if drawing is None or y >= len(drawing.strips):
-            return Strip.blank(self._width, self._base)
-        strip, x = drawing.strips[y], self.cursor
-        if x is not None and drawing.columns and y in drawing.rows and drawing.x_range[0] <= x <= drawing.x_range[1]:
-            strip = with_cursor(strip, drawing.column_of(x), self.app.current_theme.accent)
-        return strip.adjust_cell_length(self._width, Style()).apply_style(self._base)
+        if y >= len(self._drawing.strips):
+            return Strip.blank(self.size.width, self.rich_style)
+        strip = self._with_cursor(self._drawing.strips[y], y)
+        return strip.adjust_cell_length(self.size.width, Style()).apply_style(self.rich_style)
+
+    def _with_cursor(self, strip: Strip, y: int) -> Strip:
+        """The cursor passes behind curves and words."""
+        _, area, top = self._drawing
+        if self.cursor is None or area is None or not top <= y < top + area.rows:
+            return strip
+        if not area.x_range[0] <= self.cursor <= area.x_range[1]:
+            return strip
+        column = GUTTER + area.column_of(self.cursor)
+        if strip.crop(column, column + 1).text not in (" ", "┊", "╌"):
+            return strip
+        line = Strip([Segment("│", Style(color=self.app.current_theme.accent))])
+        return Strip.join([strip.crop(0, column), line, strip.crop(column + 1)])

@@ -1,4 +1,4 @@
-"""plotext's public interface draws on one figure, which all threads share."""
+"""plotext draws on one figure that all threads share, so whoever draws with it must hold this lock."""
 
 import threading
 

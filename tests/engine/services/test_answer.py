@@ -44,7 +44,8 @@ def test_an_inconclusive_verdict_is_no_clear_difference_with_the_verdicts_own_fi
 def test_a_conclusive_verdict_is_decided_and_needs_no_more_seeds(db):
     answer = answer_to(db, ordered_wins, seeds=5, orders=["en,fr,de", "de,fr,en"])
     assert answer.sentence.startswith("Clearly better: ordered scores") and answer.sentence.count(" above") == 3
-    assert answer.decided and answer.next_steps == [] and len(answer.table.rows) == 3
+    assert answer.decided and answer.next_steps == []
+    assert answer.sentence.endswith("5 seeds), and no order clearly beats another.")
 
 
 def test_one_seed_is_never_a_verdict_however_large_the_difference_and_the_next_step_reaches_five(db):
@@ -98,3 +99,22 @@ def test_a_sweep_has_no_verdict_until_unused_seeds_test_its_values(db):
     answer = study_answer(db, 1)
     assert answer.sentence.startswith("Clearly better: ordered at its best learning_rate=") and answer.decided
     assert answer.sentence.endswith("5 seeds).") and answer.intervals[0].conclusive
+
+
+def test_orders_that_differ_are_named_even_where_their_mean_is_level_with_shuffled(db):
+    def by_first_language(block):
+        return noisy(block, {"en": 3.5, "de": 0.8}.get(block.path[0].step.label, 2))
+
+    answer = answer_to(db, by_first_language, seeds=5, orders=["en,fr,de", "de,fr,en"])
+    assert (
+        answer.sentence.startswith("No clear difference") and "but some orders clearly beat others" in answer.sentence
+    )
+    assert {"en,fr,de", "de,fr,en"} <= {row["order"] for row in answer.table.rows}
+
+
+def test_a_pilot_is_no_part_of_the_answer(db):
+    assert "a pilot must first measure" in answer_to(db, stages=2, orders=["easiest-first"], seeds=3).sentence
+    plant_what_follows(db, 1, probabilities=alike)
+    answer = study_answer(db, 1)
+    assert answer.sentence.endswith("3 seeds).")
+    assert [row["arm"] for row in answer.table.rows] == ["shuffled", "ordered", "ordered"]

@@ -1,4 +1,9 @@
+import pytest
+
+from framing.engine.metrics import METRICS
 from framing.engine.results.tables.registry import TABLES
+from framing.engine.services.answer import study_answer
+from framing.engine.services.comparison import fillable_tables
 from framing.engine.services.export import render
 from framing.engine.services.tables import build_table
 from framing.engine.store import reads
@@ -12,29 +17,79 @@ def table(pilot):
     return pilot.app.panes["compare"].view.table
 
 
-async def test_every_table_is_the_engines(db):
-    planted.plant(db, sample_studies.make_plan(("en", "fr", "de"), arms=["shuffled", "ordered", "single"]))
+def words_on_screen(pilot):
+    return " ".join(screen_text(pilot.app).split())
+
+
+async def test_it_opens_on_the_answer_with_few_caveats_and_the_method_behind_a_key(db):
+    capped = {"result": lambda path: {"hit_cap": True}}
+    planted.plant(db, sample_studies.make_plan(("en", "fr", "de"), test=40, seeds=3), **capped)
+    answer = study_answer(db, 1)
     async with dashboard(db, "compare", (80, 24)) as pilot:
-        for name in TABLES:
+        text = screen_text(pilot.app)
+        assert answer.sentence in words_on_screen(pilot) and text.count("○") == len(answer.intervals) == 2
+        assert "±" not in text and "max_epochs" in text and 1 <= text.count("\n ! ") <= 3
+        differences = build_table(db, "compare").rows[2]
+        [row] = [line for line in text.split("\n") if "Δ shuffled" in line]
+        shown = [float(word.replace("−", "-")) for word in row.strip("│").split()[2:6]]
+        assert shown == pytest.approx([100 * differences[key] for key in ("mean", "en", "fr", "de")], abs=0.0501)
+        assert "repeated looks" not in words_on_screen(pilot)
+        await pilot.resize_terminal(200, 55)
+        await press(pilot, "N")
+        assert "repeated looks" in screen_text(pilot.app)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"arms": ["shuffled"]},
+        {"arms": ["ordered"]},
+        {"arms": ["shuffled", "ordered", "single"], "orders": ["williams"], "seeds": 3},
+        {"orders": ["search:3"], "seeds": 3, "settings": {"batch_size": 4}},
+        {"sweep": {"batch_size": [4, 8]}},
+    ],
+)
+def test_the_tables_that_are_offered_are_those_with_rows(db, fields):
+    planted.plant_what_follows(db, planted.plant(db, sample_studies.make_plan(("en", "fr", "de"), **fields)))
+    offered = set(fillable_tables(db, reads.runs(db))) - {"versus"}
+    filled = {name for name in TABLES if name != "versus" and build_table(db, name).rows}
+    assert offered <= filled
+    assert filled - offered <= {"ranking", "transfer"}  # with one order, each has a single row
+
+
+async def test_each_offered_table_is_the_engines(db):
+    planted.plant(db, sample_studies.make_plan(("en", "fr", "de")))
+    async with dashboard(db, "compare", (80, 24)) as pilot:
+        names = fillable_tables(db, reads.runs(db))
+        assert "verdict" in names and not {"search", "sweep", "translation", "power"} & set(names)
+        for name in names:
+            await press(pilot, "n")
             assert "Press v" in screen_text(pilot.app) if name == "versus" else table(pilot) == build_table(db, name)
             assert f" {name}" in screen_text(pilot.app).split("\n")[1]
-            await press(pilot, "n")
+        await press(pilot, "n")
+        assert "Too few seeds" in screen_text(pilot.app)
 
 
-async def test_results_appear_as_they_come_in(db):
+async def test_results_appear_as_they_come_in_and_one_key_trains_until_it_is_decided(db, monkeypatch):
+    monkeypatch.setattr(launcher, "_start_engine", lambda *arguments: None)
     async with dashboard(db, "compare") as pilot:
         assert "Press 1" in screen_text(pilot.app)
         plan = sample_studies.half_finished(db)
-        await until(pilot, "Without results so far")
+        await until(pilot, "So far (1 of 2 runs done")
         planted.plant_results(db, plan)
-        await until(pilot, "Δ shuffled")
+        await until(pilot, "+ train more seeds until it is decided")
+        await press(pilot, "plus")
+        assert {run.seed for run in reads.runs(db)} == {0, 1, 2, 3, 4}
+        assert (reads.study(db).last_seed, pilot.app.tab) == (15, "live")
 
 
 async def test_choosing_the_study_the_baseline_and_the_metric(db):
     sample_studies.finished(db, seeds=1)
     sample_studies.half_finished(db)
     async with dashboard(db, "compare") as pilot:
-        await press(pilot, "s", "down", "enter", "b", "down", "down", "enter", "m", "end", "enter")
+        await press(pilot, "s", "down", "enter", "m", *["down"] * (1 + list(METRICS).index("accuracy")), "enter")
+        assert study_answer(db, 1, "accuracy").sentence in words_on_screen(pilot)
+        await press(pilot, "b", "down", "down", "enter")
         assert table(pilot) == build_table(db, "compare", 1, baseline=2, metric="accuracy")
         assert "baseline: run 2" in screen_text(pilot.app)
 
@@ -46,7 +101,7 @@ async def test_export_asks_before_it_overwrites_and_copy_fills_the_clipboard(db,
     async with dashboard(db, "compare") as pilot:
         await press(pilot, "e")
         await type_in(pilot, str(target))
-        await press(pilot, "enter")
+        await press(pilot, "enter", "n")
         assert target.read_text() == "mine"
         for path, answers, form in ((target, ["y"], "csv"), (tmp_path / "new.tex", ["enter"], "tex-fragment")):
             await press(pilot, "e")
@@ -64,6 +119,7 @@ async def test_export_asks_before_it_overwrites_and_copy_fills_the_clipboard(db,
 async def test_a_narrow_screen_keeps_the_name_and_mean_reaches_every_column_and_cuts_no_number(db):
     sample_studies.finished(db)
     async with dashboard(db, "compare", (80, 24)) as pilot:
+        await press(pilot, "n")
         name, mean, _, spread, *others = render(table(pilot), "text", width=0).split("\n")[4].split()
         seen, arrows = set(), []
         for _ in table(pilot).columns:
@@ -77,7 +133,7 @@ async def test_a_narrow_screen_keeps_the_name_and_mean_reaches_every_column_and_
 
 
 async def test_versus_power_and_added_seeds_are_a_key_away(db, monkeypatch):
-    monkeypatch.setattr(launcher, "_start_engine", lambda db, lock: None)
+    monkeypatch.setattr(launcher, "_start_engine", lambda *arguments: None)
     sample_studies.finished(db)
     async with dashboard(db, "compare") as pilot:
         await press(pilot, "v", "enter", "enter")
@@ -85,6 +141,6 @@ async def test_versus_power_and_added_seeds_are_a_key_away(db, monkeypatch):
         await press(pilot, "f")
         await type_in(pilot, "4, 6")
         assert table(pilot) == build_table(db, "power", effect=[4, 6])
-        await press(pilot, "plus")
+        await press(pilot, "S")
         await type_in(pilot, "2")
         assert (reads.runs(db)[-1].seed, reads.study(db).looks, pilot.app.tab) == (4, 2, "live")

@@ -2,6 +2,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from framing.engine.results.figures import curves
@@ -110,3 +111,15 @@ def test_over_seeds_the_kept_figure_is_the_mean_of_each_seeds_own(db):
     [trace] = traces(db)
     now = course([with_f1(trace, [0.9, 0.1, 0.1]), with_f1(trace, [0.1, 0.1, 0.7, 0.2])]).now
     assert (now.y, now.spread) == pytest.approx((0.8, np.std([0.9, 0.7], ddof=1)))
+
+
+@pytest.mark.parametrize("weight", [0, 0.5, 0.95])
+def test_smoothing_is_the_adjusted_exponential_mean(weight):
+    ys = np.random.default_rng(0).random(30)
+    [points] = curves.Course((tuple(Point(x, y) for x, y in enumerate(ys)),)).smoothed(weight).curve
+    assert [point.y for point in points] == pytest.approx(list(pd.Series(ys).ewm(alpha=1 - weight).mean()))
+
+
+def test_a_reading_is_a_measured_point_or_nothing():
+    found = curves.Course(((Point(1, 0.1), Point(5, 0.5)), (Point(9, 0.9),)))
+    assert [found.at(x) and found.at(x).y for x in (0, 2, 4, 7, 9)] == [None, 0.1, 0.5, None, 0.9]
