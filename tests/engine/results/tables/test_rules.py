@@ -47,18 +47,21 @@ def test_each_rule_is_a_slope_times_a_range_without_the_seed_that_measured(db):
         "distance": lambda order: np.mean([measured.distance(*pair) for pair in pairwise(order)]),
         "size": lambda order: stats.pearsonr(range(4), [sizes[name] for name in order])[0],
     }
+    fits = {}
     for rule, value in rules.items():
         x = [value(order) for order in orders]
-        by_seed = []
+        by_seed, grid = [], []
         for seed in range(1, 5):
             y = [np.mean([score["ordered", ",".join(order), seed, name] for name in order]) for order in orders]
+            grid.append(y)
             by_seed.append(stats.linregress(x, y).slope * np.ptp(x))
         found = row(table, rule=rule)
+        fits[found["name"]] = abs(stats.linregress(x, np.mean(grid, axis=0)).rvalue)
         assert (found["seeds"], found["looks"]) == (4, 1)
         assert found["estimate"] == pytest.approx(np.mean(by_seed))
         assert found["seed_variance"] == pytest.approx(np.var(by_seed, ddof=1) / 4)
     assert row(table, rule="difficulty")["verdict"] == "better"
-    assert "fits best is “harder languages later”" in table.notes[0] and says(table, "Several rules are conclusive")
+    assert f"fits best is “{max(fits, key=fits.get)}”" in table.notes[0] and says(table, "Several rules are conclusive")
     assert says(table, "difficulty and typicality are correlated")
     assert says(table, "which language comes last")
 
