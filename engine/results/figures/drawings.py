@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from framing.data.errors import InputError
-from framing.data.notes import RunCommand
+from framing.data.notes import UseFlag
 from framing.engine.results.figures.marks import (
     Dot,
     check_series,
@@ -26,7 +26,7 @@ from framing.engine.results.figures.paper import GREY, INKS, MARKERS, is_wide, l
 from framing.engine.results.table import Row, Table
 
 _MOST_NAMED_ORDERS = 24
-_BALANCED_STUDY = RunCommand("run", ("--order", "williams", "--seeds", "5"), purpose="For such a study")
+_BALANCED_STUDY = UseFlag("order", "williams", purpose="In a new launch")
 
 
 def refusal(table: Table, text: str) -> InputError:
@@ -233,7 +233,8 @@ def sweep(figure: Figure, table: Table) -> str:
     arms: dict[str, list[Row]] = {}
     for row in table.rows:
         arms.setdefault(f"{row['system']} {row['arm']}".strip(), []).append(row)
-    height, dots = 0.0, []
+    height = 0.0
+    dots: list[Dot] = []
     for axes, split in zip(figure.subplots(1, 2, sharey=True), ("validation", "test"), strict=True):
         series = {}
         for arm, rows in arms.items():

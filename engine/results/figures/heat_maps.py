@@ -8,7 +8,15 @@ from framing.data.errors import InputError
 from framing.data.notes import AddArms
 from framing.data.order_text import members, split_order
 from framing.engine.results.figures.drawings import refusal
-from framing.engine.results.figures.marks import finish_heat_maps, grouped, heat_map, heat_panels, scale_of, seed_counts
+from framing.engine.results.figures.marks import (
+    finish_heat_maps,
+    grouped,
+    heat_map,
+    heat_panels,
+    row_labels,
+    scale_of,
+    seed_counts,
+)
 from framing.engine.results.figures.paper import CHARACTER_INCHES, INKS, LINE_INCHES, label, lines_in
 from framing.engine.results.table import Column, Row, Table
 
@@ -64,12 +72,15 @@ def stages(figure: Figure, table: Table) -> str:
     longest_name = min(16, max(len(name) for rows in orders.values() for name in rows))
     needed = 0.3 + CHARACTER_INCHES * longest_name + 0.18 * len(columns)
     across = min(len(orders), max(1, int(figure.get_figwidth() / needed)))
-    tallest = 0.6 + 0.17 * max(map(len, orders.values()))
+    inches = figure.get_figwidth() / across
+    label_lines = lines_in(row_labels((name for rows in orders.values() for name in rows), inches))
+    title_inches = CHARACTER_INCHES * min(32, max(map(len, titles.values())))
+    tallest = 0.45 + title_inches + (0.05 + LINE_INCHES * label_lines) * max(map(len, orders.values()))
     shown = list(orders)[: across * max(1, int(_STAGE_PANELS_INCHES / tallest))]
 
     panels, bar_axes = heat_panels(figure, len(shown), across)
     scale = scale_of((row for name in shown for row in orders[name].values()), titles)
-    inches, heights = figure.get_figwidth() / across, []
+    heights = []
     for axes, name in zip(panels, shown, strict=True):
         mesh, height = heat_map(axes, inches, orders[name], titles, scale)
         _outline_trained_cells(axes, list(orders[name].values()), columns)

@@ -20,7 +20,7 @@ from framing.data.wording import counted
 from framing.engine.metrics import Metric, metric_title
 from framing.engine.results.figures.curves import Trace, curve, kept_points, read_traces, spans
 from framing.engine.results.figures.marks import check_series, grouped, half_interval, legend, number, seed_counts
-from framing.engine.results.figures.paper import CHARACTER_INCHES, INKS, MARKERS, is_wide, label
+from framing.engine.results.figures.paper import CHARACTER_INCHES, INKS, LINE_INCHES, MARKERS, is_wide, label, lines_in
 from framing.engine.results.queries import baseline_of
 from framing.engine.results.selection import Selection
 from framing.engine.results.table import Column, Row, Table
@@ -177,13 +177,14 @@ def curves(figure: Figure, table: Table) -> str:
         across = 1 if len(languages) <= 3 else 2 if len(languages) <= 12 else 4
     grid = figure.subplots(math.ceil(len(languages) / across), across, sharex=True, sharey=True, squeeze=False)
     inches, by_language = figure.get_figwidth() / across, grouped(table.rows, "language")
+    titles = [label(language, int(0.7 * inches / CHARACTER_INCHES), 3) for language in languages]
     for place, axes in enumerate(grid.flat):
         if place >= len(languages):
             axes.set_axis_off()
             continue
         for name, rows in grouped(by_language[languages[place]], "name").items():
             _draw_series(axes, rows, names.index(name), len(names))
-        axes.set_title(label(languages[place], int(inches / CHARACTER_INCHES) - 2, 1), pad=2, weight="bold")
+        axes.set_title(titles[place], pad=2, weight="bold")
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.locator_params(nbins=3 if inches > 1 else 2)
     figure.supylabel(f"Validation {table.metric} (%)")
@@ -191,6 +192,7 @@ def curves(figure: Figure, table: Table) -> str:
         axes.tick_params(labelbottom=True)
         axes.set_xlabel("Examples seen" if inches > 1 else "Examples")
     panel_inches = 1.3 if is_wide(figure) and across < 6 else 0.85 if inches > 1 else 0.6
+    panel_inches += LINE_INCHES * (lines_in(titles) - 1)
     figure.set_figheight(max(1.6, 0.45 + len(grid) * panel_inches) + legend(figure, names))
     return _caption(table, epochs, len(names))
 

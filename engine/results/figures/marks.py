@@ -124,9 +124,8 @@ def heat_map(
 
     `columns` are titles by key. The colours grow darker steadily, so they read in grey too.
     """
-    labels = [label(name, 32 if inches > 4 else 16, 3) for name in rows]
-    longest_label = max(len(line) for text in labels for line in text.splitlines() or [""])
-    cell_inches = (inches - 0.3 - CHARACTER_INCHES * longest_label) / len(columns)
+    labels = row_labels(rows, inches)
+    cell_inches = (inches - 0.3 - CHARACTER_INCHES * _longest_line(labels)) / len(columns)
     if cell_inches < 0.1:
         text = f"This figure has {len(columns)} columns, which are too many to label legibly at this width."
         if is_wide(axes.get_figure(root=True)):  # type: ignore[arg-type]
@@ -135,8 +134,8 @@ def heat_map(
 
     values = [[number(row, key) for key in columns] for row in rows.values()]
     mesh = axes.pcolormesh(values, cmap="Blues", norm=scale)
-    titles = [label(title, 20, 1) for title in columns.values()]
-    title_inches = CHARACTER_INCHES * (max(map(len, titles)) + 1)
+    titles = [label(title, 18, 2) if cell_inches > 0.24 else label(title, 32, 1) for title in columns.values()]
+    title_inches = CHARACTER_INCHES * (_longest_line(titles) + 1)
     upright = title_inches > cell_inches
     axes.set_xticks([place + 0.5 for place in range(len(columns))], titles, rotation=90 if upright else 0)
     axes.set_yticks([place + 0.5 for place in range(len(rows))], labels)
@@ -146,7 +145,16 @@ def heat_map(
     if cell_inches >= _NUMBERED_CELL_INCHES:
         _write_numbers(axes, values, scale, decimals=1 if cell_inches > 0.3 else 0)
     row_inches = LINE_INCHES * lines_in(labels) + (0.05 if len(rows) <= 30 else 0)
-    return mesh, row_inches * len(rows) + (title_inches if upright else 0.15)
+    return mesh, row_inches * len(rows) + (title_inches if upright else 0.04 + LINE_INCHES * lines_in(titles))
+
+
+def row_labels(names: Iterable[str], inches: float) -> list[str]:
+    """Fold the names of a heat map's rows for a map of this width."""
+    return [label(name, 32 if inches > 4 else 16, 3) for name in names]
+
+
+def _longest_line(texts: list[str]) -> int:
+    return max(len(line) for text in texts for line in text.split("\n"))
 
 
 def _write_numbers(axes: Axes, values: list[list[float]], scale: Normalize, decimals: int) -> None:

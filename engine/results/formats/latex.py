@@ -6,6 +6,7 @@ overfull whatever the paper's font. Only a table that would become too small to 
 """
 
 import math
+import textwrap
 from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
@@ -126,7 +127,8 @@ class _Layout:
         self.width = sum(self.widths.values()) + _GAP * (len(self.columns) - 1)
         self.bold = best_cells(self.table)
         self.shades = self.table.heat_levels() if self.shaded else {}
-        groups = panels(self.columns, list(self.widths.values()), self.room / _SMALLEST_SCALE, _GAP)
+        stays_whole = self.width * _SMALLEST_SCALE <= self.room
+        groups = panels(self.columns, list(self.widths.values()), 0 if stays_whole else self.room, _GAP)
         self.panels = [[self.columns[index] for index in group] for group in groups if group]
 
     @classmethod
@@ -157,13 +159,13 @@ class _Layout:
         return _CHARACTER_WIDTH * min(longest, self.style.wrapped_characters)
 
     def _title_lines(self, column: Column) -> list[str]:
-        """Over numbers, a long title is set on two lines. A zero-shot column's star moves to its group's heading."""
+        """Over numbers, a long title is set on several lines. A zero-shot column's star moves to its group's heading."""
         title = shortened(printable(column.title))
         if column.zero_shot:
             title = title.removesuffix("*")
-        if column.kind != "text" and len(title) > 11 and " " in title.strip():
-            return title.strip().rsplit(" ", 1)
-        return [title]
+        if column.kind == "text":
+            return [title]
+        return textwrap.wrap(title, 11, break_long_words=False, break_on_hyphens=False) or [""]
 
     def lines(self, rows: range) -> float:
         """Estimate how many lines these rows take, with their headers, in all panels together."""
@@ -177,7 +179,8 @@ class _Layout:
             if self.style.spreads_beneath and any(column.spread_text(row) for column in columns):
                 total += 0.8
             if place in self.table.rules:
-                total += 1.5 if self.headings else 0.5
+                names = sum(cell_len(self._text(column, row)) for column in self.headings)
+                total += 0.5 + math.ceil(2 * _CHARACTER_WIDTH * names / self.room)
         return total
 
     def pages(self, most_lines: int, caption_lines: int) -> list[range]:
@@ -209,12 +212,19 @@ class _Layout:
                 lines.append(r"\midrule")
             names = ", ".join(filter(None, (self._text(column, self.table.rows[place]) for column in self.headings)))
             if names and names != section:
-                lines.append(f"\\multicolumn{{{len(columns)}}}{{@{{}}l}}{{\\itshape {escape(names)}}} \\\\")
+                lines.append(self._section_line(names, columns))
             section = names
             lines.append(_joined([self._cell(place, column) for column in columns]))
         # A paper that loads no graphicx still compiles, with the table at its full width.
         fallback = r"\providecommand{\resizebox}[3]{#3}%"
         return [*lines, r"\bottomrule", r"\end{tabular}}%", fallback, _SHRINK_TO_FIT, r"\par\smallskip"]
+
+    def _section_line(self, names: str, columns: list[Column]) -> str:
+        width = sum(self.widths[column] + _GAP for column in columns)
+        text = f"\\itshape {escape(names)}"
+        if _CHARACTER_WIDTH * cell_len(names) > width:
+            text = f"\\parbox[t]{{{width:.0f}pt}}{{\\raggedright\\strut{text}\\strut}}"
+        return _joined([f"\\multicolumn{{{len(columns)}}}{{@{{}}l}}{{{text}}}"])
 
     def _header(self, columns: list[Column]) -> list[str]:
         titles = []

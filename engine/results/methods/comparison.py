@@ -51,7 +51,7 @@ def order_text(order: Order) -> str:
 
 def seeds_text(seeds: Sequence[int]) -> str:
     """Write seeds as "3 seeds (0 to 2)"."""
-    parts = []
+    parts: list[str] = []
     for _, group in groupby(enumerate(sorted(set(seeds))), lambda pair: pair[1] - pair[0]):
         own = [seed for _, seed in group]
         parts += [f"{own[0]} to {own[-1]}"] if len(own) > 2 else map(str, own)

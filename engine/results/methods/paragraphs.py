@@ -198,8 +198,13 @@ def _machines(selection: Selection) -> Sentence:
     runs = [run for study in selection.studies for run in reads.runs(db, study.id) if run.finished is not None]
     paths = reads.paths(db, [run.id for run in runs])
     stages = list({stage.key: stage for path in paths.values() for stage in path}.values())
-    minutes = sum(stage.seconds or 0 for stage in stages) / 60
-    time = f"{minutes / 60:.1f} hours" if minutes >= 90 else f"{minutes:.1f} minutes"
+    seconds = sum(stage.seconds or 0 for stage in stages)
+    if seconds < 90:
+        time = counted(round(seconds), "second")
+    elif seconds < 90 * 60:
+        time = f"{seconds / 60:.1f} minutes"
+    else:
+        time = f"{seconds / 3600:.1f} hours"
 
     def used(name: str) -> str:
         return listed(stage.environment[name] for stage in stages if name in stage.environment)

@@ -85,8 +85,8 @@ def model_names(setups: Sequence[Setup]) -> str:
     names = []
     for setup in setups:
         model = setup.settings.model
-        if model.startswith("/"):
-            names.append(f"a local model, {file_names([model])}")
+        if setup.revision.startswith("sha256:"):  # a folder has the hash of its files for a revision
+            names.append(f"a local model ({file_names([model])})")
         else:
             names.append(f"{model.partition('@')[0]} (revision {setup.revision.rpartition('@')[2][:12]})")
     return listed(names)
