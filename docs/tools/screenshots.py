@@ -12,7 +12,7 @@ from pathlib import Path
 
 from textual import constants
 
-from framing.engine.services.figures import write_figure
+from framing.engine.services.figures import FigureRequest, save_figure
 from framing.engine.store import reads
 from framing.engine.store.database import Database
 from framing.tui.app import Dashboard
@@ -41,7 +41,7 @@ def main() -> None:
             subprocess.run(command, check=True)
         for pane in _SIZES:
             asyncio.run(photograph(db, pane))
-        write_figure(db, "curves", PICTURES / "curves.png")
+        save_figure(db, FigureRequest("curves"), PICTURES / "curves.png")
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from framing.data.notes import AddArms, AddSeeds, Note, RunCommand
+from framing.data.notes import AddArms, AddSeeds, Fix, Note, RunCommand
 from framing.data.wording import counted, points, signed_points, some
 from framing.engine.results.decision import reason_to_stop
 from framing.engine.results.pilot import is_pilot
@@ -56,6 +56,11 @@ class Answer:
                 if isinstance(fix, AddSeeds):
                     return fix.count
         return None
+
+    @property
+    def can_resume(self) -> bool:
+        """Whether the next step is to resume runs that were stopped, were interrupted or failed."""
+        return any(_resumes(fix) for step in self.next_steps for fix in step.fixes)
 
 
 class _Question(NamedTuple):
@@ -113,8 +118,7 @@ def study_answer(db: Database, study_id: int, metric: str | None = None) -> Answ
         sentence = f"So far ({_progress(runs)}), {sentence}"
         next_steps = _steps_while_unfinished(study, runs)
 
-    # The sentence and the next steps already say what the tables say about adding seeds.
-    notes = [note for note in dict.fromkeys(reading.notes) if not any(isinstance(fix, AddSeeds) for fix in note.fixes)]
+    notes = [note for note in dict.fromkeys(reading.notes) if not _is_about_training_more(note)]
     return Answer(
         study,
         f"{sentence[0].upper()}{sentence[1:]}.",
@@ -147,7 +151,7 @@ def _read_orders(db: Database, study: StudyRecord, runs: Sequence[RunRecord], me
     elif "shuffled" not in arms:
         reason = "there is no shuffled baseline to compare with"
     elif any(run.finished is None for run in runs):
-        reason = "no seed has finished both ordered and shuffled"
+        reason = "no seed has finished both an ordered and a shuffled run"
     else:
         reason = "no ordered run can be paired with a shuffled one on the test split"
     scores = _main_scores(compare, runs)
@@ -320,7 +324,7 @@ def _size(difference: float) -> str:
 def _other_findings(reading: _Reading) -> str:
     """Add how several orders compare, and what else is clear, so that no finding hides behind "no clear difference"."""
     is_clear = any(question.row["verdict"] in _CONCLUSIVE for question in reading.questions)
-    found = []
+    found: list[str] = []
     for row in reading.other_contrasts:
         place = f" for {_setup(row)}" if _setup(row) else ""
         if row["verdict"] == "differ":
@@ -347,6 +351,15 @@ def _range_of_scores(table: Table) -> str:
 
 
 # What to do next
+
+
+def _is_about_training_more(note: Note) -> bool:
+    """The sentence and the next steps already say what a table's note says about adding seeds or resuming."""
+    return any(isinstance(fix, AddSeeds) or _resumes(fix) for fix in note.fixes)
+
+
+def _resumes(fix: Fix) -> bool:
+    return isinstance(fix, RunCommand) and fix.name == "resume"
 
 
 def _steps_while_unfinished(study: StudyRecord, runs: Sequence[RunRecord]) -> list[Note]:

@@ -7,7 +7,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 
-from framing.data.notes import AddSeeds, Note
+from framing.data.notes import Note
 from framing.data.wording import counted
 from framing.engine.results.table import Column, Row, Table
 from framing.engine.services.answer import Answer
@@ -108,18 +108,22 @@ class AnswerView(VerticalScroll, can_focus=False):
         def key(name: str, meaning: str) -> Text:
             return Text.assemble((name, f"bold {self.app.current_theme.accent}"), f" {meaning}")
 
-        advice = [step for step in answer.next_steps if not any(isinstance(fix, AddSeeds) for fix in step.fixes)]
-        lines = [one_line(reworded(self, step, answer.study.id)) for step in advice]
-        keys = []
-        if answer.further_seeds and not self._read_only:
+        lines, keys = [], []
+        if answer.further_seeds:
             keys.append(key("+", "train more seeds until it is decided"))
+        elif answer.can_resume:
+            keys.append(key("R", "resume the remaining runs"))
+        else:
+            lines = [one_line(reworded(self, step, answer.study.id)) for step in answer.next_steps]
+        if self._read_only:
+            keys.clear()
         hidden = [caveat for caveat in answer.caveats[_MOST_CAVEATS:] if caveat != answer.study.notice]
         if hidden:
             keys.append(key("N", f"the method and {counted(len(hidden), 'more caveat')}"))
         elif answer.method:
             keys.append(key("N", "how this is computed"))
         if answer.table is None:
-            keys.append(key("2", "watch it train"))
+            keys.append(key("2", "see its curves"))
         return Text("\n").join([*lines, Text("    ").join(keys)])
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:

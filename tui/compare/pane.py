@@ -48,10 +48,11 @@ class ComparePane(Pane):
         action("p,left_square_bracket", "step(-1)", "Previous table", "Show the table before.", footer=False),
         action("t", "choose_table", "Tables", "Choose among the tables, each with what it answers."),
         action("s", "choose_study", "Study", "Choose the study."),
-        action("g", "figure", "Figure", "Draw a figure for a paper, as PDF, SVG or PNG."),
-        action("r", "report", "Report", "Write one page with the answer, figures, tables and methods."),
+        action("g", "figure", "Figure", "Draw a figure for a paper, as PDF, SVG or PNG, with its caption."),
+        action("r", "report", "Report", "Write the study as one web page, or its methods section as .tex or .txt."),
         action("plus", "decide", "More seeds", "Train further seeds until the study's question is decided."),
         action("S", "add_seeds", "Add seeds", "Train as many further seeds as you choose.", footer=False),
+        action("R", "resume", "Resume", "Continue the study's stopped, interrupted and failed runs.", footer=False),
         action("a", "show_answer", "Answer", "Go back to the study's answer.", footer=False),
         action("b", "choose_baseline", "Baseline", "Take the differences in the table compare from any run."),
         action("m", "choose_metric", "Metric", "Score by another metric."),
@@ -156,7 +157,7 @@ class ComparePane(Pane):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if self.shown is None:
             return action == "home"
-        if action in ("decide", "add_seeds"):
+        if action in ("decide", "add_seeds", "resume"):
             return self._is_current and not self.db.read_only
         if action in ("choose_baseline", "figure", "report"):
             return self._is_current and self.shown.built is not None
@@ -190,6 +191,10 @@ class ComparePane(Pane):
             study_control.add_seeds(self, shown.study.id, answer.further_seeds)
         else:
             study_control.ask_to_add_seeds(self, shown.study.id)
+
+    def action_resume(self) -> None:
+        if self.shown:
+            study_control.resume(self, self.shown.study.id)
 
     def action_add_seeds(self) -> None:
         if self.shown:

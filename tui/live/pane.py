@@ -152,11 +152,11 @@ class LivePane(Pane):
             self.overview.show(plotted.study.id)
 
     def _ask_for_answer(self) -> None:
-        """A study is answered once it has results and none of its runs is left in the queue."""
-        has_ended = self._counts["done"] > 0 and not any(self._counts[status] for status in ACTIVE)
-        wanted = None
-        if has_ended and self.plotted and not self.plotted.has_several:  # overlaid runs may be of several studies
-            wanted = self.plotted.study, self._counts
+        """The answer stands above a finished run, once no run of its study is left in the queue."""
+        plotted, wanted = self.plotted, None
+        has_ended = not any(self._counts[status] for status in ACTIVE)
+        if plotted and plotted.run.finished is not None and has_ended and not plotted.has_several:
+            wanted = plotted.study, self._counts
         if wanted == self._answer_asked_for:
             return
         self._answer_asked_for, self._answer = wanted, None

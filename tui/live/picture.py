@@ -222,10 +222,9 @@ class _Painter:
                 elif row.key not in in_front:
                     lines.append(_line(row))
         lines += self._baseline_lines(MEAN)
-        lines += [_line(row) for row in languages if row.key in in_front]
         if len(self._plotted.run.languages) > 1 or not in_front & set(self._plotted.run.languages):
             lines.append(_line(mean))
-        return lines
+        return lines + [_line(row) for row in languages if row.key in in_front]
 
     def _baseline_lines(self, key: str) -> list[Line]:
         """Draw the baseline against the same x axis, so that like is compared with like.

@@ -6,7 +6,7 @@ from framing.engine.services.answer import study_answer
 from framing.engine.services.comparison import fillable_tables
 from framing.engine.services.export import render
 from framing.engine.services.tables import build_table
-from framing.engine.store import reads
+from framing.engine.store import queue, reads
 from framing.engine.workers import launcher
 from tests.support import planted
 from tests.tui import sample_studies
@@ -76,6 +76,12 @@ async def test_results_appear_as_they_come_in_and_one_key_trains_until_it_is_dec
         assert "Press 1" in screen_text(pilot.app)
         plan = sample_studies.half_finished(db)
         await until(pilot, "So far (1 of 2 runs done")
+        with db.writing():
+            queue.halt(db, [2], "stopped")
+        await until(pilot, "1 stopped")
+        assert "R resume the remaining runs" in screen_text(pilot.app)
+        await press(pilot, "R")
+        assert db.value("SELECT status FROM runs WHERE id = 2") == "queued"
         planted.plant_results(db, plan)
         await until(pilot, "+ train more seeds until it is decided")
         await press(pilot, "plus")

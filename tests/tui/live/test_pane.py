@@ -52,7 +52,7 @@ async def test_a_working_engine_opens_live_where_curves_grow_and_its_death_shows
             for words in ("epoch 3 training", "60%", "patience 1/3", "1 of 2 runs done", sample_studies.NOTICE):
                 assert words in screen_text(pilot.app)
             assert list(figures(pilot)) == ["mean", "de", "en", "fr", "it", "pl", "ru"]
-            assert list(lines(pilot)) == ["shuffled", "fr", "mean"]
+            assert list(lines(pilot)) == ["shuffled", "mean", "fr"]
             assert list(lines(pilot, "loss")) == ["training", "validation"]
             assert len(lines(pilot)["fr"]) == 10
 
@@ -218,9 +218,9 @@ async def test_the_cursor_reads_out_the_stored_epoch(db):
 async def test_choosing_the_lines(db):
     sample_studies.finished(db, seeds=1)
     async with dashboard(db, "live") as pilot:
-        assert list(lines(pilot)) == ["shuffled", "ru", "mean"]
+        assert list(lines(pilot)) == ["shuffled", "mean", "ru"]
         await press(pilot, "up", "space", "up")
-        assert list(lines(pilot)) == ["shuffled", "it", "pl", "mean"]
+        assert list(lines(pilot)) == ["shuffled", "mean", "it", "pl"]
         await press(pilot, "o", "b")
         assert set(lines(pilot)) == {*sample_studies.LANGUAGES, "mean"}
 
@@ -230,7 +230,7 @@ async def test_choosing_the_lines(db):
         every = [point.y for row in plots(pilot).picture.rows for part in row.course.curve for point in part]
         assert {chart.y_includes for chart in strips} == {(min(every), max(every))}
         await press(pilot, "L", "0")
-        assert list(lines(pilot)) == ["ru", "mean"]
+        assert list(lines(pilot)) == ["mean", "ru"]
 
 
 async def test_ways_of_looking(db):
