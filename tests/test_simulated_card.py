@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from framing.engine.results.stage_notes import precisions
+from framing.engine.results.notes import precisions
 from framing.engine.store import reads
 from framing.engine.store.database import Database
 from tests.support import command

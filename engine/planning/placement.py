@@ -16,7 +16,7 @@ from framing.data.notes import Note
 from framing.engine.hub.models import config_of, length_limit
 from framing.engine.planning import devices
 from framing.engine.planning.devices import Gpu, choose_devices, visible_gpus
-from framing.engine.results.stage_notes import precisions
+from framing.engine.results.notes import precisions
 from framing.engine.store import pairing, reads
 from framing.engine.store.database import Database
 from framing.engine.study.plan import Plan, RunDesign, grow_runs

@@ -13,7 +13,7 @@ import numpy as np
 from framing.data.corpus import Corpus, Document, Task
 from framing.data.errors import AmbiguousColumn, InputError
 from framing.data.languages import UNDETERMINED
-from framing.data.notes import Note, SetSettings, UseFlag, as_note
+from framing.data.notes import Note, SetSettings, UseFlag
 from framing.data.options import ReadOptions
 from framing.data.sources import load_to_label
 from framing.data.wording import counted, quote
@@ -25,7 +25,7 @@ from framing.engine.results.formats.submissions import Labelled, SourceRows, las
 from framing.engine.results.fused import fuse_probabilities
 from framing.engine.results.gold_scores import gold_scores
 from framing.engine.results.loader import threshold_of
-from framing.engine.results.stage_notes import model_notes
+from framing.engine.results.notes import model_notes
 from framing.engine.scoring.decisions import Floats, decide, decide_coarsely
 from framing.engine.scoring.gold import coarsening
 from framing.engine.services.export import write_text
@@ -136,7 +136,7 @@ def _finished_model(db: Database, run: RunRecord, changes: Mapping[str, object])
 def drift_warnings(db: Database, runs: Sequence[RunRecord]) -> list[Note]:
     """Return a note for each run whose weights were rebuilt, and may not be the ones that were scored."""
     last_stages = reads.drifted_ends(db, (run.id for run in runs))
-    return [as_note(note) for run_id, stage in last_stages.items() for note in model_notes(run_id, stage)]
+    return [note for run_id, stage in last_stages.items() for note in model_notes(run_id, stage)]
 
 
 def predict(

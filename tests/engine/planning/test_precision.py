@@ -5,7 +5,7 @@ import pytest
 from framing.data.errors import InputError
 from framing.engine.planning.placement import in_one_precision, training_bytes
 from framing.engine.planning.planner import plan_study
-from framing.engine.results.stage_notes import precisions
+from framing.engine.results.notes import precisions
 from framing.engine.results.tables.registry import TABLES
 from framing.engine.services import design, live
 from framing.engine.services.tables import build_table
