@@ -199,20 +199,5 @@ def draw(name: str, table: Table, width: str | None = None, with_caption: bool =
     return Drawn(name, figure, width or "column", description, caveats, advice, font_warnings, table.subject)
 
 
-def figure_table(
-    db: Database, name: str, studies: Sequence[int], run_ids: Sequence[int] | None, metric: str | None
-) -> Table:
-    return table_of(db, FigureRequest(name, studies, run_ids, metric))
-
-
-def draw_figure(name: str, table: Table) -> tuple["PaperFigure", list[Note]]:
-    drawn = draw(name, table)
-    return drawn.figure, drawn.warnings
-
-
-def caveats_of(table: Table) -> list[Note]:
-    return table.notes_of("caveat")
-
-
 def write_figure(db: Database, name: str, path: Path, studies: Sequence[int] = ()) -> list[Note]:
     return save_figure(db, FigureRequest(name, studies), path).warnings

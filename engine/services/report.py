@@ -112,7 +112,7 @@ def _finished_selection(db: Database, studies: Sequence[int], metric: str | None
 def _figures(db: Database, tables: dict[str, Table], studies: list[int], metric: str | None) -> list[Drawn]:
     """Draw each figure that the studies can support."""
     figures = []
-    for name in FIGURES:
+    for name in dict.fromkeys(["sweep", *FIGURES]):  # a sweep's own figure holds its answer, so it comes first
         try:
             if name in tables and name != "forgetting":  # that figure has intervals, which its table lacks
                 table = tables[name]

@@ -159,7 +159,7 @@ class _Layout:
         return _CHARACTER_WIDTH * min(longest, self.style.wrapped_characters)
 
     def _title_lines(self, column: Column) -> list[str]:
-        """Over numbers, a long title is set on several lines. A zero-shot column's star moves to its group's heading."""
+        """A long title over numbers takes several lines. A zero-shot column's star moves to its group's heading."""
         title = shortened(printable(column.title))
         if column.zero_shot:
             title = title.removesuffix("*")
