@@ -21,6 +21,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from framing.data.errors import InputError
+from framing.data.notes import RunCommand
 from framing.engine.results.formats.submissions import Labelled, labelled_table
 from framing.engine.results.table import Table, plain_value
 from framing.engine.services import design, figures, history, status, tables, waiting
@@ -167,7 +168,8 @@ def _opened(given: _Path | None, may_be_new: bool = False) -> Iterator[Database]
         with closing(Database(path)) as database:
             yield database
     except sqlite3.DatabaseError as error:
-        raise InputError(f"The database failed: {error}. `framing-tui doctor` checks it and its disk.") from None
+        check = RunCommand("doctor", purpose="To check it and its disk")
+        raise InputError(f"The database failed: {error}.", check) from None
 
 
 def _ids(given: Any) -> list[int]:
