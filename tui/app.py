@@ -5,7 +5,7 @@ Panes never name each other. One posts a message of `messages.py`, and a handler
 
 import asyncio
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 from textual import events
 from textual.app import ComposeResult
@@ -16,8 +16,9 @@ from textual.notifications import SeverityLevel
 from textual.reactive import var
 
 from framing.data.errors import InputError
-from framing.data.notes import AddSeeds, Fix
+from framing.data.notes import AddSeeds, SetSettings
 from framing.data.wording import printable
+from framing.engine.services.history import all_studies
 from framing.engine.services.status import EngineStatus
 from framing.engine.store.database import Database
 from framing.tui import announcements, messages
@@ -153,7 +154,7 @@ class Dashboard(TerminalApp):
             pane.display = other == name
         if name not in self.panes:
             self._holder.screen.set_focus(None)
-            self._mount_pane(name)
+            self._open_new_pane(name)
             return
         calls = self._pending[name]
         self._pending[name] = {}
@@ -162,15 +163,27 @@ class Dashboard(TerminalApp):
         self.panes[name].opened()
 
     @in_worker
-    async def _mount_pane(self, name: str) -> None:
-        pane_class = await asyncio.to_thread(TABS[name].pane_class)
+    async def _open_new_pane(self, name: str) -> None:
+        await asyncio.to_thread(TABS[name].pane_class)
+        if name == self.tab:  # otherwise the user has moved on during the import
+            await self._mounted(TABS[name])
+
+    async def _mounted(self, tab: Tab[PaneType]) -> PaneType:
+        """Return the tab's pane, after mounting it if need be. It shows only if its tab is the current one."""
+        pane_class = await asyncio.to_thread(tab.pane_class)
         async with self._opening:
-            if name == self.tab and name not in self.panes and self.is_running:
+            if tab.name not in self.panes and self.is_running:
                 with self.batch_update():
                     pane = pane_class(self.db, self.source)
+                    pane.display = tab.name == self.tab
                     await self._holder.mount(pane)
-                    self.panes[name] = pane
-                    self.action_open(self.tab)
+                    self.panes[tab.name] = pane
+                    pane.display = tab.name == self.tab  # the tab may have changed meanwhile
+                    if tab.name == self.tab:
+                        self.action_open(tab.name)
+        if tab.name not in self.panes:
+            raise asyncio.CancelledError  # the dashboard is closing
+        return cast("PaneType", self.panes[tab.name])
 
     def _tell(
         self, tab: Tab[PaneType], cause: Message, call: Callable[[PaneType], object], open_it: bool = True
@@ -210,6 +223,11 @@ class Dashboard(TerminalApp):
     def on_corpus_changed(self, message: messages.CorpusChanged) -> None:
         self.corpus = message.source
         self._tell(DATA, message, lambda pane: pane.show_corpus(message.source, message.settings), open_it=False)
+
+    @in_worker
+    async def on_settings_chosen(self, message: messages.SettingsChosen) -> None:
+        design = await self._mounted(DESIGN)
+        design.apply_fix(SetSettings(message.values))
 
     def on_mistakes_requested(self, message: messages.MistakesRequested) -> None:
         self._tell(DATA, message, lambda pane: pane.show_mistakes(message.run_ids))
@@ -304,7 +322,7 @@ class Dashboard(TerminalApp):
         offered = self._remedies[self.tab]
         remedy: Remedy | None = offered[0]
         if len(offered) > 1:
-            choices = {remedy: remedy.description for remedy in offered}
+            choices = await self._background.read(lambda: _with_study_names(self.db, offered))
             remedy = await self.push_screen_wait(Choose("What should be done?", choices))
         if remedy is None:
             return
@@ -313,7 +331,13 @@ class Dashboard(TerminalApp):
             study_control.ask_to_add_seeds(pane, study_id, fix.count)
             return
         clone = await self._background.read(lambda: _clone_of(self.db, study_id))
-        self._tell(DESIGN, Message(), lambda design: _apply_fix(design, clone, fix))
+        design = await self._mounted(DESIGN)
+        stays = self.tab == DATA.name and clone is None  # Data itself shows what a setting for reading changes
+        if not stays:
+            self.action_open(DESIGN.name)
+        if clone is not None:
+            design.load(clone)
+        design.apply_fix(fix)
 
     async def action_quit(self) -> None:
         self._quit_if_agreed()
@@ -357,7 +381,12 @@ def _clone_of(db: Database, study_id: int | None) -> "Study | None":
     return None if study_id is None else as_study(db, study_id, None)
 
 
-def _apply_fix(design: "DesignPane", clone: "Study | None", fix: Fix) -> None:
-    if clone is not None:
-        design.load(clone)
-    design.apply_fix(fix)
+def _with_study_names(db: Database, remedies: list[Remedy]) -> dict[Remedy, str]:
+    names = {study.id: study.name for study in all_studies(db)}
+    choices = {}
+    for remedy in remedies:
+        if remedy.study_id in names:
+            choices[remedy] = f"{remedy.description}, {names[remedy.study_id]}"
+        else:
+            choices[remedy] = remedy.description
+    return choices

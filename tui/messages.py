@@ -39,6 +39,13 @@ class CorpusChanged(Message):
 
 
 @dataclass
+class SettingsChosen(Message):
+    """Design takes these settings as if they were typed, without opening. It then posts `CorpusChanged`."""
+
+    values: dict[str, str]
+
+
+@dataclass
 class MistakesRequested(Message):
     """Data opens on the mistakes of one run, or on the documents on which two runs differ."""
 

@@ -11,11 +11,12 @@ from framing.data.errors import InputError
 from framing.data.notes import AddArms, AddSeeds, Fix, Note, RunCommand, SetSettings, UseFlag
 from framing.tui import cli
 from framing.tui.advice import in_keys, reworded
+from framing.tui.messages import SettingsChosen
 from tests.tui import sample_studies
 from tests.tui.driving import dashboard, press, screen_text, settle
 
-WRITE_COMMANDS = {"data/notes.py"}
-"""These modules have the job of writing commands out."""
+WRITE_COMMANDS = {"data/notes.py", "engine/services/report.py"}
+"""These have the job of writing commands out: a fix's own wording, and the command that repeats a report's study."""
 
 
 @pytest.mark.parametrize(
@@ -59,11 +60,20 @@ async def test_the_key_sets_a_setting_in_a_clone_of_the_study_that_a_note_is_abo
             reworded(pilot.app.panes["history"], Note("advice", "", fix), 1)
         await settle(pilot)
         await press(pilot, "exclamation_mark")
-        assert "add untrained to the arms in a clone of study 1" in screen_text(pilot.app)
+        assert "add untrained to the arms in a clone of study 1, two orders" in screen_text(pilot.app)
         await press(pilot, "down", "enter")
         study = pilot.app.panes["design"].draft.study()
         assert (pilot.app.tab, study.seeds) == ("design", 2)
         assert (study.settings["max_epochs"], study.settings["patience"]) == (17, 4)
+
+
+async def test_a_setting_that_is_chosen_in_data_reaches_design_without_opening_it(db):
+    async with dashboard(db, "data") as pilot:
+        pilot.app.panes["data"].post_message(SettingsChosen({"overlap": "keep"}))
+        await until(pilot, lambda: "design" in pilot.app.panes)
+        design = pilot.app.panes["design"]
+        assert (pilot.app.tab, design.display, design.draft.study().settings) == ("data", False, {"overlap": "keep"})
+        assert pilot.app.panes["data"] in pilot.app.focused.ancestors
 
 
 def messages_in(path):
