@@ -13,7 +13,7 @@ from framing.tui import cli
 from framing.tui.advice import in_keys, reworded
 from framing.tui.messages import SettingsChosen
 from tests.tui import sample_studies
-from tests.tui.driving import dashboard, press, screen_text, settle
+from tests.tui.driving import dashboard, press, screen_text, settle, until
 
 WRITE_COMMANDS = {"data/notes.py", "engine/services/report.py"}
 """These have the job of writing commands out: a fix's own wording, and the command that repeats a report's study."""
