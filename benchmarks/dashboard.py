@@ -1,4 +1,4 @@
-"""How quick and how light the dashboard is: `python -m benchmarks.dashboard`, on an otherwise idle machine.
+"""Measures how quick and how light the dashboard is. Run `python -m benchmarks.dashboard` on an idle machine.
 
 The installed command runs in a pseudo-terminal of 160 × 45, and is timed from outside by what it writes.
 """
@@ -62,13 +62,13 @@ def ratio(name: str, ours: float, reference: float, limit: float | None) -> Figu
 
 
 def in_turn(repeats: int, *measures: Callable[[], float]) -> list[float]:
-    """Each one's median. They take turns, so that a drift in the machine's speed falls on all alike."""
+    """Return each measure's median. They take turns, so that a drift in the machine's speed falls on all alike."""
     rounds = [[measure() for measure in measures] for _ in range(repeats)]
     return [statistics.median(column) for column in zip(*rounds, strict=True)]
 
 
 def make_database(path: Path, copies: int) -> Database:
-    """So many studies of ten runs, 20 stages and 540 epoch rows each."""
+    """Make a database of `copies` studies, each with ten runs, 20 stages and 540 epoch rows."""
     db = Database(path)
     planted.plant(db, sample_studies.make_plan(("en", "fr", "de"), seeds=5), epochs=9)
     changes = {
@@ -129,7 +129,7 @@ def start_up(small: Database, large: Database, case: str, repeats: int) -> Itera
 
 
 def keys(small: Database, large: Database, case: str, repeats: int) -> Iterator[Figure]:
-    """From the key to the last byte that it causes. The small list has three lines; the large one fills the screen."""
+    """Time each key until the last byte that it causes. The small list has three lines; the large fills the screen."""
 
     def pressed(terminal: Terminal, key: str, back: str) -> float:
         time.sleep(random.random() / 20)  # or each key would fall at the same moment of Textual's frame
@@ -176,11 +176,11 @@ def idle(large: Database, case: str, seconds: float) -> Iterator[Figure]:
 
 
 def cursor(db: Database) -> Iterator[Figure]:
-    """With six languages, in 24-bit colour. The slow link takes 128 kbit/s, and buffers the rest as sshd does."""
+    """Count the bytes of a step of Live's cursor, with six languages in 24-bit colour, and time it on a slow link."""
     sample_studies.finished(db)
     with Terminal(COMMAND, "--db", db.path, COLORTERM="truecolor") as terminal:
         terminal.wait_for("History")
-        for key, view in (("2", "strips"), ("0o", "overlay")):
+        for key, view in (("2", "first view"), ("0o", "overlay"), ("0L", "strips")):
             terminal.type(key + _RIGHT)
             terminal.wait_for_silence(2)
             sizes = []
@@ -197,12 +197,13 @@ def cursor(db: Database) -> Iterator[Figure]:
             )
     with Terminal(COMMAND, "--db", db.path, COLORTERM="truecolor", emulated=True) as terminal:
         terminal.type("2")
-        terminal.wait_for("Lost most")
+        terminal.wait_for("By language")
         terminal.wait_for_silence(2)
         yield Figure("An arrow held for 2 s at 128 kbit/s: drawing goes on for", _lag(terminal), " s")
 
 
 def _lag(terminal: Terminal) -> float:
+    """Hold an arrow key for 2 s over a link that buffers as sshd does. Return how long drawing then goes on."""
     answers: list[tuple[float, str]] = []
     answer, began = terminal.answer, time.perf_counter()
     link_free, keys, counted = began, [_RIGHT if n // 20 % 2 == 0 else _LEFT for n in range(60)], len(terminal.written)
@@ -225,7 +226,7 @@ def _lag(terminal: Terminal) -> float:
 
 
 def new_epoch(large: Database, repeats: int) -> Iterator[Figure]:
-    """From an epoch's commit until the last byte that it causes."""
+    """Time a new epoch from its commit until the last byte that it causes."""
     plan, delays, chance = sample_studies.half_finished(large), [], random.Random(0)
     with sample_studies.engine_at_work(large, plan), dashboard(large) as terminal:
         terminal.wait_for("Validation")
@@ -271,13 +272,17 @@ def training(folder: Path, repeats: int) -> Iterator[Figure]:
             while engine_lock.engine_lives(db.folder):
                 terminal.wait_for_silence(0)
                 time.sleep(0.05)
-                if ended != (ended := db.value("SELECT max(epoch) FROM epochs") or 0):
-                    terminal.process.send_signal(signal.SIGCONT if ended % 2 else signal.SIGSTOP)
-                    before = cpu_seconds(terminal) if ended == 2 else before
+                epoch = db.value("SELECT max(epoch) FROM epochs") or 0
+                if epoch != ended:
+                    ended = epoch
+                    terminal.process.send_signal(signal.SIGCONT if epoch % 2 else signal.SIGSTOP)
+                    if epoch == 2:
+                        before = cpu_seconds(terminal)
         finally:
             control.kill_engine(db)
         used = cpu_seconds(terminal) - before
-    if failed := [run for run in reads.runs(db) if run.status != "done"]:
+    failed = [run for run in reads.runs(db) if run.status != "done"]
+    if failed:
         raise SystemExit(f"Training failed: {failed[0].error}")
     lengths = [b - a for a, b in pairwise(db.column("SELECT DISTINCT seconds FROM epochs WHERE epoch > 1 ORDER BY 1"))]
     alone, watched = lengths[::2], lengths[1::2]

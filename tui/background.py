@@ -37,7 +37,7 @@ Result = TypeVar("Result")
 Owner = TypeVar("Owner", bound=DOMNode)
 Parameters = ParamSpec("Parameters")
 Failed = Callable[[InputError], object]
-_Job = tuple[Callable[[], Any], Callable[[Any], object] | None, Failed | None]
+_Job = tuple[Callable[[], Any], Callable[[Any], object], Failed | None]
 
 _LONGEST_WAIT_SECONDS = 10
 """Work that takes longer than this stops holding keys back."""
@@ -136,12 +136,12 @@ class Background:
         db: Database | None = None,
         *,
         on_idle: Callable[[], object] = lambda: None,
-        on_performed: Callable[[], object] = lambda: None,
+        on_change: Callable[[], object] = lambda: None,
     ) -> None:
         self._owner = owner
         self._db = db
         self._on_idle = on_idle
-        self._on_performed = on_performed
+        self._on_change = on_change
         self._next: dict[str, _Job | None] = {}
         """For each slot that is busy, the job that it will run next."""
 
@@ -153,7 +153,7 @@ class Background:
         try:
             return await self._awaited(work, slow, daemon=False)
         finally:
-            self._on_performed()
+            self._on_change()
 
     async def read(self, work: Callable[[], Result], *, slow: bool = False) -> Result:
         """Like `call`, for work that changes nothing. Quitting does not wait for it."""
@@ -176,21 +176,6 @@ class Background:
         self._next[slot] = (work, then, failed)
         if not running:
             start_work(self._owner, functools.partial(self._serve, slot), slow=slow)
-
-    def perform(
-        self,
-        work: Callable[[], Result],
-        then: Callable[[Result], object] | None = None,
-        *,
-        failed: Failed | None = None,
-    ) -> None:
-        """Like `call`, for code that is not in a worker. The outcome is delivered as `load` delivers it."""
-
-        async def once() -> None:
-            self._deliver(await self._in_thread(work, daemon=False), then, failed)
-            self._on_performed()
-
-        start_work(self._owner, once)
 
     def busy(self, slot: str = "main") -> bool:
         return slot in self._next
@@ -241,12 +226,11 @@ class Background:
         threading.Thread(target=run, daemon=daemon).start()
         return await asyncio.wrap_future(future)
 
-    def _deliver(self, outcome: object, then: Callable[[Any], object] | None, failed: Failed | None) -> None:
+    def _deliver(self, outcome: object, then: Callable[[Any], object], failed: Failed | None) -> None:
         if not (self._owner.app.is_running and self._owner.is_attached):
             return
         if not isinstance(outcome, InputError):
-            if then:
-                then(outcome)
+            then(outcome)
         elif failed:
             failed(outcome)
         else:

@@ -48,7 +48,7 @@ class Pane(Vertical):
         super().__init__()
         self.db = db
         self.source = source
-        self.background = Background(self, db, on_idle=self._catch_up, on_performed=self.mark_stale)
+        self.background = Background(self, db, on_idle=self._catch_up, on_change=self.mark_stale)
         self._stale = True
 
     @property

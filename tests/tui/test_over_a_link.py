@@ -3,12 +3,14 @@
 import random
 import shutil
 import signal
+import time
 
 import psutil
 import pytest
 
 from framing.engine.store import reads
 from framing.engine.store.database import Database
+from framing.tui.terminal.driver import _PATIENCE_SECONDS
 from tests.tui import sample_studies
 from tests.tui.terminal import COMMAND, DOWN, ESCAPE, Terminal
 
@@ -77,15 +79,17 @@ def test_frames_are_skipped_while_the_terminal_is_behind_and_the_last_makes_up_f
     sample_studies.finished(db, seeds=1)
     with opened(tmp_path) as terminal:
         terminal.type("2")
-        terminal.wait_for("Lost most")
+        terminal.wait_for("By language")
         terminal.wait_for_silence(0.5)
         answer, terminal.answer = terminal.answer, (held := []).append
+        began = time.monotonic()
         terminal.type("TT" * 5 + RIGHT * 7 + "4rdone\r2")
         terminal.wait_for(lambda: reads.study(db).name == "done")
-        assert len(held) <= 3
+        periods = 1 + (time.monotonic() - began) // _PATIENCE_SECONDS  # after each, the answers count as lost
+        assert len(held) <= 3 * periods
         terminal.answer = answer
         answer("".join(held))
-        terminal.wait_for(lambda: "fr, epoch 3, kept" in terminal.shown and "study 1: done" in terminal.shown)
+        terminal.wait_for(lambda: "fr, epoch 3, kept" in terminal.shown and "runs done · done" in terminal.shown)
 
 
 def test_sigterm_restores_the_terminal(db, tmp_path):

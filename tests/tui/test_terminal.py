@@ -22,7 +22,7 @@ def test_the_installed_command_in_a_real_terminal(db, tmp_path):
         colours = re.findall(rb"[34]8;2;(\d+);(\d+);(\d+)", terminal.written)
         assert {len(set(channels)) for channels in colours} == {1}, "NO_COLOR leaves greys only"
         for keys, text in (
-            ("3", "constant prediction"),
+            ("3n", "constant prediction"),
             ("e", "compare.csv"),
             ("\r", "Wrote"),
             ("y", "LaTeX"),
@@ -34,6 +34,18 @@ def test_the_installed_command_in_a_real_terminal(db, tmp_path):
         assert terminal.quit() == 0
         assert b"\x1b[?1049l" in terminal.written
     assert (tmp_path / "compare.csv").read_text() == expected
+
+
+def test_listing_runs_imports_nothing_heavy(db):
+    sample_studies.finished(db, seeds=1)
+    script = """
+import sys
+from framing.engine.services.history import listed_runs
+from framing.engine.store.database import Database
+assert len(listed_runs(Database(sys.argv[1]), None)) == 3
+assert not {"numpy", "pydantic"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script, db.path], check=True)
 
 
 def test_the_frame_imports_nothing_heavy_and_no_pane_imports_torch():
