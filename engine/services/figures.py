@@ -197,7 +197,3 @@ def draw(name: str, table: Table, width: str | None = None, with_caption: bool =
         text = f"No installed font has {some(lacking)}, so these show as boxes. Install one, such as Noto Sans."
         font_warnings.append(Note("advice", text))
     return Drawn(name, figure, width or "column", description, caveats, advice, font_warnings, table.subject)
-
-
-def write_figure(db: Database, name: str, path: Path, studies: Sequence[int] = ()) -> list[Note]:
-    return save_figure(db, FigureRequest(name, studies), path).warnings

@@ -42,15 +42,6 @@ async def choose_path(owner: Widget, background: Background, prompt: Prompt, sou
     return path
 
 
-@in_worker
-async def ask_for_path(
-    owner: Widget, background: Background, prompt: Prompt, then: Callable[[Path], None], source: str = ""
-) -> None:
-    path = await choose_path(owner, background, prompt, source)
-    if path:
-        then(path)
-
-
 def whole_path(typed: str) -> Path:
     try:
         return Path(typed).expanduser().absolute()
