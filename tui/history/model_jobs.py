@@ -9,7 +9,7 @@ from typing import NamedTuple
 from textual.app import ComposeResult
 
 from framing.data.errors import InputError
-from framing.data.notes import SetSettings, UseFlag
+from framing.data.notes import Note, SetSettings, UseFlag, as_note
 from framing.data.wording import counted
 from framing.engine.store.database import Database
 from framing.tui.advice import in_keys
@@ -79,10 +79,10 @@ class ProgressDialog(Dialog[None]):
         set_subtitle(self.query_one("#frame"), "esc close" if self._report else self.KEYS)
 
 
-def _with_typed_settings(error: InputError) -> str:
-    """The settings that such an error proposes are for reading the file, and not for Design."""
-    sentences = [error.text]
-    for fix in error.fixes:
+def _with_typed_settings(message: InputError | Note) -> str:
+    """Word a message's fixes for the prompt that takes the settings for labelling, and not for Design."""
+    sentences = [message.text]
+    for fix in message.fixes:
         if isinstance(fix, SetSettings):
             typed = shlex.join(f"{name}={value}" for name, value in fix.values.items())
             sentences.append(fix.sentence(f"start again, and give {typed} as a setting"))
@@ -139,7 +139,7 @@ def _label(
     written = predict.write_labelled(labelled, format_, path, check)
     lines = [f"Labelled {counted(len(labelled.documents), 'text')}. Wrote {', '.join(map(str, written))}."]
     lines += labelled.scores
-    lines += [f"Warning: {in_keys(warning)}" for warning in labelled.warnings]
+    lines += [f"Warning: {_with_typed_settings(as_note(warning))}" for warning in labelled.warnings]
     return "\n".join(lines)
 
 
