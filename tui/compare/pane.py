@@ -115,6 +115,8 @@ class ComparePane(Pane):
         )
 
     def _present(self, shown: Comparison | None) -> None:
+        if self._is_current and shown is self.shown:
+            return
         could_act = self._is_current, self.shown is None
         self.shown, self._is_current = shown, shown is not None
         if shown is None:
@@ -134,6 +136,7 @@ class ComparePane(Pane):
             self.refresh_bindings()
 
     def _explain(self, error: InputError) -> None:
+        self._is_current = False
         self._show_message(reworded(self, error))
 
     def _show_message(self, message: str) -> None:
@@ -148,9 +151,11 @@ class ComparePane(Pane):
     def _show_names(self) -> None:
         """A table that was asked for by its key is listed even if the study cannot fill it."""
         offered = {*(self.shown.names if self.shown else ()), self.request.table}
-        self._tables.names = [name for name in (ANSWER, *TABLES) if name in offered]
+        names = [name for name in (ANSWER, *TABLES) if name in offered]
+        if names != self._tables.names:
+            self._tables.names = names
+            self._tables.refresh()
         self._tables.current = self.request.table
-        self._tables.refresh()
 
     # The keys
 

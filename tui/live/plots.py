@@ -51,6 +51,7 @@ class Plots(Vertical):
         action("o", "lay_out('overlay')", "All lines", "Draw every language in the score plot, or only a few again."),
         action("L", "lay_out('strips')", "Strips", "Give each language a small plot, or go back to the large ones."),
         action("space", "pin", "Keep line", "Keep the selected language's line in the plot, or let it go again."),
+        action("g", "toggle_log", "Log", "Put the loss on a logarithmic scale, or back."),
         action("f", "enlarge", "Full", "Fill the screen with the score plot, then with the loss plot, then go back."),
         action("z", "zoom(2)", "Zoom", "Zoom in at the cursor."),
         action("Z", "zoom(0.5)", "Zoom out", "Show twice as much.", footer=False),
@@ -59,7 +60,6 @@ class Plots(Vertical):
         action("0", "reset", "Reset", "Drop the zoom, the cursor and the choice of lines.", footer=False),
         action("x", "next_axis", "Axis", "Plot against examples seen, epochs or seconds of training."),
         action("m", "next_smoothing", "Smooth", "Step through the strengths of a moving average."),
-        action("g", "toggle_log", "Log", "Put the loss on a logarithmic scale, or back."),
     ]
 
     def __init__(self) -> None:
@@ -166,8 +166,8 @@ class Plots(Vertical):
             title += ", the mean" if seen.selected == MEAN else f" on {seen.selected}"
         for box in (self.scores, self.strips):
             set_title(box, one_line(" · ".join([title, *remarks])).plain)
-        loss_title = "Validation loss" if seen.runs else "Loss"
-        set_title(self.loss, f"{loss_title} · log scale" if self.options.log else loss_title)
+        loss_title = "Validation loss" if seen.runs else "Training and validation loss"
+        set_title(self.loss, f"{loss_title} · log" if self.options.log else loss_title)
 
     def _read_out(self, seen: Picture) -> None:
         """Fill the tables and the plots' lower borders, with the values at the cursor if there is one."""
