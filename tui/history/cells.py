@@ -175,8 +175,8 @@ def _cut_between_words(name: Text, width: int) -> Text:
     """
     if name.cell_len <= width:
         return name
-    tail = name[name.plain.rfind(" ") :]
-    if tail.cell_len > width // 2:
+    tail = name[max(0, name.plain.rfind(" ")) :]
+    if tail.cell_len >= width // 2:
         tail = Text()
     head = name.copy()
     head.truncate(max(1, width - 1 - tail.cell_len))
