@@ -125,7 +125,7 @@ def _from_text(text: str) -> LabelCell:
     inside = bare[1:-1].strip()
     words = inside.replace(",", " ").split()
     if all(_NUMBER.fullmatch(word) for word in words):
-        return tuple(words)
+        return tuple(word.removesuffix(".") for word in words)  # NumPy prints 2.0 as "2."
     if re.sub(_QUOTED_ITEM, "", inside).replace(",", "").strip():
         return split_cell(inside, [","])
     return tuple(filter(None, (cell_text(_unquote(item)) for item in re.findall(_QUOTED_ITEM, inside))))

@@ -119,7 +119,10 @@ def guess_language(name: str) -> str | None:
     from langcodes import Language
 
     word = name.lower()
-    if word in _FOLDER_WORDS or not (word.isascii() and word.isalpha()):
+    if word in _FOLDER_WORDS:  # `run` may be Rundi, but `all` is hardly Allar
+        code = find_language(word)
+        return code if code and len(code) == 2 else None
+    if not (word.isascii() and word.isalpha()):
         return None
     if len(word) == 4 and word[:2] in FAMILY_OF and find_language(f"{word[:2]}-{word[2:]}"):
         return f"{word[:2]}-{word[2:].upper()}"

@@ -62,7 +62,7 @@ def _parts_of(source: str, readers: folders.Readers, options: ReadOptions, repor
         return arrow.read_saved_dataset(source, options, report)
     path = Path(source)
     if path.is_dir():
-        read = hub.read_card if hub.has_card(path) else folders.read_folder
+        read = hub.read_card if hub.has_card(path, options) else folders.read_folder
         return read(path, readers, options, report)
     if path.is_file():
         return folders.read_file(path, readers, options, report)

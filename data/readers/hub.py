@@ -7,6 +7,7 @@ then read those files, because the library's CSV loader drops an id's zeros and 
 import dataclasses
 import re
 import tempfile
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -23,18 +24,21 @@ from framing.data.readers.arrow import arrow_table, name_classes
 from framing.data.readers.decoding import ending, stem
 from framing.data.readers.folders import Readers, parts_in, read_folder
 from framing.data.readers.parts import NOT_MATCHED, Part
+from framing.data.readers.patterns import Patterns
 from framing.data.wording import quote, some
 
 PREFIX = "hf:"
+_CARD = "README.md"
 _MOST_LANGUAGES_BY_DEFAULT = 30
 _POOLED_SUBSETS = frozenset({"all", "all_languages", "combined", "default", "multilingual"})
 _OPTIONS_WE_COVER = {"sep", "delimiter", "features", "quoting", "keep_default_na", "na_filter"}
 
 
-def has_card(folder: Path) -> bool:
-    """Return whether the folder's README.md opens with a YAML block that declares its data files."""
-    card = folder / "README.md"
-    if not card.is_file():
+def has_card(folder: Path, options: ReadOptions) -> bool:
+    """Return whether the folder's README.md declares its data files, and the setting `files` does not skip it."""
+    card = folder / _CARD
+    match = Patterns(options.files, ()).match(_CARD)
+    if not card.is_file() or (match and match.pattern.skips):
         return False
     block = re.match(r"\s*---\s*\n(.*?)\n---", card.read_text(encoding="utf-8-sig", errors="replace"), re.DOTALL)
     return bool(block and re.search(r"^configs:", block[1], re.MULTILINE) and re.search("data_(files|dir)", block[1]))
@@ -57,9 +61,9 @@ def read_card(folder: Path, readers: Readers, options: ReadOptions, report: Repo
         if options.files:
             return read_folder(folder, readers, options, report)
         if not error.fixes:
-            error.fixes = (setting("To go by the files' names instead", files="**"),)
+            error.fixes = (setting("To go by the files' names instead", files=f"skip={_CARD}"),)
         raise
-    report.paths.append(folder / "README.md")
+    report.paths.append(folder / _CARD)
     others = read_folder(folder, readers, options, report, without=data_set.files)
     for part in others:
         if part.skipped in (None, NOT_MATCHED):
@@ -85,16 +89,17 @@ class _DataSet:
         lock_by_thread()
         location = str(self.folder or self.name)
         try:
-            available = datasets.get_dataset_config_names(location)
+            subsets = self._choose_subsets(datasets.get_dataset_config_names(location))
             parts = []
-            for subset in self._choose_subsets(available):
-                # The library's own cache would serve a local folder's old rows after its files have changed.
-                with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-                    parts += self._read_subset(location, subset, scratch)
+            # The library's own cache would serve a local folder's old rows after its files have changed.
+            with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+                builder = datasets.load_dataset_builder(location, subsets[0], cache_dir=scratch)
+                for subset in subsets:
+                    parts += self._read_subset(builder, subset, scratch)
         except InputError:
             raise
         except Exception as error:  # datasets passes on the errors of its HTTP client, file systems and parsers alike
-            raise self._failure(str(error.__cause__ or error).strip().partition("\n")[0]) from None
+            raise self._failure(re.split(r"\n| with any supported", str(error.__cause__ or error).strip())[0]) from None
         return parts
 
     def _failure(self, cause: str) -> InputError:
@@ -142,20 +147,40 @@ class _DataSet:
         fix = setting(f"To read {some(proposed, 4)}", subsets=",".join(proposed))
         return AmbiguousColumn(text, "subsets", available, fix)
 
-    def _read_subset(self, location: str, subset: str, scratch: str) -> list[Part]:
+    def _read_subset(self, first: Any, subset: str, scratch: str) -> list[Part]:
+        """`first` is the builder of the first subset, which knows the configuration of every other."""
         import datasets
 
-        builder = datasets.load_dataset_builder(location, subset, cache_dir=scratch)
-        limits.check_size(self.source, size=builder.info.dataset_size or 0)
-        files = {str(split): list(own) for split, own in (builder.config.data_files or {}).items()}
+        load = partial(datasets.load_dataset_builder, str(self.folder or self.name), subset, cache_dir=scratch)
+        config = first.builder_configs.get(subset)
+        if self.folder and config and isinstance(config.data_files, datasets.data_files.DataFilesPatternsDict):
+            # Each builder parses the whole card, which is too slow for hundreds of subsets.
+            declared = config.data_files.resolve(str(self.folder / (config.data_dir or "")))
+            info = self._infos.get(subset) or datasets.DatasetInfo()
+        else:
+            builder = first if subset == first.config.name else load()
+            config, declared, info = builder.config, builder.config.data_files or {}, builder.info
+        limits.check_size(self.source, size=info.dataset_size or 0)
+        files = {str(split): list(own) for split, own in declared.items()}
+        every_file = [file for own in files.values() for file in own]
         if self.folder:
-            self.files.update(Path(file) for own in files.values() for file in own)
-        if self._can_read_ourselves(builder, [file for own in files.values() for file in own]):
-            return [part for split, own in files.items() for part in self._read_files(builder, subset, split, own)]
-        if builder.name == "csv" and builder.config.na_values is None:
-            # Only an empty cell is a gap: "NA", "None" and "null" are labels and texts.
-            gaps = {"keep_default_na": False, "na_values": [""]}
-            builder = datasets.load_dataset_builder(location, subset, cache_dir=scratch, **gaps)
+            self.files.update(map(Path, every_file))
+        if self._can_read_ourselves(first.name, config, every_file):
+            features = config.features or info.features or {}
+            return [part for split, own in files.items() for part in self._read_files(subset, split, own, features)]
+        # Only an empty cell is a gap: "NA", "None" and "null" are labels and texts.
+        has_own_gaps = first.name != "csv" or config.na_values is not None
+        return self._build(load() if has_own_gaps else load(keep_default_na=False, na_values=[""]), subset, files)
+
+    @cached_property
+    def _infos(self) -> Any:
+        """What the card says of each subset, such as the names of its classes."""
+        from datasets.info import DatasetInfosDict
+
+        return DatasetInfosDict.from_directory(str(self.folder))
+
+    def _build(self, builder: Any, subset: str, files: dict[str, list[str]]) -> list[Part]:
+        """Let the library read the files too."""
         builder.download_and_prepare()
         self.report.paths += sorted(self.files)
         parts = []
@@ -168,22 +193,24 @@ class _DataSet:
             parts.append(Part(f"{subset}/{split}", [subset, split], table, declared_split=split))
         return parts
 
-    def _can_read_ourselves(self, builder: Any, files: list[str]) -> bool:
+    def _can_read_ourselves(self, kind: str, config: Any, files: list[str]) -> bool:
         import datasets
 
         covered = {field.name for field in dataclasses.fields(datasets.BuilderConfig)} | _OPTIONS_WE_COVER
-        others = [field for field in dataclasses.fields(builder.config) if field.name not in covered]
-        if any(getattr(builder.config, field.name) != field.default for field in others):
+        others = [field for field in dataclasses.fields(config) if field.name not in covered]
+        if any(getattr(config, field.name) != field.default for field in others):
             return False
         if self.folder:
-            return builder.name in ("csv", "json", "parquet") and all(ending(Path(f)) in self.readers for f in files)
-        return builder.name == "csv" and all(file.endswith((".csv", ".tsv")) for file in files)
+            return kind in ("csv", "json", "parquet") and all(ending(Path(file)) in self.readers for file in files)
+        return kind == "csv" and all(file.endswith((".csv", ".tsv")) for file in files)
 
-    def _read_files(self, builder: Any, subset: str, split: str, files: list[str]) -> list[Part]:
+    def _read_files(self, subset: str, split: str, files: list[str], features: Any) -> list[Part]:
         import datasets
 
         parts = []
-        for name, local in zip(files, datasets.DownloadManager().download(files), strict=True):
+        for name, local in zip(
+            files, files if self.folder else datasets.DownloadManager().download(files), strict=True
+        ):
             path = f"{subset}/{split}/{Path(name).name}"
             if self.folder and Path(name).is_relative_to(self.folder):
                 path = Path(name).relative_to(self.folder).as_posix()
@@ -191,7 +218,7 @@ class _DataSet:
             for part in parts_in(Path(local), path, [subset, split], reader, self.options, self.report):
                 if part.table:
                     part.table.language = self._language_of_path(name)
-                    name_classes(part.table, builder.info.features or {}, numbers_are_text=builder.name == "csv")
+                    name_classes(part.table, features, numbers_are_text=ending(Path(name)) in (".csv", ".tsv"))
                 part.declared_split = split
                 parts.append(part)
         return parts

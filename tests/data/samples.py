@@ -1,6 +1,8 @@
 """A small corpus, and short ways to save and load files."""
 
 import json
+import re
+import shlex
 
 import pytest
 
@@ -34,10 +36,21 @@ def read(path, *, labelled=True, **settings):
     return load_as_given(str(path), ReadOptions(**settings), labelled=labelled)
 
 
-def refusal(path, **settings):
+def refusal(path, *, labelled=True, **settings):
+    """Return the message, once it is seen that each piece of its advice gets past it."""
     with pytest.raises(InputError) as caught:
-        read(path, **settings)
+        read(path, labelled=labelled, **settings)
+    for advice in advice_in(str(caught.value)):
+        try:
+            read(path, labelled=labelled, **settings | dict(word.split("=", 1) for word in advice[1::2]))
+        except InputError as error:  # the source may have a second fault
+            assert error.text != caught.value.text, advice
     return str(caught.value)
+
+
+def advice_in(message):
+    """Return the words that a shell would make of each piece of advice, if it were pasted."""
+    return [shlex.split(pasted) for pasted in re.findall(r"`(--set .*?)`", message)]
 
 
 def texts(corpus):

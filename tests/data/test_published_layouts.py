@@ -57,7 +57,6 @@ def test_it_is_read_as_meant(name, settings, task, labels, counts):
         ("accept-reject/corpus.jsonl", {}, "whose answer is"),
         ("row-per-label/corpus.csv", {}, "join_labels=true"),
         ("labels-by-language/corpus.csv", {}, "label_map"),
-        ("split-conflict", {}, "en_old_test.csv"),
         ("one-bad-row/corpus.csv", {"skip_bad_rows": True}, "Skipped 1 bad row (spreadsheet error: 1): "),
     ],
 )

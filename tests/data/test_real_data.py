@@ -22,7 +22,7 @@ pytestmark = [
         ("sib200/published", "", "single-label", 7, 9, {"train": 9 * 701, "dev": 9 * 99, "test": 9 * 204}),
         ("xed/emotions.tsv", "", "multi-label", 8, 6, {"train": 6 * 300, "test": 6 * 150}),
         ("edos/sexism.csv", "label_sexist", "single-label", 2, 1, {"train": 1400, "test": 500}),
-        ("edos/sexism.csv", "label_category", "single-label", 5, 1, {"train": 1400, "test": 500}),
+        ("edos/sexism.csv", "", "single-label", 5, 1, {"train": 1400, "test": 500}),
     ],
 )
 def test_labelled_corpora(source, label_column, task, labels, languages, sizes):

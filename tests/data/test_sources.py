@@ -133,6 +133,33 @@ def test_corpora_that_cannot_be_trained_on(tmp_path, content, cause):
         load(save(tmp_path / "a.csv", content))
 
 
+ENGLISH = "the council said on monday that prices for bread and milk will rise again next month"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("code", "text", "proposed"),
+    [
+        ("uk", ENGLISH, "uk:en"),
+        ("kr", "정부는 어제 빵과 우유 가격이 다음 달에 다시 오를 것이라고 발표했다", "kr:ko"),
+        ("de", "Цены на хлеб и молоко снова растут", "de:ru"),
+        ("hi", ENGLISH, "hi:hi-Latn"),
+        ("ru", f"Цены растут {ENGLISH}", None),
+        ("ja", "政府は昨日、パンと牛乳の値段が来月また上がると発表しました", None),
+        ("ary", ENGLISH, None),
+        ("sr", ENGLISH, None),
+    ],
+)
+def test_a_code_that_contradicts_the_script_is_refused(tmp_path, code, text, proposed):
+    path = write_rows(tmp_path / f"{code}.tsv", [("text", "label"), *((f"{text} {n}", n % 2) for n in range(6))])
+    if proposed is None:
+        assert load(path).languages == (code,)
+        return
+    with pytest.raises(InputError, match=f"language_map={proposed}`"):
+        load(path)
+    assert load(path, language_map=proposed).documents
+
+
 def test_limits(tmp_path, monkeypatch):
     with (tmp_path / "huge.csv").open("wb") as sparse:
         sparse.truncate(limits.MAX_SOURCE_BYTES + 1)

@@ -1,5 +1,6 @@
-"""Browsing the documents that a finished run got wrong."""
+"""Lets the user browse the documents that a finished run got wrong."""
 
+import json
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from rich.text import Text
@@ -8,15 +9,15 @@ from textual.containers import Container, Vertical
 from textual.widgets import Input, Static
 
 from framing.data.errors import InputError
-from framing.engine.results.table import Table
+from framing.engine.results.table import Row, Table
 from framing.engine.services.history import latest_finished
 from framing.engine.store.database import Database
 from framing.engine.study.partition import Role
 from framing.tui.actions import action
-from framing.tui.advice import in_keys
-from framing.tui.background import Background
+from framing.tui.advice import reworded
+from framing.tui.background import Background, in_worker
 from framing.tui.colours import language_colour, sign_colour
-from framing.tui.data.passage import Passage
+from framing.tui.data.passage import Passage, language_column, listed_text, whole_text
 from framing.tui.text import one_line, plain
 from framing.tui.widgets.dialogs import Choose
 from framing.tui.widgets.exporting import export_table
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
 
 _ROLES: tuple[Role, ...] = ("test", "validation", "train")
 _MOST_OFFERED_RUNS = 200
-_LISTED_CHARACTERS = 300
 _INVITATION = "Press r to choose a finished run and see its mistakes. In History, m with two runs marked compares them."
 
 
@@ -77,36 +77,43 @@ class MistakeBrowser(Container):
 
         self._wanted = wanted
         self._say("Reading…")
-        self._background.load(work, self._found, failed=lambda error: self._say(in_keys(str(error))), slow=True)
+        self._background.load(work, self._found, failed=lambda error: self._say(reworded(self, error)), slow=True)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "coarse":
             return self._mistakes is not None and self._mistakes.has_coarse
-        return {"choose_run": True, "next_role": self._wanted is not None}.get(action, self.table is not None)
+        if action == "next_role":
+            return self._wanted is not None
+        return action == "choose_run" or self.table is not None
 
-    def action_choose_run(self) -> None:
-        def offer(runs: dict[int, str]) -> None:
-            dialog = Choose("Mistakes of", runs, self._wanted.run_ids[0] if self._wanted else None)
-            self.app.push_screen(dialog, lambda run_id: None if run_id is None else self.show((run_id,)))
-
-        self._background.load(lambda: _finished_runs(self._db), offer, slot="runs")
+    @in_worker
+    async def action_choose_run(self) -> None:
+        runs = await self._background.read(lambda: _finished_runs(self._db))
+        current = self._wanted.run_ids[0] if self._wanted else None
+        run_id = await self.app.push_screen_wait(Choose("Mistakes of", runs, current))
+        if run_id is not None:
+            self.show((run_id,))
 
     def action_next_role(self) -> None:
-        if wanted := self._wanted:
+        wanted = self._wanted
+        if wanted:
             self._read(wanted._replace(role=_ROLES[(_ROLES.index(wanted.role) + 1) % len(_ROLES)]))
 
     def action_coarse(self) -> None:
-        if wanted := self._wanted:
-            self._read(wanted._replace(coarse=not wanted.coarse))
+        if self._wanted:
+            self._read(self._wanted._replace(coarse=not self._wanted.coarse))
 
     def action_search(self) -> None:
         self._search.focus()
 
-    def action_label(self, side: str) -> None:
-        if self._mistakes:
-            options = {"": "Any", **{label: label for label in self._mistakes.labels}}
-            dialog = Choose(f"The {side} label", options, self._filter.get(side))
-            self.app.push_screen(dialog, lambda label: None if label is None else self._narrow(**{side: label}))
+    @in_worker
+    async def action_label(self, side: str) -> None:
+        if self._mistakes is None:
+            return
+        options = {"": "Any", **{label: label for label in self._mistakes.labels}}
+        label = await self.app.push_screen_wait(Choose(f"The {side} label", options, self._filter.get(side)))
+        if label is not None:
+            self._narrow(**{side: label})
 
     def action_sort(self) -> None:
         self._narrow(by_confidence=not self._filter.get("by_confidence"))
@@ -118,7 +125,8 @@ class MistakeBrowser(Container):
         self.grid.focus()
 
     def action_export(self) -> None:
-        if table := self.table:
+        table = self.table
+        if table:
             export_table(self, self._background, table.name, lambda: table)
 
     def on_resize(self) -> None:
@@ -145,7 +153,8 @@ class MistakeBrowser(Container):
 
     def _narrow(self, **changes: Any) -> None:
         self._filter |= changes
-        if found := self._mistakes:
+        found = self._mistakes
+        if found:
             from framing.engine.services.mistakes import Filter
 
             wanted = Filter(**self._filter)
@@ -153,10 +162,11 @@ class MistakeBrowser(Container):
 
     def _present(self, table: Table) -> None:
         self.table = table
-        chosen = [f"{side} {label}" for side in ("gold", "predicted") if (label := self._filter.get(side))]
-        chosen += ["most confident first"] * bool(self._filter.get("by_confidence"))
+        chosen = [f"{side} {self._filter[side]}" for side in ("gold", "predicted") if self._filter.get(side)]
+        if self._filter.get("by_confidence"):
+            chosen.append("most confident first")
         self._frame.border_title = one_line(" · ".join([table.title, *chosen]))
-        self._notes.update(plain(" ".join(table.notes)))
+        self._notes.update(plain(" ".join(note.text for note in table.notes_of("finding", "caveat", "legend"))))
         self.set_class(not (self._mistakes and self._mistakes.whole.rows), "-empty")
         self.grid.move_to(0)
         self._fill()
@@ -165,28 +175,31 @@ class MistakeBrowser(Container):
         self.refresh_bindings()
 
     def _fill(self) -> None:
-        if not (self.table and (rows := self.table.rows)):
+        if not (self.table and self.table.rows):
             self.grid.show((), 0, lambda _: ())
             return
+        rows = self.table.rows
         sample = rows[:: max(1, len(rows) // 200)]
-        change = {"change": 6} if "change" in rows[0] else {}
-        room = self.grid.size.width - 9 - (5 + len(change)) * Grid.GAP - sum(change.values())
+        compares_runs = "change" in rows[0]
+        columns = [language_column(self.table.unit, (str(row["language"]) for row in sample))]
+        if compares_runs:
+            columns.append(GridColumn("change", 6))
+        chance = GridColumn("p", 4)
+        room = self.grid.size.width - 1 - sum(column.width + Grid.GAP for column in (*columns, chance)) - 3 * Grid.GAP
         longest = max(len(str(row[key])) for row in sample for key in ("gold", "predicted"))
-        labels = max(9, min(room // 4, longest))
-        widths = {"lang": 4, **change, "gold": labels, "predicted": labels, "p": 4, "text": max(10, room - 2 * labels)}
+        labels = max(len("predicted"), min(room // 4, longest))
+        text = GridColumn("text", max(10, room - 2 * labels))
+        columns += [GridColumn("gold", labels), GridColumn("predicted", labels), chance, text]
 
         def cells(place: int) -> list[Text]:
             row, dark = rows[place], self.app.current_theme.dark
-            language = str(row["language"])
-            return [
-                Text(language, language_colour(language, dark)),
-                *(Text(str(row[key]), sign_colour(1 if row[key] == "fixed" else -1, dark)) for key in change),
-                *(one_line(str(row[key] or "(none)")) for key in ("gold", "predicted")),
-                Text(f"{row['confidence']:.2f}"),
-                one_line(str(row["text"])[:_LISTED_CHARACTERS]),
-            ]
+            line = [one_line(str(row["language"]), language_colour(str(row["language"]), dark))]
+            if compares_runs:
+                line.append(Text(str(row["change"]), sign_colour(1 if row["change"] == "fixed" else -1, dark)))
+            line += [one_line(str(row[key] or "(none)")) for key in ("gold", "predicted")]
+            return [*line, Text(f"{row['confidence']:.2f}"), listed_text(*_texts(row), text.width)]
 
-        self.grid.show([GridColumn(*column) for column in widths.items()], len(rows), cells)
+        self.grid.show(columns, len(rows), cells)
 
     def _show_passage(self) -> None:
         if not (self.table and self.table.rows):
@@ -195,25 +208,34 @@ class MistakeBrowser(Container):
             return
         row = self.table.rows[self.grid.cursor]
         self._frame.border_subtitle = f"{self.grid.cursor + 1:,} of {len(self.table.rows):,} · PgUp PgDn"
-        found = {key[2:]: value for key, value in row.items() if key[:2] == "p_" and isinstance(value, float)}
+        found = {
+            key.removeprefix("p_"): value
+            for key, value in row.items()
+            if key.startswith("p_") and isinstance(value, float)
+        }
         chances = sorted(found.items(), key=lambda item: -item[1])
         decision = Text("\n").join(
-            Text.assemble((f"{key:<10}", "dim"), _with_chances(str(row[key]), found)) for key in ("gold", "predicted")
+            Text.assemble((f"{key:<10}", "dim"), _with_chances(row, key, found)) for key in ("gold", "predicted")
         )
         if "before" in row:
             decision += Text.assemble("\n", ("before    ", "dim"), one_line(str(row["before"] or "(none)")))
         bars = "\n".join(f"{value:.3f} {'▬' * round(6 * value):<6} {one_line(label)}" for label, value in chances)
-        self._passage.show(f"{row['id']} · {row['language']}", decision, str(row["text"]), plain(bars))
+        self._passage.show(f"{row['id']} · {row['language']}", decision, whole_text(*_texts(row)), plain(bars))
 
 
-def _with_chances(joined: str, chances: dict[str, float]) -> Text:
-    """A gold label that training never saw has no probability."""
-    labels = [joined] if joined in chances else joined.split(",")
-    parts = (f"{label} {chances[label]:.2f}" if label in chances else label or "(none)" for label in labels)
-    return one_line(", ".join(parts), "bold")
+def _texts(row: Row) -> tuple[str, str | None]:
+    return str(row["text"]), str(row["pair"]) if row.get("pair") else None
+
+
+def _with_chances(row: Row, side: str, chances: dict[str, float]) -> Text:
+    """List the gold or the predicted labels with their probabilities. A label that training never saw has none."""
+    labels = json.loads(str(row[f"{side}_labels"]))
+    parts = [f"{label} {chances[label]:.2f}" if label in chances else label for label in labels]
+    return one_line(", ".join(parts) or "(none)", "bold")
 
 
 def _finished_runs(db: Database) -> dict[int, str]:
-    if not (finished := latest_finished(db, _MOST_OFFERED_RUNS)):
+    finished = latest_finished(db, _MOST_OFFERED_RUNS)
+    if not finished:
         raise InputError("No run has finished yet. Launch one from Design.")
     return {run.id: f"{run.id:>4}  {run.name} · seed {run.seed} · study {run.study}" for run in finished}

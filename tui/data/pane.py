@@ -1,4 +1,4 @@
-"""The Data pane: what is in the corpus, and what a run got wrong."""
+"""Defines the Data pane, which shows how the corpus is read, what is in it, and what a run got wrong."""
 
 from typing import ClassVar
 
@@ -13,17 +13,19 @@ from textual.widgets import Static
 
 from framing.data.corpus import DEMO, SPLITS, Corpus, Split
 from framing.data.errors import InputError
+from framing.data.inventory import Inventory
 from framing.data.options import ReadOptions
 from framing.data.wording import counted
 from framing.engine.results.table import Table
 from framing.engine.services import inspection
 from framing.engine.store.database import Database
 from framing.tui.actions import action
-from framing.tui.advice import reworded
-from framing.tui.data.bar_chart import BarChart
+from framing.tui.advice import reworded, show_error
+from framing.tui.data.charts import BarChart, ShareMap
 from framing.tui.data.documents import DocumentBrowser
+from framing.tui.data.inventory import InventoryView
 from framing.tui.data.mistakes import MistakeBrowser
-from framing.tui.data.share_map import ShareMap
+from framing.tui.messages import SettingsChosen
 from framing.tui.pane import Pane
 from framing.tui.styles import stylesheet
 from framing.tui.text import one_line, plain
@@ -33,18 +35,26 @@ from framing.tui.widgets.table_view import TableView
 _SUMMARIES = ("counts", "truncation", "lengths", "labels", "shares")
 """These share the screen where it is large."""
 _ROOMY = Size(150, 38)
-VIEWS = (*_SUMMARIES, "documents", "mistakes")
+VIEWS = (*_SUMMARIES, "files", "documents", "mistakes")
+_WITHOUT_A_CORPUS = ("files", "mistakes")
+"""These have something to show even where the corpus is refused."""
 
 
 class DataPane(Pane):
     DEFAULT_CSS = stylesheet(__file__)
     HELP = """This is the corpus that is chosen in Design, read as a study would read it. Lengths are in the tokens of
-    Design's model. Mistakes are a finished run's, on the corpus as it was at launch."""
+    Design's model.
+
+    The view files lists every file and every column with its role. Press enter on one to change it. The change is a
+    setting, which Design takes over.
+
+    Mistakes are those of a finished run, on the corpus as it was at that run's launch."""
     BINDINGS: ClassVar = [
         action("right_square_bracket,v", "turn(1)", "Next view", "Go to the next view. Also v.", shown_as="]"),
         action("left_square_bracket,V", "turn(-1)", "Previous view", "Go to the view before.", footer=False),
         action("s", "next_split", "Split", "Show labels and documents of one split, or of all."),
         action("R", "reread", "Read again", "Read the corpus again, after its files have changed.", footer=False),
+        action("f", "view('files')", "Files", "List the files and columns, and change their roles."),
         action("d", "view('documents')", "Documents", "Browse and search the documents.", footer=False),
         action("m", "view('mistakes')", "Mistakes", "Browse what a finished run got wrong.", footer=False),
     ]
@@ -57,12 +67,14 @@ class DataPane(Pane):
         self.truncation = TableView(db, "truncation", "box")
         self.label_bars, self.length_bars = BarChart("labels"), BarChart("lengths")
         self.documents, self.mistakes = DocumentBrowser(), MistakeBrowser(db)
+        self.inventory = InventoryView(db)
         self._views: dict[str, Widget] = {
             "counts": self.counts,
             "labels": self.label_bars,
             "shares": self.shares,
             "lengths": self.length_bars,
             "truncation": self.truncation,
+            "files": self.inventory,
             "documents": self.documents,
             "mistakes": self.mistakes,
         }
@@ -74,7 +86,7 @@ class DataPane(Pane):
         self._menu.auto_links = False
 
     def compose(self) -> ComposeResult:
-        yield from (self._menu, self._message_box, self._summaries, self.documents, self.mistakes)
+        yield from (self._menu, self._message_box, self._summaries, self.inventory, self.documents, self.mistakes)
 
     def on_mount(self) -> None:
         self.length_bars.border_title = "Lengths"
@@ -85,6 +97,7 @@ class DataPane(Pane):
         if self.corpus is None or before is None or _reading(*before) != _reading(source, settings):
             self.corpus = None
             self._say(source, "Reading…")
+            self.inventory.show_message("Reading…")
             self.background.load(
                 lambda: inspection.inspect(source, settings), self._read, failed=self._unreadable, slow=True
             )
@@ -122,7 +135,8 @@ class DataPane(Pane):
         self.action_home()
 
     def action_next_split(self) -> None:
-        if corpus := self.corpus:
+        corpus = self.corpus
+        if corpus:
             splits = [None, *(s for s in SPLITS if any(s in counts for counts in corpus.counts.values()))]
             self._split = splits[(splits.index(self._split) + 1) % len(splits)]
             self._show_split(corpus)
@@ -137,32 +151,49 @@ class DataPane(Pane):
                 self.view = name
                 self._arrange()
 
+    def on_inventory_view_changed(self, message: InventoryView.Changed) -> None:
+        source, settings = self._wanted or (DEMO, {})
+        self.show_corpus(source, settings | message.values)
+        self.post_message(SettingsChosen(message.values))
+
     def _read(self, found: inspection.Inspection) -> None:
         self.corpus, self._split = found.corpus, None
         self.counts.show(found.counts)
+        source, settings = self._wanted or (DEMO, {})
+        self.inventory.show(source, settings, found.corpus.files, found.corpus.columns, found.corpus.left_out)
         self.label_bars.show_message("Counting…")
         self.shares.show_table(None)
         self._show_split(found.corpus)
         self._measure(found.corpus)
         self._arrange()
-        if self.display and self.view != "mistakes":
+        if self.display and self.view not in _WITHOUT_A_CORPUS:
             self.action_home()
 
     def _unreadable(self, error: InputError) -> None:
-        self._say(
-            "The corpus cannot be read", f"{error}\n\nThe corpus, its columns and its settings are chosen in Design."
-        )
+        advice = "Press f to see its files and columns, and to change their roles. The corpus is chosen in Design (1)."
+        self._say("The corpus cannot be read", f"{reworded(self, error)}\n\n{advice}")
+        source, settings = self._wanted or (DEMO, {})
+
+        def show(found: Inventory) -> None:
+            self.inventory.show(source, settings, found.files, found.columns, {})
+
+        def fail(_: InputError) -> None:
+            self.inventory.show(source, settings, (), (), {})
+
+        self.background.load(lambda: inspection.inventory(source, settings), show, failed=fail, slow=True)
+        if self.view == "files":
+            show_error(self, error)
 
     def _say(self, title: str, message: str) -> None:
         self._message_box.border_title = one_line(title)
-        self._message.update(plain(reworded(self, message)))
+        self._message.update(plain(message))
         self._arrange()
 
     def _show_split(self, corpus: Corpus) -> None:
         split = self._split
 
         def show(found: tuple[inspection.Bars, Table]) -> None:
-            self.label_bars.border_title = f"Documents a label ({split or 'all splits'})"
+            self.label_bars.border_title = f"Documents per label ({split or 'all splits'})"
             self.label_bars.show_bars(found[0])
             self.shares.show_table(found[1])
 
@@ -177,9 +208,9 @@ class DataPane(Pane):
             self.length_bars.show_bars(found[0])
             self.truncation.show(found[1])
 
-        def say(message: str) -> None:
-            self.truncation.border_title = "Tokens a text"
+        def say(message: str | InputError) -> None:
             self.truncation.show_message(message)
+            self.truncation.border_title = "Tokens per text"
             self.length_bars.show_message(reworded(self, message))
 
         say("Tokenising… A tokenizer that is not here yet is downloaded first.")
@@ -187,12 +218,12 @@ class DataPane(Pane):
             lambda: inspection.length_views(corpus, inspection.settings_for(source, values)),
             show,
             slot="lengths",
-            failed=lambda error: say(f"Tokens cannot be counted. {error}"),
+            failed=lambda error: say(error.within("Tokens cannot be counted")),
             slow=True,
         )
 
     def _arrange(self) -> None:
-        waiting = self.corpus is None and self.view != "mistakes"
+        waiting = self.corpus is None and self.view not in _WITHOUT_A_CORPUS
         self._message_box.display = waiting
         self._summaries.display = not waiting and self.view in _SUMMARIES
         for name, view in self._views.items():
@@ -205,12 +236,14 @@ class DataPane(Pane):
         for name in VIEWS:
             entry = Content(f" {name} ").stylize("bold $text-primary on $panel" if name == self.view else "dim")
             menu += entry.stylize(Style.from_meta({"@click": f"view('{name}')"}))
-        if (corpus := self.corpus) and self.view != "mistakes":
-            name = one_line(corpus.name).plain
-            wordings = (f"{name}: {counted(len(corpus.labels), 'label')}, {corpus.task}", name)
+        if self.corpus and self.view != "mistakes":
+            name = one_line(self.corpus.name).plain
             room = self.size.width - menu.cell_length - 1
-            if about := next((Content(text) for text in wordings if Content(text).cell_length < room), None):
-                menu = Content.assemble(menu, " " * (room - about.cell_length), about)
+            for wording in (f"{name}: {counted(len(self.corpus.labels), 'label')}, {self.corpus.task}", name):
+                about = Content(wording)
+                if about.cell_length < room:
+                    menu = Content.assemble(menu, " " * (room - about.cell_length), about)
+                    break
         self._menu.update(menu)
 
 

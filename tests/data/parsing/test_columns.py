@@ -1,7 +1,7 @@
 import pytest
 
 from framing.data.errors import AmbiguousColumn
-from tests.data.samples import labels_of, read, refusal, save
+from tests.data.samples import json_lines, labels_of, read, refusal, save
 
 
 @pytest.mark.parametrize(
@@ -72,3 +72,47 @@ def test_a_column_of_languages_is_known_by_its_cells(tmp_path, cells, settings, 
     corpus = read(save(tmp_path / "a.csv", "text,Written in,label\none,{},x\ntwo,{},y\n".format(*cells)), **settings)
     assert corpus.languages == languages
     assert warning in " ".join(corpus.warnings)
+
+
+@pytest.mark.parametrize("name", ["label_2", "Topic2", "second label", "tags", "notes"])
+def test_a_further_label_column_is_not_dropped(tmp_path, name):
+    first = "topic" if name == "Topic2" else "label"
+    path = save(tmp_path / "a.csv", f"text,{first},{name}\na,farm,rail\nb,rail,farm\nc,farm,farm\nd,rail,rail\n")
+    assert f"label_column={first},{name}" in refusal(path)
+    assert labels_of(read(path, label_column=f"{first},{name}")).count(("farm", "rail")) == 2
+
+
+def test_a_column_that_only_renames_the_labels_is_unused(tmp_path):
+    corpus = read(save(tmp_path / "a.csv", "text,label,target,year\na,0,farm,1\nb,1,rail,2\nc,0,farm,3\nd,1,rail,4\n"))
+    assert [column[:3] for column in corpus.columns] == [
+        ("text", "text", 4),
+        ("label", "label", 2),
+        ("target", "unused", 2),
+        ("year", "unused", 4),
+    ]
+
+
+def test_a_label_that_one_language_was_never_given_is_refused(tmp_path):
+    path = save(tmp_path / "a.csv", "text,language,joy,fear,anger\na,en,1,0,\nb,en,0,1,\nc,de,0,0,1\nd,de,1,1,0\n")
+    assert "'anger' is empty in every row of en" in refusal(path)
+
+
+def test_where_only_crosses_are_written_an_empty_column_is_a_label(tmp_path):
+    save(tmp_path / "en.csv", "text,joy,fear,anger\na,x,,\nb,,x,\n")
+    save(tmp_path / "de.csv", "text,joy,fear,anger\nc,x,,x\nd,,x,\n")
+    assert read(tmp_path).labels == ("anger", "fear", "joy")
+
+
+def test_a_test_file_is_not_taken_for_unlabelled_because_its_labels_are_unclear(tmp_path):
+    save(tmp_path / "train.csv", "text,label\na,x\nb,y\n")
+    save(tmp_path / "test.csv", "text,label,label2\nc,x,y\nd,x,\n")
+    assert "test.csv: 'label' holds labels" in refusal(tmp_path)
+
+
+def test_nested_fields_are_reached_by_dotted_names(tmp_path):
+    records = [{"post": {"parts": [{"body": f"t{n}"}]}, "gold": {"by": {"ann": "xy"[n]}}, "id": n} for n in range(2)]
+    corpus = read(
+        save(tmp_path / "a.jsonl", json_lines(records)), text_column="post.parts.0.body", label_column="gold.by.ann"
+    )
+    assert [(d.text, d.labels) for d in corpus.documents] == [("t0", ("x",)), ("t1", ("y",))]
+    assert ("gold.by.ann", "label") in [column[:2] for column in corpus.columns]

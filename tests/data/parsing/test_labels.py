@@ -113,3 +113,41 @@ def test_free_text_does_not_become_classes(file_with, cells, cause):
     path = file_with(cells)
     assert cause in refusal(path)
     assert set(labels_of(read(path, labelled=False))) == {None}
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "[np.str_('a'), np.str_('b')]",
+        "array(['a', 'b'], dtype=object)",
+        "frozenset({'a', 'b'})",
+        'c("a", "b")',
+        "[{'name': 'a'}, {'name': 'b'}]",
+        '[{"value": ["a", "b"], "user_id": 1}, {"value": ["b", "a"], "user_id": 2}]',
+        '[{"value": ["a", "b"], "status": "submitted"}, {"value": ["c"], "status": "draft"}]',
+    ],
+)
+def test_cells_as_libraries_and_annotation_tools_write_them(file_with, cell):
+    assert labels_of(read(file_with([cell, "a"]))) == [("a", "b"), ("a",)]
+
+
+@pytest.mark.parametrize(
+    "cell", ["[np.int64(2), np.int64(5)]", "array([2, 5])", "tensor([2, 5])", "[2. 5.]", "(2, 5)", "{2, 5}"]
+)
+def test_lists_of_numbers(file_with, cell):
+    assert labels_of(read(file_with([cell, "np.float64(2.0)", "set()"]))) == [("2", "5"), ("2",), ()]
+
+
+def test_annotators_who_disagree_are_a_fault(file_with):
+    cell = '[{"value": "a", "user_id": 1}, {"value": "b", "user_id": 2}]'
+    assert "line 2: its annotators disagree" in refusal(file_with([cell, "a", "b"]))
+
+
+def test_only_labels_that_are_made_of_others_are_doubted(file_with):
+    assert len(read(file_with(["alarm_set", "alarm_query", "not hate", "hate", "non-sexist", "sexist"])).labels) == 6
+    assert "label_separator=+" in refusal(file_with(["a+b", "a", "b"]))
+
+
+def test_hidden_test_labels_among_others_are_left_out(file_with):
+    corpus = read(file_with(["0", "1"], ["1", "-1"]))
+    assert (corpus.labels, corpus.left_out) == (("0", "1"), {"unscored": 1})

@@ -51,14 +51,14 @@ def test_a_saved_folder_without_splits_is_refused(tmp_path):
 
 def test_a_saved_folder_keeps_its_splits_and_hidden_labels(tmp_path):
     parts = {"train": with_classes([0]), "validation": with_classes([1]), "test": with_classes([-1])}
-    datasets.DatasetDict({**parts, "unsupervised": with_classes([0])}).save_to_disk(tmp_path / "saved")
+    datasets.DatasetDict({**parts, "unsupervised": with_classes([-1])}).save_to_disk(tmp_path / "saved")
     corpus = read(tmp_path / "saved", language="en")
     assert [(d.split, d.labels) for d in corpus.documents] == [
         ("train", ("sport",)),
         ("dev", ("economy",)),
         ("test", None),
     ]
-    assert warned(corpus, "'unsupervised'")
+    assert warned(corpus, "skipped: unsupervised")
     assert len(read(tmp_path / "saved" / "train").documents) == 1
 
 
@@ -156,3 +156,33 @@ print(Reader().run(headless=True))
 
 def test_offline_the_message_gives_the_way_round():
     assert "Offline, download it elsewhere and give its folder" in refusal("hf:example/corpus")
+
+
+def test_a_withheld_class_among_others_is_left_out(tmp_path):
+    with_classes([0, -1, 1]).to_parquet(tmp_path / "a.parquet")
+    corpus = read(tmp_path / "a.parquet")
+    assert (corpus.labels, corpus.left_out) == (("economy", "sport"), {"unscored": 1})
+
+
+def test_a_folder_is_read_as_datasets_reads_its_card(tmp_path):
+    def content(split):
+        return json_lines({"text": f"{split} {n}", "label": "xy"[n]} for n in range(2))
+
+    repository(tmp_path / "repo", ["deu_Latn", "fra_Latn"], ".jsonl", content)
+    save(tmp_path / "repo" / "deu_Latn" / "test.jsonl", content("test"))
+    corpus = read(tmp_path / "repo")
+    theirs = datasets.load_dataset(str(tmp_path / "repo"), "deu_Latn")
+    for ours, split in (("train", "train"), ("dev", "validation")):
+        assert (
+            sorted(d.text for d in corpus.documents if (d.language, d.split) == ("de", ours)) == theirs[split]["text"]
+        )
+    assert [file.path for file in corpus.files if "card" in (file.skipped or "")] == ["deu_Latn/test.jsonl"]
+    assert read(tmp_path / "repo", files="{language}/{split}.jsonl").counts["de"] == {"train": 2, "dev": 2, "test": 2}
+    (tmp_path / "repo" / "fra_Latn" / "train.jsonl").unlink()
+    assert "cannot be read as its dataset card says" in refusal(tmp_path / "repo")
+
+
+def test_a_subset_with_a_home_made_code_is_not_dropped(tmp_path):
+    source = repository(tmp_path / "repo", ["eng", "deu", "esp"], ".csv", lambda split: f"text,label\n{split},x\n")
+    assert "name no known language (esp)" in refusal(source)
+    assert read(source, language_map="esp:es").languages == ("en", "de", "es")

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.data.samples import HEADER, RECORDS, ROWS, json_lines, labels_of, read, refusal, save, warned
+from tests.data.samples import HEADER, RECORDS, ROWS, json_lines, labels_of, read, refusal, save
 
 
 def part(split):
@@ -37,10 +37,10 @@ def test_numbers_and_booleans_read_as_a_csv_would_give_them(tmp_path):
     assert corpus.fingerprint == same.fingerprint
 
 
-def test_a_part_that_is_no_split_stays_out_of_training(tmp_path):
-    corpus = read(save(tmp_path / "a.json", json.dumps({"train": part("train"), "extra": part("test")})))
-    assert len(corpus.documents) == 4
-    assert warned(corpus, "'extra'")
+def test_a_part_that_is_no_split_is_refused(tmp_path):
+    path = save(tmp_path / "a.json", json.dumps({"train": part("train"), "extra": part("test")}))
+    assert "a.json::extra names no split" in refusal(path)
+    assert read(path, files="a.json::{split},test=a.json::extra").counts["de"] == {"train": 2, "test": 1}
 
 
 def test_faults_come_together_with_their_lines(tmp_path):

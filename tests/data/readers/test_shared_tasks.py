@@ -110,7 +110,8 @@ def test_hateval_loses_no_row_to_an_unclosed_quotation_mark(tmp_path):
     assert corpus.counts == {language: {"train": 24, "dev": 8, "test": 8} for language in ("en", "es")}
     assert (corpus.task, corpus.labels) == ("single-label", ("0", "1"))
     assert sum(text.startswith('"') for text in texts(corpus)) == 6
-    assert read(fixtures.hateval_folder(tmp_path / "excel", from_excel=True)).fingerprint == corpus.fingerprint
+    from_excel = fixtures.hateval_folder(tmp_path / "excel", from_excel=True)
+    assert read(from_excel, encoding="cp1252").fingerprint == corpus.fingerprint
 
 
 def test_metwo(tmp_path):

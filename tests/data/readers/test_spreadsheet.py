@@ -23,8 +23,12 @@ def test_the_table_is_found_past_notes_titles_and_margins(tmp_path, expected):
     sheets = {"Notes": [["About this file"]], "Corpus": indented, "Old": [HEADER, ROWS[0]]}
     corpus = read(workbook(tmp_path / "a.xlsx", sheets, hidden=["Old"]))
     assert corpus.fingerprint == expected.fingerprint
-    assert warned(corpus, "'Notes'")
-    assert warned(corpus, "hidden sheet 'Old'")
+    assert {file.path: file.skipped for file in corpus.files} == {
+        "a.xlsx::Notes": "It has no column of texts.",
+        "a.xlsx::Corpus": None,
+        "a.xlsx::Old": "The sheet is hidden.",
+    }
+    assert warned(corpus, "a.xlsx::Notes, a.xlsx::Old")
 
 
 def test_sheet_names_give_splits_and_numbers_lose_no_form(tmp_path):

@@ -1,9 +1,11 @@
 import csv
+import shutil
 
 from framing.data.sources import load_corpus
 from framing.engine.services.mistakes import mistakes
 from framing.tui.app import Dashboard
 from framing.tui.messages import MistakesRequested
+from tests.data.test_accounting import CASES
 from tests.support import planted, tiny
 from tests.tui.design.desk import design
 from tests.tui.driving import press, screen_text, settle, type_in, until
@@ -20,7 +22,7 @@ async def test_it_shows_the_corpus_and_model_chosen_in_design(db, desk):
         await press(pilot, "5")
         assert "fr French 30 12 42" in words_on(pilot) and "all 90 48 138" in words_on(pilot)
         await press(pilot, "v")
-        assert "Cut at 4 tokens" in words_on(pilot) and "100.0%" in words_on(pilot)
+        assert "cut at 4 tokens" in words_on(pilot) and "100.0%" in words_on(pilot)
         await press(pilot, "v", "v", "s")
         assert "(train)" in words_on(pilot) and "money 30 33.3" in words_on(pilot)
         await press(pilot, "v", "e")
@@ -101,3 +103,40 @@ async def test_mistakes_are_searched_filtered_sorted_and_compared(db):
         await press(pilot, "g", "home", "enter", "4", "space", "space", "m")
         await until(pilot, "Run 2 against run 1")
         assert {row["change"] for row in browser.table.rows} == {"fixed", "broke"}
+
+
+def domains():
+    return [
+        {"premise": f"premise {n}", "hypothesis": f"claim {n}", "domain": domain, "label": "aab"[n % 3]}
+        for n, domain in enumerate(["legal", "[b]all", "all"] * 10 + ["legal"])
+    ]
+
+
+async def test_a_columns_role_is_changed_here_and_reaches_design(db, desk):
+    tiny.write_rows(desk / "domains.tsv", domains())
+    async with Dashboard(db, "domains.tsv", "data").run_test(size=(80, 24)) as pilot:
+        await settle(pilot)
+        await press(pilot, "f")
+        assert "hypothesis pair" in words_on(pilot) and "domain unused" in words_on(pilot)
+        await press(pilot, "c", "down", "down", "enter", "home", *["down"] * 5, "enter")
+        await until(pilot, lambda: "domain order" in words_on(pilot))
+        await press(pilot, "d")
+        assert "1. premise" in words_on(pilot) and "2. claim" in words_on(pilot) and "[b]all" in words_on(pilot)
+        await press(pilot, "v", "v")
+        assert "legal 9 2 11" in words_on(pilot) and "(total) 25 6 31" in words_on(pilot)
+        await press(pilot, "1")
+        await until(pilot, "legal")
+
+
+async def test_a_refused_folders_file_is_assigned_here(db, desk):
+    shutil.copytree(CASES / "unread-part", desk / "corpus")
+    async with Dashboard(db, "corpus", "data").run_test(size=(80, 24)) as pilot:
+        await until(pilot, "de/part2.tsv names no split")
+        await press(pilot, "f")
+        await until(pilot, "It names no split")
+        await press(pilot, "down", "enter", "home", "enter")
+        await until(pilot, lambda: "de/part2.tsv de train 30" in words_on(pilot))
+        assert pilot.app.panes["data"].corpus.counts["de"] == {"train": 42, "dev": 3, "test": 6}
+        await press(pilot, "enter", "end", "enter")
+        await until(pilot, "leaves it out")
+        assert pilot.app.panes["data"].corpus.counts["de"] == {"train": 12, "dev": 3, "test": 6}
