@@ -71,7 +71,7 @@ def read_names(parts: Sequence[Part], options: ReadOptions) -> None:
     for part in parts:
         if not (part.table or part.error or part.skipped == NOT_MATCHED):
             continue
-        own = [name for name in part.names if name not in shared]
+        own = [name for name in part.names if name not in shared or name.lower() in SPLIT_NAMES]
         splits = sorted({SPLIT_NAMES[word] for name in own for word in words_in(name) if word in SPLIT_NAMES})
         languages = sorted({find_language(language_in([name], trusted) or "") or "" for name in own} - {""})
         language = language_in(part.names, trusted) or _renamed_language(part.names, options)
