@@ -18,7 +18,7 @@ from framing.data.parsing.columns import (
     role_of,
     sample_of,
 )
-from framing.data.parsing.label_lists import FALSE_CELLS, HIDDEN_CELLS, TRUE_CELLS, label_key
+from framing.data.parsing.label_lists import FALSE_CELLS, HIDDEN_CELLS, TRUE_CELLS, flag_key, label_key
 from framing.data.parsing.raw_table import RawTable
 from framing.data.parsing.report import Report, setting
 from framing.data.wording import quote, some
@@ -26,6 +26,7 @@ from framing.data.wording import quote, some
 _SUBTASK_COLUMNS = (("task1", "task2"), ("label_sexist", "label_category"))
 """EXIST and EDOS have a label column for each subtask, and the setting `subtask` says which is meant."""
 _MOSTLY = 0.7
+_LONGEST_FLAG = 30
 
 
 def find_label_columns(table: RawTable, columns: Columns, options: ReadOptions, report: Report) -> tuple[int, ...]:
@@ -47,6 +48,7 @@ def find_label_columns(table: RawTable, columns: Columns, options: ReadOptions, 
         _refuse_further_labels(table, named[0], plain, flags, options)
         return (named[0],)
     if len(flags) > 1 and set(named) <= set(flags):
+        _refuse_graded_labels(table, plain, flags)
         return tuple(flags)
     if named:
         if len({table.columns[column] for column in named}) == 1:
@@ -90,7 +92,7 @@ def _shared_task_column(table: RawTable, options: ReadOptions, report: Report) -
 
 def holds_flags(table: RawTable, column: int) -> bool:
     """Return whether most cells are a 0 or a 1. A stray value is then reported, and does not hide the column."""
-    cells = [cell.lower() for cell in table.texts(column) if cell]
+    cells = [flag_key(cell[:_LONGEST_FLAG]) for cell in table.texts(column) if cell]
     flags = sum(cell in TRUE_CELLS or cell in FALSE_CELLS for cell in cells)
     hidden = sum(cell in HIDDEN_CELLS for cell in cells)
     return flags > _MOSTLY * (len(cells) - hidden) or 0 < hidden == len(cells)
@@ -117,6 +119,19 @@ def _refuse_further_labels(
             setting(f"If they are in {quote(name)}", label_column=name),
             setting("If they are the 0/1 columns", label_column=",".join(names)),
         )
+
+
+def _refuse_graded_labels(table: RawTable, plain: Sequence[int], flags: Sequence[int]) -> None:
+    """Refuse to drop a column of grades from 0 to 3 beside 0/1 columns, since it is probably one more label."""
+    for column in plain:
+        values = {flag_key(cell) for cell in sample_of(table, column) if cell}
+        if column not in flags and "0" in values and values <= {"0", "1", "2", "3"} and len(table.rows) > 10:
+            names = ",".join(table.columns[own] for own in flags)
+            raise InputError(
+                f"{table.origin}: the column {quote(table.columns[column])} looks like one more label, but holds "
+                f"{some(sorted(values))}. If it is a label, turn its cells into 0 and 1.",
+                setting("If it is none", label_column=names),
+            )
 
 
 def _looks_like_labels(table: RawTable, column: int, label: int, options: ReadOptions) -> bool:
@@ -166,7 +181,7 @@ def refuse_missing_flags(labelled: Sequence[tuple[RawTable, Columns]]) -> None:
 
 def with_empty_flags(table: RawTable, columns: Columns, every: Sequence[str]) -> Columns:
     """Where a cell is left empty for "no", a label that a file never has is an empty column. Count it as a label."""
-    writes_zeros = any(cell.lower() in FALSE_CELLS for column in columns.labels for cell in table.texts(column))
+    writes_zeros = any(flag_key(cell) in FALSE_CELLS for column in columns.labels for cell in table.texts(column))
     if writes_zeros or len(columns.labels) < 2:
         return columns
     empty = [column for name in every for column in columns_named(table, name) if not any(table.texts(column))]

@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import lru_cache
 
 from framing.data.errors import InputError
 from framing.data.notes import Fix
@@ -43,6 +44,13 @@ def label_key(label: str) -> str:
     """Return a form in which spellings of one label are equal: another case, other spacing, or 1.0 for 1."""
     key = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
     return str(int(float(key))) if re.fullmatch(r"-?\d{1,9}\.0+|-?\d(\.0+)?e\+0\d", key) else key
+
+
+@lru_cache(maxsize=1024)
+def flag_key(cell: str) -> str:
+    """Return the cell of a 0/1 column in a form to look up among TRUE_CELLS and the like: 1.00 and 1e+00 become 1."""
+    key = label_key(cell).replace("−", "-")
+    return f"{float(key):g}" if re.fullmatch(r"-?\d+\.?\d*(e[-+]?\d+)?", key) else key
 
 
 def official_key(label: str) -> str:
@@ -94,7 +102,7 @@ def _from_objects(objects: Sequence[Mapping[object, object]]) -> LabelCell:
     """Read the responses of one or more annotators (Argilla), which must agree, or else an object for each label."""
     if not any(_ANNOTATOR_KEYS & own.keys() for own in objects):
         return tuple(item for own in objects for item in as_items(_answer(own)))
-    answers = [_answer(own) for own in objects if own.get("status") in (None, "submitted")]
+    answers = [_answer(own) for own in objects if cell_text(own.get("status")).lower() in ("", "submitted")]
     if len({frozenset(as_items(answer)) for answer in answers}) > 1:
         raise UnreadableLabels("its annotators disagree. Keep one of their answers.")
     if not answers:

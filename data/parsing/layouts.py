@@ -26,7 +26,7 @@ def in_rows(table: RawTable, options: ReadOptions, report: Report) -> RawTable:
 def _qualtrics(table: RawTable, options: ReadOptions, report: Report) -> RawTable:
     """Qualtrics follows its header with the wording of each question, and with a row of {"ImportId": …}."""
     for index, (_, cells) in enumerate(table.rows[:2]):
-        if all("ImportId" in (as_object(cell) or ()) for cell in cells):
+        if any("ImportId" in (as_object(cell) or ()) for cell in cells):
             report.warn(
                 f"{table.origin}: skipped {counted(index + 1, 'row')} in which Qualtrics describes the columns."
             )

@@ -21,6 +21,7 @@ from framing.data.parsing.label_lists import (
     LabelCell,
     UnreadableLabels,
     as_items,
+    flag_key,
     label_cell,
 )
 from framing.data.parsing.names import SPLIT_NAMES
@@ -240,7 +241,7 @@ def _read_label_cells(
 
 def _read_flags(records: Sequence[Record], names: Sequence[str], report: Report, *, labelled: bool) -> None:
     """Read a 0/1 column for each label. An empty cell is a 0, but a missing one is a fault where zeros are written."""
-    rows = [[record.row.text_at(column).lower() for column in record.row.columns.labels] for record in records]
+    rows = [[flag_key(record.row.text_at(column)) for column in record.row.columns.labels] for record in records]
     writes_zeros = any(cell in FALSE_CELLS for cells in rows for cell in cells)
     filled: dict[tuple[str, Split], set[str]] = defaultdict(set)
     for record, cells in zip(records, rows, strict=True):

@@ -116,3 +116,12 @@ def test_nested_fields_are_reached_by_dotted_names(tmp_path):
     )
     assert [(d.text, d.labels) for d in corpus.documents] == [("t0", ("x",)), ("t1", ("y",))]
     assert ("gold.by.ann", "label") in [column[:2] for column in corpus.columns]
+
+
+def test_no_label_is_lost_among_0_1_columns(tmp_path):
+    def saved(last):
+        rows = "".join(f"text {n},{n % 2},{n // 2 % 2},{last[n % len(last)]}\n" for n in range(12))
+        return save(tmp_path / "a.csv", f"text,joy,fear,anger\n{rows}")
+
+    assert read(saved(["1.000000e+00", "0.00"])).labels == ("anger", "fear", "joy")
+    assert "'anger' looks like one more label, but holds 0, 2, 3" in refusal(saved("023"))
