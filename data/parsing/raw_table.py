@@ -88,7 +88,7 @@ def cell_text(cell: object) -> str:
         text = cell.strip().strip("\ufeff\u200b\0").strip()
         if "\r" in text:
             text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-        return unicodedata.normalize("NFC", text.replace("\xa0", " "))
+        return text if text.isascii() else unicodedata.normalize("NFC", text.replace("\xa0", " "))
     if is_missing(cell):
         return ""
     if isinstance(cell, bool):

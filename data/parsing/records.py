@@ -31,8 +31,6 @@ from framing.data.parsing.report import Report, setting
 from framing.data.parsing.roles import Roles
 from framing.data.wording import counted, mapping_text, quote
 
-_HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
-
 
 class SourceRow(NamedTuple):
     table: RawTable
@@ -87,7 +85,9 @@ def text_fault(text: str, what: str = "text") -> tuple[str, str] | None:
 
 
 def _character_fault(text: str) -> tuple[str, str] | None:
-    if not text.isascii() and _HALF_A_CHARACTER.search(text):
+    try:
+        text.encode()
+    except UnicodeEncodeError:
         return "broken character", "the row holds half a character, such as a cut emoji or a stray byte. Remove it."
     return None
 

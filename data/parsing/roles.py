@@ -25,7 +25,7 @@ from framing.data.parsing.label_columns import (
     refuse_missing_flags,
     with_empty_flags,
 )
-from framing.data.parsing.raw_table import RawTable
+from framing.data.parsing.raw_table import RawTable, cell_text
 from framing.data.parsing.report import Report, setting
 from framing.data.wording import counted, quote, some
 
@@ -180,12 +180,17 @@ def list_columns(tables: Sequence[RawTable], roles: Roles, options: ReadOptions)
             role = roles[table].role_at(column) if table in roles else role_of(name, options) or "unused"
             if role == "unused" and _is_covered(name, table, roles.get(table)):
                 continue
-            values.setdefault((name, role), {}).update(dict.fromkeys(filter(None, table.texts(column))))
+            values.setdefault((name, role), {}).update(dict.fromkeys(_filled_cells(table, column)))
     listed = []
     for (name, role), own in values.items():
         examples = tuple(value[:_EXAMPLE_CHARACTERS] for value, _ in zip(own, range(_EXAMPLES), strict=False))
         listed.append(SourceColumn(name, role, len(own), examples))
     return listed
+
+
+def _filled_cells(table: RawTable, column: int) -> list[str]:
+    cells = (cell.strip() if isinstance(cell, str) else cell_text(cell) for cell in table.cells(column))
+    return [cell for cell in cells if cell]
 
 
 def _is_covered(name: str, table: RawTable, columns: Columns | None) -> bool:
