@@ -106,7 +106,8 @@ def _read_split(folder: Path, split: Split, options: ReadOptions, report: Report
 
 def _label_lines(file: Path, options: ReadOptions, report: Report) -> Iterator[tuple[int, str, list[str]]]:
     for number, line in enumerate(re.split(r"\r*\n|\r", read_text(file, options, report)), 1):
-        if fields := cell_text(line).split(maxsplit=1):
+        fields = cell_text(line).split(maxsplit=1)
+        if fields:
             yield number, fields[0], sorted(filter(None, map(str.strip, "".join(fields[1:]).split(","))))
 
 

@@ -11,7 +11,7 @@ from framing.data.corpus import SPLITS, Corpus, Document, Split
 from framing.data.inventory import LEFT_OUT_BECAUSE, Inventory, Role, SourceColumn, SourceFile
 from framing.data.languages import language_name, normalise_language
 from framing.data.notes import Note
-from framing.data.readers.patterns import Assignment, parse_pattern, with_prefix
+from framing.data.readers.patterns import Assignment, Patterns, parse_pattern, with_prefix
 from framing.data.sources import inventory_of
 from framing.data.summary import label_histogram, label_shares, length_statistics
 from framing.data.varieties import find_variety
@@ -140,14 +140,15 @@ def settings_for_file(
     Every other file is read as before.
     """
     options = settings_for(source, values).reading
-    patterns = list(map(parse_pattern, inventory_of(source, options).patterns))
-    before = next((pattern.given for pattern in patterns if pattern.body == path), Assignment())
+    texts = inventory_of(source, options).patterns
+    match = Patterns(texts, options.language_map).match(path)
+    before = match.pattern.given if match else Assignment()
     assignment = None
     if language:
         assignment = before._replace(language=find_variety(language) or normalise_language(language))
     elif split:
         assignment = before._replace(split=split)
-    others = [pattern.text for pattern in patterns if pattern.body != path]
+    others = [text for text in texts if parse_pattern(text).body != path]
     return {"files": list_text([with_prefix(path, assignment), *others])}
 
 

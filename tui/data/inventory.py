@@ -68,6 +68,8 @@ class InventoryView(Container):
         self.files, self.columns = Listing(db, "files", "box"), Listing(db, "columns", "box")
         self._background = Background(self)
         self._source = ""
+        self._cursors: dict[Listing, int] = {}
+        """Where the user made a change, so that the cursor is still there once the corpus has been read again."""
         self._settings: dict[str, str] = {}
         self._files: tuple[SourceFile, ...] = ()
         self._columns: tuple[SourceColumn, ...] = ()
@@ -83,9 +85,12 @@ class InventoryView(Container):
         columns: tuple[SourceColumn, ...],
         left_out: Mapping[str, int],
     ) -> None:
+        cursors = self._cursors if source == self._source else {}
         self._source, self._settings, self._files, self._columns = source, settings, files, columns
         self.files.show(inspection.files_table(files, left_out))
         self.columns.show(inspection.columns_table(columns))
+        for listing, row in cursors.items():
+            listing.grid.move_to(row)
         if not files:
             self.files.show_message("No file can be listed. The view counts says why.")
         if not columns:
@@ -101,6 +106,7 @@ class InventoryView(Container):
 
     @in_worker
     async def on_listing_change_requested(self, message: Listing.ChangeRequested) -> None:
+        self._cursors = {message.listing: message.row}
         if message.listing is self.files:
             values = await self._ask_about_file(self._files[message.row])
         else:

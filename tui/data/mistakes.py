@@ -10,7 +10,7 @@ from textual.widgets import Input, Static
 
 from framing.data.errors import InputError
 from framing.engine.results.table import Row, Table
-from framing.engine.services.history import latest_finished
+from framing.engine.services.history import all_studies, latest_finished
 from framing.engine.store.database import Database
 from framing.engine.study.partition import Role
 from framing.tui.actions import action
@@ -238,4 +238,5 @@ def _finished_runs(db: Database) -> dict[int, str]:
     finished = latest_finished(db, _MOST_OFFERED_RUNS)
     if not finished:
         raise InputError("No run has finished yet. Launch one from Design.")
-    return {run.id: f"{run.id:>4}  {run.name} · seed {run.seed} · study {run.study}" for run in finished}
+    studies = {study.id: f"study {study.id} ({study.name})" for study in all_studies(db)}
+    return {run.id: f"{run.id:>4}  {run.name} · seed {run.seed} · {studies.get(run.study, '')}" for run in finished}

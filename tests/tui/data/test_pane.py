@@ -1,6 +1,7 @@
 import csv
 import shutil
 
+from framing.data.options import ReadOptions
 from framing.data.sources import load_corpus
 from framing.engine.services.mistakes import mistakes
 from framing.tui.app import Dashboard
@@ -140,3 +141,16 @@ async def test_a_refused_folders_file_is_assigned_here(db, desk):
         await press(pilot, "enter", "end", "enter")
         await until(pilot, "leaves it out")
         assert pilot.app.panes["data"].corpus.counts["de"] == {"train": 12, "dev": 3, "test": 6}
+
+
+async def test_the_mistakes_of_pairs_show_both_texts_and_the_ordered_column(db, desk):
+    rows = [row | {"text_pair": f"second {row['id']}", "desk": f"desk {row['language']}"} for row in tiny.invent_rows()]
+    corpus = load_corpus(tiny.write_rows(desk / "pairs.tsv", rows), ReadOptions(order_column="desk"))
+    planted.plant(db, planted.make_plan(corpus))
+    first = mistakes(db, [1]).whole.rows[0]
+    async with Dashboard(db, "topics.tsv", "data").run_test(size=(80, 24)) as pilot:
+        await settle(pilot)
+        pilot.app.post_message(MistakesRequested((1,)))
+        await until(pilot, "Mistakes of run 1")
+        await settle(pilot)
+        assert f"2. {first['pair']}" in words_on(pilot) and "desk gold predicted" in words_on(pilot)
