@@ -302,5 +302,8 @@ def _no_text_column(table: RawTable, options: ReadOptions) -> InputError:
             setting("To name the columns in their order", column_names=likely_column_names(table)),
         )
     longest = [table.columns[column] for column in _by_length(table) if table.columns[column]]
-    cause = "no column has a usual name for the text"
-    return choose(table, "text", cause, range(len(table.columns)), text_column=longest[0] if longest else "")
+    values = {"text_column": longest[0]} if longest else {}
+    others = [name for name in longest[1:] if not role_of(name, options)]
+    if len(others) == 1 and not (options.label_column or has_column(table, "label", options)):
+        values["label_column"] = others[0]
+    return choose(table, "text", "no column has a usual name for the text", range(len(table.columns)), **values)

@@ -154,8 +154,10 @@ def _looks_like_labels(table: RawTable, column: int, label: int, options: ReadOp
 
 def _one_or_all(table: RawTable, cause: str, columns: Sequence[int]) -> AmbiguousColumn:
     names = [table.columns[column] for column in columns]
-    error = choose(table, "label", cause, columns)
-    if len({holds_flags(table, column) for column in columns}) == 1:
+    likeliest = min(names, key=lambda name: (name_key(name) != "label", "gold" not in name_key(name)))
+    error = choose(table, "label", cause, columns, label_column=likeliest)
+    first, *others = ({cell for cell in table.texts(column) if cell} for column in columns)
+    if all(first & values for values in others) and len({holds_flags(table, column) for column in columns}) == 1:
         error.fixes += (setting("If a document has the labels of all of them", label_column=",".join(names)),)
     return error
 

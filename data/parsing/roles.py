@@ -151,13 +151,21 @@ def _refuse_unread_test_labels(roles: Roles, options: ReadOptions, report: Repor
     """Refuse a test file that is taken to be unlabelled, though it has a column that the other files have as labels."""
     names = {name_key(table.columns[own]) for table, columns in roles.items() for own in columns.labels}
     known = {name_key(name) for table, columns in roles.items() if columns.labels for name in table.columns}
-    for table, columns in roles.items():
-        if columns.labels:
-            continue
+    unlabelled = {table: columns for table, columns in roles.items() if not columns.labels}
+    if not unlabelled:
+        return
+    values = {cell for table, columns in roles.items() for own in columns.labels for cell in table.texts(own)}
+    for table, columns in unlabelled.items():
         for column, name in enumerate(table.columns):
             is_label = name_key(name) in names or (name_key(name) not in known and role_of(name, options) == "label")
             if is_label and any(table.texts(column)):
                 find_label_columns(table, columns, options, report)  # which raises the reason
+            cells = set(table.texts(column)) - {""}
+            if name_key(name) not in known and len(cells) > 1 and cells <= values:
+                raise InputError(
+                    f"{table.origin}: the column {quote(name)} seems to hold its labels. "
+                    "Give it the name that the other files use."
+                )
 
 
 def another_label_column(roles: Roles) -> list[Fix]:

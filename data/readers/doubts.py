@@ -41,8 +41,8 @@ class _Doubt(NamedTuple):
     kind: Literal["columns", "conflict", "language", "split", "rival"]
     cause: str
     """This completes a sentence that begins with the part's path."""
-    copy_of: Part | None = None
-    """The rival with which it shares most of its texts, so that the two must not both be read."""
+    copy_of: tuple[Part, ...] = ()
+    """The rivals with which it shares most of its texts, and beside which it must therefore not be read."""
 
 
 def choose_tables(parts: Sequence[Part], options: ReadOptions, report: Report, *, labelled: bool) -> list[RawTable]:
@@ -96,7 +96,9 @@ def _refuse_idle_patterns(patterns: Patterns, parts: Sequence[Part], report: Rep
 
 def _doubts(chosen: Sequence[Part], options: ReadOptions, *, labelled: bool) -> dict[Part, _Doubt]:
     some_have_texts = any(part.table and not lacks_texts(part, options) for part in chosen)
-    with_labels = [part for part in chosen if has_labels(part, options)] if labelled and len(chosen) > 1 else []
+    with_labels = []
+    if labelled and some_have_texts and len(chosen) > 1:
+        with_labels = [part for part in chosen if has_labels(part, options)]
     some_name_a_language = any(part.assignment.language for part in chosen)
     some_name_a_split = any(part.assignment.split or part.conflict for part in chosen)
     doubts = {}
@@ -138,9 +140,11 @@ def _rivals(parts: Sequence[Part], options: ReadOptions) -> dict[Part, _Doubt]:
         others = dict.fromkeys(holders[slot] for slot in slots if slot in holders)
         rivals = [other for other in others if not _are_pieces(part, other, len(parts), options)]
         if rivals:
-            copy_of = rivals[0] if _share_most_texts(part, rivals[0], options) else None
+            copy_of = tuple(rival for rival in rivals if _share_most_texts(part, rival, options))
             same = "the same texts" if copy_of else "the same language and split"
-            doubts[part] = _Doubt("rival", f"holds {same} as {rivals[0].path}", copy_of)
+            doubts[part] = _Doubt(
+                "rival", f"holds {same} as {some([own.path for own in copy_of or rivals], 3)}", copy_of
+            )
         else:
             holders = dict.fromkeys(slots, part) | holders
     return doubts
@@ -156,7 +160,7 @@ def _slots(part: Part, options: ReadOptions) -> list[tuple[object, ...]]:
                 column = find_column(part.table, role, options)
         return part.table.texts(column) if part.table else []
 
-    slots = []
+    slots: list[tuple[object, ...]] = []
     for language, split, value in dict.fromkeys(zip(cells("language"), cells("split"), cells("order"), strict=True)):
         name = language or part.assignment.language or options.language
         variety = find_variety(name)
@@ -244,8 +248,8 @@ def _fixes_that_read(
         for part, doubt in doubts.items():
             read[part], way = _reading_of(part, doubt, choice)
             ways.append(way)
-            if doubt.copy_of:
-                read.pop(doubt.copy_of, None)
+            for original in doubt.copy_of:
+                read.pop(original, None)
         files = list_text(_patterns_to_read(read, parts, options))
         fix = setting(f"To read {some(list(dict.fromkeys(filter(None, ways))), 3)}", **values, files=files)
         if fix not in fixes:

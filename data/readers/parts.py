@@ -129,7 +129,7 @@ def set_aside_other_tables(parts: Sequence[Part], options: ReadOptions, *, label
             if part.error:
                 part.skipped = f"It cannot be read as a table: {part.error.text.splitlines()[0]}"
             else:
-                part.skipped = "It has no column of texts." if corpus else "Its name is not like those of the others."
+                part.skipped = "It has no column of texts."
 
 
 def _holds_documents(part: Part, options: ReadOptions) -> bool:
@@ -160,8 +160,8 @@ def _looks_like_one_of(part: Part, corpus: Sequence[Part]) -> bool:
     ending = PurePosixPath(part.path).suffix.lower()
     if ending in _PLAIN_TEXT:
         return False
-    if not corpus:
-        return True
+    if not corpus:  # no table has usual names, so any may be meant, apart from a single record such as a config
+        return part.table is None or len(part.table.rows) > 1
     alike = [other.table for other in corpus if PurePosixPath(other.path).suffix.lower() == ending and other.table]
     if part.table is None:
         return bool(alike) and ending != ".json"

@@ -50,8 +50,14 @@ class Listing(TableView):
         self.action_change()
 
     def action_change(self) -> None:
-        if self.table and self.table.rows:
-            self.post_message(self.ChangeRequested(self, self.grid.cursor))
+        if self._cells and self._cells.count:
+            self.post_message(self.ChangeRequested(self, self._cells.row_of(self.grid.cursor)))
+
+    def move_to_row(self, row: int) -> None:
+        """A row may take several lines of the grid, so look for its first."""
+        cells = self._cells
+        if cells:
+            self.grid.move_to(next((line for line in range(cells.count) if cells.row_of(line) == row), 0))
 
 
 class InventoryView(Container):
@@ -90,7 +96,7 @@ class InventoryView(Container):
         self.files.show(inspection.files_table(files, left_out))
         self.columns.show(inspection.columns_table(columns))
         for listing, row in cursors.items():
-            listing.grid.move_to(row)
+            listing.move_to_row(row)
         if not files:
             self.files.show_message("No file can be listed. The view counts says why.")
         if not columns:
@@ -130,9 +136,10 @@ class InventoryView(Container):
         language = ""
         if choice == "language":
             prompt = Prompt(f"The language of {file.path}", file.language or "", "Give a code or a name, such as de.")
-            language = await self.app.push_screen_wait(prompt) or ""
-            if not language:
+            typed = await self.app.push_screen_wait(prompt)
+            if not typed:
                 return {}
+            language = typed
         split = next((own for own in SPLITS if own == choice), None)
         return await self._background.read(
             lambda: inspection.settings_for_file(

@@ -146,3 +146,23 @@ def test_sources_that_cannot_be_read(tmp_path):
     assert "Unpack it" in refusal(save(tmp_path / "bundle.tgz", "x"))
     assert "cannot be read" in refusal(tmp_path / ("long" * 100))
     assert "No corpus is named" in refusal("")
+
+
+def test_a_pooled_file_is_read_instead_of_its_parts_or_not_at_all(tmp_path):
+    rows = {code: "".join(f"{code} text {n},x,{code}\n" for n in range(3)) for code in ("en", "de")}
+    for name, content in (rows | {"all": "".join(rows.values())}).items():
+        save(tmp_path / f"{name}.csv", f"text,label,lang\n{content}")
+    advice = advice_in(refusal(tmp_path))
+    assert [len(read(tmp_path, files=words[1].removeprefix("files=")).documents) for words in advice] == [6, 6]
+
+
+def test_unusual_column_names_beside_a_config_file(tmp_path):
+    save(tmp_path / "meta.json", '{"a": 1}')
+    save(tmp_path / "daten.csv", "Satz,Thema\nein Satz,x\nnoch ein Satz,y\n")
+    assert advice_in(refusal(tmp_path)) == [["--set", "text_column=Satz", "--set", "label_column=Thema"]]
+
+
+def test_a_test_files_labels_under_another_name_are_not_ignored(tmp_path):
+    save(tmp_path / "train.csv", "text,label\na,x\nb,y\n")
+    save(tmp_path / "test.csv", "text,Thema\nc,x\nd,y\n")
+    assert "'Thema' seems to hold its labels" in refusal(tmp_path)

@@ -135,7 +135,9 @@ async def test_a_refused_folders_file_is_assigned_here(db, desk):
         await until(pilot, "de/part2.tsv names no split")
         await press(pilot, "f")
         await until(pilot, "It names no split")
-        await press(pilot, "down", "enter", "home", "enter")
+        await press(pilot, "end", "enter")
+        assert "en/train.tsv" in words_on(pilot) and "Read it as train" in words_on(pilot)
+        await press(pilot, "escape", "home", "down", "enter", "home", "enter")
         await until(pilot, lambda: "de/part2.tsv de train 30" in words_on(pilot))
         assert pilot.app.panes["data"].corpus.counts["de"] == {"train": 42, "dev": 3, "test": 6}
         await press(pilot, "enter", "end", "enter")
