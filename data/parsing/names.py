@@ -25,7 +25,7 @@ _WORDS = _SMALL_WORDS | {"no", "is", "as", "am", "be", "or", "so", "id", "ml", "
 _FOLDER_WORDS = frozenset(
     "run div all raw old new src tmp out aug mix dev val bin log lib doc img res ref sub set top bad big "  # noqa: SIM905
     "pos neg neu sup csv tsv txt mlm ner pre one two few low mid end the and for not yes art pro con mul "
-    "more".split()
+    "more mono male music".split()
 )
 _LANGUAGES_ONLY_BESIDE_OTHERS = frozenset(
     "cat war bug mad men man bar ban min ace gan nan tts sat doi rej mag nap".split()  # noqa: SIM905
