@@ -84,7 +84,7 @@ def test_a_copy_has_no_engine_and_a_moved_database_is_whole(db, tmp_path, endles
 
 
 def test_a_lab_folder_outlives_its_first_user_and_their_model(tmp_path, tiny_model, single_label_file):
-    """The first launch is from a folder that is then deleted, with the model that it holds."""
+    """The first launch's folder is deleted with the model that it holds. Another study's copy takes its place."""
     first, path = tmp_path / "first", tmp_path / "runs.db"
     shutil.copytree(tiny_model, first / "model")
     blocking = command.tiny_flags(single_label_file, tiny_model, **ENDLESS, workers=2)
@@ -98,7 +98,7 @@ def test_a_lab_folder_outlives_its_first_user_and_their_model(tmp_path, tiny_mod
         wait_until_idle(db)
     finally:
         control.kill_engine(db)
-    assert [run.status for run in reads.runs(db)] == ["stopped", "failed", "failed", "done", "done"]
+    assert [run.status for run in reads.runs(db)] == ["stopped", "done", "done", "done", "done"]
     command.run(path, "table", "compare", "-o", tmp_path / "runs.csv", umask=0o002)
     made = [*tmp_path.glob("runs.*"), *db.folder.root.rglob("*")]
     assert {stat.S_IMODE(file.stat().st_mode) & 0o666 for file in made} == {0o664}
@@ -215,8 +215,7 @@ def test_the_log_holds_no_control_characters(db, tiny_model, single_label_file):
     study_id = control.launch(db, plan_study(study))
     wait_for(lambda: reads.workers(db))
     control.stop_study(db, study_id)
-    wait_for(lambda: b"has ended" in db.folder.log.read_bytes())
+    wait_for(lambda: study_id in [notice.ended_study for notice in reads.notices(db)])
     log = db.folder.log.read_text()
     assert "red \\x1b[31m\\x07" in log
     assert "\x1b" not in log
-    assert reads.notices(db)[-1].ended_study == study_id
