@@ -18,8 +18,8 @@ from typing import NamedTuple
 
 from framing.data.errors import InputError
 from framing.data.parsing.names import language_in, split_in
-from framing.data.readers.lines import labels_beside
 from framing.data.readers.decoding import stem
+from framing.data.readers.lines import labels_beside
 from framing.engine.store import contents, reads
 from framing.engine.store.database import Database
 from framing.engine.store.records import StudyRecord

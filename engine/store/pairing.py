@@ -1,4 +1,4 @@
-"""Which stored runs may be paired, by the one rule that tables and plots share."""
+"""Finds the stored runs that may be compared with each other, and the precision that they were trained in."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -8,8 +8,6 @@ from framing.engine.store.database import Database
 from framing.engine.store.records import RunRecord
 from framing.engine.study import identity
 from framing.engine.study.steps import Step
-
-_OF_RECIPE = "setup IN (SELECT id FROM setups WHERE recipe = (SELECT recipe FROM setups WHERE id = :setup))"
 
 
 def pairings(db: Database, runs: Sequence[RunRecord]) -> dict[int, str]:
@@ -24,24 +22,12 @@ def pairings(db: Database, runs: Sequence[RunRecord]) -> dict[int, str]:
     for fusion in [run for run in runs if run.id not in found]:
         members = reads.fusion_members(db, fusion.id)
         own = pairings(db, members)
-        described = [identity.FusionMember(own[m.id], m.arm, m.order, m.languages, m.seed) for m in members]
+        described = [
+            identity.FusionMember(own[member.id], member.arm, member.order, member.languages, member.seed)
+            for member in members
+        ]
         found[fusion.id] = identity.fusion_pairing(described)
     return found
-
-
-def matched_baseline(db: Database, run: RunRecord) -> RunRecord | None:
-    """Return the shuffled run that it pairs with: that of its own study, or else the earliest finished one."""
-    clauses = "WHERE arm = 'shuffled' AND seed = :seed AND {} ORDER BY study != :study, finished IS NULL, id"
-    return next(iter(_paired(db, run, clauses)), None)
-
-
-def finished_shuffled(db: Database, setups: Iterable[str]) -> list[int]:
-    """The shuffled runs that runs of these setups may pair with."""
-    sql = (
-        "SELECT runs.id FROM runs JOIN setups ON setups.id = setup WHERE arm = 'shuffled' AND finished IS NOT NULL"
-        f" AND (recipe, runs.seed) IN (SELECT recipe, seed FROM setups WHERE id {reads.IN_LIST})"
-    )
-    return db.column(sql, [reads.as_list(setups)])
 
 
 def shuffled_runs(db: Database, setup_ids: Iterable[str]) -> list[RunRecord]:
@@ -57,24 +43,6 @@ def runs_of_order(db: Database, run: RunRecord) -> list[RunRecord]:
     """Return the runs with the same study, system, arm and order as this one, by seed. It is among them."""
     clauses = "WHERE study = ? AND system = ? AND arm = ? AND language_order = ? ORDER BY seed, id"
     return reads.select_runs(db, clauses, [run.study, run.system, run.arm, ",".join(run.order)])
-
-
-def finished_seeds(db: Database, run: RunRecord) -> list[RunRecord]:
-    """The finished runs of its study that differ from it in their seed alone, with itself if it has finished."""
-    clauses = (
-        "WHERE study = :study AND finished IS NOT NULL AND system = :system AND arm = :arm"
-        " AND language_order = :order AND {} ORDER BY seed"
-    )
-    return _paired(db, run, clauses)
-
-
-def _paired(db: Database, run: RunRecord, clauses: str) -> list[RunRecord]:
-    """The recipe only narrows the search."""
-    candidates = reads.select_runs(db, clauses.format(_OF_RECIPE), {**vars(run), "order": ",".join(run.order)})
-    found = pairings(db, [run, *candidates])
-    return [
-        other for other in candidates if found[other.id] == found[run.id] and {*other.languages} == {*run.languages}
-    ]
 
 
 def trained_precisions(db: Database, recipes: Iterable[str]) -> list[str]:

@@ -14,7 +14,6 @@ Status = Literal["queued", "running", "done", "stopped", "interrupted", "failed"
 Level = Literal["information", "warning", "error"]
 ACTIVE: tuple[Status, ...] = ("queued", "running")
 HALTED: tuple[Status, ...] = ("stopped", "interrupted", "failed")
-CPU_FALLBACK = "as torch cannot use the GPU"
 
 
 def true_status(stored: Status, finished: float | None, engine_lives: bool) -> Status:

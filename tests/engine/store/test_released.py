@@ -11,7 +11,7 @@ import pytest
 
 from framing.data.errors import InputError
 from framing.engine.planning.planner import plan_study
-from framing.engine.results.stage_notes import model_notes
+from framing.engine.results.notes import model_notes
 from framing.engine.services import control, predict, storage
 from framing.engine.services.cloning import as_study
 from framing.engine.services.tables import build_table
