@@ -173,6 +173,8 @@ def _runs_to_repeat(db: Database, study_id: int, definition: Study) -> list[RunR
         with selection.loader:
             return choices(selection).chosen_runs
     selecting = {run.id for search in searches for run in search.runs if run.seed in search.selecting}
+    if definition.chooses_values:
+        selecting = {run.id for run in runs if run.seed in definition.seed_range}
     by_system: dict[str, dict[int, list[RunRecord]]] = {}
     for run in runs:
         if run.id not in selecting and run.arm != FUSION and not is_pilot(run):
