@@ -1,4 +1,11 @@
-"""Defines `Corpus` and `Document`, which every reader produces and the rest of the tool works on."""
+"""Defines `Corpus` and `Document`, which every reader produces and the rest of the tool works on.
+
+A study trains on a corpus's languages in some order. With the setting `order_column`, it orders another column's values
+instead, such as domains, and the code still calls those values languages.
+
+A snapshot is the copy of a corpus that is stored with a study. Trained stages are cached under hashes that include the
+corpus's fingerprint, so a change to what is hashed here makes every stored stage unusable.
+"""
 
 import json
 import re
@@ -18,9 +25,10 @@ Task = Literal["multi-label", "single-label"]
 Split = Literal["train", "dev", "test"]
 SPLITS: tuple[Split, ...] = ("train", "dev", "test")
 DEMO = "demo"
-"""The source that names the corpus shipped with the package."""
+"""Giving this name as the source selects the corpus that is shipped with the package."""
 
 FRAMING_TASK_LANGUAGES = ("en", "fr", "de", "it", "pl", "ru", "es", "el", "ka")
+"""The languages of the news framing task, SemEval-2023 Task 3, in the order of its paper."""
 _LANGUAGE_CODE = re.compile(r"[a-z]{2,3}(-\w+)*")
 _NOT_IN_A_SNAPSHOT = ("files", "columns", "paths")
 
@@ -71,6 +79,7 @@ class Document(NamedTuple):
     text: str
     labels: tuple[str, ...] | None
     group: str | None = None
+    """Documents of one group, such as the translations of a text, are kept together when the tool splits a corpus."""
     pair: str | None = None
     """The second text of a sentence pair."""
     written_in: str | None = None
@@ -87,15 +96,22 @@ class Document(NamedTuple):
         return self.id.removeprefix(f"{self.written_in}:") if self.written_in else self.id
 
     def as_stored(self) -> tuple[object, ...]:
-        """Return its fields for a snapshot or a hash. The last two are left out unless used, so that old keys stay."""
-        return self[:6] if self.pair is None and self.written_in is None else tuple(self)
+        """Return the document's fields for a snapshot or a hash.
+
+        `pair` and `written_in` were added later. They are left out when both are None, so that a corpus without them
+        keeps the fingerprint that earlier releases gave it.
+        """
+        if self.pair is None and self.written_in is None:
+            return (self.language, self.id, self.split, self.text, self.labels, self.group)
+        return tuple(self)
 
 
-def _canonical_place(document: Document) -> tuple[str, int, str]:
+def _canonical_sort_key(document: Document) -> tuple[str, int, str]:
+    """Sort by language and then by id. Shorter ids come first, so that 9 comes before 10."""
     return document.language, len(document.id), document.id
 
 
-def _folded(labels: tuple[str, ...] | None) -> tuple[str, ...] | None:
+def _casefolded(labels: tuple[str, ...] | None) -> tuple[str, ...] | None:
     return None if labels is None else tuple(label.casefold() for label in labels)
 
 
@@ -110,12 +126,12 @@ class Corpus:
     official_labels: bool = False
     """Whether the task fixes `labels`, so that each counts even where no document carries it."""
     notice: str = ""
-    """What must be said wherever this corpus's results are shown."""
+    """A caveat that must be shown wherever this corpus's results are."""
     warnings: tuple[Note, ...] = ()
     varieties: dict[str, str] = field(default_factory=dict, compare=False)
-    """What the source said of a language, where that is more than its name: zh-TW for zh."""
+    """The source's fuller tag for each language that has one, such as {"zh": "zh-TW"}."""
     own_test_split: bool = False
-    """Whether the tool held out the scored split, because the source had none."""
+    """Whether the tool made the test set itself, from training documents, because the source had none."""
     parallel: str = ""
     """How translations were matched, such as "by id", where the reader found some and made groups of them."""
     order_column: str = ""
@@ -125,20 +141,24 @@ class Corpus:
     files: tuple[SourceFile, ...] = field(default=(), compare=False)
     columns: tuple[SourceColumn, ...] = field(default=(), compare=False)
     paths: tuple[str, ...] = field(default=(), compare=False)
-    """The absolute paths of the local files that it was read from. A snapshot keeps neither these nor the two above."""
+    """The absolute paths of the local files that were read. A snapshot omits `files`, `columns` and `paths`."""
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "documents", tuple(sorted(self.documents, key=_canonical_place)))
+        object.__setattr__(self, "documents", tuple(sorted(self.documents, key=_canonical_sort_key)))
 
     @cached_property
     def fingerprint(self) -> str:
         """A hash of the content. The file's format and place, and the case of its labels, do not change it."""
-        documents = [document._replace(labels=_folded(document.labels)).as_stored() for document in self.documents]
-        return digest(self.task, _folded(self.labels), documents)
+        documents = [document._replace(labels=_casefolded(document.labels)).as_stored() for document in self.documents]
+        return digest(self.task, _casefolded(self.labels), documents)
 
     @cached_property
     def key(self) -> str:
-        """The name of the stored snapshot, which also keeps how the labels are spelt and what is ordered."""
+        """The name under which the snapshot is stored.
+
+        Corpora with one fingerprint get different keys if they differ in the spelling of their labels, in
+        `official_labels` or in `order_column`.
+        """
         wording: list[object] = [self.labels, self.official_labels]
         if self.order_column:
             wording.append(self.order_column)
@@ -171,6 +191,7 @@ class Corpus:
         return in_usual_order(language for language, _, _ in self.kinds)
 
     def holding_out(self, indices: Iterable[int], split: Split) -> "Corpus":
+        """Return a copy of the corpus in which these documents have moved to `split`, to serve as its test set."""
         documents = list(self.documents)
         for index in indices:
             documents[index] = documents[index]._replace(split=split)
@@ -178,14 +199,15 @@ class Corpus:
 
     def sizes(self, split: Split) -> Counter[str]:
         """Count the labelled documents of each language in a split."""
-        return Counter({language: len(indices) for (language, own), indices in self.labelled.items() if own == split})
+        return Counter({language: len(indices) for (language, name), indices in self.labelled.items() if name == split})
 
     @property
     def unit(self) -> str:
-        """What is ordered, for headings and sentences: "language", or the column's own name."""
+        """The noun for the things that a study orders, as headings use it: "language", or `order_column`."""
         return self.order_column or "language"
 
     def variety(self, language: str) -> str:
+        """Return the source's fuller tag for a language, such as zh-TW for zh, or else the language itself."""
         return self.varieties.get(language, language)
 
     def language_named(self, text: str) -> str:
@@ -206,12 +228,15 @@ class Corpus:
 
     @cached_property
     def copies_to_split(self) -> int:
-        """How many documents repeat another's text, in a part that the tool splits, with no group to tie the two."""
+        """How many copies the tool might separate from their originals when it holds out validation or test data.
+
+        A copy counts if it lies in a split that the tool divides, and no group already ties it to its original.
+        """
         has_dev = all("dev" in self.counts[language] for language in self.training_languages)
         if self.own_test_split:
             splits = {"train", self.scored_split}
         elif self.scored_split == "test" and has_dev:
-            return 0
+            return 0  # the source has all three splits, so the tool divides none
         else:
             splits = {"train"}
         first: dict[int, Document] = {}
@@ -253,7 +278,7 @@ class Corpus:
 
     def to_bytes(self) -> bytes:
         """Return the snapshot that is stored with a study, as compressed JSON. Every later release must read it."""
-        stored = {own.name: getattr(self, own.name) for own in fields(self) if own.name not in _NOT_IN_A_SNAPSHOT}
+        stored = {item.name: getattr(self, item.name) for item in fields(self) if item.name not in _NOT_IN_A_SNAPSHOT}
         stored["documents"] = [document.as_stored() for document in self.documents]
         return zlib.compress(json.dumps(stored).encode())
 

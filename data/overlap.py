@@ -1,4 +1,7 @@
-"""Deals with copies: it joins or drops them, and keeps copies and translations of held-out texts out of training."""
+"""Joins or drops copies of a text, and keeps copies and translations of held-out texts out of training.
+
+The splits count as ordered: train, then dev, then test. Where a text is in several, the latest split keeps it.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Sequence
@@ -14,7 +17,7 @@ from framing.data.wording import counted, some
 
 
 def _sets_of_copies(documents: Sequence[Document], key: Callable[[Document], Hashable]) -> list[list[Document]]:
-    """Gather documents by a key, in an order that does not depend on the order of the rows."""
+    """Gather each language's documents that have the same key. The order of the rows does not affect the result."""
     found = defaultdict(list)
     for document in sorted(documents, key=lambda document: (len(document.id), document.id, document.text)):
         found[document.language, document.written_in, key(document)].append(document)
@@ -26,21 +29,26 @@ def joined(documents: Sequence[Document], labels: Sequence[str], report: Report)
     kept = []
     for copies in _sets_of_copies(documents, lambda document: (document.split, document.text, document.pair)):
         carried = {label for document in copies for label in document.labels or ()}
-        own = None if copies[0].labels is None else tuple(label for label in labels if label in carried)
-        kept.append(copies[0]._replace(labels=own))
+        merged = None if copies[0].labels is None else tuple(label for label in labels if label in carried)
+        kept.append(copies[0]._replace(labels=merged))
     report.left_out["joined"] += len(documents) - len(kept)
     return kept
 
 
+def _duplicate_key(document: Document) -> Hashable:
+    """Return a key that duplicates share. An unlabelled document's key includes its id, since each id needs a label."""
+    return document.content, document.id if document.labels is None else None
+
+
 def deduplicated(documents: Sequence[Document], report: Report) -> list[Document]:
-    """Apply `deduplicate`: keep a text's copy in the last split that labels it, with its commonest labels there."""
+    """Apply `deduplicate`: keep one copy of each text, in its latest split, with its commonest labels in that split."""
     kept, disputed = [], 0
-    for copies in _sets_of_copies(documents, lambda d: (d.content, d.id if d.labels is None else None)):
+    for copies in _sets_of_copies(documents, _duplicate_key):
         last = max((document.split for document in copies), key=SPLITS.index)
-        own = [document for document in copies if document.split == last]
-        votes = Counter(sorted((document.labels for document in own), key=lambda labels: labels or ()))
-        [(usual, _)] = votes.most_common(1)
-        kept.append(own[0]._replace(labels=usual))
+        in_last = [document for document in copies if document.split == last]
+        votes = Counter(sorted((document.labels for document in in_last), key=lambda labels: labels or ()))
+        [(commonest, _)] = votes.most_common(1)
+        kept.append(in_last[0]._replace(labels=commonest))
         if len({document.labels for document in copies}) > 1:
             disputed += 1
     if len(kept) < len(documents):
@@ -57,6 +65,7 @@ def without_overlap(corpus: Corpus, report: Report) -> Corpus:
     if not (corpus.has_copies or corpus.has_groups):
         return corpus
     documents = corpus.documents
+    # Documents have the same number in `sets` if they are copies or share a group, directly or through others.
     sets = tied_together([corpus.originals, [document.group for document in documents]])
     labelled = [index for index, document in enumerate(documents) if document.labels is not None]
     last_split: dict[int, int] = {}
@@ -87,15 +96,21 @@ def without_overlap(corpus: Corpus, report: Report) -> Corpus:
 
 
 class Leak(NamedTuple):
+    """Says how much of a test set the model has met in training."""
+
     leaked: int
     """How many test documents have a copy or a translation among the training documents."""
     tested: int
+    """How many labelled test documents there are."""
     uncounted: tuple[str, ...]
-    """The languages that seem to be translations of each other, split apart, in a way that cannot be counted."""
+    """The languages that seem to translate each other, but whose rows cannot be matched, so `leaked` misses them."""
 
 
 def leak_into_training(corpus: Corpus, languages: Collection[str], *, may_be_parallel: bool) -> Leak:
-    """Measure the leak of a stored corpus, for runs that train on these languages."""
+    """Count the test documents that have a copy or a translation in the training split of these languages.
+
+    With `may_be_parallel`, translations are also searched for. Without it, only copies and groups count.
+    """
     documents = corpus.documents
     ties: list[Sequence[Hashable]] = [corpus.originals, [document.group for document in documents]]
     uncounted: tuple[str, ...] = ()
@@ -106,19 +121,26 @@ def leak_into_training(corpus: Corpus, languages: Collection[str], *, may_be_par
             uncounted = parallel.unmatched.get("train", ())
     sets = tied_together(ties)
     trained = {sets[index] for language in languages for index in corpus.labelled.get((language, "train"), ())}
-    tested = [index for (_, split), own in corpus.labelled.items() if split == corpus.scored_split for index in own]
+    tested: list[int] = []
+    for (_, split), indices in corpus.labelled.items():
+        if split == corpus.scored_split:
+            tested += indices
     return Leak(sum(sets[index] in trained for index in tested), len(tested), uncounted)
 
 
 def ties_to_corpus(further: Sequence[Document], corpus: Corpus, *, may_be_parallel: bool) -> list[int | None]:
-    """For each document of a further corpus, return one of `corpus` in its group or that it translates, or None."""
-    own = as_in_the_source(corpus)
-    together = [*own, *(_marked_as_further(document) for document in further)]
+    """Match `further`, the documents of an additional source of training data, with those of `corpus`.
+
+    For each of them, return the index of a document of `corpus` that is in its group or that it translates, or None if
+    there is none.
+    """
+    in_corpus = as_in_the_source(corpus)
+    together = [*in_corpus, *(_marked_as_further(document) for document in further)]
     if may_be_parallel:
         sets = find_parallel(together).sets
     else:
         sets = tied_together([[document.group for document in together]])
-    return [first if first < len(own) else None for first in sets[len(own) :]]
+    return [first if first < len(in_corpus) else None for first in sets[len(in_corpus) :]]
 
 
 def _marked_as_further(document: Document) -> Document:
@@ -128,7 +150,7 @@ def _marked_as_further(document: Document) -> Document:
 
 
 def as_in_the_source(corpus: Corpus) -> Sequence[Document]:
-    """Put back the test documents that the tool took from the training split."""
+    """Return the documents with their original splits: any that the tool held out as a test set are back in train."""
     if not corpus.own_test_split:
         return corpus.documents
     return [d._replace(split="train") if d.split == corpus.scored_split else d for d in corpus.documents]

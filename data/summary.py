@@ -63,7 +63,7 @@ def label_shares(corpus: Corpus, split: Split | None = None) -> dict[str, dict[s
 
 
 def length_statistics(lengths: Sequence[int], max_length: int) -> LengthStatistics:
-    """`lengths` are token counts before truncation, special tokens included."""
+    """Summarise `lengths`, which are token counts before truncation, special tokens included."""
     if not lengths:
         return LengthStatistics(0, 0, 0.0, 0.0, 0, 0, 0.0)
     ordered = sorted(lengths)

@@ -13,7 +13,7 @@ _PROGRAM = "framing-tui"
 
 
 def window_title(progress: QueueProgress | None) -> str:
-    """The progress comes first, because a terminal's tab shows only the start of a title."""
+    """Return the terminal's title. The progress comes first, because a tab shows only the start of a title."""
     if progress is None:
         return _PROGRAM
     parts = [f"{int(100 * progress.share)}%", f"{progress.runs_done}/{progress.runs} runs", progress.name]
@@ -34,7 +34,7 @@ class Ending(NamedTuple):
 
 
 def read_ending(db: Database, study_id: int) -> Ending:
-    """This computes the study's verdict, so call it off the thread that draws."""
+    """Read how a study ended. This computes its verdict, so call it off the thread that draws."""
     from framing.engine.services.answer import study_answer
 
     study, counts = find_study(db, study_id)

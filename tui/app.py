@@ -146,7 +146,7 @@ class Dashboard(TerminalApp):
     # Opening panes, and passing messages between them
 
     def action_open(self, name: str) -> None:
-        """The last pane loses the keys at once, even if this one has yet to be imported."""
+        """Switch to a pane. The previous pane loses the focus at once, even if the new one has yet to be imported."""
         self.tab = name
         self._tab_bar.current = name
         self._watcher.load_wanted = name == "engine"
@@ -260,7 +260,10 @@ class Dashboard(TerminalApp):
 
     @in_worker
     async def _announce_end(self, study_id: int) -> None:
-        """The user may be away for hours, so the notice and the window's title stay until the next key."""
+        """Announce that a study has ended.
+
+        The user may be away for hours, so the notice and the window's title stay until the next key.
+        """
         try:
             ending = await self._background.read(lambda: announcements.read_ending(self.db, study_id), slow=True)
         except InputError:
@@ -307,7 +310,10 @@ class Dashboard(TerminalApp):
     # The keys that work in every pane
 
     def on_remedy_offered(self, message: RemedyOffered) -> None:
-        """A pane's message offers its fix in that pane. A notice floats over every pane, so it offers it in all."""
+        """Remember the fix that a message offers, for the pane that shows the message.
+
+        A notice floats over every pane, so its fix is offered in all of them.
+        """
         tabs = [name for name, pane in self.panes.items() if pane in message.place.ancestors_with_self]
         for tab in tabs or TABS:
             older = [remedy for remedy in self._remedies.get(tab, []) if remedy != message.remedy]

@@ -38,6 +38,7 @@ Owner = TypeVar("Owner", bound=DOMNode)
 Parameters = ParamSpec("Parameters")
 Failed = Callable[[InputError], object]
 _Job = tuple[Callable[[], Any], Callable[[Any], object], Failed | None]
+"""The arguments `work`, `then` and `failed` of `Background.load`."""
 
 _LONGEST_WAIT_SECONDS = 10
 """Work that takes longer than this stops holding keys back."""
@@ -45,7 +46,7 @@ _LONGEST_WAIT_SECONDS = 10
 
 @dataclass
 class _Progress:
-    """What the held-back keys need to know about one worker."""
+    """Holds the state of one worker that decides whether typed keys must wait for it."""
 
     slow: bool = False
     began: float = field(default_factory=time.monotonic)
@@ -78,7 +79,10 @@ def in_worker(
 
 
 def start_work(owner: DOMNode, work: Callable[[], Coroutine[Any, Any, None]], *, slow: bool = False) -> None:
-    """Start a worker that the next key waits for. Slow work holds back only a key whose action does not apply yet."""
+    """Start a worker. Keys that are typed while it runs are held back until it ends.
+
+    If it is `slow`, keys go through at once, except a key whose action is still disabled.
+    """
     _progress[owner.run_worker(work)] = _Progress(slow)
 
 
@@ -106,11 +110,12 @@ def busy_workers(app: App[None]) -> list[Worker[Any]]:
 
 
 def work_under_way(app: App[None], slow_too: bool) -> bool:
-    """Return whether a key should wait for some worker."""
+    """Return whether a key should wait for some worker. Slow workers count only with `slow_too`."""
     for worker in busy_workers(app):
         progress = _progress.get(worker)
         if progress is None or (progress.slow and not slow_too):
             continue
+        # A busy worker that still has a dialog has been answered, and has not yet woken up to restart its clock.
         just_answered = progress.dialog is not None
         if just_answered or time.monotonic() - progress.began < _LONGEST_WAIT_SECONDS:
             return True
@@ -128,6 +133,9 @@ class Background:
     """Runs blocking work in a thread, on behalf of one widget. The work must not touch any widget.
 
     An action awaits `call` or `read`. A view that keeps itself up to date uses `load`.
+
+    `on_change` is called after each `call`, and `on_idle` when a slot of `load` has run its last job. If `db` is given,
+    each thread closes its own connection to it when its work ends.
     """
 
     def __init__(
@@ -146,9 +154,9 @@ class Background:
         """For each slot that is busy, the job that it will run next."""
 
     async def call(self, work: Callable[[], Result], *, slow: bool = False) -> Result:
-        """Change something, and return the result or raise the InputError. Quitting waits for the work to end.
+        """Run work that changes something, and return its result or raise its InputError.
 
-        Keys wait for it too, unless it is `slow`.
+        Quitting waits for the work to end. Keys wait for it too, unless it is `slow`.
         """
         try:
             return await self._awaited(work, slow, daemon=False)
@@ -156,7 +164,7 @@ class Background:
             self._on_change()
 
     async def read(self, work: Callable[[], Result], *, slow: bool = False) -> Result:
-        """Like `call`, for work that changes nothing. Quitting does not wait for it."""
+        """Run work as `call` does, but let quitting abandon it. Use this for work that only reads."""
         return await self._awaited(work, slow, daemon=True)
 
     def load(
@@ -168,14 +176,15 @@ class Background:
         failed: Failed | None = None,
         slow: bool = False,
     ) -> None:
-        """Read something, and pass it to `then`. An InputError goes to `failed`, or else is shown as a notice.
+        """Start `work`, and pass its result to `then`. An InputError goes to `failed`, or else is shown as a notice.
 
-        A slot runs one job at a time, and delivers only the outcome of its newest. Keys wait unless it is `slow`.
+        A slot is a named queue that runs one job at a time. A newer job replaces one that is waiting there, and the
+        outcome of the running one is dropped. Keys wait for the work unless it is `slow`.
         """
         running = self.busy(slot)
         self._next[slot] = (work, then, failed)
         if not running:
-            start_work(self._owner, functools.partial(self._serve, slot), slow=slow)
+            start_work(self._owner, functools.partial(self._run_slot, slot), slow=slow)
 
     def busy(self, slot: str = "main") -> bool:
         return slot in self._next
@@ -192,7 +201,8 @@ class Background:
             raise outcome
         return outcome
 
-    async def _serve(self, slot: str) -> None:
+    async def _run_slot(self, slot: str) -> None:
+        """Run a slot's jobs until none is waiting. An outcome is delivered only if no newer job came meanwhile."""
         job = self._next[slot]
         while job is not None:
             self._next[slot] = None
@@ -205,7 +215,7 @@ class Background:
         self._on_idle()
 
     async def _in_thread(self, work: Callable[[], Result], daemon: bool) -> Result | InputError:
-        """Each job has a thread of its own, because Python waits for a pool's threads before it exits."""
+        """Run the work in a new thread. A pool would not do, because Python waits for its threads before exiting."""
         future: Future[Result | InputError] = Future()
 
         def run() -> None:
@@ -215,7 +225,7 @@ class Background:
                 future.set_result(work())
             except InputError as error:
                 future.set_result(error)
-            except (OSError, sqlite3.DatabaseError) as error:  # a full disk, a folder that has gone, damage
+            except (OSError, sqlite3.DatabaseError) as error:  # such as a full disk or a damaged database
                 future.set_result(InputError(f"That could not be done: {error}."))
             except BaseException as error:
                 future.set_exception(error)

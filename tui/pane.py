@@ -71,7 +71,7 @@ class Pane(Vertical):
         self._catch_up()
 
     def opened(self) -> None:
-        """This is called each time that the pane's tab is chosen."""
+        """Prepare the pane for use. The app calls this each time that the pane's tab is chosen."""
         self.action_home()
         self._catch_up()
 

@@ -13,14 +13,14 @@ from framing.tui.widgets.dialogs import Choose, Confirm, Prompt
 
 @in_worker
 async def ask_to_stop(pane: Pane, study: StudyRecord, run_id: int | None = None) -> None:
-    """With `run_id`, the user may choose to stop that run alone."""
+    """Ask before stopping a study. With `run_id`, the user may choose to stop that run alone."""
     if run_id is None:
         question = Confirm(f"Stop study {study.id}, {study.name}? It can be resumed.", "Stop")
         whole = await pane.app.push_screen_wait(question)
     else:
         options = {True: f"The whole study: {study.name}", False: f"Run {run_id} alone"}
         whole = await pane.app.push_screen_wait(Choose("Stop what? It can be resumed", options))
-    if whole is None:
+    if whole is None:  # either dialog answers None when it is cancelled
         return
 
     def stop() -> int:
@@ -36,6 +36,7 @@ async def ask_to_stop(pane: Pane, study: StudyRecord, run_id: int | None = None)
 
 @in_worker
 async def resume(pane: Pane, study_id: int, changes: str = "") -> None:
+    """Queue a study's unfinished runs again. `changes` holds KEY=VALUE pairs for the settings that should change."""
     command = pane.options.on_finish
 
     def work() -> int:
@@ -62,7 +63,7 @@ async def resume_with_changes(pane: Pane, study_id: int) -> None:
 
 @in_worker
 async def ask_to_add_seeds(pane: Pane, study_id: int, count: str = "") -> None:
-    """The field starts with `count`, or else with the number of seeds that the study's verdict needs."""
+    """Ask how many seeds to add, and add them. The prompt proposes `count`, or else as many as the verdict needs."""
 
     def advise() -> str:
         from framing.engine.services.tables import advised_seeds

@@ -43,7 +43,10 @@ def disk_size(size: int) -> str:
 
 
 def has_braille() -> bool:
-    """The Linux console and terminals outside UTF-8 cannot draw braille. FRAMING_PLOT=ascii says that a font cannot."""
+    """Return whether the terminal can draw braille characters.
+
+    The Linux console and terminals outside UTF-8 cannot. A user whose font lacks them sets FRAMING_PLOT=ascii.
+    """
     choice = os.environ.get("FRAMING_PLOT")
     if choice:
         return choice != "ascii"

@@ -114,7 +114,7 @@ class Watcher(threading.Thread):
         self._post(Changed(status, others, unfinished, self._progress, list(dict.fromkeys(ended))))
 
     def _log_size(self) -> int:
-        """An engine in trouble may write to its log and commit nothing."""
+        """Return the size of the engine's log. It is watched because a failing engine may log and commit nothing."""
         try:
             return self._db.folder.log.stat().st_size
         except OSError:

@@ -1,4 +1,4 @@
-"""Lists the label sets that SemEval-2023 Task 3 fixes, in their official order."""
+"""Lists the official labels of SemEval-2023 Task 3 in their official order: news frames, and genres of article."""
 
 FRAMES = (
     "Economic",

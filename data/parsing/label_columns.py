@@ -135,7 +135,10 @@ def _refuse_graded_labels(table: RawTable, plain: Sequence[int], flags: Sequence
 
 
 def _looks_like_labels(table: RawTable, column: int, label: int, options: ReadOptions) -> bool:
-    """A column does if it is named like the labels or holds their values, and does not merely repeat them."""
+    """Return whether `column` holds further labels, beside those in the column `label`.
+
+    It does if it is named like a column of labels or shares its values, unless it merely repeats that column.
+    """
     cells, labels = table.texts(column), table.texts(label)
     filled = [cell for cell in cells if cell]
     if not filled or len(set(zip(cells, labels, strict=True))) == len(set(cells)) == len(set(labels)):
@@ -182,7 +185,10 @@ def refuse_missing_flags(labelled: Sequence[tuple[RawTable, Columns]]) -> None:
 
 
 def with_empty_flags(table: RawTable, columns: Columns, every: Sequence[str]) -> Columns:
-    """Where a cell is left empty for "no", a label that a file never has is an empty column. Count it as a label."""
+    """Add to the label columns those in `every` that are wholly empty in this table.
+
+    Where a cell is left empty for "no", a label that never occurs in a file has an empty column there.
+    """
     writes_zeros = any(flag_key(cell) in FALSE_CELLS for column in columns.labels for cell in table.texts(column))
     if writes_zeros or len(columns.labels) < 2:
         return columns

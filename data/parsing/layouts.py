@@ -76,7 +76,7 @@ def _choices(annotation: dict[str, Any]) -> dict[str, list[str]]:
 
 
 def _prodigy(table: RawTable, options: ReadOptions, report: Report) -> RawTable:
-    """In Prodigy's export, a row's labels hold only where its `answer` is accept."""
+    """Convert an export of the annotation tool Prodigy, where a row's labels hold only if its `answer` is accept."""
     if "answer" not in table.columns:
         return table
     answers = [answer.lower() for answer in table.texts(table.columns.index("answer"))]
@@ -99,7 +99,7 @@ def _prodigy(table: RawTable, options: ReadOptions, report: Report) -> RawTable:
 
 
 def _texts_in_one_cell(table: RawTable, options: ReadOptions, report: Report) -> RawTable:
-    """A cell such as {"en": …, "de": …} holds a text in several languages."""
+    """Make a row for each language where one cell holds a text in several, as in {"en": …, "de": …}."""
     for column, name in enumerate(table.columns):
         is_text = role_of(name, options) == "text" or (name_key(name) == "translation" and not options.text_column)
         if is_text and as_object(table.rows[0][1][column]):

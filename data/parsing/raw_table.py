@@ -18,7 +18,7 @@ SPREADSHEET_ERRORS = frozenset({"#NAME?", "#VALUE!", "#REF!", "#DIV/0!", "#NUM!"
 
 
 class Withheld:
-    """This stands in a cell whose label the data set withholds. In a column of classes, `datasets` writes -1 for it."""
+    """Marks a cell whose label the data set withholds. In a column of classes, `datasets` writes -1 for it."""
 
     def __str__(self) -> str:
         return "-1"

@@ -292,7 +292,10 @@ def _refuse_empty_flag_column(
 
 
 def _without_unlabelled_copies(records: list[Record], report: Report) -> list[Record]:
-    """A task's test set is often there twice: as it was handed out, and with the labels that were released later."""
+    """Drop the unlabelled records that also occur with labels.
+
+    A shared task's test set is often there twice: as it was handed out, and with the labels that were released later.
+    """
     if all(record.row.columns.labels for record in records):
         return records
 

@@ -14,14 +14,16 @@ _FAULTS_SHOWN_OF_A_KIND = 10
 
 
 def setting(purpose: str, **values: str) -> SetSettings:
-    """Make a fix that reads as "`purpose`, use --set name=value"."""
+    """Make a fix, which is advice attached to a message. This one reads as "`purpose`, use --set name=value"."""
     return SetSettings(values, purpose=purpose)
 
 
 def refusal_in_lines(lines: Sequence[str], fixes: Sequence[Fix]) -> InputError:
-    """Make a refusal with a heading and an indented line for each cause. Its fixes begin on a line of their own."""
+    """Make an error whose first line is a heading, and whose other lines are indented beneath it."""
     text = "\n  ".join(lines)
-    return InputError(f"{text}\n " if fixes else text, *fixes)
+    if fixes:
+        text += "\n "  # the fixes are appended after a space, so they begin on an indented line of their own
+    return InputError(text, *fixes)
 
 
 class _Fault(NamedTuple):
@@ -32,6 +34,13 @@ class _Fault(NamedTuple):
 
 
 class Report:
+    """Collects what the readers find in one source: its files and columns, warnings, and faults.
+
+    A fault makes the source unusable, but reading goes on until `raise_faults`, so that all faults are shown at once.
+    Each has a `kind`, by which faults are grouped, and a `place`, which ends in a space and the row's number if the
+    fault is in a row.
+    """
+
     def __init__(self, source: str, *, skip_bad_rows: bool = False) -> None:
         self.source = source
         self.skip_bad_rows = skip_bad_rows
@@ -56,7 +65,7 @@ class Report:
             self.warnings.append(note)
 
     def fault(self, kind: str, place: str, message: str, *fixes: SetSettings) -> None:
-        """Record something that stops the reading. Each of `fixes` would put it right."""
+        """Record a fault for which the source will be refused. Any one of `fixes` would put it right."""
         self._faults.append(_Fault(kind, f"{place}: {message}", fixes, can_be_skipped=False))
 
     def bad_row(self, kind: str, place: str, message: str, *fixes: SetSettings) -> None:
@@ -68,6 +77,7 @@ class Report:
 
     @property
     def has_faults(self) -> bool:
+        """Whether any fault was found, even in a row that is skipped."""
         return bool(self._faults or self.skipped)
 
     def include(self, other: "Report") -> None:
@@ -78,7 +88,10 @@ class Report:
         self._faults += other._faults
 
     def raise_faults(self) -> None:
-        """Show a few faults of each kind, so that a thousand of one kind cannot hide a single one of another."""
+        """Raise an InputError that lists the faults, if there are any.
+
+        It shows only a few of each kind, so that a thousand of one kind cannot hide a single one of another.
+        """
         if not self._faults:
             return
         if len(self._faults) == 1:
@@ -87,22 +100,24 @@ class Report:
         for fault in self._faults:
             by_kind[fault.kind].append(fault.line)
         lines = [f"{self.source} has {len(self._faults):,} faults:"]
-        for kind, own in by_kind.items():
-            lines += own[:_FAULTS_SHOWN_OF_A_KIND]
-            if len(own) > _FAULTS_SHOWN_OF_A_KIND:
-                lines.append(f"… and {len(own) - _FAULTS_SHOWN_OF_A_KIND:,} more of this kind ({kind}).")
+        for kind, of_kind in by_kind.items():
+            lines += of_kind[:_FAULTS_SHOWN_OF_A_KIND]
+            if len(of_kind) > _FAULTS_SHOWN_OF_A_KIND:
+                lines.append(f"… and {len(of_kind) - _FAULTS_SHOWN_OF_A_KIND:,} more of this kind ({kind}).")
         raise refusal_in_lines(lines, self._fixes())
 
     def _fixes(self) -> list[SetSettings]:
         """Return only such fixes as deal with every fault, so that each works when it is pasted."""
         skip = setting("To leave out the bad rows", skip_bad_rows="true")
-        options = list(dict.fromkeys(fault.fixes for fault in self._faults if fault.fixes))
+        # Each item holds the alternative fixes that some fault offers.
+        offers = list(dict.fromkeys(fault.fixes for fault in self._faults if fault.fixes))
         unfixed = [fault for fault in self._faults if not fault.fixes]
         fixes: list[SetSettings] = []
-        if len(options) == 1 and not unfixed:
-            fixes += options[0]
-        elif options and (not unfixed or self._can_skip(unfixed)):
-            values = {name: value for own in options for name, value in own[0].values.items()}
+        if len(offers) == 1 and not unfixed:
+            fixes += offers[0]
+        elif offers and (not unfixed or self._can_skip(unfixed)):
+            # Different faults need different settings, so the first fix of each is merged into one.
+            values = {name: value for offer in offers for name, value in offer[0].values.items()}
             if unfixed:
                 values |= skip.values
             fixes.append(SetSettings(values, purpose="To read it as it is"))
@@ -111,6 +126,7 @@ class Report:
         return fixes
 
     def _can_skip(self, faults: list[_Fault]) -> bool:
+        """Return whether `skip_bad_rows` would get past these faults, and still keep at least half of the rows."""
         is_minority = not self.rows or 2 * len(faults) <= self.rows
         return is_minority and all(fault.can_be_skipped for fault in faults)
 
@@ -128,5 +144,5 @@ class Report:
         for place in self.skipped:
             origin, _, number = place.rpartition(" ")
             numbers[origin].append(number)
-        where = "; ".join(f"{origin} {some(own, 20)}" for origin, own in numbers.items())
+        where = "; ".join(f"{origin} {some(rows, 20)}" for origin, rows in numbers.items())
         self.warn(f"Skipped {counted(len(self.skipped), 'bad row')} ({kinds}): {where}.")

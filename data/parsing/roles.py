@@ -36,7 +36,10 @@ _EXAMPLES, _EXAMPLE_CHARACTERS = 5, 60
 
 
 def assign_roles(tables: Sequence[RawTable], options: ReadOptions, report: Report, *, labelled: bool) -> Roles:
-    """Unless `labelled`, a table whose label column is missing or unclear is read as unlabelled."""
+    """Find which columns of each table hold the text, the labels, the language and so on.
+
+    Unless `labelled`, a table whose label column is missing or unclear is read as unlabelled.
+    """
     if _orders_languages(tables, options):
         options = options.model_copy(update={"order_column": ""})
     roles: Roles = {}
@@ -81,9 +84,10 @@ def _with_language_column(table: RawTable, options: ReadOptions, report: Report)
 
 
 def _without_large_groups(roles: Roles, report: Report) -> Roles:
-    """A column that is merely named `group` may hold topics or teams. Holding out one of those would skew the split.
+    """Ignore the group column if its groups are too large to be copies or translations.
 
-    A group is large if a language has more rows in it than the square root of all its rows, and more than four.
+    A column that is merely named `group` may hold topics or teams, and holding out one of those would skew the split. A
+    group is large if a language has more rows in it than the square root of all its rows, and more than four.
     """
     sizes: Counter[tuple[str | None, str]] = Counter()
     rows: Counter[str | None] = Counter()
@@ -143,7 +147,7 @@ def _with_labels(roles: Roles, options: ReadOptions, report: Report, *, labelled
 
 
 def _is_unlabelled_test(table: RawTable, error: InputError, tables: int) -> bool:
-    """A task's test file often comes without labels."""
+    """Return whether a table whose labels were not found is just a test file that comes without them."""
     return table.split == "test" and tables > 1 and not isinstance(error, MissingLabelColumn)
 
 

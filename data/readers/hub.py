@@ -1,7 +1,10 @@
-"""Reads data sets through the `datasets` library: those on the Hub, as `hf:NAME`, and folders with a dataset card.
+"""Reads data sets through the `datasets` library: those on the Hugging Face Hub, and folders with a dataset card.
+
+A source on the Hub is written `hf:NAME`. A dataset card is a README.md whose YAML header declares the data files. A
+subset is what the library calls a config, and is often one language.
 
 The library says which files make up each subset and split. Where the card asks for nothing special, our own readers
-then read those files, because the library's CSV loader drops an id's zeros and lets a stray quote swallow rows.
+then read those files, because the library's CSV loader drops an id's leading zeros and lets a stray quote swallow rows.
 """
 
 import dataclasses
@@ -31,7 +34,9 @@ PREFIX = "hf:"
 _CARD = "README.md"
 _MOST_LANGUAGES_BY_DEFAULT = 30
 _POOLED_SUBSETS = frozenset({"all", "all_languages", "combined", "default", "multilingual"})
+"""Subsets with these names usually repeat the rows of all the others, so it is safe to leave them unread."""
 _OPTIONS_WE_COVER = {"sep", "delimiter", "features", "quoting", "keep_default_na", "na_filter"}
+"""A card may set these options of the library's loaders, and our own readers can still read its files."""
 
 
 def has_card(folder: Path, options: ReadOptions) -> bool:
@@ -40,8 +45,10 @@ def has_card(folder: Path, options: ReadOptions) -> bool:
     match = Patterns(options.files, ()).match(_CARD)
     if not card.is_file() or (match and match.pattern.skips):
         return False
-    block = re.match(r"\s*---\s*\n(.*?)\n---", card.read_text(encoding="utf-8-sig", errors="replace"), re.DOTALL)
-    return bool(block and re.search(r"^configs:", block[1], re.MULTILINE) and re.search("data_(files|dir)", block[1]))
+    header = re.match(r"\s*---\s*\n(.*?)\n---", card.read_text(encoding="utf-8-sig", errors="replace"), re.DOTALL)
+    if header is None:
+        return False
+    return bool(re.search(r"^configs:", header[1], re.MULTILINE) and re.search("data_(files|dir)", header[1]))
 
 
 def read_hub(source: str, readers: Readers, options: ReadOptions, report: Report) -> list[Part]:
@@ -73,6 +80,8 @@ def read_card(folder: Path, readers: Readers, options: ReadOptions, report: Repo
 
 @dataclasses.dataclass
 class _DataSet:
+    """Reads one data set. `source` is how messages name it, and `name` is its name on the Hub or its path."""
+
     source: str
     name: str
     folder: Path | None
@@ -99,7 +108,9 @@ class _DataSet:
         except InputError:
             raise
         except Exception as error:  # datasets passes on the errors of its HTTP client, file systems and parsers alike
-            raise self._failure(re.split(r"\n| with any supported", str(error.__cause__ or error).strip())[0]) from None
+            message = str(error.__cause__ or error).strip()
+            # Keep the first line, without the long list that follows "with any supported extension".
+            raise self._failure(re.split(r"\n| with any supported", message)[0]) from None
         return parts
 
     def _failure(self, cause: str) -> InputError:
@@ -117,38 +128,41 @@ class _DataSet:
         )
 
     def _choose_subsets(self, available: list[str]) -> list[str]:
+        """Return the subsets that the setting `subsets` names, or else those that are named after a language."""
         if self.options.subsets:
             chosen = list(dict.fromkeys(filter(None, map(str.strip, self.options.subsets.split(",")))))
             for name in chosen:
                 if name not in available:
-                    raise self._choice(f"has no subset {quote(name)}", available, available[:1])
+                    raise self._ask_for_subsets(f"has no subset {quote(name)}", available, available[:1])
             return chosen
         if len(available) == 1:
             return available
+        # A rare language code counts only where the other subsets' names show that it is one, as bzd does beside es.
         trusted = codes_in_parallel([subset] for subset in available)
         chosen = [name for name in available if language_of(name, trusted) or name in self.options.language_map]
         others = [name for name in available if name not in chosen and name.lower() not in _POOLED_SUBSETS]
         if not chosen:
-            raise self._choice("has several subsets", available, available[:1])
+            raise self._ask_for_subsets("has several subsets", available, available[:1])
         if len(chosen) > _MOST_LANGUAGES_BY_DEFAULT and self.source.startswith(PREFIX):
             chosen = [name for name in chosen if find_language(name) in FRAMING_TASK_LANGUAGES]
             if not chosen:
-                raise self._choice("has many subsets", available, available[:1])
+                raise self._ask_for_subsets("has many subsets", available, available[:1])
         elif others:
             cause = f"has subsets that name no known language ({some(others)}), unless language_map gives them one"
-            raise self._choice(cause, available, chosen)
+            raise self._ask_for_subsets(cause, available, chosen)
         if len(chosen) < len(available):
             text = f"Of {len(available)} subsets, {some(chosen, 9)} are read. The setting subsets chooses others."
             self.report.warn(text)
         return chosen
 
-    def _choice(self, cause: str, available: list[str], proposed: list[str]) -> AmbiguousColumn:
+    def _ask_for_subsets(self, cause: str, available: list[str], proposed: list[str]) -> AmbiguousColumn:
+        """Make the error that asks the user to choose subsets. Its fix selects the `proposed` ones."""
         text = f"{self.source} {cause}. The setting subsets chooses from {some(available, 20)}."
         fix = setting(f"To read {some(proposed, 4)}", subsets=",".join(proposed))
         return AmbiguousColumn(text, "subsets", available, fix)
 
     def _read_subset(self, first: Any, subset: str, scratch: str) -> list[Part]:
-        """`first` is the builder of the first subset, which knows the configuration of every other."""
+        """Read every split of a subset. `first` is the first subset's builder, which holds the config of all others."""
         import datasets
 
         load = partial(datasets.load_dataset_builder, str(self.folder or self.name), subset, cache_dir=scratch)
@@ -161,16 +175,20 @@ class _DataSet:
             builder = first if subset == first.config.name else load()
             config, declared, info = builder.config, builder.config.data_files or {}, builder.info
         limits.check_size(self.source, size=info.dataset_size or 0)
-        files = {str(split): list(own) for split, own in declared.items()}
-        every_file = [file for own in files.values() for file in own]
+        files = {str(split): list(paths) for split, paths in declared.items()}
+        every_file = [file for paths in files.values() for file in paths]
         if self.folder:
             self.files.update(map(Path, every_file))
         if self._can_read_ourselves(first.name, config, every_file):
             features = config.features or info.features or {}
-            return [part for split, own in files.items() for part in self._read_files(subset, split, own, features)]
-        # Only an empty cell is a gap: "NA", "None" and "null" are labels and texts.
-        has_own_gaps = first.name != "csv" or config.na_values is not None
-        return self._build(load() if has_own_gaps else load(keep_default_na=False, na_values=[""]), subset, files)
+            parts = []
+            for split, paths in files.items():
+                parts += self._read_files(subset, split, paths, features)
+            return parts
+        if first.name == "csv" and config.na_values is None:
+            # pandas would read "NA", "None" and "null" as missing values, though they may be labels or texts.
+            return self._build(load(keep_default_na=False, na_values=[""]), subset, files)
+        return self._build(load(), subset, files)
 
     @cached_property
     def _infos(self) -> Any:
@@ -180,7 +198,7 @@ class _DataSet:
         return DatasetInfosDict.from_directory(str(self.folder))
 
     def _build(self, builder: Any, subset: str, files: dict[str, list[str]]) -> list[Part]:
-        """Let the library read the files too."""
+        """Read a subset with the library's loader, for files that our own readers cannot handle."""
         builder.download_and_prepare()
         self.report.paths += sorted(self.files)
         parts = []
@@ -194,6 +212,7 @@ class _DataSet:
         return parts
 
     def _can_read_ourselves(self, kind: str, config: Any, files: list[str]) -> bool:
+        """Return whether our readers know the files' format, and the card sets no option that they would ignore."""
         import datasets
 
         covered = {field.name for field in dataclasses.fields(datasets.BuilderConfig)} | _OPTIONS_WE_COVER
@@ -208,9 +227,8 @@ class _DataSet:
         import datasets
 
         parts = []
-        for name, local in zip(
-            files, files if self.folder else datasets.DownloadManager().download(files), strict=True
-        ):
+        local_files = files if self.folder else datasets.DownloadManager().download(files)
+        for name, local in zip(files, local_files, strict=True):
             path = f"{subset}/{split}/{Path(name).name}"
             if self.folder and Path(name).is_relative_to(self.folder):
                 path = Path(name).relative_to(self.folder).as_posix()
@@ -224,7 +242,7 @@ class _DataSet:
         return parts
 
     def _language_of_path(self, file: str) -> str | None:
-        """A file's own path gives its language where the card's names of subsets and splits give none."""
+        """Return the language in a local file's path. It is used where the subset's and split's names give none."""
         if not (self.folder and Path(file).is_relative_to(self.folder)):
             return None
         return language_in([*Path(file).relative_to(self.folder).parts[:-1], stem(Path(file))])

@@ -1,7 +1,7 @@
-"""Gives every part of a source its role: it is read as some language and split, or it is skipped for a stated reason.
+"""Decides for every part of a source whether it is read, and as which language and split, or why it is skipped.
 
-A part is a file, or one table in a file or a data set. Its role comes from the setting `files`, or else from its name
-and its columns. Whatever those leave unclear is a doubt, and `doubts.py` refuses the source for it.
+A part is a file, or one table in a file or a data set. The setting `files` decides first, and otherwise the part's name
+and columns do. If those leave a part unclear, `doubts.py` refuses the source and asks the user to decide.
 """
 
 import re
@@ -30,26 +30,30 @@ _UNLABELLED_WORDS = frozenset({"unlabelled", "unlabeled", "unsupervised"})
 @dataclass(eq=False)
 class Part:
     path: str
-    """How the list of files names it, and what a pattern must match."""
+    """The part's name in the list of files that the user sees. Patterns of the setting `files` are matched to it."""
     names: list[str]
     """The names that may give its language and split, from its outermost folder inwards."""
     table: RawTable | None = None
     error: InputError | None = None
     """Why there is no table. It is raised only if the part turns out to belong to the corpus."""
     report: Report | None = None
-    """What was found in reading its file, which likewise counts only then."""
+    """The faults and warnings of its file. They too are reported only if the part belongs to the corpus."""
     skipped: str | None = None
+    """The sentence that tells the user why the part is not read. It is None for a part that is read."""
     stated: bool = False
     """Whether a pattern or the source's format says that it belongs to the corpus."""
     declared_split: str = ""
     """The split that a dataset card puts it in, in the card's own word."""
     by_name: Assignment = field(default_factory=Assignment)
+    """The language and split that `names` give, or else those that the table itself declares."""
     conflict: tuple[str, ...] = ()
     """The splits, or the languages, that its names give where they give more than one."""
     match: Match | None = None
+    """The result of the pattern in the setting `files` that selects the part, if one does."""
 
     @property
     def assignment(self) -> Assignment:
+        """The part's language and split. What a pattern says overrides what the names say."""
         matched = self.match.assignment if self.match else Assignment()
         return Assignment(matched.language or self.by_name.language, matched.split or self.by_name.split)
 
@@ -65,15 +69,17 @@ class Part:
 def read_names(parts: Sequence[Part], options: ReadOptions) -> None:
     """Work out the language and split that each part's names give."""
     tables = [part for part in parts if part.skipped in (None, NOT_MATCHED)]
+    # A rare language code counts only where the other paths show that it is one, as bzd/ does beside es/.
     trusted = codes_in_parallel(part.names for part in tables)
-    # A name that all parts share, such as the folder train_test_split, tells none from another and conflicts with none.
+    # A name that all parts share, such as the folder train_test_split, must not count as naming two splits.
     shared = set.intersection(*(set(part.names) for part in tables)) if tables else set()
     for part in parts:
         if not (part.table or part.error or part.skipped == NOT_MATCHED):
             continue
-        own = [name for name in part.names if name not in shared or name.lower() in SPLIT_NAMES]
-        splits = sorted({SPLIT_NAMES[word] for name in own for word in words_in(name) if word in SPLIT_NAMES})
-        languages = sorted({find_language(language_in([name], trusted) or "") or "" for name in own} - {""})
+        telling = [name for name in part.names if name not in shared or name.lower() in SPLIT_NAMES]
+        splits = sorted({SPLIT_NAMES[word] for name in telling for word in words_in(name) if word in SPLIT_NAMES})
+        spellings = [language_in([name], trusted) or "" for name in telling]
+        languages = sorted({language for language in map(find_language, spellings) if language})
         language = language_in(part.names, trusted) or _renamed_language(part.names, options)
         split = split_in(part.names)
         if len(splits) > 1:
@@ -86,24 +92,29 @@ def read_names(parts: Sequence[Part], options: ReadOptions) -> None:
 
 
 def _renamed_language(names: Sequence[str], options: ReadOptions) -> str | None:
-    """Return the name in a path that is no language, but that `language_map` makes one."""
+    """Return the key of the setting `language_map` that occurs as a word in one of these names, if any does."""
     for old in options.language_map:
-        if old and any(re.search(rf"(?<![^\W_]){re.escape(old)}(?![^\W_])", name, re.IGNORECASE) for name in names):
+        whole_word = rf"(?<![^\W_]){re.escape(old)}(?![^\W_])"  # unlike \b, this treats an underscore as a boundary
+        if old and any(re.search(whole_word, name, re.IGNORECASE) for name in names):
             return old
     return None
 
 
 def apply_patterns(parts: Sequence[Part], patterns: Patterns) -> None:
-    """Mark the parts that the setting `files` selects or leaves out. If it only leaves some out, the rest stay open."""
+    """Mark the parts that the setting `files` selects or leaves out.
+
+    If all its patterns are skip patterns, the parts that none matches are left for their names and columns to decide.
+    """
     selects = not all(pattern.skips for pattern in patterns.patterns)
     for part in parts:
-        own = patterns.match(part.path)
-        match = own or patterns.match(part.path.partition(INNER)[0])
+        direct = patterns.match(part.path)
+        # A table such as corpus.xlsx::train is also matched by a pattern for its file.
+        match = direct or patterns.match(part.path.partition(INNER)[0])
         if match and match.pattern.skips:
             part.skipped = "The setting files leaves it out."
         elif match and (part.table or part.error):
             part.match = match
-            if own:
+            if direct:
                 part.skipped, part.stated = None, True
         elif selects:
             part.skipped = part.skipped or NOT_MATCHED
@@ -111,25 +122,30 @@ def apply_patterns(parts: Sequence[Part], patterns: Patterns) -> None:
 
 def set_aside_other_tables(parts: Sequence[Part], options: ReadOptions, *, labelled: bool) -> None:
     """Skip the parts that plainly hold no documents of the corpus, such as statistics or a list of label names."""
-    open_parts = [part for part in parts if not part.skipped]
-    corpus = [part for part in open_parts if _holds_documents(part, options)]
-    corpus = [part for part in corpus if _is_named(part) or not part.path.lower().endswith(_PLAIN_TEXT)] or corpus
+    undecided = [part for part in parts if not part.skipped]
+    corpus = [part for part in undecided if _holds_documents(part, options)]
+    # A text file whose name gives no language or split is probably prose, so it counts only if nothing else does.
+    corpus = [part for part in corpus if _names_language_or_split(part) or not _is_plain_text(part)] or corpus
     with_labels = [part for part in corpus if has_labels(part, options)] if labelled else []
-    for part in open_parts:
-        if part.stated or len(open_parts) == 1:
+    for part in undecided:
+        if part.stated or len(undecided) == 1:
             continue
         if part in corpus:
             says_unlabelled = _UNLABELLED_WORDS.intersection(words_in(part.path))
-            is_spare = says_unlabelled or not _looks_like_one_of(part, with_labels)
-            if with_labels and part not in with_labels and part.assignment.split != "test" and is_spare:
+            seems_unrelated = says_unlabelled or not _looks_like_one_of(part, with_labels)
+            if with_labels and part not in with_labels and part.assignment.split != "test" and seems_unrelated:
                 part.skipped = "It has no labels, and is not a test set."
-        elif part.table and part.path.lower().endswith(_PLAIN_TEXT) and labelled and _is_labelled_table(part, options):
+        elif part.table and _is_plain_text(part) and labelled and _is_labelled_table(part, options):
             continue
-        elif not _looks_like_one_of(part, corpus or [own for own in open_parts if _is_named(own)]):
+        elif not _looks_like_one_of(part, corpus or [other for other in undecided if _names_language_or_split(other)]):
             if part.error:
                 part.skipped = f"It cannot be read as a table: {part.error.text.splitlines()[0]}"
             else:
                 part.skipped = "It has no column of texts."
+
+
+def _is_plain_text(part: Part) -> bool:
+    return part.path.lower().endswith(_PLAIN_TEXT)
 
 
 def _holds_documents(part: Part, options: ReadOptions) -> bool:
@@ -146,7 +162,7 @@ def _is_labelled_table(part: Part, options: ReadOptions) -> bool:
     return is_sound and _holds_documents(part, options) and has_labels(part, options)
 
 
-def _is_named(part: Part) -> bool:
+def _names_language_or_split(part: Part) -> bool:
     """Return whether the part's own name, and not only its folder's, gives a language or a split."""
     own_name = part.names[-1:]
     has_language = bool(language_in(own_name)) or part.by_name.language in own_name
@@ -155,12 +171,16 @@ def _is_named(part: Part) -> bool:
 
 def _looks_like_one_of(part: Part, corpus: Sequence[Part]) -> bool:
     """Return whether a part that lacks the corpus's columns, or cannot be read, may still have been meant for it."""
-    if _is_named(part) or part.declared_split or any(part.file_name == other.file_name for other in corpus):
+    if (
+        _names_language_or_split(part)
+        or part.declared_split
+        or any(part.file_name == other.file_name for other in corpus)
+    ):
         return True
     ending = PurePosixPath(part.path).suffix.lower()
     if ending in _PLAIN_TEXT:
         return False
-    if not corpus:  # no table has usual names, so any may be meant, apart from a single record such as a config
+    if not corpus:  # with nothing to compare it with, any table may be meant, except one of one row, such as a config
         return part.table is None or len(part.table.rows) > 1
     alike = [other.table for other in corpus if PurePosixPath(other.path).suffix.lower() == ending and other.table]
     if part.table is None:
@@ -195,7 +215,10 @@ def lacks_texts(part: Part, options: ReadOptions) -> bool:
 
 
 def as_assigned(part: Part) -> RawTable:
-    """Return the part's table with its language and split, and with a column for each other name in its pattern."""
+    """Return the part's table, after setting its language and split.
+
+    If the part's pattern has further placeholders, such as {domain}, each becomes a column of the table.
+    """
     table = part.table
     if table is None:
         raise part.error or InputError(f"{part.path} is not a table.")

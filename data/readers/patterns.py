@@ -59,7 +59,7 @@ def parse_pattern(text: str) -> Pattern:
 
 
 def _language(name: str) -> str | None:
-    """Where the user has said that a name is a language, even a rare code is taken for one."""
+    """Return the language of a name that the user's pattern marks as one. Even a rare code is accepted."""
     return language_of(name, [name.lower()])
 
 

@@ -54,7 +54,7 @@ class Listing(TableView):
             self.post_message(self.ChangeRequested(self, self._cells.row_of(self.grid.cursor)))
 
     def move_to_row(self, row: int) -> None:
-        """A row may take several lines of the grid, so look for its first."""
+        """Move the cursor to the first line of a row, since a row may take several lines of the grid."""
         cells = self._cells
         if cells:
             self.grid.move_to(next((line for line in range(cells.count) if cells.row_of(line) == row), 0))

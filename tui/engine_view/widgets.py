@@ -83,7 +83,7 @@ class LogView(VerticalScroll):
         self._text.say("\n".join(lines) or "The engine has written no log yet.")
 
     def watch_show_vertical_scrollbar(self, overflows: bool) -> None:
-        """An anchor would also push a log that is shorter than the box to the bottom."""
+        """Follow the log's end only while it overflows. Anchoring a shorter log would push it to the box's bottom."""
         self.anchor(overflows)
 
 

@@ -1,4 +1,8 @@
-"""Lays out History's columns, and words what each line shows in them and in the description beneath the list."""
+"""Lays out the columns of the History pane, and words each line's cells and its description beneath the list.
+
+A line is a study's heading, a configuration with all its seeds, or one seed. An `Entry` holds a line's ids, and a
+`StudyLine` or `RunLine` holds its content.
+"""
 
 import time
 from collections import Counter
@@ -17,7 +21,8 @@ from framing.tui.text import one_line, status_text
 from framing.tui.widgets.grid import Grid, GridColumn
 
 _MOST_URGENT_FIRST: tuple[Status, ...] = ("running", "queued", "failed", "interrupted", "stopped")
-_WIDE_COLUMNS = 110
+_WIDE_LIST = 110
+"""A list that is at least this many characters wide gets wider gaps, and room for the longest status."""
 _NARROWEST_NAME = 30
 _WIDEST_SETTING = 24
 _NARROWEST_TAGS = 14
@@ -26,17 +31,18 @@ _SPREAD_WIDTH = len(" ±0.5")
 
 @dataclass
 class Figures:
-    """Holds what takes longer to read than the lines themselves do."""
+    """Holds the lines' scores and settings, which take longer to read than the lines and so arrive later."""
 
     standings: dict[Entry, Standing] = field(default_factory=dict)
+    """Each line's scores, averaged over its finished seeds."""
     settings: dict[str, dict[Entry, str]] = field(default_factory=dict)
     """Each setting in which the lines differ, with each line's value."""
     best: frozenset[Entry] = frozenset()
     """The line with the highest validation score in each study."""
 
 
-class Signs(NamedTuple):
-    """What the list knows about a line that the database does not."""
+class LineState(NamedTuple):
+    """Holds what the user has done to a line in the list: unfolded it, marked its runs, or made it the baseline."""
 
     unfolded: bool
     marked_runs: int
@@ -49,11 +55,12 @@ def columns(width: int, figures: Figures, most_runs: int) -> tuple[dict[str, Gri
     A column of numbers is as wide as its longest, and is shown whole or not at all. The name takes what is left.
     `most_runs` is the number of runs in the largest study.
     """
-    wide = width >= _WIDE_COLUMNS
+    wide = width >= _WIDE_LIST
     gap = Grid.GAP if wide else 1
     status_width = max(len(f"▶ {most_runs}/{most_runs}"), len("! interrupted" if wide else "■ stopped"))
     scores = [mean for standing in figures.standings.values() for mean in (standing.validation, standing.test) if mean]
     differences = [standing.difference for standing in figures.standings.values() if standing.difference]
+    # A score may have one sign before it: ★ for the best line, or ! for a run that predicted a constant.
     score_width = 1 + max([len("00.0"), *(len(points(mean.value, 1)) for mean in scores)]) + _SPREAD_WIDTH
     difference_width = max([len("+00.0"), *(len(signed_points(mean.value, 1)) for mean in differences)]) + _SPREAD_WIDTH
     others = {
@@ -65,6 +72,8 @@ def columns(width: int, figures: Figures, most_runs: int) -> tuple[dict[str, Gri
     for name, values in figures.settings.items():
         others[name] = _setting_column(name, set(values.values()))
 
+    # The name gets the room that the other columns leave, up to 50 characters or half of the list if that is more.
+    # Tags get the rest if it is enough. If it is not, they are left out and the name takes it all.
     room = width - 3 - gap - sum(column.width + gap for column in others.values())
     narrowest = min(_NARROWEST_NAME, max(12, width - 55))
     name_width = max(narrowest, min(room, max(50, width // 2)))
@@ -77,7 +86,7 @@ def columns(width: int, figures: Figures, most_runs: int) -> tuple[dict[str, Gri
 
 
 def _setting_column(name: str, values: set[str]) -> GridColumn:
-    """Only text is ever cut, such as a path. The description beneath the list has it whole."""
+    """Make a setting's column. Numbers are never cut. Long text is, but the line's description shows it whole."""
     longest = max(one_line(_short(name, value)).cell_len for value in values)
     if any(_is_number(value) for value in values):
         return GridColumn(name, max(len(name), longest), right=True)
@@ -93,7 +102,7 @@ def _is_number(text: str) -> bool:
 
 
 def _short(name: str, value: str) -> str:
-    """A model is shown without its owner or its folder."""
+    """Return a setting's value for its column. A model loses its owner or folder, so org/name becomes name."""
     return value.rstrip("/").rpartition("/")[2] if name.endswith("model") else value
 
 
@@ -107,9 +116,9 @@ def study_cells(line: StudyLine, unfolded: bool, name_width: int, theme: Theme) 
 
 
 def run_cells(
-    entry: Entry, line: RunLine, signs: Signs, figures: Figures, name_width: int, theme: Theme
+    entry: Entry, line: RunLine, state: LineState, figures: Figures, name_width: int, theme: Theme
 ) -> dict[str, Text]:
-    cells = {"name": _cut_between_words(_name(entry, line, signs, figures, theme), name_width)}
+    cells = {"name": _cut_between_words(_name(entry, line, state, figures, theme), name_width)}
     if entry.is_seed:
         cells["status"] = status_text(line.run.status, theme)
     elif line.run.seed == PILOT_SEED:
@@ -137,18 +146,18 @@ def run_cells(
     return cells
 
 
-def _name(entry: Entry, line: RunLine, signs: Signs, figures: Figures, theme: Theme) -> Text:
+def _name(entry: Entry, line: RunLine, state: LineState, figures: Figures, theme: Theme) -> Text:
     accent = theme.accent or ""
     name = Text()
-    if signs.marked_runs == 0:
+    if state.marked_runs == 0:
         name.append(" ")
     else:
-        name.append("●" if signs.marked_runs == len(entry.runs) else "○", accent)
+        name.append("●" if state.marked_runs == len(entry.runs) else "○", accent)
     if len(entry.runs) == 1:
         name.append("  ")
     else:
-        name.append("▾ " if signs.unfolded else "▸ ", "dim")
-    if signs.is_baseline:
+        name.append("▾ " if state.unfolded else "▸ ", "dim")
+    if state.is_baseline:
         name.append("base ", accent)
     if any(run.pinned for run in line.runs):
         name.append("pin ", accent)
@@ -157,7 +166,7 @@ def _name(entry: Entry, line: RunLine, signs: Signs, figures: Figures, theme: Th
     if entry.is_seed:
         name.append(f"  seed {line.run.seed}, run {line.run.id}")
     else:
-        # A sweep's runs have its values in their names, and those have columns of their own here.
+        # A sweep names its runs by their settings, as in "replay=0.35". Drop those that a column shows already.
         in_columns = _assignments(entry, figures)
         words = [word for word in line.run.name.split() if word not in in_columns]
         name.append_text(one_line(" ".join(words) or line.run.name))
@@ -165,6 +174,7 @@ def _name(entry: Entry, line: RunLine, signs: Signs, figures: Figures, theme: Th
 
 
 def _assignments(entry: Entry, figures: Figures) -> list[str]:
+    """Return "name=value" for each of the line's settings that has a column."""
     return [f"{name}={values[entry]}" for name, values in figures.settings.items() if entry in values]
 
 
@@ -203,10 +213,11 @@ def _score(mean: Mean) -> Text:
 
 
 def _spread(mean: Mean) -> Text:
-    """From 10 points up, a standard deviation has no room for a decimal."""
+    """Format the standard deviation, padded to a fixed width. From 10 points up, there is no room for a decimal."""
     text = ""
     if mean.sd is not None:
-        text = f" ±{points(mean.sd, 1 if mean.sd < 0.0995 else 0)}"
+        decimals = 1 if mean.sd < 0.0995 else 0  # 0.0995 would be rounded to 10.0 points
+        text = f" ±{points(mean.sd, decimals)}"
     return Text(text.ljust(_SPREAD_WIDTH), "dim")
 
 
@@ -219,7 +230,7 @@ def describe_study(line: StudyLine) -> str:
 
 
 def describe_runs(entry: Entry, line: RunLine, figures: Figures) -> str:
-    """What is wrong comes first, because the description may be cut."""
+    """Describe a line of runs in one line of text. Errors and warnings come first, because the end may be cut off."""
     parts = list(dict.fromkeys(run.error for run in line.runs))
     standing = figures.standings.get(entry, Standing())
     if standing.collapsed:

@@ -16,17 +16,19 @@ from framing.tui.advice import in_keys
 from framing.tui.pane import Pane
 from framing.tui.widgets.border import set_subtitle
 from framing.tui.widgets.dialogs import Choose, Dialog, Prompt
-from framing.tui.widgets.exporting import choose_path, whole_path
+from framing.tui.widgets.exporting import absolute_path, choose_path
 from framing.tui.widgets.remark import Remark
 
 OnProgress = Callable[[str, int, int], None]
+"""A job calls this with the name of its phase, how much of the phase is done, and the total."""
 
 
 class _Format(NamedTuple):
     description: str
     path: str
+    """The output path that the prompt proposes."""
     split: str
-    """The split that is labelled unless the user names another."""
+    """The split that is labelled by default: "all", or "last" for test if the source has it and otherwise dev."""
 
 
 _FORMATS = {
@@ -60,9 +62,11 @@ class ProgressDialog(Dialog[None]):
         self.set_interval(0.25, self._show)
 
     async def run_job(self, pane: Pane, job: Callable[[OnProgress], str]) -> None:
+        """Open the dialog and run the job, which returns the text of its report."""
         pane.app.push_screen(self)
         failed = False
         try:
+            # The job writes files, but `read` is used so that quitting does not wait for it.
             self._report = await pane.background.read(lambda: job(self._record_progress), slow=True)
         except InputError as error:
             self._report = _with_typed_settings(error)
@@ -71,7 +75,7 @@ class ProgressDialog(Dialog[None]):
             pane.notify(self._report, severity="error" if failed else "information", timeout=20)
 
     def _record_progress(self, phase: str, done: int, total: int) -> None:
-        """The job's thread calls this, so it must not touch a widget."""
+        """Store the progress for the timer to show. The job's thread calls this, so it must not touch a widget."""
         self._progress = f"{phase} {done:,}/{total:,}" if total else phase
 
     def _show(self) -> None:
@@ -80,7 +84,10 @@ class ProgressDialog(Dialog[None]):
 
 
 def _with_typed_settings(message: InputError | Note) -> str:
-    """Word a message's fixes for the prompt that takes the settings for labelling, and not for Design."""
+    """Return a message's text, followed by its fixes as advice on what to type into the prompt for settings.
+
+    The usual wording of a fix sends the user to the Design pane, whose settings do not apply to labelling.
+    """
     sentences = [message.text]
     for fix in message.fixes:
         if isinstance(fix, SetSettings):
@@ -94,6 +101,7 @@ def _with_typed_settings(message: InputError | Note) -> str:
 
 
 async def label_file(pane: Pane, run_ids: list[int]) -> None:
+    """Ask for the texts, a format, settings and an output path, and then label the texts with these runs' models."""
     from framing.data.readers import FILE_READERS
     from framing.tui.design.file_picker import FilePicker
 
@@ -120,6 +128,7 @@ async def label_file(pane: Pane, run_ids: list[int]) -> None:
 def _label(
     db: Database, run_ids: list[int], source: str, format_: str, typed: str, path: Path, progress: OnProgress
 ) -> str:
+    """Label the source, write the output, and return the report. `typed` is the user's line of KEY=VALUE pairs."""
     from framing.engine.services import predict
     from framing.engine.services.outputs import check_output
     from framing.engine.services.settings import parse_assignment_line
@@ -152,7 +161,7 @@ async def export_model(pane: Pane, run_id: int) -> None:
     def export(progress: OnProgress) -> str:
         from framing.engine.services import model_export
 
-        path = whole_path(folder)
+        path = absolute_path(folder)
         warnings = model_export.export_model(pane.db, run_id, path, progress)
         return "\n".join([f"Wrote {path}.", *(f"Warning: {in_keys(warning)}" for warning in warnings)])
 

@@ -1,10 +1,13 @@
-"""History's list: studies that unfold into configurations, which unfold into seeds.
+"""Shows the list of the History pane: studies that unfold into configurations, which unfold into seeds.
 
 A database may hold tens of thousands of runs, so the list is read in three steps, each off the thread that draws:
 
 1. the ids of all lines (`reload`);
 2. the content of the lines on and near the screen (`_read_ahead`);
 3. the scores of the studies near the screen, and the settings in which the lines differ (`_read_figures`).
+
+An `Entry` holds one line's ids, and has no runs if the line is a study's heading. A `StudyLine` or a `RunLine` holds
+the line's content.
 """
 
 from dataclasses import replace
@@ -27,9 +30,9 @@ from framing.tui.widgets.dialogs import Choose
 from framing.tui.widgets.grid import Grid
 
 _RUNS_WHILE_TYPING = 200
-"""The rest of a filter's matches are read when the list is entered or scrolled."""
+"""Only this many runs are listed while a filter is typed. The rest are read once the list is focused or scrolled."""
 _FEW_LINES = 200
-"""A list this short comes together with its scores, if those have been read before, so that it is drawn only once."""
+"""Up to this many lines, step 1 also returns the scores if they are cached, so that the list is drawn only once."""
 _SORTS = {
     "newest": "Newest study",
     "validation": "Validation score, best first",
@@ -46,7 +49,7 @@ Lines = dict[Entry, StudyLine | RunLine | None]
 
 
 class _Listing(NamedTuple):
-    """The outcome of the first step."""
+    """Holds what step 1 has read: the ids of all lines, and the content of those on the screen."""
 
     search: Query
     entries: list[Entry]
@@ -84,15 +87,17 @@ class RunList(Grid):
         """The ids of the marked runs, in the order in which they were marked."""
         self.baseline: int | None = None
         self._flipped: frozenset[Key] = frozenset()
-        """The lines that the user has folded or unfolded, against their default."""
+        """The lines that the user has toggled: each is folded if it starts unfolded, and the other way round."""
         self._lines: Lines = {}
         self._listed_search: Query | None = None
         """The query that `entries` answers. It lags behind `search` while the list is being read."""
         self._wants_all_matches = True
         self._scored_studies: set[int] = set()
+        """The studies whose scores have been read, or are being read."""
         self._column_names: list[str] = []
         self._marked_set: frozenset[int] = frozenset()
         self._most_runs = 0
+        """The number of runs in the largest study seen so far, which sets the width of the status column."""
 
     @property
     def entry(self) -> Entry | None:
@@ -104,17 +109,18 @@ class RunList(Grid):
         return self._lines.get(self.entry) if self.entry else None
 
     def ask(self, **changes: Any) -> None:
-        """Change fields of the query."""
+        """Change fields of the query, such as its filter text or its sort, and read the list again."""
         self.search = replace(self.search, **changes)
         self._flipped = frozenset()
         self._wants_all_matches = self.has_focus
-        self.reload(changed=self._background.busy())  # this replaces that read, which may have been for a change
+        # This read replaces any that is under way. That one may have been started by a change in the database.
+        self.reload(changed=self._background.busy())
 
     # Step 1: the ids of all lines
 
     def reload(self, changed: bool = True) -> None:
-        """Unless the database has `changed`, the lines whose content is held are not read again."""
-        held = {} if changed else self._lines
+        """Read the list again. Pass `changed=False` if the database is unchanged, to reuse the content read so far."""
+        cached = {} if changed else self._lines
         search = self.search
         flipped = self._flipped
         most = None if self._wants_all_matches else _RUNS_WHILE_TYPING
@@ -125,7 +131,7 @@ class RunList(Grid):
 
         def read() -> _Listing:
             entries = outline(self._db, search, flipped, most, self._facts)
-            lines = held | self._content([entry for entry in entries[top : top + height] if entry not in held])
+            lines = cached | self._content([entry for entry in entries[top : top + height] if entry not in cached])
             near = _of_studies_near(entries, top, height)
             figures = None
             if has_scores and 0 < len(entries) <= _FEW_LINES and self._facts.has_scores_of(near):
@@ -135,12 +141,13 @@ class RunList(Grid):
         def refused(error: InputError) -> None:
             self.fault = in_keys(error)
             self._present(_Listing(search, [], {}, set()))
-            self._changed()
+            self._redraw()
 
         self.fault = ""
         self._background.load(read, self._present, failed=refused)
 
     def _present(self, listing: _Listing) -> None:
+        """Show a listing, keep the cursor on its line unless the query is new, and start steps 2 and 3."""
         new_search = listing.search != self._listed_search
         same_lines = listing.entries == self.entries and listing.lines.items() <= self._lines.items()
         self._lines = listing.lines
@@ -153,7 +160,7 @@ class RunList(Grid):
             row = 0 if new_search else self._row_in(listing.entries)
             self.entries = listing.entries
             self._listed_search = listing.search
-            self._changed()
+            self._redraw()
             if row != self.cursor or new_search:
                 self.move_to(row)
 
@@ -208,20 +215,20 @@ class RunList(Grid):
     # Step 2: the content of the lines near the screen
 
     def _read_ahead(self) -> None:
-        """Read every screenful that one key can reach, so that it is drawn complete."""
+        """Read the lines that one key can bring into view: a screenful up or down, and the first and last one."""
         if self._background.busy("page"):
             return
         top, height = self.scroll_offset.y, self.app.size.height
-        held = self._lines
+        cached = self._lines
         wanted = {*self.entries[max(0, top - height) : top + 2 * height], *self.entries[:height]}
         wanted.update(self.entries[-height:], self.entries[self.cursor : self.cursor + 1])
-        missing = list(wanted - held.keys())
+        missing = list(wanted - cached.keys())
 
         def take(found: Lines) -> None:
-            if held is self._lines:  # otherwise a newer list has come meanwhile
-                self._lines = held | found
+            if cached is self._lines:  # otherwise a newer list has come meanwhile
+                self._lines = cached | found
                 if self.entry in found or any(entry in found for entry in self._on_screen()):
-                    self._changed()
+                    self._redraw()
                 elif self._largest_study() > self._most_runs:
                     self.on_resize()
             self.call_later(self._read_ahead)
@@ -254,15 +261,16 @@ class RunList(Grid):
     def _take_figures(self, figures: cells.Figures) -> None:
         if figures != self.figures:
             self.figures = figures
-            self._changed()
+            self._redraw()
 
     # Drawing
 
-    def _changed(self) -> None:
+    def _redraw(self) -> None:
         self.on_resize()
         self.post_message(self.Refreshed())
 
     def on_resize(self) -> None:
+        """Lay out the columns and show the lines. Any change of content goes through here too."""
         self._most_runs = max(self._most_runs, self._largest_study())
         columns, gap = cells.columns(self.size.width, self.figures, self._most_runs)
         sort = self.search.sort
@@ -290,8 +298,8 @@ class RunList(Grid):
             found = cells.study_cells(line, self._is_unfolded(row), name_width, theme)
         else:
             marked_runs = len(self._marked_set.intersection(entry.runs))
-            signs = cells.Signs(self._is_unfolded(row), marked_runs, self.baseline in entry.runs)
-            found = cells.run_cells(entry, line, signs, self.figures, name_width, theme)
+            state = cells.LineState(self._is_unfolded(row), marked_runs, self.baseline in entry.runs)
+            found = cells.run_cells(entry, line, state, self.figures, name_width, theme)
         return [found.get(name) or Text() for name in self._column_names]
 
     def _is_unfolded(self, row: int) -> bool:
@@ -311,13 +319,18 @@ class RunList(Grid):
         return super().check_action(action, parameters)
 
     def action_unfold(self, unfold: bool | None = None) -> None:
-        """None toggles the line. Folding a line that is folded already folds the one that it lies within."""
+        """Unfold or fold the cursor's line, or toggle it if `unfold` is None.
+
+        Folding a line that is folded already folds the line that it lies within.
+        """
         entry = self.entry
         if entry is None:
             return
         unfolded = self._is_unfolded(self.cursor)
         if unfold is False and not unfolded:
-            self._flipped ^= {line.key for line in self._enclosing_lines()[:1]}
+            enclosing = self._enclosing_lines()
+            if enclosing:
+                self._flipped ^= {enclosing[0].key}
         elif unfold != unfolded and len(entry.runs) != 1:
             self._flipped ^= {entry.key}
         self.reload()
@@ -341,13 +354,13 @@ class RunList(Grid):
         else:
             cleared = set(run_ids)
             self._set_marks([run_id for run_id in self.marked if run_id not in cleared])
-        self._changed()
+        self._redraw()
         if not on_heading:
             self.action_move(1)
 
     def action_unmark(self) -> None:
         self._set_marks([])
-        self._changed()
+        self._redraw()
 
     def _set_marks(self, run_ids: list[int]) -> None:
         self.marked = run_ids

@@ -20,7 +20,10 @@ def title_sequence(title: str) -> str:
 
 
 def notification_sequence(title: str, text: str, environment: Mapping[str, str]) -> str:
-    """`title` must not start with a digit, which some terminals would read as the number of another command."""
+    """Return the escape sequence that raises a desktop notification, or "" if this terminal would print it.
+
+    `title` must not start with a digit, which some terminals would read as the number of another command.
+    """
     title = _safe(title, _LONGEST_TITLE).replace(";", ",")
     text = _safe(text, _LONGEST_TEXT).replace(";", ",")  # a semicolon would end the field
     term = environment.get("TERM", "")

@@ -72,7 +72,11 @@ class LinkDriver(LinuxDriver):
         self._suspended = True
 
     def _continue(self, *_: object) -> None:
-        """A plain SIGSTOP suspends nothing. After it, Textual's own handler would start a second reader of keys."""
+        """Handle SIGCONT, and resume the display only if it was suspended.
+
+        A plain SIGSTOP does not suspend it. Textual's own handler would resume anyway, and start a second reader of
+        keys.
+        """
         if self._suspended:
             self.resume_application_mode()
 

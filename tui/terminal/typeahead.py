@@ -53,7 +53,10 @@ class Typeahead:
             self._waiting.popleft()
 
     async def _earlier_messages_handled(self) -> bool:
-        """An empty queue does not show that its last message has been handled, but a call that is queued after does."""
+        """Wait briefly for the app, its screens and the focused widgets to handle their messages. Say if they did.
+
+        An empty queue does not prove that its last message has been handled, so a call is queued behind it and awaited.
+        """
         calls = []
         for node in {self._app, *self._app.screen_stack, *self._focus_chain()}:
             call = asyncio.Event()

@@ -1,4 +1,4 @@
-"""The dialogs that write a table to a file or copy it, and that ask where any other file should go."""
+"""Holds the dialogs that export a table to a file or copy it, and the one that asks where to write any file."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -13,7 +13,9 @@ from framing.engine.store.database import Database
 from framing.tui.background import Background, in_worker
 from framing.tui.widgets.dialogs import Choose, Confirm, Prompt
 
-_MOST_COPIED_BYTES = 74_000  # tmux and xterm silently drop an OSC 52 sequence over 100,000 characters
+# tmux and xterm silently drop a clipboard sequence (OSC 52) over 100,000 characters, and its base64 adds a third.
+_MOST_COPIED_BYTES = 74_000
+_FEWEST_BYTES_PER_ROW = 10
 _COPY_FORMATS = {"csv": "CSV", "md": "Markdown", "tex-fragment": "LaTeX", "json": "JSON", "text": "Plain text"}
 _ENDINGS = {".csv": "csv", ".json": "json", ".md": "md", ".tex": "tex", ".txt": "text", ".text": "text"}
 _LATEX_KINDS = {
@@ -24,43 +26,47 @@ _LATEX_KINDS = {
 
 
 class _Dashboard(Protocol):
-    """This is all that these dialogs need of the app, which imports them."""
+    """Declares what these dialogs need of the app. Importing the app's class here would be circular."""
 
     db: Database
     corpus: str
 
 
 async def choose_path(owner: Widget, background: Background, prompt: Prompt, source: str = "") -> Path | None:
-    """Ask for a path that is new, or that the user agrees to overwrite. It may not be an input, nor `source`."""
+    """Ask for a path that is new, or that the user agrees to overwrite. Return None if the user cancels.
+
+    An InputError is raised if writing there would overwrite an input, such as the corpus or `source`.
+    """
     typed = await owner.app.push_screen_wait(prompt)
     if not typed:
         return None
     app = cast("_Dashboard", owner.app)
-    path, exists = await background.read(lambda: _examine(app.db, typed, [source, app.corpus]))
+    path, exists = await background.read(lambda: _check_output_path(app.db, typed, [source, app.corpus]))
     if exists and not await owner.app.push_screen_wait(Confirm(f"{path} exists already.", "Overwrite")):
         return None
     return path
 
 
-def whole_path(typed: str) -> Path:
+def absolute_path(typed: str) -> Path:
+    """Expand ~ in a path that the user has typed, and make the path absolute."""
     try:
         return Path(typed).expanduser().absolute()
     except RuntimeError:
         raise InputError(f"{typed} names no user's home folder. Give the whole path.") from None
 
 
-def _examine(db: Database, typed: str, inputs: Sequence[str]) -> tuple[Path, bool]:
-    """Return the whole path, and whether writing there would replace something."""
+def _check_output_path(db: Database, typed: str, inputs: Sequence[str]) -> tuple[Path, bool]:
+    """Refuse a path that would overwrite an input. Return the absolute path, and whether something is there."""
     from framing.engine.services.outputs import check_output
 
-    path = whole_path(typed)
+    path = absolute_path(typed)
     check_output(db, path, inputs)
     return path, path.is_file() or (path.is_dir() and any(path.iterdir()))
 
 
 @in_worker
 async def export_table(owner: Widget, background: Background, name: str, build: Callable[[], Table]) -> None:
-    """The file's ending chooses the format. `build` is called off the UI thread."""
+    """Ask for a path, and write the table in the format that its ending names. `build` is called in a thread."""
     from framing.engine.services.export import write_table
 
     hint = "The ending chooses the format: .csv, .json, .md, .tex or .txt."
@@ -83,6 +89,7 @@ async def export_table(owner: Widget, background: Background, name: str, build: 
 
 
 async def _with_chosen_columns(owner: Widget, table: Table) -> Table | None:
+    """Ask which columns and how many decimals to keep. Return None if the user cancels."""
     from framing.data.order_text import join_values
     from framing.engine.services.export import shaped
 
@@ -105,7 +112,7 @@ async def copy_table(owner: Widget, background: Background, build: Callable[[], 
 
 
 def copy_text(owner: Widget, text: str) -> None:
-    """It goes through the terminal (OSC 52), so that it reaches the local clipboard over SSH."""
+    """Copy text with the terminal's OSC 52 sequence, which reaches the user's own clipboard even over SSH."""
     owner.app.copy_to_clipboard(text)
     owner.notify("Sent to the clipboard. Under tmux this needs `set -g set-clipboard on`.")
 
@@ -113,7 +120,7 @@ def copy_text(owner: Widget, text: str) -> None:
 def _for_the_clipboard(table: Table, format_: str) -> str:
     from framing.engine.services.export import render
 
-    if len(table.rows) <= _MOST_COPIED_BYTES // 10:  # a longer table is not worth rendering
+    if len(table.rows) <= _MOST_COPIED_BYTES // _FEWEST_BYTES_PER_ROW:  # more rows would not fit, so skip rendering
         text = render(table, format_, width=0)
         if len(text.encode()) <= _MOST_COPIED_BYTES:
             return text

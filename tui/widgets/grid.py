@@ -235,7 +235,7 @@ class Grid(ScrollView, can_focus=True):
         return style
 
     def _header_line(self, y: int) -> Strip:
-        """A title with fewer lines than the header stands at its bottom."""
+        """Draw one line of the header. A title with fewer lines than the header is aligned to its bottom."""
         cells = []
         for column in self.columns:
             lines = column.title.split("\n")

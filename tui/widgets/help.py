@@ -89,7 +89,7 @@ class Palette(Dialog[Offer]):
 
 
 def _score(offer: Offer, query: str) -> float:
-    """A match in the action's name ranks above any match in its explanation. No match scores 0."""
+    """Score how well an action matches a search, or 0 if not at all. Its name counts for more than its explanation."""
     if not query:
         return 1
     in_name = Matcher(query).match(offer.binding.description)

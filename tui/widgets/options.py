@@ -6,6 +6,6 @@ from textual.widgets import OptionList
 
 class Options(OptionList):
     def on_click(self, event: events.Click) -> None:
-        """A click names an option of the list as it was drawn, which typing may have shortened since."""
+        """Ignore a click on an option that has gone, because typing shortened the list after it was drawn."""
         if event.style.meta.get("option", 0) >= self.option_count:
             event.prevent_default()

@@ -1,4 +1,4 @@
-"""A line or two of text that changes."""
+"""Defines `Remark`, the widget for a short text that changes, such as a status line."""
 
 from rich.text import Text
 from textual.widgets import Static
@@ -7,7 +7,7 @@ from framing.tui.text import plain
 
 
 class Remark(Static):
-    """It takes no room while empty, and is not redrawn for the text that it already shows."""
+    """Shows a line or two of text. The widget is hidden while its text is empty."""
 
     def __init__(self, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
@@ -15,6 +15,7 @@ class Remark(Static):
         self._said = Text()
 
     def say(self, text: str | Text) -> None:
+        """Show this text, unless it is shown already. A string is shown literally, and is not read as markup."""
         if isinstance(text, str):
             text = plain(text)
         if text == self._said:

@@ -169,7 +169,7 @@ class TableCells:
 
 
 def _is_mean(column: Column) -> bool:
-    """A mean over languages stays in view, and keeps its standard deviation."""
+    """Return whether a column is a mean over languages. Such a column stays in view with its standard deviation."""
     return column.key in ("mean", "others") and not column.language
 
 

@@ -66,7 +66,7 @@ class TableView(Vertical):
         self._fill()
 
     def show(self, table: Table, study_id: int | None = None) -> None:
-        """`study_id` names the study to which the fixes in its notes apply."""
+        """Show a table, unless it is shown already. The fixes in its notes apply to the study `study_id`."""
         if table is self.table or (len(table.rows) < _MOST_COMPARED_ROWS and table == self.table):
             return
         if self.table is None or table.name != self.table.name:
