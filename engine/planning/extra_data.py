@@ -120,7 +120,10 @@ def _further_labelled(source: str, corpus: Corpus, settings: Settings, warnings:
 
 
 def _read_further(source: str, options: ReadOptions, *, labelled: bool) -> Corpus:
-    """The settings for reading apply to the study's own corpus only, so a refusal's fixes would not work here."""
+    """Read a further corpus, and reword a refusal so that its advice works.
+
+    The settings for reading apply to the study's own corpus only, so the reader's usual fixes would not help here.
+    """
     try:
         return load_as_given(source, options, labelled=labelled)
     except InputError as error:
@@ -172,7 +175,7 @@ def emptied_by_cleaning(documents: Sequence[Document], settings: Settings) -> li
 
 
 def _refuse_erased_languages(documents: Sequence[Document], settings: Settings) -> None:
-    """The scores of a language whose texts are erased would mean nothing."""
+    """Raise InputError if cleaning would empty too many of a language's texts for its scores to mean anything."""
     for one in _emptied(documents, settings):
         erased = [name for name, count in one.emptied.items() if count > _MOST_EMPTIED_SHARE * one.sizes[name]]
         if erased:
@@ -217,13 +220,17 @@ def plan_translations(needed: Needed, corpus: Corpus, settings: Settings) -> Sup
     for names in sorted({(real_language(document), target) for document, target in needed}):
         forms = [written_form(corpus.variety(name)) for name in names]
         if codes.listed and _same_direction(codes, names, forms):
-            continue  # the plain names do as well, and they keep the keys of stages that are stored already
+            continue  # The plain names give the same translations, and leave the keys of stored stages as they are.
         written |= {name: form for name, form in zip(names, forms, strict=True) if form != written_form(name)}
     return Supplement(translator_revision=revision, written=written)
 
 
 def _same_direction(codes: TranslatorCodes, names: Sequence[str], forms: Sequence[str]) -> bool:
-    """Raise InputError if the translator lacks one of the `forms`."""
+    """Return whether the translator is told the same for the corpus's `names` as for their written `forms`.
+
+    Each is a source and a target language. A form may add a script, as zh-Hant does to zh. Raise InputError if the
+    translator lacks one of the forms.
+    """
     direction = codes.direction(*forms)
     with suppress(InputError):
         return direction == codes.direction(*names)

@@ -35,7 +35,10 @@ def default_preset(source: str) -> str:
 
 
 def plan_study(study: Study) -> Plan:
-    """This can take several seconds, since it reads the corpus and may ask the Hub for a model's revision."""
+    """Read and check all that the study names, and return its plan.
+
+    This can take several seconds, since it reads the corpus and may ask the Hub for a model's revision.
+    """
     refuse_internal([*study.settings, *study.sweep, *(name for system in study.systems for name in system.settings)])
     study = anchored(study, Path.cwd())
     study = study.model_copy(update={"preset": study.preset or default_preset(study.data)})
@@ -76,7 +79,8 @@ def _pointless_parts(plan: Plan) -> list[Note]:
     for run in plan.runs:
         if run.arm == "ordered" and len(run.order) == 1:
             notes.append(Note("caveat", f"The order {run.order[0]} has one stage, so it can show no effect of order."))
-    # Settings that make a difference give another recipe. Ones that do not still give another setup.
+    # Every swept value gives a new setup, but only one that changes a result gives a new recipe. So if there are
+    # fewer recipes than setups, some values change nothing.
     recipes = {(run.setup.recipe, run.path[0].key) for run in plan.runs if run.path}
     setups = {(run.setup.id, run.path[0].key) for run in plan.runs if run.path}
     if plan.study.sweep and len(recipes) < len(setups):
@@ -152,7 +156,10 @@ def anchored(study: Study, folder: Path) -> Study:
 
 
 def with_models_anchored(settings: Settings, folder: Path) -> Settings:
-    """A model that a preset or a default names may be a local folder too."""
+    """Make the paths of the model and the translator absolute, if they exist under `folder`.
+
+    `anchored` sees only what the study states, but a model that a preset or a default names may be a local folder too.
+    """
     return settings.model_copy(update={key: _anchor(folder, getattr(settings, key)) for key in ("model", "translator")})
 
 
@@ -162,7 +169,7 @@ def _anchor(folder: Path, name: str) -> str:
 
 
 def _anchored_settings(values: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """Values that were typed as text also come back in their own types."""
+    """Return the values with their paths made absolute. Values that were typed as text come back in their own types."""
     parsed = make_settings(values).model_dump(mode="json", include=set(values))
     for name in parsed.keys() & set(PATH_SETTINGS):
         if isinstance(parsed[name], str):

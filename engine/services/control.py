@@ -74,7 +74,7 @@ def stop(db: Database, run_ids: Sequence[int]) -> int:
 
 
 def stop_study(db: Database, study_id: int) -> int:
-    with changing_queue(db):  # its runs are read within, since a search may be adding some
+    with changing_queue(db):  # The runs are read within the transaction, since a search may be adding some.
         return queue.halt(db, [run.id for run in reads.runs(db, study_id)], "stopped")
 
 

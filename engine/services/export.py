@@ -43,8 +43,9 @@ def shaped(table: Table, columns: str | None = None, decimals: int | None = None
 
 
 def rendered_parts(table: Table, format: str, width: int | None = None) -> Iterable[str]:
-    """CSV and JSON hold the rows alone, without title or notes, and are made as they are taken.
+    """Return the table in this format, as pieces of text to write one after another.
 
+    CSV and JSON hold the rows alone, without title or notes. Their pieces are made lazily, to save memory.
     Text is folded to `width`: by default the terminal's, if standard output is one. 0 is no limit.
     """
     if checked_format(format) == "csv":
@@ -88,7 +89,10 @@ def write_text(text: str, path: Path | str) -> None:
 
 
 def write_bytes(parts: Iterable[bytes], path: Path | str) -> None:
-    """A file is replaced whole or not at all. A device, a pipe or an open file such as /dev/stdout is written to."""
+    """Write the parts to this path, or raise InputError.
+
+    A regular file is replaced whole or not at all. A device, a pipe or an open file such as /dev/stdout is appended to.
+    """
     try:
         given = Path(path).expanduser().absolute()
         if _OPEN_FILE.fullmatch(str(given)) or (given.exists() and not given.is_file()):
@@ -114,7 +118,8 @@ def _check_replaceable(target: Path) -> None:
         return
     if not (os.access(target, os.W_OK) and target.stat().st_mode & 0o222):
         raise InputError(f"{target} is read-only. It is left as it is. Choose another file.")
-    # By name where it may be in use: closing any handle on a database would drop this process's locks on it.
+    # A database that may be in use is recognised by its name, without opening it. Closing any handle on that file
+    # would drop this process's locks on it.
     in_use = target.name.endswith(("-wal", "-shm", "-journal")) or Path(f"{target}.files").is_dir()
     if in_use or _starts_with(target, b"SQLite format 3\0"):
         raise InputError(f"{target} is a database, or part of one. It is left as it is. Choose another file.")

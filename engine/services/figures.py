@@ -1,4 +1,8 @@
-"""Draws the figures for a paper, each with its caption. matplotlib is loaded only when one is drawn."""
+"""Draws the figures for a paper, each with its caption. matplotlib is loaded only when one is drawn.
+
+A figure is made in two steps: `table_of` gathers its numbers in a table, and `draw` turns that table into a picture.
+Most figures draw the table of results that has their name.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -41,6 +45,8 @@ WIDTHS = ("column", "page")
 
 @dataclass(frozen=True)
 class FigureRequest:
+    """Says which figure to draw, of which runs, and how."""
+
     name: str
     studies: Sequence[int] = ()
     """Without any studies or runs, the figure is of the newest study."""
@@ -48,23 +54,27 @@ class FigureRequest:
     metric: str | None = None
     a: str | None = None
     b: str | None = None
-    """These two are the sides of `versus`, as its table takes them."""
+    """`a` and `b` describe the two sets of runs that the figure `versus` compares, such as `arm=ordered`."""
     width: str | None = None
     """It is one of `WIDTHS`. By default a figure takes a column, unless it is only readable across the page."""
     caption: bool = False
-    """Whether the caption is printed in the picture."""
+    """If this is set, the caption is printed in the picture."""
 
 
 class Drawn(NamedTuple):
+    """Holds a finished figure, with the parts of its caption and the notes for its user."""
+
     name: str
     figure: "PaperFigure"
     width: str
     description: str
     """This part of the caption says what the marks mean."""
     caveats: list[Note]
+    """These follow the description in the caption."""
     advice: list[Note]
     font_warnings: list[Note]
     subject: str
+    """This names the studies that the figure shows, as in "study 3 (pilot)"."""
 
     @property
     def caption(self) -> str:
@@ -72,16 +82,16 @@ class Drawn(NamedTuple):
 
     @property
     def warnings(self) -> list[Note]:
-        """These are for whoever asked for the figure, and are no part of the caption."""
+        """Return the notes to show to whoever asked for the figure. They are no part of the caption."""
         return [*self.advice, *self.font_warnings]
 
     def as_latex(self, path: Path) -> str:
-        """Return a float that includes the figure from this file, with its caption."""
+        """Return a LaTeX figure environment that includes the picture from this file, with its caption."""
         return latex_figure(self.name, path.as_posix(), self.caption, self.width)
 
 
 def make_figure(db: Database, request: FigureRequest) -> Drawn:
-    """Raise InputError if the selected runs cannot support the figure."""
+    """Draw the requested figure, or raise InputError if the selected runs cannot support it."""
     if request.width not in (None, *WIDTHS):
         raise InputError(f"A figure's width cannot be {request.width!r}. Choose column or page.")
     return draw(request.name, table_of(db, request), request.width, request.caption)
@@ -105,34 +115,40 @@ def table_of(db: Database, request: FigureRequest) -> Table:
     if name not in ("curves", "stages", "forgetting", "data"):
         return build_table(db, name, studies, run_ids=run_ids, metric=request.metric, a=request.a, b=request.b)
 
-    unused = []
+    # These four have no table of results with their name and their numbers, so their tables are made here.
+    ignored_options = []
     if request.a or request.b:
-        unused.append(Note("advice", f"The figure {name} has no sides. They are for the figure versus."))
+        ignored_options.append(Note("advice", f"The figure {name} has no sides. They are for the figure versus."))
     if request.metric and name == "data":
-        unused.append(Note("advice", "The metric has no effect on the figure data."))
+        ignored_options.append(Note("advice", "The metric has no effect on the figure data."))
     if studies and run_ids is not None:
-        unused.append(Note("advice", "The figure shows the chosen runs, so the choice of study has no effect."))
+        ignored_options.append(
+            Note("advice", "The figure shows the chosen runs, so the choice of study has no effect.")
+        )
     selection = Selection(db, selected_runs(db, studies, run_ids), TableOptions(request.metric))
     if run_ids is None:
         selection = _with_winners_alone(selection, request.metric)
-    if name == "stages":
+    if name == "stages":  # The table `forgetting` holds the score on each language after each stage.
         table = build_table(db, "forgetting", run_ids=[run.id for run in selection.runs], metric=request.metric)
     else:
         table = _own_table(name, selection, every_run=run_ids is not None)
         table.subject = subject_of(db, studies, run_ids)
-    table.warnings = [*table.warnings, *unused]
+    table.warnings = [*table.warnings, *ignored_options]
     return table
 
 
 def _with_winners_alone(selection: Selection, metric: str | None) -> Selection:
-    """Leave out the candidates of a search that has a winner, so that its figures show the winner on fresh seeds."""
+    """Leave out the runs by which a search for the best order chose its winner.
+
+    The figures then show the winner on fresh seeds, which had no part in choosing it.
+    """
     candidates = {run.id for search in selection.searches if search.winner for run in search.candidates}
     runs = [run for run in selection.runs if run.id not in candidates]
     return Selection(selection.loader.db, runs, TableOptions(metric))
 
 
 def _own_table(name: str, selection: Selection, every_run: bool) -> Table:
-    """Make the table of a figure that draws none of the tables of results."""
+    """Make the table of the figure `curves`, `forgetting` or `data`."""
     from framing.engine.results.figures.backward_transfer import backward_transfer_table
     from framing.engine.results.figures.learning_curves import curves_table
 
@@ -146,7 +162,8 @@ def _own_table(name: str, selection: Selection, every_run: bool) -> Table:
         raise InputError(f"The figure data shows one corpus, and these runs have several: {names}. Choose one run.")
     with selection.loader:
         if name == "data":
-            table = replace(label_views(corpus, "train")[1], notes=[Note("caveat", corpus.notice)])
+            _, label_shares = label_views(corpus, "train")
+            table = replace(label_shares, notes=[Note("caveat", corpus.notice)])
         else:
             table = curves_table(selection, every_run) if name == "curves" else backward_transfer_table(selection)
             table.warnings = table.notes_of("advice")
@@ -179,6 +196,7 @@ def draw(name: str, table: Table, width: str | None = None, with_caption: bool =
     description = ""
 
     def fill(figure: "PaperFigure") -> str:
+        """Draw into the figure, set its caption, and return the text to print beneath the picture."""
         nonlocal description
         description = drawing(figure, table)
         figure.caption = " ".join(dict.fromkeys([description, *(note.text for note in caveats)]))
@@ -186,14 +204,14 @@ def draw(name: str, table: Table, width: str | None = None, with_caption: bool =
 
     advice, font_warnings = list(table.warnings), []
     try:
-        figure, lacking = paper_figure(width or "column", fill)
+        figure, missing_glyphs = paper_figure(width or "column", fill)
     except TooNarrow:
-        if width:
+        if width:  # The user chose this width, so it must not be changed.
             raise
         width = "page"
-        figure, lacking = paper_figure(width, fill)
+        figure, missing_glyphs = paper_figure(width, fill)
         advice.append(Note("advice", "This figure would be unreadable in one column, so it is as wide as the page."))
-    if lacking:
-        text = f"No installed font has {some(lacking)}, so these show as boxes. Install one, such as Noto Sans."
+    if missing_glyphs:
+        text = f"No installed font has {some(missing_glyphs)}, so these show as boxes. Install one, such as Noto Sans."
         font_warnings.append(Note("advice", text))
     return Drawn(name, figure, width or "column", description, caveats, advice, font_warnings, table.subject)

@@ -193,7 +193,10 @@ class RunFacts:
         return [Entry(study_id, tuple(run_ids)) for (study_id, _), run_ids in lines.items()]
 
     def _read_configurations(self, study_id: int) -> None:
-        """A line has each seed once, even if a fusion was added twice. A pilot run is no seed, and stands alone."""
+        """Work out which of the study's runs share a line, and remember the first run of each line.
+
+        A line has each seed once, so a fusion that was added twice gets two lines. A pilot run gets a line of its own.
+        """
         from framing.engine.results.queries import by_configuration
 
         first_seeds = {}

@@ -36,7 +36,10 @@ class Comparison(NamedTuple):
     wanted: _Value
 
     def holds(self, value: _Value) -> bool:
-        """Numbers compare by value. A word, such as the `all` of trainable_layers, is neither above one nor below."""
+        """Return whether the comparison is true of this value.
+
+        Numbers compare by value. For a word, such as the `all` of trainable_layers, both < and > are false.
+        """
         if self.sign in _ORDERINGS:
             return not isinstance(value, str) and _ORDERINGS[self.sign](value, self.wanted)
         equal = value == self.wanted
@@ -68,7 +71,7 @@ class Query:
 
     @property
     def comparisons(self) -> list[Comparison]:
-        """One that has no value yet is still being typed, and is left out."""
+        """Return the filter's comparisons. One that has no value yet is still being typed, and is left out."""
         comparisons = []
         for word in self._words:
             match = _COMPARISON.fullmatch(word)
@@ -167,7 +170,10 @@ def _matching(db: Database, lines: list[Entry], comparison: Comparison, facts: R
 
 
 def _sorted(db: Database, lines: list[Entry], query: Query, facts: RunFacts) -> list[Entry]:
-    """Scores sort with the best first. Lines that lack the value come last, in either direction."""
+    """Sort the lines as the query asks.
+
+    Scores sort with the best first. Lines that lack the value come last, in either direction.
+    """
     if query.sort == "newest":
         return sorted(lines, key=lambda line: line.study, reverse=not query.reverse)
     values = _values(db, lines, query.sort, facts)
@@ -177,7 +183,7 @@ def _sorted(db: Database, lines: list[Entry], query: Query, facts: RunFacts) -> 
 
 
 def _sort_key(value: _Value) -> tuple[bool, _Value]:
-    """Numbers come before text. The numbers within a text are padded, so that "level 2" comes before "level 10"."""
+    """Return a key that sorts numbers before text, and "level 2" before "level 10"."""
     if isinstance(value, str):
         return True, re.sub("[0-9]+", lambda digits: digits[0].zfill(20), value)
     return False, value

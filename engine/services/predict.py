@@ -1,6 +1,9 @@
 """Labels new texts with finished runs.
 
-The texts are read, translated and cleaned as the runs' own were, and get the runs' thresholds. Several runs are fused.
+The texts are read, translated and cleaned as the runs' own were, and get the runs' thresholds. Several runs are
+*fused*: their probabilities are averaged before any label is chosen.
+
+The setting `coarse_labels` maps a corpus's fine labels onto fewer, *coarse* ones. The user may ask for those instead.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -41,6 +44,7 @@ from framing.engine.workers.local.inference import run_inference
 _CHANGEABLE = ("translations", "translator", "coarse_rule")
 """These are the run's own settings that a user may change for labelling."""
 _ALLOWED = (*ReadOptions.model_fields, *_CHANGEABLE, "device", "threads", "piece_tokens")
+"""These are all the settings that a user may give for labelling. The run fixes every other one."""
 _INHERITED = (
     "text_column",
     "pair_column",
@@ -65,10 +69,14 @@ class Predictor:
     threshold: float | None
     """This is None for a single-label task."""
     label_thresholds: dict[str, float]
+    """A label that is listed here has its own threshold in place of `threshold`."""
 
     @classmethod
     def of(cls, db: Database, run_ids: Sequence[int], changes: Mapping[str, object]) -> "Predictor":
-        """A fusion among the runs stands for its members. `changes` override the runs' settings."""
+        """Read what is needed to label with these runs. `changes` override the runs' settings.
+
+        A run that is itself a fusion is replaced by the runs that it fuses.
+        """
         runs = models_of(db, reads.runs_by_id(db, run_ids))
         models = [_finished_model(db, run, changes) for run in runs]
         corpora = [Corpus.from_bytes(model.corpus) for model in models]
@@ -87,7 +95,7 @@ class Predictor:
 
     @property
     def labels(self) -> tuple[str, ...]:
-        """Return the labels that the fusion gives, by fusing the probabilities of no texts."""
+        """Return the labels that the runs give together. Fusing empty arrays finds them without running a model."""
         labels, _ = self.fuse([np.zeros((0, len(corpus.trained_labels))) for corpus in self.corpora])
         return labels
 
@@ -121,6 +129,7 @@ class Predictor:
 
 
 def _finished_model(db: Database, run: RunRecord, changes: Mapping[str, object]) -> FinishedModel:
+    """Gather what another process needs to load the run's model, with `changes` applied to its settings."""
     if run.finished is None:
         raise InputError(f"Run {run.id} is {run.status}. Only a finished run can be used: wait for it, or resume it.")
     setup = contents.setup_of(db, run)
@@ -155,9 +164,9 @@ def predict(
     "all", or "last" for the one that a submission covers.
     """
     given = make_settings(settings)
-    fixed = sorted(settings.keys() - set(_ALLOWED))
-    if fixed:
-        raise InputError(f"{fixed[0]} is fixed by the run. Labelling can set {', '.join(_ALLOWED)}.")
+    forbidden = sorted(settings.keys() - set(_ALLOWED))
+    if forbidden:
+        raise InputError(f"{forbidden[0]} is fixed by the run. Labelling can set {', '.join(_ALLOWED)}.")
     changes = given.of(Operation) | {name: getattr(given, name) for name in _CHANGEABLE if name in settings}
     predictor = Predictor.of(db, run_ids, changes)
     mapping, _ = predictor.coarse_task
@@ -168,10 +177,10 @@ def predict(
     _check_pairs(source, corpus, predictor)
     documents = _documents_of_split(list(corpus.documents), split, source)
     requests = [(model, _texts_for(model, documents, corpus)) for model in predictor.models]
-    with weights_at_hand(db, predictor.runs, progress) as rebuilt:
+    with weights_at_hand(db, predictor.runs, progress) as rebuild_notes:
         arrays = run_inference(Label(requests, _device(predictor.models[0].settings), given.threads), progress)
 
-    warnings: list[str] = [*rebuilt, *drift_warnings(db, predictor.runs), *corpus.warnings]
+    warnings: list[str] = [*rebuild_notes, *drift_warnings(db, predictor.runs), *corpus.warnings]
     for model in predictor.models:
         warnings += [note for note in emptied_by_cleaning(documents, model.settings) if note not in warnings]
     labelled = _decide(predictor, arrays, documents, coarse=coarse and not predictor.is_coarse)
@@ -186,7 +195,7 @@ def _decide(predictor: Predictor, arrays: Sequence[Floats], documents: list[Docu
     warnings: list[str] = []
     if coarse:
         mapping, rule = predictor.coarse_task
-        labels, merge = coarsening(labels, mapping)
+        labels, merge = coarsening(labels, mapping)  # `merge` is a matrix that maps fine labels to coarse ones.
         chosen = decide_coarsely(probabilities, merge, rule)
         probabilities = probabilities @ merge
         less_probable = int((chosen.argmax(axis=1) != probabilities.argmax(axis=1)).sum())
@@ -203,7 +212,11 @@ def _decide(predictor: Predictor, arrays: Sequence[Floats], documents: list[Docu
 
 
 def _read_source(source: str, predictor: Predictor, stated: Mapping[str, str]) -> tuple[Corpus, SourceRows]:
-    """Read the source with the runs' own reading settings, and read it again if those turn out not to suit it."""
+    """Read the source with the settings that the user `stated`, and otherwise with the runs' own.
+
+    It is read a second time in two cases. If some texts have no language, they get the runs' setting `language`. If no
+    labels were found, the runs' `label_column` is dropped.
+    """
     given = make_settings({"task": predictor.task}, stated)
     inherited = _common_settings(predictor, _INHERITED, stated)
     corpus, rows = _read_with(source, given, inherited)
@@ -225,7 +238,8 @@ def _common_settings(predictor: Predictor, names: Sequence[str], stated: Mapping
         typed = as_typed(value).lower()
         if name in stated or not typed or any(other != value for other in others):
             continue
-        # A column that the runs did without, such as ids, is still welcome in the output. A second text is not.
+        # A setting such as id_column=none is not inherited, so that the new texts' ids still reach the output.
+        # But pair_column=none is, because a model that was trained on single texts cannot read pairs.
         if name.endswith("_column") and typed == "none" and name != "pair_column":
             continue
         common[name] = value
@@ -293,7 +307,8 @@ def _texts_for(model: FinishedModel, documents: list[Document], corpus: Corpus) 
             "Supply their translations with the setting translations=FILE.",
             SetSettings({"translator": Settings().translator}, purpose="To have a model translate them instead"),
         )
-    # Supplied translations are found by id. But another column's value, such as "en", must never pass for a language.
+    # Supplied translations are found by id, so they need no language. The exception is a corpus with `order_column`:
+    # there a text without a language falls back on that column's value, which could be mistaken for one, such as "en".
     needs_language = bool(target) and (not settings.translations or bool(corpus.order_column))
     if needs_language and any(_has_no_language(document, corpus) for document in documents):
         raise InputError(
@@ -305,6 +320,7 @@ def _texts_for(model: FinishedModel, documents: list[Document], corpus: Corpus) 
 
 
 def _device(settings: Settings) -> str:
+    """Choose the device to label on. With device=auto, the CPU is used if no GPU is free."""
     try:
         return place([settings]).devices[0]
     except InputError:  # Every GPU is busy, perhaps with our own engine.
@@ -316,7 +332,7 @@ def _device(settings: Settings) -> str:
 def write_labelled(
     labelled: Labelled, format: str, path: Path, check: Callable[[Path], object] = lambda path: None
 ) -> list[Path]:
-    """Write the labelled texts, and return the files. `check` may refuse a path before anything is written.
+    """Write the labelled texts, and return the files. `check` may refuse a path before any file is written.
 
     A SemEval submission has a file for each language. If `path` is a folder, they go into it as en.txt, fr.txt and so
     on. If it is a file's name such as run.txt, they go beside it as run-en.txt and run-fr.txt.
@@ -341,7 +357,11 @@ def write_labelled(
 
 def _in_a_file_name(value: str) -> str:
     """Escape what a file's name cannot hold. With `order_column`, a value is any text, such as "law/EU"."""
-    return "".join(f"%{ord(sign):02X}" if sign in "%/\\" or not sign.isprintable() else sign for sign in value)
+    escaped = []
+    for character in value:
+        is_unsafe = character in "%/\\" or not character.isprintable()
+        escaped.append(f"%{ord(character):02X}" if is_unsafe else character)
+    return "".join(escaped)
 
 
 def labelled_text(labelled: Labelled, format: str) -> str:

@@ -158,12 +158,12 @@ def _page(
 
 
 def _printable(value: object) -> object:
-    """Jinja's own markup is a subclass of str, and must pass as it is."""
+    """Make a plain string printable. Jinja's own markup is a subclass of str, and must pass as it is."""
     return printable(value, keep="\n") if type(value) is str else value
 
 
 def _shown(table: Table) -> _ShownTable:
-    """Its caveats are left out, since the report lists them once, at its top."""
+    """Prepare a table for the report. Its caveats are left out, since the report lists them once, at its top."""
     table = replace(table, columns=filled_columns(table), decimals=1)
     notes = [note.text for note in table.notes_of("finding", "legend")]
     cells, count = page_cells(table), len(table.rows)

@@ -1,4 +1,7 @@
-"""Reports what the engine is doing now. Unless it says otherwise, a function here may be called every second."""
+"""Reports what the engine, the background process that trains the queued runs, is doing now.
+
+A function here is cheap enough to be called every second, unless its docstring says otherwise.
+"""
 
 import os
 import time
@@ -24,12 +27,14 @@ class EngineStatus:
     state: Literal["idle", "working", "hung"]
     running: int = 0
     queued: int = 0
+    """`running` and `queued` count runs."""
     workers: tuple[WorkerRecord, ...] = ()
     trouble: str = ""
-    """If it counts as hung, this is a note that says why and what to do."""
+    """If the engine counts as hung, this is a `Note` (a kind of str) that says why and what to do."""
 
     @property
     def cpu_fallback(self) -> bool:
+        """Return whether any worker trains on the CPU because torch cannot use its GPU."""
         return any(worker.cpu_fallback for worker in self.workers)
 
 
@@ -44,6 +49,7 @@ def engine_status(db: Database, now: float | None = None) -> EngineStatus:
 
 
 def _trouble(heartbeat: float, workers: tuple[WorkerRecord, ...], now: float) -> str:
+    """Return a note on the engine or the first worker that seems hung, or an empty string if none does."""
     resume = RunCommand("resume", purpose="To go on from the last checkpoint")
     if now - heartbeat > SILENT_SECONDS:
         text = f"The engine seems hung: it has been silent for {now - heartbeat:.0f} s."
@@ -57,7 +63,7 @@ def _trouble(heartbeat: float, workers: tuple[WorkerRecord, ...], now: float) ->
 
 
 class QueueProgress(NamedTuple):
-    """How far the first study in the queue has come."""
+    """Says how far the first study in the queue has come."""
 
     study_id: int
     name: str
@@ -66,6 +72,7 @@ class QueueProgress(NamedTuple):
     runs_done: int
     runs: int
     further_studies: int
+    """This many studies wait behind it."""
 
 
 def queue_progress(db: Database) -> QueueProgress | None:
@@ -89,9 +96,13 @@ def log_tail(db: Database) -> str:
 
 
 class EngineOverview(NamedTuple):
+    """Holds all that the dashboard shows about the engine."""
+
     status: EngineStatus
     queue: list[tuple[StudyRecord, Counter[Status]]]
+    """Each queued study comes with the number of its runs in each status."""
     stage_names: dict[str, str]
+    """This maps the key of each stage that a worker has to its path from the root, with slashes between the steps."""
     log: str
 
 
@@ -103,6 +114,7 @@ def engine_overview(db: Database) -> EngineOverview:
 
 
 def notices(db: Database, after: int = 0) -> list[Notice]:
+    """Return the engine's messages to the user whose ids are above `after`."""
     return reads.notices(db, after)
 
 
@@ -111,25 +123,29 @@ def newest_notice_id(db: Database) -> int:
 
 
 def milestones(db: Database, status: EngineStatus) -> object:
-    """Return a value that changes with each epoch, stage, run and notice, but not with the steps between them."""
+    """Return a value to compare with an earlier one, to tell whether there are new results to read.
+
+    It changes with each epoch, stage, run and notice, but not with the training steps between them.
+    """
     stages = [worker.stage for worker in status.workers]
     return status.running, status.queued, stages, reads.epochs_under_way(db), reads.newest_notice_id(db)
 
 
 def was_interrupted(db: Database, study_id: int | None = None) -> bool:
-    """Return whether an engine died while it trained this study, or else the newest."""
+    """Return whether an engine died while it trained this study. Without an id, the newest study is meant."""
     study_id = study_id or reads.newest_study_id(db)
     return study_id is not None and reads.status_counts(db, study_id)["interrupted"] > 0
 
 
 def seconds_left(db: Database, study_id: int) -> float | None:
-    """This reads the whole queue, so call it seldom."""
+    """Estimate how long the study still needs. This reads the whole queue, so call it seldom."""
     from framing.engine.planning import forecast
 
     return forecast.seconds_left(db, study_id)
 
 
 def machine_load() -> str:
+    """Return one line on the load of the CPU and the GPUs."""
     from framing.engine.planning import devices
 
     return devices.load_summary()

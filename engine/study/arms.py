@@ -21,7 +21,10 @@ def _languages_of(order: Order) -> tuple[str, ...]:
 
 
 def _language_sets(orders: Sequence[Order]) -> list[tuple[str, ...]]:
-    """A baseline trains on just the languages of its order, so that both sides have the same data."""
+    """Return each distinct set of languages that an order has.
+
+    A baseline trains on just the languages of its order, so that both sides have the same data.
+    """
     return list(dict.fromkeys(_languages_of(order) for order in orders))
 
 
@@ -97,7 +100,7 @@ class Arm:
     summary: str
     routes: Callable[[Sequence[Order], Settings], Routes]
     adjust: Callable[[Settings], Settings] | None = None
-    """How the arm changes the study's settings."""
+    """This function changes the study's settings for the arm. The arms that use the English model have one."""
 
 
 ARMS: dict[str, Arm] = {

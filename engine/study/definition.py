@@ -28,7 +28,7 @@ from framing.engine.study.settings import Operation, Settings, as_typed, make_se
 Sweep = Mapping[str, Sequence[Any]]
 
 FEWEST_SEEDS = 3
-"""A verdict needs this many."""
+"""A verdict needs at least this many seeds."""
 MOST_COMBINATIONS = 1000
 _LAST_FIRST_SEED = 1_000_000
 _CHANGE_VALIDATION = {"validation_share", "stratify", "languages", *ReadOptions.model_fields}
@@ -84,7 +84,7 @@ def typed_seeds(seeds: int, most_seeds: int) -> str:
 
 
 def _as_stage(text: str) -> str:
-    """In an order that is given as a list, a comma is part of a value."""
+    """Write one item of an order that is given as a list. A comma in it is part of a value, so it gets quoted."""
     return join_values([text]) if "," in text and '"' not in text else text
 
 
@@ -131,7 +131,7 @@ class System(BaseModel):
         values = dict(self.settings)
         only_english_arms = all(arm in ARMS and ARMS[arm].adjust for arm in self.arms or DEFAULT_ARMS)
         if only_english_arms and "model" in values:
-            values.setdefault("english_model", values["model"])  # no other arm could be meant by it
+            values.setdefault("english_model", values["model"])  # No arm here uses `model` in any other way.
         return make_settings(preset_values(self.preset), values)
 
 

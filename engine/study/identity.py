@@ -141,6 +141,10 @@ class FusionMember(NamedTuple):
 
 
 def fusion_pairing(members: Sequence[FusionMember]) -> str:
-    """Fusions across seeds may share members with each other, so such a fusion never counts as one of several seeds."""
+    """Return a name that is equal for fusions that differ only in their seed, and so may be averaged.
+
+    A fusion of runs with different seeds may share members with another such fusion. The two are not independent, so
+    each gets a name of its own.
+    """
     across_seeds = len({member.seed for member in members}) > 1
     return digest(sorted(members if across_seeds else [member[:4] for member in members]))

@@ -161,7 +161,10 @@ def check_count(specifications: Sequence[str], languages: int, seeds: int) -> No
 
 
 def _expected_stages(languages: int, orders: int) -> float:
-    """Orders share the stages of a common prefix, so count the distinct prefixes that random orders would have."""
+    """Estimate how many stages this many random orders would train.
+
+    Orders share the stages of a common prefix, so this is the expected number of distinct prefixes.
+    """
     largest = 10**18  # keeps the arithmetic within the range of a float
     total = 0.0
     for length in range(1, languages + 1):

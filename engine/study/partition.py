@@ -10,18 +10,20 @@ from framing.engine.study.settings import Settings
 Role = Literal["train", "validation", "test"]
 ROLES: tuple[Role, ...] = ("train", "validation", "test")
 Partition = dict[tuple[str, Role], list[int]]
+"""This maps a language and a role to indices into `corpus.documents`."""
 
 
 def choose_validation(corpus: Corpus, settings: Settings, seed: int) -> tuple[int, ...]:
     """Return the indices of the validation documents.
 
     A language validates on its dev documents, unless it has none or they serve as the test set. Then it validates on a
-    share of its training documents, and the groups of those are held out in every other language too.
+    share of its training documents. A document's group, such as its translations, is held out with it in every other
+    language too, so that no language trains on what another validates on.
     """
     documents = corpus.documents
     dev: list[int] = []
-    if corpus.scored_split != "dev":
-        dev = sorted(index for (_, split), own in corpus.labelled.items() if split == "dev" for index in own)
+    if corpus.scored_split != "dev":  # `scored_split` is the split that serves as the test set.
+        dev = sorted(index for (_, split), indices in corpus.labelled.items() if split == "dev" for index in indices)
     with_dev = {documents[index].language for index in dev}
     if with_dev.issuperset(corpus.training_languages):
         return tuple(dev)
@@ -29,16 +31,19 @@ def choose_validation(corpus: Corpus, settings: Settings, seed: int) -> tuple[in
     share = settings.validation_share
     held_out = validation_indices(corpus, share, seed, stratify=settings.stratify, copies_together=together)
     if with_dev:
+        # A unit is a set of documents that a split must not part. A language with dev documents gives up a training
+        # document only if its unit is needed to validate a language that has none.
         units = units_of(corpus, copies_together=together)
-        shared = {units[index] for index in held_out if documents[index].language not in with_dev}
-        held_out = [index for index in held_out if units[index] in shared]
+        needed_units = {units[index] for index in held_out if documents[index].language not in with_dev}
+        held_out = [index for index in held_out if units[index] in needed_units]
     return tuple(sorted(dev + held_out))
 
 
 def partition(corpus: Corpus, validation: Iterable[int], most: int = 0, seed: int = 0) -> Partition:
     """Return the indices of the labelled documents, by language and role. Stored probabilities follow this order.
 
-    If `most` is above 0, each language trains on a sample of that many documents, and the rest are not used.
+    `most` is the setting max_per_language. If it is above 0, a language with more training documents trains on a sample
+    of that many, and the rest are not used.
     """
     validating = set(validation)
     parts: Partition = {(language, role): [] for language in corpus.languages for role in ROLES}

@@ -119,7 +119,10 @@ def _branches_by_variant(
     read_corpus: Callable[[Settings], Corpus],
     gather: Callable[[Settings], Ingredients],
 ) -> dict[str, list[_Branch]]:
-    """A variant is one combination of a sweep's values. Without a sweep there is one, with an empty name."""
+    """Return the branches of each variant, by the variant's name.
+
+    A variant is one combination of a sweep's values. Without a sweep there is one, with an empty name.
+    """
     designed = []
     for values, system in itertools.product(combinations(plan.study.sweep), systems):
         with system.named_in_errors():
@@ -176,7 +179,10 @@ def _later_rounds(branch: _Branch, study: Study) -> Iterator[PlannedRun]:
 
 
 def _pilot_designs(branch: _Branch) -> list[RunDesign]:
-    """The pilot has the untrained model, and one model for each language, on top of any stage that all runs share."""
+    """Return the runs of the pilot, which measures the languages for orders such as easiest-first.
+
+    The pilot has the untrained model, and one model for each language, on top of any stage that all runs share.
+    """
     settings, system = branch.rows.settings, branch.system
     order = as_order(settings.languages or branch.rows.corpus.training_languages)
     opening = [step for step in branch.designs[0].route.steps if step.kind == "mlm"]
@@ -225,7 +231,7 @@ def design_runs(
         for route in arm.routes(orders, settings):
             check_trainable(route.languages, corpus.training_languages)
             if settings.mlm_epochs:
-                # Arms with the same model share this stage. An English model reads only what its arm does.
+                # Arms with the same model share this stage. For the English model it has only the arm's own languages.
                 opening = Step("mlm", route.languages if arm.adjust else mlm_languages)
                 route = route._replace(steps=(opening, *route.steps))
             routes.append((name, route))

@@ -8,8 +8,8 @@ from framing.engine.study.settings import Settings
 
 def resolve_settings(settings: Settings, corpus: Corpus) -> Settings:
     """Return the settings as they are stored with a run."""
-    # The first release parted the copies of a text, and stored `copies=auto`. So `together` is stored where that
-    # makes a difference, and `auto` elsewhere, which keeps the stages of that release reusable.
+    # The first release could put copies of one text on both sides of a split, and stored `copies=auto`.
+    # `together` is stored only for a corpus in which that could happen, so that other stored stages stay reusable.
     return settings.model_copy(
         update={
             "copies": "together" if corpus.copies_to_split else "auto",

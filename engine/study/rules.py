@@ -33,12 +33,12 @@ class Measurements:
         return {language: self._relative_loss(language, language) for language in self.languages}
 
     def distance(self, a: str, b: str) -> float:
-        """Two languages are close if training on either one lowers the loss on the other."""
+        """Return the distance of two languages. It is small if training on either lowers the loss on the other."""
         return (math.sqrt(self._relative_loss(a, b)) + math.sqrt(self._relative_loss(b, a))) / 2
 
     @cached_property
     def typicality(self) -> dict[str, float]:
-        """A language is typical if it is close to the others."""
+        """Return how typical each language is, which means how close it is to the others."""
         return {
             language: -fmean(self.distance(language, other) for other in self.languages if other != language)
             for language in self.languages

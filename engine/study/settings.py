@@ -53,7 +53,7 @@ class _Group(BaseModel):
 
 
 class SharedTraining(_Group):
-    """Decide the weights of every stage."""
+    """These settings decide the weights of every stage."""
 
     max_length: int = Field(512, ge=4, le=32768, description="Tokens kept of each text, up to the model's own limit.")
     weight_decay: float = Field(0.01, ge=0, le=1, description="AdamW's decay. Biases and layer norms have none.")
@@ -65,7 +65,7 @@ class SharedTraining(_Group):
 
 
 class FineTuning(_Group):
-    """Decide the weights of a fine-tuning stage."""
+    """These settings decide the weights of a fine-tuning stage."""
 
     learning_rate: float = Field(1e-5, gt=0, description="The encoder's learning rate.")
     head_learning_rate: Annotated[float, Field(gt=0)] | Literal["same"] = Field(
@@ -97,7 +97,7 @@ class FineTuning(_Group):
 
 
 class Losses(_Group):
-    """Decide the weights of a fine-tuning stage that trains."""
+    """These settings decide the weights of a fine-tuning stage that trains."""
 
     class_weights: Literal["none", "balanced"] = Field("none", description="balanced weighs rare labels more.")
     contrastive_weight: float = Field(
@@ -106,7 +106,7 @@ class Losses(_Group):
 
 
 class AgainstForgetting(_Group):
-    """Decide the weights of a run's second and later fine-tuning stages."""
+    """These settings decide the weights of a run's second and later fine-tuning stages."""
 
     stage_rate_decay: float = Field(
         1, gt=0, le=1, description="Each stage trains at this share of the last one's rate."
@@ -118,7 +118,7 @@ class AgainstForgetting(_Group):
 
 
 class MaskedLanguageModel(_Group):
-    """Decide the weights of a masked-language-model stage."""
+    """These settings decide the weights of a masked-language-model stage."""
 
     mlm_epochs: int = Field(0, ge=0, description="Epochs of masked-language-model training before any arm.")
     mlm_learning_rate: float = Field(5e-5, gt=0, description="Its learning rate.")
@@ -127,7 +127,7 @@ class MaskedLanguageModel(_Group):
 
 
 class Inputs(_Group):
-    """Choose the model and the rows. Keys hold the model's revision and the rows themselves."""
+    """These settings choose the model and the rows. Keys hold the model's revision and the rows themselves."""
 
     model: str = Field(
         "FacebookAI/xlm-roberta-base", min_length=1, description="A Hugging Face name, name@revision, or a folder."
@@ -164,7 +164,7 @@ class Inputs(_Group):
 
 
 class Scoring(_Group):
-    """Turn stored probabilities into scores, and never change weights."""
+    """These settings turn stored probabilities into scores, and never change weights."""
 
     threshold_on: Literal["train", "validation"] = Field(
         "validation", description="The split on which a multi-label threshold is tuned for micro-F1."
@@ -186,7 +186,7 @@ class Scoring(_Group):
 
 
 class Operation(_Group):
-    """Say where and how the work is done. They enter no key, and `resume` can change them."""
+    """These settings say where and how the work is done. They enter no key, and `resume` can change them."""
 
     device: str = Field("auto", description="auto, cpu, mps, cuda, or a list such as cuda:0,cuda:2.")
     workers: int = Field(

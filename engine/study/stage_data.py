@@ -83,7 +83,7 @@ class StageData:
 
     @cached_property
     def _held_out_texts(self) -> set[str]:
-        """Each text of a pair counts by itself here."""
+        """Return the held-out texts in the form in which copies are compared. A pair gives two texts."""
         texts = (text for document in self._held_out_documents for text in (document.text, document.pair))
         return {comparable(text) for text in texts if text is not None}
 

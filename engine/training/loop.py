@@ -4,7 +4,10 @@ The loop is handed an objective, which supplies the parameters and the losses, a
 method needs no branch here.
 
 A stage has one seed. Each epoch's order of examples and each step's dropout masks are derived from it and from the
-epoch's or step's number. A stage that is resumed from a checkpoint therefore ends on the same bits.
+epoch's or step's number. A stage that is resumed from a checkpoint therefore ends with exactly the weights that it
+would have had without the break.
+
+The same property allows a *rebuild*: a finished stage whose weights were not kept is trained again to get them back.
 """
 
 import math
@@ -74,6 +77,8 @@ def epoch_batches(size: int, batch_size: int, seed: int, epoch: int) -> list[Int
 
 
 class Loop:
+    """Trains one stage. Its counters, its best epoch and its history are in a `Position`, which checkpoints save."""
+
     def __init__(
         self,
         objective: Objective,
@@ -90,6 +95,7 @@ class Loop:
         self._last_epoch = config.max_epochs
         self._state = TrainingState(Position(), objective.parameters, optimiser)
         self._unread_losses: list[Tensor] = []
+        """These are the losses of recent steps. They stay on the device until `_read_losses` adds them up."""
         self._last_read = time.monotonic()
         self.kept_logits: Mapping[str, Tensor] = {}
         """These are the validation logits of the epoch whose weights are kept, unless that came before a resume."""
@@ -99,11 +105,14 @@ class Loop:
     ) -> Position:
         """Train, from a checkpoint if there is one, and leave the parameters as the next stage is to get them.
 
-        A rebuild trains up to the epoch that was kept the first time, so it needs no validation.
+        For a rebuild, `rebuild_to_epoch` is the epoch whose weights were kept the first time. Training stops there, so
+        it needs no validation. `before_step` is called with each step's number, which lets a rebuild switch to the
+        conditions that the step first had. `preparation_seconds` is only added to the stage's record.
         """
         state = self._state
         state.position.rebuilding = rebuild_to_epoch is not None
         self._last_epoch = rebuild_to_epoch or self._config.max_epochs
+        # `allocate` calls a function. If memory runs out, it frees some and calls the function again.
         self._runtime.allocate(lambda: self._checkpoints.restore(state, self._runtime.precision))
         self._runtime.allocate(state.optimiser.allocate_state)
         state.position.preparation_seconds += preparation_seconds
@@ -135,7 +144,7 @@ class Loop:
     def _train_epoch(self, before_step: Callable[[int], None]) -> None:
         position = self._state.position
         batches = epoch_batches(self._objective.size, self._config.batch_size, self._seed, position.epochs)
-        for batch in batches[position.steps :]:
+        for batch in batches[position.steps :]:  # After a resume, the epoch's first steps are already done.
             step = position.epochs * self._steps_per_epoch + position.steps
             self._report_training()
             before_step(step)
@@ -168,10 +177,14 @@ class Loop:
         optimiser.step(self._config.rate_factor(step, total_steps))
 
     def _record_conditions(self, step: int) -> None:
-        """Add the runtime's conditions to the stage's record, if they differ from the last step's."""
+        """Record the device, precision, threads and micro-batch sizes, if they differ from the last step's.
+
+        These conditions affect rounding and dropout masks, so a rebuild has to repeat them.
+        """
         recorded = self._state.position.conditions
         present = self._runtime.conditions(step)
-        if not recorded or recorded[-1]._replace(step=step) != present:
+        is_unchanged = bool(recorded) and recorded[-1]._replace(step=step) == present  # All but the step is compared.
+        if not is_unchanged:
             recorded.append(present)
 
     def _read_losses(self) -> None:
@@ -205,7 +218,7 @@ class Loop:
         if not all(math.isfinite(scores.loss) for scores in validation.scores.values()):
             raise self._report_divergence()
         is_best = bool(validation.signal < position.best_signal)
-        is_kept = is_best or not self._config.restore_best
+        is_kept = is_best or not self._config.restore_best  # If the stage ended now, it would pass on these weights.
         records = [
             EpochRecord(
                 epoch=epoch,
@@ -234,7 +247,7 @@ class Loop:
         """Copy the parameters on their device, or to the host if the device is full."""
         state = self._state
         state.optimiser.zero_grad()  # The gradients have been used, and take as much room as the copy.
-        state.best = {}
+        state.best = {}  # This frees the earlier copy before the new one is made.
         try:
             state.best = self._runtime.allocate(lambda: copies(state.parameters, self._runtime.device))
         except RuntimeError as error:

@@ -23,7 +23,7 @@ _DISTILLATION_TEMPERATURE = 2
 
 class Remedies:
     def __init__(self, classifier: Classifier, stage: StageRecord, settings: Settings) -> None:
-        """The classifier must hold the parent's weights."""
+        """Set up the remedies for one stage. The classifier must still hold the parent stage's weights."""
         self._classifier, self._stage, self._settings = classifier, stage, settings
         # A stage's stream is its path from the root, joined by slashes. A masked-language-model stage does not count.
         self._earlier_stages = stage.stream.count("/")

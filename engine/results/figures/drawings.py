@@ -168,7 +168,7 @@ def _position_series(table: Table) -> dict[str, Row]:
 
 
 def forgetting(figure: Figure, table: Table) -> str:
-    """Its table is made by `backward_transfer.py`."""
+    """Draw each language's backward transfer, from the table that `backward_transfer.py` makes."""
     if not table.rows:
         raise refusal(table, "The figure forgetting needs a finished order of two stages or more.")
     series = {}

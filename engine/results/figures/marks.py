@@ -42,13 +42,13 @@ class Dot(NamedTuple):
 
 
 def number(row: Row, key: str) -> float:
-    """Return a cell in points, or NaN if it is empty."""
+    """Return a cell in percentage points, or NaN if it is empty."""
     value = row.get(key)
     return 100 * value if isinstance(value, int | float) else math.nan
 
 
 def dot_of(row: Row, key: str, prefix: str = "", filled: bool = True) -> Dot:
-    """Take the interval from the row's fields `low` and `high`."""
+    """Make a dot from the row's field `key`, with the interval in its fields `low` and `high`."""
     return Dot(number(row, key), number(row, f"{prefix}low"), number(row, f"{prefix}high"), filled)
 
 
@@ -60,6 +60,7 @@ def half_interval(deviation: float, seeds: int) -> float:
 
 
 def grouped(rows: Iterable[Row], field: str) -> dict[str, list[Row]]:
+    """Group the rows by their value of `field` as text, in the order in which the values first appear."""
     groups: dict[str, list[Row]] = {}
     for row in rows:
         groups.setdefault(str(row.get(field) or ""), []).append(row)
@@ -75,6 +76,7 @@ def seed_counts(rows: Iterable[Row]) -> str:
 
 
 def check_series(count: int) -> None:
+    """Raise InputError if there are more series than colours."""
     if count > len(INKS):
         raise InputError(
             f"This figure would have {count} series, and only {len(INKS)} can be told apart. "
@@ -105,7 +107,7 @@ def dot_plot(axes: Axes, series: Mapping[str, Mapping[str, Dot]], width: int, na
 
 
 def legend(figure: Figure, names: Sequence[str]) -> float:
-    """Name the series in the order of their inks, and return the inches that this needs. One series needs none."""
+    """Add a legend of these series, and return its height in inches. A single series gets no legend."""
     if len(names) < 2:
         return 0
     check_series(len(names))

@@ -22,7 +22,7 @@ TALLEST_INCHES = 8.5
 CHARACTER_INCHES = 0.056
 LINE_INCHES = 0.115
 INKS = ("#0072B2", "#E69F00", "#000000", "#009E73", "#CC79A7", "#56B4E9", "#D55E00")
-"""Okabe and Ito's. Each series has a marker of its own too, for print in grey."""
+"""These are Okabe and Ito's colours, which suit colour-blind readers. `MARKERS` tell series apart in grey."""
 MARKERS = "os^Dv<>"
 GREY = "#767676"
 _FONT = "DejaVu Sans"
@@ -54,7 +54,7 @@ _lock = threading.RLock()
 
 @contextmanager
 def _styled() -> Iterator[None]:
-    """matplotlib's settings and Python's warnings are shared by all threads."""
+    """Apply the paper's style under a lock, since all threads share matplotlib's settings and Python's warnings."""
     with _lock, style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         yield
@@ -65,7 +65,7 @@ class TooNarrow(InputError):
 
 
 class PaperFigure(Figure):
-    """It embeds its fonts, whoever saves it."""
+    """A figure that is always saved in the paper's style, so its fonts are embedded whoever saves it."""
 
     caption = ""
 
@@ -74,7 +74,7 @@ class PaperFigure(Figure):
             super().savefig(*arguments, **options)
 
     def as_bytes(self, format: str) -> bytes:
-        """The file has no date in it, so the same results give the same bytes."""
+        """Return the figure as a file's content. It holds no date, so the same results give the same bytes."""
         undated = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}.get(format)
         out = io.BytesIO()
         self.savefig(out, format=format, metadata=undated)
@@ -82,6 +82,7 @@ class PaperFigure(Figure):
 
 
 def is_wide(figure: Figure) -> bool:
+    """Return whether the figure spans the page, and not just one column."""
     return figure.get_figwidth() > INCHES["column"] + 0.01
 
 
@@ -94,7 +95,7 @@ def label(text: object, width: int = 24, lines: int = 4) -> str:
 
 
 def lines_in(texts: list[str]) -> int:
-    """Return the number of lines of the longest."""
+    """Return the largest number of lines that any of these texts has."""
     return 1 + max(text.count("\n") for text in texts)
 
 

@@ -53,7 +53,7 @@ def filled_columns(table: Table) -> list[Column]:
 
 
 def _with_short_verdicts(columns: list[Column]) -> list[Column]:
-    """A verdict's sentence repeats the numbers beside it. Put those first, and end with the verdict's word alone."""
+    """Put the numbers first and end with the verdict's word alone, since its sentence would repeat the numbers."""
     by_key = {column.key: column for column in columns}
     if "sentence" not in by_key or "estimate" not in by_key:
         return columns

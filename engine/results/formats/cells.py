@@ -68,7 +68,10 @@ def with_columns(table: Table, names: Sequence[str]) -> Table:
 
 
 def _find_column(table: Table, name: str) -> Column:
-    """A domain may be called `mean`. That name then chooses the domain, and `Mean` chooses the mean."""
+    """Return the column that the user named. The name of a language, or of another ordered value, is tried first.
+
+    So if a domain is called `mean`, that name chooses the domain's column, and `Mean` chooses the mean's.
+    """
     matches = [column for column in table.columns if name == column.language]
     matches += [column for column in table.columns if name in (column.key, column.title)]
     matches += [column for column in table.columns if name.casefold() == column.title.casefold()]

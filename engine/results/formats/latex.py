@@ -108,7 +108,7 @@ class _Style(NamedTuple):
 
 
 _STYLES = (_Style(False, 44), _Style(True, 44), _Style(True, 28))
-"""They run from the widest to the narrowest."""
+"""The styles are listed from the widest to the narrowest."""
 
 
 @dataclass
@@ -159,7 +159,10 @@ class _Layout:
         return _CHARACTER_WIDTH * min(longest, self.style.wrapped_characters)
 
     def _title_lines(self, column: Column) -> list[str]:
-        """A long title over numbers takes several lines. A zero-shot column's star moves to its group's heading."""
+        """Return the lines of a column's title.
+
+        A long title over numbers takes several lines. A zero-shot column's star moves to its group's heading.
+        """
         title = shortened(printable(column.title))
         if column.zero_shot:
             title = title.removesuffix("*")
@@ -243,7 +246,7 @@ class _Layout:
         return [_joined(cells), "".join(rules), _joined(titles)]
 
     def _group_of(self, column: Column) -> str:
-        if self.table.heat:  # each row of a heat map trains on another language
+        if self.table.heat:  # Each row of a heat map trains on another language, so no column is zero-shot in all.
             return ""
         if column.zero_shot:
             return "Zero-shot*"

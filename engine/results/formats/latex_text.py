@@ -32,7 +32,10 @@ _CHOICE_OF_CHARACTER = r"\providecommand{\unicodeor}[2]{\ifdefined\Umathcode#1\e
 
 
 def escape(text: str) -> str:
-    """A long word, such as an order or a model's name, may break after its punctuation, or else anywhere."""
+    """Return LaTeX that prints this text as it is.
+
+    A long word, such as an order or a model's name, may break after its punctuation, or else anywhere.
+    """
     words = []
     for word in unicodedata.normalize("NFC", printable(text)).split(" "):
         is_ordinary = len(word) <= _LONGEST_WORD or (len(word) <= 20 and word.strip("().,;:").isalpha())
@@ -55,7 +58,10 @@ def for_any_engine(lines: list[str]) -> str:
 
 
 def _stand_ins(text: str) -> dict[str, str]:
-    """An accented Latin letter is built from its parts. Any other character prints as its code."""
+    """Return LaTeX to print in place of each character of the text that pdflatex lacks.
+
+    An accented Latin letter is built from its parts. Any other character prints as its code.
+    """
     found = {}
     for character in set(text):
         if character.isascii() or character in _KNOWN_TO_LATEX:

@@ -18,7 +18,10 @@ _MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~$#]")
 
 
 def csv_cell(value: Cell) -> Cell:
-    """Text that a spreadsheet would run as a formula gets an apostrophe. Numbers, as labels or ids too, get none."""
+    """Return a cell that is safe to open in a spreadsheet.
+
+    Text that would run as a formula gets an apostrophe before it. A number never does, even if it is a label or an id.
+    """
     if not isinstance(value, str):
         return value
     text = printable(value, keep="\n\t")

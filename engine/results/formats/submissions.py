@@ -78,7 +78,10 @@ def _as_exist(task: Task, predictions: _Predictions) -> str:
 
 
 def labelled_table(labelled: Labelled) -> Table:
-    """The source's other columns follow ours. One named as ours gets `input_` before it, unless it repeats ours."""
+    """Return a row for each text, with its predicted labels, their probabilities and the source's other columns.
+
+    If a source's column has the name of one of ours, it gets the prefix `input_`, unless it only repeats our values.
+    """
     has_pairs = any(document.pair is not None for document in labelled.documents)
     texts = ["text", "pair"] if has_pairs else ["text"]
     keys = ["language", "id", "predicted", *(f"p_{label}" for label in labelled.labels), *texts, "predicted_labels"]
@@ -106,7 +109,7 @@ def labelled_table(labelled: Labelled) -> Table:
 
 
 def _as_record(labelled: Labelled, row: Row) -> dict[str, object]:
-    """The record has the text as its source has it, and not as it was tidied for the model."""
+    """Return a row as a JSON record. Its text is the source's own, and not the one tidied for the model."""
     record: dict[str, object] = {key: plain_value(cell) for key, cell in row.items()}
     source = labelled.rows.get((str(row["language"]), str(row["id"])))
     if source and isinstance(source.cells[source.columns.text], str):

@@ -17,7 +17,10 @@ _MARKERS = "ox+*"
 
 
 def as_text(table: Table, width: int) -> str:
-    """Columns that do not fit `width` continue beneath, and long texts are folded. A width of 0 is no limit."""
+    """Return the table as plain text.
+
+    Columns that do not fit `width` continue beneath, and long texts are folded. A width of 0 is no limit.
+    """
     cells = page_cells(table)
     for (place, index), level in table.heat_levels().items():
         shade = _SHADES[min(int(level * len(_SHADES)), len(_SHADES) - 1)]

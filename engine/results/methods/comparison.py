@@ -59,7 +59,7 @@ def seeds_text(seeds: Sequence[int]) -> str:
 
 
 def comparison_paragraph(selection: Selection, runs: Sequence[RunRecord], corpus: Corpus) -> Paragraph:
-    """`runs` are the finished ones that train, without those of a pilot."""
+    """Describe what was compared. `runs` are the finished runs that train, without those of a pilot."""
     words = {"unit": corpus.unit, "units": plural(corpus.unit)}
     searched = {run.id for search in selection.searches for run in search.runs}
     orders = list(dict.fromkeys(run.order for run in runs if run.arm == "ordered"))
@@ -183,7 +183,11 @@ def _arms(selection: Selection, runs: Sequence[RunRecord], words: dict[str, str]
 
 
 def _seeds(selection: Selection, runs: Sequence[RunRecord]) -> Paragraph:
-    """A search's seeds are described with it, and a sweep's confirming seeds with the sweep's choice."""
+    """Say how many seeds each configuration had.
+
+    The seeds of a search, and those that confirm a sweep's choice, are described elsewhere, with the search or the
+    sweep.
+    """
     by_configuration: dict[object, set[int]] = {}
     for run in runs:
         if run.id not in selection.confirming:

@@ -39,7 +39,7 @@ def named(corpus: Corpus, values: Sequence[str]) -> str:
 
 
 def data_paragraph(corpus: Corpus, setups: Sequence[Setup], trained: Sequence[str]) -> Paragraph:
-    """`setups` are those of the seeds, and `trained` the languages that any run trains on."""
+    """Describe the corpus. `setups` has each seed's setup, and `trained` the languages that any run trains on."""
     settings = setups[0].settings
     kind = "pairs of texts" if corpus.has_pairs else "texts"
     labels = counted(len(corpus.labels), "label")
@@ -155,7 +155,7 @@ def mapping_text(mapping: dict[str, str]) -> str:
 
 
 def file_names(paths: Sequence[str]) -> str:
-    """A paper has no use for the folders of the author's machine."""
+    """List the files by name alone, since a paper has no use for the folders of the author's machine."""
     return listed(PurePath(path).name if path.startswith("/") else path for path in paths)
 
 

@@ -33,7 +33,7 @@ from framing.engine.study.arms import ARMS, FUSION
 
 
 def methods(selection: Selection, verdict: Table, sweep: Table) -> list[Paragraph]:
-    """The two tables are those of the selection. They say which tests were made."""
+    """Return the paragraphs. The selection's tables `verdict` and `sweep` tell which tests were made."""
     runs = [run for run in selection.finished if run.arm != FUSION and not is_pilot(run)]
     if not runs:
         return []
@@ -81,7 +81,7 @@ def _name_of(selection: Selection, runs: list[RunRecord], systems: list[list[Run
 
 
 def _data_paragraphs(selection: Selection, systems: list[list[RunRecord]], names: list[str]) -> list[Paragraph]:
-    """Systems that read and split a corpus alike share one paragraph."""
+    """Describe each corpus. Systems that read and split a corpus alike share one paragraph."""
     groups: dict[object, list[int]] = {}
     for place, runs in enumerate(systems):
         setup = selection.loader.setup(runs[0])
@@ -146,7 +146,7 @@ def _tested(table: Table) -> list[Row]:
 
 
 def _tests(selection: Selection, verdict: Table, sweep: Table) -> Paragraph:
-    """A sweep's question is answered by its own table, if that has tested anything."""
+    """Describe the tests of significance: those of the table `sweep` if it made any, or else the verdict's."""
     tested = _tested(sweep) or _tested(verdict)
     if not tested:
         return [sentence("We made no test of significance")]
@@ -193,7 +193,7 @@ def _mishaps(selection: Selection, runs: Sequence[RunRecord]) -> Paragraph:
 
 
 def _machines(selection: Selection) -> Sentence:
-    """A pilot's stages are part of the cost, so they count here."""
+    """Say where the stages were trained and how long that took. A pilot's stages count too."""
     db = selection.loader.db
     runs = [run for study in selection.studies for run in reads.runs(db, study.id) if run.finished is not None]
     paths = reads.paths(db, [run.id for run in runs])

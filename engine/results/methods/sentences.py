@@ -115,7 +115,7 @@ Paragraph = list[Sentence]
 
 
 def sentence(*pieces: str | Reference) -> Sentence:
-    """Add the full stop."""
+    """Make a sentence of these pieces, and add its full stop."""
     return (*pieces, ".")
 
 

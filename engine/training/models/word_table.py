@@ -15,7 +15,7 @@ from torch.nn import functional
 from framing.engine.training.models.tokens import Integers
 
 Weights = dict[str, Tensor]
-"""These are tensors by their parameters' names."""
+"""This maps the names of parameters to their tensors."""
 
 # A stage's weights hold the table under these names: the token ids that any stage so far has trained, their vectors,
 # and the factor by which all other vectors have decayed.
@@ -23,6 +23,7 @@ IDS, VALUES, DECAY = "word_table.ids", "word_table.values", "word_table.decay"
 
 
 def copies(parameters: Mapping[str, Tensor], device: torch.device | str) -> Weights:
+    """Return a copy of each parameter on this device, which later training does not change."""
     return {name: value.detach().to(device, copy=True).contiguous() for name, value in parameters.items()}
 
 
@@ -36,10 +37,13 @@ class WordTable(nn.Module):
 
     The *used* ids occur anywhere in the corpus. The *inherited* ids were trained by earlier stages, and the *trained*
     ids occur in this stage's training texts.
+
+    Each set has a small table of its own, and a *place* is a row's number in such a table. The parameter `rows` holds
+    the vectors of the trained ids, and `decay` is the factor by which all other vectors have shrunk in this stage.
     """
 
     def __init__(self, pretrained: nn.Embedding, used_ids: Integers, device: torch.device) -> None:
-        """Only the vectors of `used_ids` go to the device, so no other id can be looked up."""
+        """Copy the vectors of `used_ids` to the device. No other id can be looked up afterwards."""
         super().__init__()
         self._vocabulary_size = len(pretrained.weight)
         self._padding_id = pretrained.padding_idx
@@ -53,10 +57,12 @@ class WordTable(nn.Module):
     def load(self, weights: Weights, trained_ids: Integers) -> None:
         """Start from a stage's weights, or from the pretrained table if they hold none, and train these ids."""
         device = self._device
-        self._inherited_ids = weights.get(IDS, self._used_ids[:0]).to(device)
-        self._inherited = weights.get(VALUES, self._pretrained[:0]).to(device)
+        no_ids, no_vectors = self._used_ids[:0], self._pretrained[:0]  # These are empty, but of the right type.
+        self._inherited_ids = weights.get(IDS, no_ids).to(device)
+        self._inherited = weights.get(VALUES, no_vectors).to(device)
         self._inherited_decay = weights.get(DECAY, torch.ones(1)).to(device)
 
+        # Work out each used id's vector at the start of this stage: its inherited one, or else the decayed original.
         self._at_start = self._pretrained * self._inherited_decay
         places = self._place_in_used[self._inherited_ids]
         is_used = places >= 0
@@ -71,6 +77,7 @@ class WordTable(nn.Module):
         self.decay = nn.Parameter(torch.ones(1, device=device), requires_grad=trains)
 
     def forward(self, ids: Tensor) -> Tensor:
+        """Return a vector for each id of a flat tensor. In training mode, every id must be a trained one."""
         places = self._place_in_trained[ids]
         if self.training:
             self.decay.grad = torch.zeros_like(self.decay)  # The optimiser skips a parameter that has no gradient.
@@ -78,7 +85,8 @@ class WordTable(nn.Module):
         decayed = self._at_start[self._place_in_used[ids]] * self.decay
         if not len(self.rows):
             return decayed
-        return torch.where(places[:, None] >= 0, self.rows[places], decayed)
+        is_trained = places[:, None] >= 0  # An untrained id has the place -1, so it reads a row that is then ignored.
+        return torch.where(is_trained, self.rows[places], decayed)
 
     def weights(self) -> Weights:
         """Return the table as a stage stores it, in new tensors on the table's device."""
