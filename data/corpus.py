@@ -232,7 +232,7 @@ class Corpus:
 
         A copy counts if it lies in a split that the tool divides, and no group already ties it to its original.
         """
-        has_dev = all("dev" in self.counts[language] for language in self.training_languages)
+        has_dev = self.sizes("dev").keys() >= set(self.training_languages)
         if self.own_test_split:
             splits = {"train", self.scored_split}
         elif self.scored_split == "test" and has_dev:

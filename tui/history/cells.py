@@ -191,7 +191,7 @@ def _cut_between_words(name: Text, width: int) -> Text:
     head = name.copy()
     head.truncate(max(1, width - 1 - tail.cell_len))
     end = max(head.plain.rfind(","), head.plain.rfind(" ")) + 1
-    if head.plain[-1].isdigit() or end > len(head.plain) // 2:
+    if end and (head.plain[-1].isdigit() or end > len(head.plain) // 2):
         head = head[:end]
     return Text.assemble(head, "…", tail)
 

@@ -18,7 +18,7 @@ class Remark(Static):
         """Show this text, unless it is shown already. A string is shown literally, and is not read as markup."""
         if isinstance(text, str):
             text = plain(text)
-        if text == self._said:
+        if text == self._said and text.style == self._said.style:
             return
         self._said = text
         self.display = bool(text)

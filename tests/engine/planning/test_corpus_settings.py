@@ -20,9 +20,11 @@ def renamed(tmp_path, **names):
     return tiny.write_rows(tmp_path / f"{'+'.join(names.values())}.tsv", rows)
 
 
-@pytest.mark.parametrize("own_split", [False, True])
-def test_copies_of_a_text_stay_on_one_side_of_every_split(own_split, tmp_path, tiny_model):
+@pytest.mark.parametrize(("own_split", "unlabelled_dev"), [(False, False), (True, False), (False, True)])
+def test_copies_of_a_text_stay_on_one_side_of_every_split(own_split, unlabelled_dev, tmp_path, tiny_model):
     rows = [row | {"id": f"{row['id']}-{copy}"} for row in tiny.invent_rows() for copy in "ab"]
+    if unlabelled_dev:  # which cannot serve for validation, so that is still drawn from the training rows
+        rows += [{"id": name, "language": name, "split": "dev", "labels": "", "text": name} for name in tiny.LANGUAGES]
     data = tiny.write_rows(tmp_path / "a.tsv", [row for row in rows if row["split"] == "train" or not own_split])
     plan = plan_study(tiny_study(data, tiny_model))
     [corpus] = plan.corpora.values()

@@ -10,6 +10,7 @@ from framing.tui.history.cells import _cut_between_words
         ("ordered en,fr,de,it,pl,ru,af,da,fy (easiest-first)", 35, "ordered en,fr,de,… (easiest-first)"),
         ("ordered en,fr,de,it,pl,ru,af,da", 19, "ordered en,fr,de,…"),
         ("mine learning_rate=0.000125", 26, "mine …"),
+        ("experiment2024rerun", 13, "experiment20…"),
         ("x" * 40, 6, "xxxxx…"),
         ("short", 5, "short"),
     ],
