@@ -194,8 +194,9 @@ async def test_one_key_trains_the_order_with_its_baseline(db):
         ]
         assert runs[0].setup == runs[1].setup
         await press(pilot, "1", "r")
-        await until(pilot, "3 to train, 1 to reuse")
-        assert "about" in screen_text(pilot.app)
+        # The notice that the study has ended may cover the box, so its text is read and not the screen.
+        await until(pilot, lambda: "3 to train, 1 to reuse" in pane.launch_box.details().plain)
+        assert "of disk · about" in pane.launch_box.details().plain
 
 
 @pytest.mark.slow
