@@ -53,6 +53,7 @@ def as_it_was_trained(db: Database, record: StudyRecord) -> Study:
     If that study trained on copies or translations of its test documents, this one turns off the guards against it.
     """
     setups = contents.setups(db, (run.setup for run in reads.runs(db, record.id)))
+    # Earlier releases did not check a corpus for leaks. Only such a corpus can need the guards turned off.
     unchecked_corpora = {setup.corpus for setup in setups.values() if not setup.checked_for_leaks}
     guards_off = {}
     for key in unchecked_corpora:
@@ -82,12 +83,13 @@ def distinct_name(db: Database, plan: Plan) -> str:
         return study.name
 
     name = study.name
-    changes = _changed_subject(db, record, original, plan)
+    changes = _changed_data_and_orders(db, record, original, plan)
     if changes and _is_named_by_default(name, original):
         name, changes = default_name(plan), []
     changes += _changed_settings(original, study) + _changed_design(original, study)
     if not changes:
         return name
+    # One extra change is spelt out, since "and 1 more" would save nothing.
     if len(changes) > _MOST_NAMED_CHANGES + 1:
         changes[_MOST_NAMED_CHANGES:] = [f"and {len(changes) - _MOST_NAMED_CHANGES} more"]
     return name + _PLUS + " ".join(changes)
@@ -101,7 +103,8 @@ def _study_of_one_run(db: Database, whole: Study, preset: str, run: RunRecord) -
     stored = contents.setup_of(db, run).settings
     settings = system.settings | stored.model_dump(mode="json", include=set(whole.sweep))
     first_step = reads.paths(db, [run.id])[run.id][0].step
-    if ARMS[run.arm].adjust:  # Alone in a study, an English arm would take `model` as its English model.
+    uses_english_model = ARMS[run.arm].adjust is not None
+    if uses_english_model:  # Alone in a study, such an arm would take `model` as its English model.
         settings["english_model"] = stored.english_model
     elif first_step.kind == "mlm" and first_step.languages != run.languages:
         settings["mlm_languages"] = list(first_step.languages)
@@ -125,7 +128,10 @@ def _typed_only(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _original_name(db: Database, name: str) -> str:
-    """A clone of "pilot + replay=0.3" is named after "pilot", so that the changes do not pile up in its name."""
+    """Return the name without the changes that cloning added: "pilot" for "pilot + replay=0.3".
+
+    This keeps the changes from piling up in the name of a clone's clone.
+    """
     original, plus, changes = name.rpartition(_PLUS)
     if plus and "=" in changes and any(record.name == original for record in reads.studies(db)):
         return original
@@ -138,7 +144,7 @@ def _is_named_by_default(name: str, study: Study) -> bool:
     return name.endswith(f": {ending}")
 
 
-def _changed_subject(db: Database, record: StudyRecord, original: Study, plan: Plan) -> list[str]:
+def _changed_data_and_orders(db: Database, record: StudyRecord, original: Study, plan: Plan) -> list[str]:
     """List the changes of corpus and of orders."""
     changes = []
     if plan.study.data != original.data:
@@ -165,9 +171,16 @@ def _changed_settings(original: Study, study: Study) -> list[str]:
         before, after = original.settings, study.settings
     for name in stated:
         if name not in Operation.model_fields and before.get(name) != after.get(name):
-            value = as_typed(after.get(name, "default"))
-            changes.append(f"{name}={PurePath(value).name if name in PATH_SETTINGS else value}")
+            changes.append(f"{name}={_short_value(name, after.get(name, 'default'))}")
     return changes
+
+
+def _short_value(name: str, value: Any) -> str:
+    """Write a setting's value for a study's name. Of each path, only the last part is kept."""
+    if name not in PATH_SETTINGS:
+        return as_typed(value)
+    paths = [value] if isinstance(value, str) else value
+    return ",".join(PurePath(path).name for path in paths)
 
 
 def _changed_design(original: Study, study: Study) -> list[str]:

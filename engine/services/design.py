@@ -68,6 +68,8 @@ class RunPreview(NamedTuple):
 
 
 class Preview(NamedTuple):
+    """Holds a plan's forecast, its warnings and its first runs. Making one needs no tokenizer."""
+
     forecast: "Forecast"
     warnings: tuple[str, ...]
     runs: tuple[RunPreview, ...]
@@ -98,6 +100,7 @@ class ModelUse(NamedTuple):
 
 
 def read_contents(source: str, reading: dict[str, str]) -> Contents:
+    """Read the corpus, or take it from the cache, and summarise it. `reading` holds the reading settings as typed."""
     from framing.data.cache import recall_corpus
 
     corpus = recall_corpus(source, make_settings(reading).reading)
@@ -136,7 +139,10 @@ def orderable_columns(source: str, reading: dict[str, str]) -> dict[str, str]:
 
 
 def settled_doubts(source: str, reading: dict[str, str]) -> list[AmbiguousColumn]:
-    """Return the reader's questions that these settings have answered, so that they can be asked again."""
+    """Return the questions about columns that the reader would ask if `reading` did not already answer them.
+
+    Each setting is cleared in turn to see whether the reader then asks. This lets the user change an earlier answer.
+    """
     doubts = []
     for name in COLUMN_CHOICES:
         if not reading[name]:
@@ -175,11 +181,12 @@ def plan_with_model_use(study: Study) -> tuple["Plan", ModelUse]:
 
 
 def look_ahead(db: Database, study: Study) -> Outlook:
+    """Plan the study, and return all that the Design pane shows before a launch."""
     return outlook_of(db, make_plan(study))
 
 
 def outlook_of(db: Database, plan: "Plan") -> Outlook:
-    """This counts the texts' tokens, for which it may have to download the tokenizer."""
+    """Return the plan's preview and name, with a warning if texts are cut. This may download the tokenizer."""
     preview = preview_of(db, plan)
     warnings = (*preview.warnings, *model_use(plan).cut_notes)
     return Outlook(plan, preview._replace(warnings=warnings), study_name(db, plan))
@@ -196,6 +203,7 @@ def model_use(plan: "Plan") -> ModelUse:
     from framing.engine.planning.cut_texts import cut_share
     from framing.engine.planning.placement import trained_parameters
 
+    # Setups with one recipe differ only in their seed, so one of each is enough.
     setups = {run.setup.recipe: run.setup for run in plan.runs}.values()
     shares = [cut_share(plan.corpora[setup.corpus], setup.settings) for setup in setups]
     measured = [share for share in shares if share is not None]
@@ -206,6 +214,7 @@ def preview_of(db: Database, plan: "Plan") -> Preview:
     from framing.engine.planning.forecast import forecast
     from framing.engine.planning.placement import in_one_precision
 
+    # With precision=auto, this may state a precision, and so change which stored stages are reused.
     plan = in_one_precision(db, plan)
     cost = forecast(db, plan)
     about_devices = [warning for placement in _placements(plan, cost) for warning in placement.warnings]
@@ -251,7 +260,7 @@ def _first_runs(db: Database, plan: "Plan") -> tuple[RunPreview, ...]:
 
 
 def _placements(plan: "Plan", cost: "Forecast") -> list["Placement"]:
-    """Say where the study would train. Systems that name the same devices share their workers."""
+    """Return where the study would train, with a placement for each distinct choice of device and cluster."""
     from framing.engine.planning.placement import expected_placement
 
     if cost.stages_to_train + cost.stages_to_rebuild == 0:

@@ -65,7 +65,7 @@ def dashboard(
 
 
 def _refuse_before_a_command(command: str, given: dict[str, str | list[str] | None]) -> None:
-    """The dashboard's options would have no effect on a command that follows them."""
+    """Refuse the dashboard's options where a command follows them, since they would have no effect on it."""
     for flag, value in given.items():
         if value:
             first_value = value if isinstance(value, str) else value[0]

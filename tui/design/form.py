@@ -67,7 +67,7 @@ class Row(Widget, can_focus=True):
         self._most_lines = most_lines
 
     def show(self, value: str, remark: str = "") -> None:
-        """The remark follows the value in a quieter colour, if there is room for it."""
+        """Show the value. The remark follows it in a quieter colour, if there is room."""
         value = one_line(value).plain
         if (value, remark) != (self.value, self._remark):
             self.value = value

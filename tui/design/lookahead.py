@@ -77,7 +77,7 @@ class Lookahead:
             self._forecast(lambda: design.outlook_of(self._pane.db, plan))
 
     def renew_soon(self) -> None:
-        """A working engine commits every second, and a large study's forecast is too costly to renew so often."""
+        """Renew the forecast in a few seconds. A working engine commits every second, which is too often for that."""
         if self._renewal is None and self.is_current:
             self._renewal = self._pane.set_timer(_RENEWAL_SECONDS, self.renew)
 

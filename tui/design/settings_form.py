@@ -1,4 +1,8 @@
-"""Lists every setting with its value, and lets the user change it. Both are generated from the declarations."""
+"""Lists every setting with its value, and holds the dialog in which the user changes them.
+
+The values come from a `Draft`, which is the study being designed: a preset, and the settings that the user has changed
+from it. The names, groups and descriptions come from the declarations in `engine/study/settings.py`.
+"""
 
 from typing import ClassVar
 
@@ -10,6 +14,7 @@ from textual.widgets import Input, Static
 from textual.widgets.option_list import Option
 
 from framing.data.errors import InputError
+from framing.data.wording import printable
 from framing.engine.services.draft import Draft
 from framing.engine.services.settings import fixed_choices
 from framing.engine.study.settings import SETTING_GROUPS, TYPED_SETTINGS, Settings
@@ -83,7 +88,7 @@ def _setting_line(name: str, value: str, changed: bool) -> Text:
 
 
 class SettingsForm(Dialog[None]):
-    """Changes the draft, one setting at a time. For every setting, enter opens a field, and enter again accepts it."""
+    """The dialog "All settings". For every setting, enter opens a field, and enter again stores it in the draft."""
 
     DEFAULT_CSS = stylesheet(__file__)
     BINDINGS: ClassVar = [
@@ -173,13 +178,19 @@ class SettingsForm(Dialog[None]):
             self._open_field()
         elif self._editing:
             try:
-                self._draft.set(self._editing, event.value)
+                if event.value != self._field_text(self._editing):
+                    self._draft.set(self._editing, event.value)
             except InputError as error:
                 self._complain(error)
             else:
                 self._close_field()
 
+    def _field_text(self, name: str) -> str:
+        """Return a setting's value as its field shows it, with any control characters escaped."""
+        return printable(self._draft.typed(name))
+
     def _open_field(self) -> None:
+        """Move the keys to the field, in which the highlighted setting's value is selected."""
         if self._list.current is None:
             return
         self._close_field()
@@ -196,11 +207,12 @@ class SettingsForm(Dialog[None]):
         name = self._list.current
         self._label.update(f"{name} = " if name else "")
         with self.prevent(Input.Changed):
-            self._value.value = one_line(self._draft.typed(name)).plain if name else ""
+            self._value.value = self._field_text(name) if name else ""
         self._value.disabled = True
         self._describe()
 
     def _describe(self) -> None:
+        """Show what the highlighted setting means, and its value in the preset."""
         name = self._list.current
         if name is None:
             self._about.update("No setting matches.")

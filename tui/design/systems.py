@@ -34,7 +34,7 @@ _ABOUT_FUSING = "Their probabilities are summed. Each must have one arm and one 
 
 
 class SystemsDialog(Dialog[None]):
-    """Changes the draft directly."""
+    """Lists the systems and fusions of the study being designed, and applies each change to its draft at once."""
 
     DEFAULT_CSS = stylesheet(__file__)
     BINDINGS: ClassVar = [

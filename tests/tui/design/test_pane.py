@@ -318,3 +318,9 @@ async def test_a_measured_order_shows_its_pilot_and_a_named_one_what_it_means(db
         await planned(pilot)
         details = pane.launch_box.details().plain
         assert "pilot" in details and "en,de,fr" in details
+
+
+async def test_a_setting_keeps_its_spaces_when_its_field_is_edited(db):
+    async with design(db, settings={"translator": "my  dir/a"}) as (pilot, pane):
+        await press(pilot, "t", "enter", "enter", "enter", "end", "b", "enter")
+        assert pane.draft.settings == {"translator": "my  dir/ab"}
