@@ -16,6 +16,7 @@ _COARSEST_CLOCK = 2.0
 
 
 def recall_corpus(source: str, options: ReadOptions) -> Corpus:
+    """Load a corpus, or return it from memory if its files and the options are unchanged."""
     if options.copies == "together":  # a launched study stores this value, and it reads as auto does
         options = options.model_copy(update={"copies": "auto"})
     try:
@@ -27,6 +28,7 @@ def recall_corpus(source: str, options: ReadOptions) -> Corpus:
 
 @lru_cache(maxsize=2)
 def _load(source: str, options: str, files: object) -> Corpus:
+    """Load a corpus. `files` serves only as part of the cache's key, so that a changed file is read again."""
     return load_corpus(source, ReadOptions.model_validate_json(options))
 
 

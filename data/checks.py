@@ -46,6 +46,7 @@ def refuse_contradicting_scripts(corpus: Corpus, source: str, options: ReadOptio
 
 
 def training_warnings(corpus: Corpus, options: ReadOptions) -> Iterator[Note]:
+    """Yield a caveat for each trait of the corpus that could make its scores misleading."""
     yield from _constant_prediction(corpus)
     yield from _labels_by_language(corpus)
     if not options.label_separator:
@@ -71,6 +72,7 @@ def _carriers(corpus: Corpus, split: str | None = None, language: str | None = N
 
 
 def _constant_prediction(corpus: Corpus) -> Iterator[Note]:
+    """Warn if giving every document the same commonest labels would already score nearly perfectly."""
     carriers, scored = _carriers(corpus, corpus.scored_split), corpus.sizes(corpus.scored_split).total()
     predicted: list[str] = []
     best_score, best_labels, hits = 0.0, "", 0
@@ -90,6 +92,7 @@ def _constant_prediction(corpus: Corpus) -> Iterator[Note]:
 
 
 def _labels_by_language(corpus: Corpus) -> Iterator[Note]:
+    """Warn of the languages whose documents mostly carry labels that no other language has."""
     carriers = {language: _carriers(corpus, None, language) for language in corpus.languages}
     carriers = {language: own for language, own in carriers.items() if own}
     users = Counter(label for own in carriers.values() for label in own)
@@ -107,6 +110,7 @@ def _labels_by_language(corpus: Corpus) -> Iterator[Note]:
 
 
 def _joined_labels(corpus: Corpus) -> Iterator[Note]:
+    """Warn of a label such as `sport+music`, which may be a list with an unusual separator."""
     for mark, name in ((" ", "space"), ("+", "+"), ("/", "/"), ("&", "&")):
         parts = {label: split_cell(label, [mark]) for label in corpus.labels}
         uses = Counter(part for own in parts.values() for part in set(own))
@@ -118,6 +122,7 @@ def _joined_labels(corpus: Corpus) -> Iterator[Note]:
 
 
 def _shared_texts(corpus: Corpus) -> Iterator[Note]:
+    """Warn of texts that are both trained on and scored, are trained on twice, or have conflicting labels."""
     repeated = {original for index, original in enumerate(corpus.originals) if original != index}
     copies = []
     for document, original in zip(corpus.documents, corpus.originals, strict=True):
@@ -148,6 +153,7 @@ def _shared_texts(corpus: Corpus) -> Iterator[Note]:
 
 
 def _shared_groups(corpus: Corpus) -> Iterator[Note]:
+    """Warn of groups, such as a text's translations, that are both trained on and scored."""
     split = corpus.scored_split
     found = {(d.group, d.split) for d in corpus.documents if d.group and d.labels is not None}
     crossing = sorted(quote(group) for group, own in found if own == split and (group, "train") in found)
@@ -161,6 +167,7 @@ def _shared_groups(corpus: Corpus) -> Iterator[Note]:
 
 
 def _rare_labels(corpus: Corpus) -> Iterator[Note]:
+    """Warn of labels that training has once or never, and of labels that differ only in punctuation."""
     carriers, used = _carriers(corpus, "train"), _carriers(corpus)
     unseen = [quote(label) for label in corpus.labels if used[label] and not carriers[label]]
     if unseen:
@@ -191,6 +198,7 @@ def _missing_labels(corpus: Corpus) -> Iterator[Note]:
 
 
 def _language_gaps(corpus: Corpus) -> Iterator[Note]:
+    """Warn of languages that have very few training documents, or none to be scored on."""
     sizes = corpus.sizes("train")
     small = [f"{language} ({size})" for language, size in sizes.items() if size < SMALL_LANGUAGE]
     if small:

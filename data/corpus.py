@@ -87,7 +87,7 @@ class Document(NamedTuple):
 
     @property
     def content(self) -> str:
-        """Two documents are copies of each other if this is equal."""
+        """The text without differences of case and spacing. Two documents are copies if this is equal."""
         return comparable(self.text, self.pair)
 
     @property

@@ -17,13 +17,13 @@ class InputError(Exception):
         return with_fixes(self.text, self.fixes)
 
     def within(self, place: str) -> Self:
-        """Name the place in which it arose, such as a file or a system, and return it."""
+        """Put the place of the error, such as a file's name, before its text, and return the same error."""
         self.text = f"{place}: {self.text}"
         return self
 
 
 class AmbiguousColumn(InputError):
-    """Reading can go on once `setting` is given one of `choices`."""
+    """It is unclear which column or subset to read. The user must give `setting` one of `choices`."""
 
     def __init__(self, text: str, setting: str, choices: Sequence[str], *fixes: Fix) -> None:
         super().__init__(text, *fixes)
@@ -32,8 +32,8 @@ class AmbiguousColumn(InputError):
 
 
 class NeedsConsent(InputError):
-    """It can be done, but is probably not what the user wants. The message says why."""
+    """The request is possible, but is probably a mistake, so the user must confirm it. The message says why."""
 
 
 class DiskFull(InputError):
-    """It may work once space has been freed."""
+    """There is too little disk space. The same request may work once space has been freed."""

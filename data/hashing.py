@@ -15,4 +15,5 @@ def digest(*parts: object) -> str:
 
 
 def derive_seed(*parts: object) -> int:
+    """Return a random seed that depends only on `parts`, and is the same in every process."""
     return int(digest(*parts)[:15], 16)

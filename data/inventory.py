@@ -1,4 +1,4 @@
-"""The account that the reader gives of a source: what became of each of its files and columns."""
+"""Defines the inventory of a source: the lists that tell the user what became of each of its files and columns."""
 
 from typing import Literal, NamedTuple
 
@@ -27,7 +27,7 @@ class SourceFile(NamedTuple):
     rows: int | None
     """This is None for a file that was not read as a table."""
     skipped: str | None = None
-    """Why it is no part of the corpus."""
+    """Why the file is left out of the corpus. It is None for a file that is read."""
 
 
 class SourceColumn(NamedTuple):

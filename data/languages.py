@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 UNDETERMINED = "und"
 _SEMEVAL_FOLDERS = {"ge": "de", "po": "pl", "gr": "el"}
+"""SemEval-2023 Task 3 names three of its folders by codes of its own. This gives their ISO codes."""
 
 # The languages of XLM-R count as common. Their families are listed here because Glottolog takes seconds to load, and a
 # test holds that the two agree.
@@ -75,6 +76,7 @@ def normalise_language(text: str) -> str:
 
 @lru_cache(maxsize=4096)
 def find_language(text: str) -> str | None:
+    """Return the code of the language that a code or name means, without script or region, or else None."""
     spelling = " ".join(text.lower().split())
     if spelling in _SEMEVAL_FOLDERS:
         return _SEMEVAL_FOLDERS[spelling]
@@ -193,6 +195,7 @@ def _glottolog() -> dict[str, _Entry]:
 
 
 def _family_of(languoid: "Languoid") -> str | None:
+    """Return the family of an entry in Glottolog, by our name for it, or None if it has none."""
     lineage = [str(own.name) for own in (languoid, *languoid.family_tree)]
     if not languoid.glottocode or lineage[-1] in _NOT_FAMILIES:
         return None

@@ -12,6 +12,8 @@ from typing import Literal, Self
 
 @dataclass(frozen=True)
 class Fix:
+    """Something that the user can do about a note or an error. Each subclass is one kind of action."""
+
     purpose: str = field(default="", kw_only=True)
     """Opens the sentence, as in "To train on them"."""
 
@@ -20,7 +22,7 @@ class Fix:
         raise NotImplementedError
 
     def sentence(self, instruction: str | None = None) -> str:
-        """The dashboard passes its own instruction."""
+        """Word the fix as a sentence. The dashboard passes an `instruction` to replace the command line's."""
         instruction = instruction or self.instruction()
         if self.purpose:
             return f"{self.purpose}, {instruction}."
@@ -78,6 +80,8 @@ class AddSeeds(Fix):
 
 @dataclass(frozen=True)
 class AddArms(Fix):
+    """Proposes more arms for a study. An arm is one of the ways of training that the study compares."""
+
     arms: tuple[str, ...]
 
     def instruction(self) -> str:
@@ -97,7 +101,10 @@ A paper's caption takes the text of the first three, without their fixes.
 
 
 class Note(str):
-    """As a string, a note is its wording for the command line. That is what JSON output and the Python API give."""
+    """A message about some results or a corpus, with the fixes that it proposes.
+
+    As a string, a note is its wording for the command line. That is what JSON output and the Python API give.
+    """
 
     kind: NoteKind
     text: str
@@ -114,5 +121,5 @@ class Note(str):
 
 
 def as_note(message: str) -> Note:
-    """A message that was stored as plain text, such as a corpus's notice, counts as a caveat."""
+    """Return a message as a note. One that was stored as plain text, such as a corpus's notice, is a caveat."""
     return message if isinstance(message, Note) else Note("caveat", message)

@@ -16,6 +16,7 @@ def as_values(value: Any) -> Any:
 
 
 def _as_mapping(value: Any) -> Any:
+    """Read a mapping from text such as `old:new,other:new`, or from a JSON object."""
     if not isinstance(value, str):
         return value
     if value.lstrip().startswith("{"):
@@ -119,4 +120,5 @@ class ReadOptions(BaseModel):
 
     @property
     def may_be_parallel(self) -> bool:
+        """Whether to look for rows that translate each other. `group_column=none` turns that search off."""
         return self.group_column.strip().lower() != "none"

@@ -1,6 +1,8 @@
 """Joins or drops copies of a text, and keeps copies and translations of held-out texts out of training.
 
 The splits count as ordered: train, then dev, then test. Where a text is in several, the latest split keeps it.
+
+A group is a set of documents that belong together, such as the translations of one text.
 """
 
 from collections import Counter, defaultdict

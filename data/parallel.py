@@ -87,6 +87,7 @@ def _length(document: Document) -> int:
 
 
 def _ids(documents: Sequence[Document]) -> Sequence[Hashable]:
+    """Key each row by its id."""
     return [document.id for document in documents]
 
 

@@ -35,6 +35,8 @@ _TEST_SPLIT_SEED = 2023
 
 
 class _Assembled(NamedTuple):
+    """A corpus with only the splits that its source names, and the records and columns that it was made from."""
+
     corpus: Corpus
     records: list[Record]
     roles: Roles
@@ -103,6 +105,10 @@ def _read_tables(source: str, options: ReadOptions, report: Report, *, labelled:
 def _assemble(
     source: str, options: ReadOptions, report: Report, *, labelled: bool, to_train: bool = False
 ) -> _Assembled:
+    """Read a source, and turn its rows into documents. Raise InputError if any row is faulty and not skipped.
+
+    With `labelled`, the source must have labels. With `to_train`, translations are also found and grouped.
+    """
     reading = _read_tables(source, options, report, labelled=labelled)
     if to_train and len(reading.tables) == 1 and "split" not in reading.tables[0].overruled:
         reading.tables[0].split = None  # a lone file is all there is to train on, even if it is named test.csv
@@ -152,6 +158,7 @@ def _assemble(
 
 
 def _order_column(roles: Roles) -> str:
+    """Return the name of the column that is ordered in place of the language, or "" if there is none."""
     for table, columns in roles.items():
         if columns.order is not None:
             return table.columns[columns.order]
@@ -188,7 +195,10 @@ def _sound(records: list[Record], report: Report) -> list[Record]:
 
 
 def _without_unscored(records: list[Record], report: Report) -> list[Record]:
-    """Leave out unscored rows among scored ones. A split that has only such rows stays, to be labelled by `predict`."""
+    """Leave out the rows that have -1 in place of their labels.
+
+    A language's split that has only such rows stays, to be labelled by `predict`.
+    """
     scored = {(record.language, record.split) for record in records if not record.is_unscored}
     kept = [record for record in records if not record.is_unscored or (record.language, record.split) not in scored]
     if len(kept) < len(records):
@@ -228,6 +238,7 @@ def _optional_labels(
 
 
 def _documents(records: list[Record], labelling: Labelling, options: ReadOptions, report: Report) -> list[Document]:
+    """Make documents of the records. A single-label record whose label `label_map` drops is left out."""
     documents = []
     for record, labels in zip(records, labelling.of_records, strict=True):
         if labels != () or labelling.task == "multi-label":
@@ -307,6 +318,7 @@ def _needs_no_groups(corpus: Corpus, records: Sequence[Record]) -> bool:
 
 
 def _with_held_out_split(corpus: Corpus, options: ReadOptions, report: Report) -> Corpus:
+    """Hold out `test_share` of the training documents to be scored, and tell the user so."""
     share = options.test_share
     # An unlabelled test set is kept apart, as the set that a submission labels.
     split: Split = "dev" if {document.split for document in corpus.documents} == {"train", "test"} else "test"

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Sequence
 from framing.data.corpus import Corpus, Document
 
 Unit = int
-"""What must stay on one side, named by the index of its first document."""
+"""A unit is a document with its group and copies, which must stay on one side. It is named by its first index."""
 
 
 def units_of(corpus: Corpus, *, copies_together: bool) -> Sequence[Unit]:
@@ -92,7 +92,10 @@ def _preference(carried: Sequence[tuple[str, ...]], share: float, seed: tuple[in
 
 
 def _fill_empty_sides(members: dict[str, Counter[Unit]], held_out: dict[Unit, bool]) -> None:
-    """Large or shared groups can leave a language on one side only. Move one that no other language depends on."""
+    """Where a language lies wholly on one side of the split, move one of its units to the other side.
+
+    The smallest unit is moved whose loss leaves no language with an empty side. `held_out` is changed in place.
+    """
 
     def can_move(unit: Unit) -> bool:
         return all(

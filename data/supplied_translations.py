@@ -1,4 +1,7 @@
-"""Reads a file of translations that the user supplies in place of a translation model."""
+"""Reads a file of translations that the user supplies in place of a translation model.
+
+A variety is a language tag that keeps any script or region, such as de, sr-Latn or zh-TW.
+"""
 
 from framing.data.errors import InputError
 from framing.data.options import ReadOptions
@@ -14,9 +17,9 @@ _DEFAULTS = ReadOptions()
 
 
 def load_translations(path: str, *, of_pair: bool = False) -> dict[tuple[str, str, str], str]:
-    """Return each translation by the original's variety, its id and the target variety. One not given is "".
+    """Return the translations, keyed by the original's variety, the original's id and the target variety.
 
-    With `of_pair`, these are the translations of sentence pairs' second texts.
+    A variety that the file does not give is "". With `of_pair`, the second texts of sentence pairs are read.
     """
     report = Report(path)
     translations: dict[tuple[str, str, str], str] = {}

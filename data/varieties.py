@@ -1,7 +1,8 @@
 """Decides which spellings are of one language, and what each language of a corpus is called.
 
-A variety is a tag that keeps what `find_language` drops: zh-TW, swc, sr-Latn. A corpus calls a language by its variety
-only where it has another of the same name, since stored stages hang on the names.
+A variety is a language tag that keeps the script, region or dialect, such as zh-TW, swc or sr-Latn. A corpus calls a
+language by its bare code, such as zh, unless it has two varieties with that code. These names must not change, because
+they are part of the hashes under which trained models are stored.
 """
 
 import re

@@ -12,6 +12,7 @@ def quote(value: str, width: int = 60) -> str:
 
 
 def some(values: Sequence[object], most: int = 8) -> str:
+    """Join the first `most` values with commas, and say how many more there are."""
     rest = f" and {len(values) - most:,} more" if len(values) > most else ""
     return ", ".join(map(str, values[:most])) + rest
 

@@ -109,6 +109,7 @@ def show_error(place: DOMNode, error: InputError, study_id: int | None = None) -
 
 
 def _remedy(fix: Fix, study_id: int | None) -> Remedy | None:
+    """Return the fix as something that the key `!` can carry out, or None if it cannot."""
     if isinstance(fix, SetSettings | AddArms):
         return Remedy(fix, study_id)
     if isinstance(fix, AddSeeds):
@@ -119,6 +120,7 @@ def _remedy(fix: Fix, study_id: int | None) -> Remedy | None:
 
 
 def _instruction(fix: Fix) -> str:
+    """Say how to carry out a fix by hand in the dashboard, or else on the command line."""
     match fix:
         case SetSettings() | AddArms():
             return f"{Remedy(fix).description} (1)"

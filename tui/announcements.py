@@ -23,6 +23,8 @@ def window_title(progress: QueueProgress | None) -> str:
 
 
 class Ending(NamedTuple):
+    """The contents of the notice that a study has ended."""
+
     study_id: int
     title: str
     sentence: str

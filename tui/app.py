@@ -55,7 +55,11 @@ _READING_SECONDS = 10
 
 
 class Dashboard(TerminalApp):
-    """`start` names the first tab. Without it, the first tab is Live while work is unfinished, and else Design."""
+    """The Textual app, which shows one pane at a time.
+
+    `start` names the first tab. Without it, Design opens if a corpus, settings or a preset is given. Otherwise Live
+    opens while work is unfinished, and else Design, or History if the database is read-only.
+    """
 
     TITLE = "framing-tui"
     CSS_PATH = "app.tcss"
@@ -235,6 +239,7 @@ class Dashboard(TerminalApp):
     # News from the engine
 
     def on_changed(self, message: Changed) -> None:
+        """Show the watcher's news of the engine, and tell every pane that what it shows may be out of date."""
         self.status = message.status
         self._tab_bar.show_status(message.status)
         if not self.tab:
@@ -286,7 +291,10 @@ class Dashboard(TerminalApp):
         await super().on_event(event)
 
     def _let_endings_expire(self) -> None:
-        """Textual cannot shorten a notice's time, so each is shown anew for as long as it takes to read."""
+        """Let the notices of ended studies fade, now that the user is back.
+
+        Textual cannot shorten a notice's time, so each is shown anew for as long as it takes to read.
+        """
         self.clear_notifications()
         for ending in self._unread[-_MOST_NOTICES:]:
             self._show_ending(ending, _READING_SECONDS)

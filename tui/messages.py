@@ -1,4 +1,7 @@
-"""The messages that panes post to reach each other. The app hands each one to the pane concerned."""
+"""The messages that panes post to reach each other. The app hands each one to the pane concerned.
+
+Design, Live, Compare, History and Data are the panes' names. Each docstring says what the message brings about.
+"""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING

@@ -29,6 +29,7 @@ _STAND_INS = {sign: stand_in for stand_in, signs in _SIGNS_BY_STAND_IN.items() f
 
 
 def _stand_in(error: UnicodeError) -> tuple[str, int]:
+    """Return the replacement for a character that cannot be encoded, and the position at which to go on."""
     assert isinstance(error, UnicodeEncodeError)
     character = error.object[error.start]
     escape = ascii(character)[1:-1]

@@ -56,10 +56,11 @@ class Pane(Vertical):
         return getattr(self.app, "options", StartOptions())
 
     def database_changed(self) -> None:
-        """This is called when the pane first shows, and after any commit or change of the engine's state.
+        """Load the pane's content again. Subclasses override this.
 
-        While the pane is hidden or its `main` slot is busy, the calls are saved up into one. A working engine commits
-        every second or so, so compare what you load with what is shown, and redraw only what differs.
+        It is called when the pane first shows, and after any commit or change of the engine's state. While the pane is
+        hidden or a `background.load` in its main slot is running, the calls are saved up into one. A working engine
+        commits every second or so, so compare what you load with what is shown, and redraw only what differs.
         """
 
     def lost_by_quitting(self) -> str:
@@ -67,6 +68,7 @@ class Pane(Vertical):
         return ""
 
     def mark_stale(self) -> None:
+        """Have `database_changed` called as soon as the pane is on screen and is not loading."""
         self._stale = True
         self._catch_up()
 
@@ -76,6 +78,7 @@ class Pane(Vertical):
         self._catch_up()
 
     def action_home(self) -> None:
+        """Move the focus to the widget that `HOME` selects."""
         if not self.display:
             return
         for widget in self.query(self.HOME or "*").results(Widget):

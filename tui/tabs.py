@@ -11,7 +11,10 @@ PaneType = TypeVar("PaneType", bound=Pane, covariant=True)
 
 @dataclass(frozen=True)
 class Tab(Generic[PaneType]):
-    """A tab is typed by its pane, so that mypy checks what the app asks of a pane that it has yet to import."""
+    """Names a pane, and the package under `tui` that holds it.
+
+    A tab is typed by its pane, so that mypy checks what the app asks of a pane that it has yet to import.
+    """
 
     title: str
     summary: str

@@ -56,4 +56,8 @@ def has_braille() -> bool:
 
 
 def watching_note(share: float) -> list[str]:
+    """Return a note that `watch=current` would save this share of the work, or no note if it is under 1%.
+
+    With that setting, only the language in training is validated.
+    """
     return [f"watch=current would save about {share:.0%} of the arithmetic."] if share >= 0.01 else []

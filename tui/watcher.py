@@ -1,4 +1,7 @@
-"""The dashboard's one polling thread. It posts a message when the database or the engine has changed, and else none."""
+"""Polls the database in a thread, and posts a message to the dashboard when something has changed.
+
+The engine is the separate process that trains. The dashboard learns of its progress from the database.
+"""
 
 import sqlite3
 import threading
@@ -25,6 +28,8 @@ _LOAD_SECONDS = 2.9
 
 @dataclass
 class Changed(Message):
+    """The database or the engine's state has changed, or the database could not be read."""
+
     status: EngineStatus
     notices: list[Notice]
     """The engine's notices since the last message. What it wrote before the dashboard opened is not news."""
@@ -37,7 +42,7 @@ class Changed(Message):
 @dataclass
 class LoadMeasured(Message):
     summary: str
-    """It is empty once the load is no longer wanted."""
+    """The machine's load as a line of text. It is empty once the load is no longer wanted."""
 
 
 class Watcher(threading.Thread):
@@ -80,6 +85,11 @@ class Watcher(threading.Thread):
             self._post(Changed(EngineStatus("idle"), [Notice(0, time.time(), "error", note)]))
 
     def _look(self) -> None:
+        """Poll once, and post `Changed` if there is news.
+
+        Milestones are events such as a new epoch, and are reported at once. If only training steps have passed since
+        the last message, the next one waits until `_PROGRESS_SECONDS` are over.
+        """
         db = self._db
         db.check_in_place()
         version = db.data_version()
@@ -121,6 +131,7 @@ class Watcher(threading.Thread):
             return 0
 
     def _measure_load(self) -> None:
+        """Measure the machine's load every few seconds while it is wanted, and post it when it changes."""
         load = self._load
         if not (self._working or self.load_wanted):
             load = ""

@@ -1,4 +1,8 @@
-"""Gives each column of a table its role, by a setting or by its name. `label_columns.py` finds the labels."""
+"""Gives each column of a table its role, by a setting or by its name. `label_columns.py` finds the labels.
+
+A role is what a column holds, such as the text, the id or the language. Each has a setting, such as `text_column`. A
+column is passed around as its index in the table.
+"""
 
 import difflib
 import re
@@ -83,6 +87,7 @@ def name_key(name: str) -> str:
 
 
 def chosen_for(role: Role, options: ReadOptions) -> str:
+    """Return the value of a role's setting, such as `text_column`. It is empty if the user has named no column."""
     chosen: str = getattr(options, f"{role}_column")
     return chosen
 
@@ -113,6 +118,7 @@ def has_column(table: RawTable, role: Role, options: ReadOptions) -> bool:
 
 
 def is_hateval(names: Sequence[str]) -> bool:
+    """Return whether these are the columns of HatEval, the hate speech corpus of SemEval-2019 Task 5."""
     return {"text", "hs", "tr", "ag"} <= set(map(name_key, names))
 
 
@@ -136,6 +142,7 @@ def by_usual_name(table: RawTable, role: Role, options: ReadOptions) -> list[int
 
 
 def find_column(table: RawTable, role: Role, options: ReadOptions) -> int | None:
+    """Return the column that has a role, or None. Raise InputError if several do, or if a named one is missing."""
     if role in table.overruled:
         return None
     chosen = chosen_for(role, options)
@@ -226,6 +233,7 @@ def holding_languages(table: RawTable, options: ReadOptions) -> int | None:
 
 
 def only_one(table: RawTable, role: Role, found: Sequence[int]) -> int | None:
+    """Return the only column in `found`, or None if it is empty. Raise InputError if there are several."""
     if len(found) <= 1:
         return found[0] if found else None
     names = [table.columns[column] for column in found]
@@ -248,6 +256,7 @@ def choose(table: RawTable, role: Role, cause: str, columns: Iterable[int], **va
 
 
 def no_such_column(table: RawTable, role: Role, chosen: str, columns: Sequence[int]) -> AmbiguousColumn:
+    """Make the error for a setting that names a missing column. Its fix proposes the likeliest column."""
     names = [table.columns[column] for column in columns]
     proposals = difflib.get_close_matches(chosen, names, n=1)
     if role == "text":
@@ -259,6 +268,8 @@ def no_such_column(table: RawTable, role: Role, chosen: str, columns: Sequence[i
 
 
 def seems_headerless(table: RawTable) -> bool:
+    """Return whether any column's name looks like data, such as a sentence or a number."""
+
     def is_data(name: str) -> bool:
         return len(name.split()) > 4 or name.isdecimal() or name.endswith((".", "!", "。")) or len(name.encode()) > 40
 
@@ -295,6 +306,7 @@ def _by_length(table: RawTable, without: Sequence[int] = ()) -> list[int]:
 
 
 def _no_text_column(table: RawTable, options: ReadOptions) -> InputError:
+    """Make the error for a table whose texts were not found. Its fix proposes the column with the most text."""
     if seems_headerless(table) and not options.column_names:
         return InputError(
             f"{table.origin} seems to have no header: its first row holds {quote(max(table.columns, key=len), 40)}. "

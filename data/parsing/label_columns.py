@@ -1,4 +1,8 @@
-"""Finds the column of labels, or the 0/1 columns that are one label each, and refuses where the choice is unclear."""
+"""Finds the column of labels, or the 0/1 columns that are one label each, and refuses where the choice is unclear.
+
+The code calls a 0/1 column a column of flags. Among lists of column indices, `free` are those with no other role, and
+`plain` are the free ones that are not nested fields such as `meta.topic`.
+"""
 
 import re
 from collections.abc import Sequence
@@ -59,6 +63,7 @@ def find_label_columns(table: RawTable, columns: Columns, options: ReadOptions, 
 
 
 def _chosen(table: RawTable, chosen: str, free: Sequence[int]) -> tuple[int, ...]:
+    """Return the columns that `chosen`, the setting `label_column`, names. Raise InputError if one is missing."""
     names = [chosen] if columns_named(table, chosen) else [name.strip() for name in chosen.split(",")]
     found = {name: only_one(table, "label", columns_named(table, name)) for name in names}
     present = [name for name in names if found[name] is not None]
@@ -78,6 +83,7 @@ class MissingLabelColumn(InputError):
 
 
 def _shared_task_column(table: RawTable, options: ReadOptions, report: Report) -> int | None:
+    """Return the label column if the table is laid out as EXIST, EDOS or HatEval, and otherwise None."""
     keys = [name_key(name) for name in table.columns]
     for names in _SUBTASK_COLUMNS:
         if set(names) <= set(keys):
@@ -156,6 +162,7 @@ def _looks_like_labels(table: RawTable, column: int, label: int, options: ReadOp
 
 
 def _one_or_all(table: RawTable, cause: str, columns: Sequence[int]) -> AmbiguousColumn:
+    """Make the error that asks which column holds the labels. If their values overlap, it also offers to read all."""
     names = [table.columns[column] for column in columns]
     likeliest = min(names, key=lambda name: (name_key(name) != "label", "gold" not in name_key(name)))
     error = choose(table, "label", cause, columns, label_column=likeliest)

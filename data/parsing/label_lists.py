@@ -54,6 +54,7 @@ def flag_key(cell: str) -> str:
 
 
 def official_key(label: str) -> str:
+    """Return the form in which a label is compared with a shared task's: case, spaces and commas do not count."""
     return re.sub(r"[\s_,]+", "_", label.casefold())
 
 
@@ -91,6 +92,7 @@ def _from_object(named: Mapping[object, object]) -> LabelCell:
 
 
 def _answer(named: Mapping[object, object]) -> LabelCell:
+    """Return the labels in an object such as {"value": "sport"}. A span or a score raises UnreadableLabels."""
     keys = [key for key in _ANSWER_KEYS if key in named]
     is_span_or_score = any(key in named for key in ("start", "score", "confidence", "probability"))
     if len(keys) != 1 or is_span_or_score:
@@ -167,7 +169,11 @@ def find_separators(cells: Collection[str], report: Report) -> list[str]:
 
 
 def _comma_separates(joined: Sequence[str], pieces: Collection[str], report: Report) -> bool:
-    """Labels in lists recur, alone or in other company. The halves of "threats, plans to harm" do not."""
+    """Return whether commas separate labels, or are part of their names. Raise InputError if that is unclear.
+
+    `pieces` are the cells after splitting at other separators, and `joined` are those that hold a comma. Labels in
+    lists recur, alone or in other company. The halves of "threats, plans to harm" do not.
+    """
     occurrences = Counter(part for piece in pieces for part in set(split_cell(piece, ",")))
     parts = {part for piece in joined for part in split_cell(piece, ",")}
     recurring = {part for part in parts if occurrences[part] > 1}

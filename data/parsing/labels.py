@@ -1,4 +1,9 @@
-"""Works out a corpus's task and labels. Whatever can shape a model is decided without the split that is scored."""
+"""Works out a corpus's task and labels. Whatever can shape a model is decided without the split that is scored.
+
+A record is a checked row whose label cell is still as it was written. Cells are split into labels, `label_map` renames
+those, and the spellings of one label are merged. In the code, `everything` counts all cells, and `deciding` counts
+those outside the scored split. Official labels are the fixed list of a shared task, such as SemEval's frames.
+"""
 
 import difflib
 import re
@@ -38,7 +43,10 @@ class Labelling(NamedTuple):
     labels: tuple[str, ...]
     official: bool
     of_records: list[tuple[str, ...] | None]
-    """None for an unlabelled record. In a single-label task, a record whose label is dropped has an empty tuple."""
+    """The labels of each record.
+
+    They are None for an unlabelled record. In a single-label task, a record whose label is dropped has an empty tuple.
+    """
 
 
 def mark_unscored(records: Sequence[Record]) -> None:
@@ -131,6 +139,7 @@ def _report_not_one_label(record: Record, labels: tuple[str, ...], reading: Read
 
 
 def _refuse_free_text(cells: Counter[LabelCell], options: ReadOptions, report: Report, instead: Sequence[Fix]) -> None:
+    """Refuse a column whose values are too long, too many or too varied to be labels."""
     separators = (*USUAL_SEPARATORS, *_stated_separators(options))
     distinct: set[str] = set()
     for cell in cells:
@@ -172,6 +181,7 @@ def _split_cells(
     options: ReadOptions,
     report: Report,
 ) -> _Lists:
+    """Split each cell into labels, at `label_separator` or else at the separators that the `deciding` cells use."""
     if options.label_separator or task == "single-label":
         return _split_at(everything, _stated_separators(options))
     lists = _split_at(everything, find_separators([cell for cell in deciding if isinstance(cell, str)], report))
@@ -190,6 +200,7 @@ def _split_at(cells: Counter[LabelCell], separators: Sequence[str]) -> _Lists:
 
 
 def _spellings(cells: Counter[LabelCell], lists: _Lists) -> Counter[str]:
+    """Count how often each spelling of a label occurs in these cells."""
     spellings: Counter[str] = Counter()
     for cell, number in cells.items():
         for item in lists[cell]:

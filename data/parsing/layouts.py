@@ -17,6 +17,7 @@ _DEEPEST_NESTING = 4
 
 
 def in_rows(table: RawTable, options: ReadOptions, report: Report) -> RawTable:
+    """Return the table with a row for each document, after applying each rule of this module in turn."""
     for rule in (_qualtrics, _label_studio, _prodigy, _texts_in_one_cell, _texts_in_columns, _nested_fields):
         if table.rows:
             table = rule(table, options, report)
@@ -24,7 +25,7 @@ def in_rows(table: RawTable, options: ReadOptions, report: Report) -> RawTable:
 
 
 def _qualtrics(table: RawTable, options: ReadOptions, report: Report) -> RawTable:
-    """Qualtrics follows its header with the wording of each question, and with a row of {"ImportId": …}."""
+    """Drop the rows that Qualtrics puts below its header: each question's wording, and a row of {"ImportId": …}."""
     for index, (_, cells) in enumerate(table.rows[:2]):
         if any("ImportId" in (as_object(cell) or ()) for cell in cells):
             report.warn(
@@ -36,7 +37,7 @@ def _qualtrics(table: RawTable, options: ReadOptions, report: Report) -> RawTabl
 
 
 def _label_studio(table: RawTable, options: ReadOptions, report: Report) -> RawTable:
-    """Label Studio's full JSON export has the fields under `data`, and each question's answer under `annotations`."""
+    """Flatten Label Studio's JSON export, which has the fields under `data` and the answers under `annotations`."""
     if not {"data", "annotations"} <= set(table.columns):
         return table
     tasks: list[tuple[int, dict[str, Any]]] = [(n, dict(zip(table.columns, row, strict=True))) for n, row in table.rows]
@@ -67,6 +68,7 @@ def _objects(value: object) -> list[dict[str, Any]]:
 
 
 def _choices(annotation: dict[str, Any]) -> dict[str, list[str]]:
+    """Return the choices that one Label Studio annotation made, by the name of each question."""
     found = {}
     for result in _objects(annotation.get("result")):
         value = result.get("value")
@@ -110,7 +112,7 @@ def _texts_in_one_cell(table: RawTable, options: ReadOptions, report: Report) ->
 
 
 def _texts_in_columns(table: RawTable, options: ReadOptions, report: Report) -> RawTable:
-    """Columns such as text_en and text_de hold a text in several languages."""
+    """Make a row for each language where columns such as text_en and text_de hold a text in several."""
     named = {column: name[5:] for column, name in enumerate(table.columns) if name_key(name).startswith("text_")}
     roles = {role_of(name, options) for column, name in enumerate(table.columns) if column not in named}
     if options.text_column or roles & {"text", "language"} or len(named) < 2 or not _are_languages(named.values()):
@@ -178,6 +180,7 @@ def _nested_fields(table: RawTable, options: ReadOptions, report: Report) -> Raw
 
 
 def _fields_of(name: str, cells: Sequence[object]) -> dict[str, list[object]]:
+    """Return a column of cells for each key of the objects in `cells`, under dotted names such as `meta.split`."""
     keys = dict.fromkeys(key for cell in cells if isinstance(cell, dict) for key in cell)
     found: dict[str, list[object]] = {}
     if len(keys) <= _MOST_FIELDS_OF_AN_OBJECT and name.count(".") < _DEEPEST_NESTING:

@@ -1,4 +1,9 @@
-"""Finds the split and the language in the name of a file, a folder, a sheet or a subset."""
+"""Finds the split and the language in the name of a file, a folder, a sheet or a subset.
+
+Languages are returned as varieties, which are tags that keep any script or region, such as de or zh-TW. Many ordinary
+words are also language codes, so the lists below rule them out. `trusted` holds the codes that count all the same,
+because `codes_in_parallel` found them where other paths have a language.
+"""
 
 import re
 from collections import defaultdict
@@ -81,6 +86,7 @@ def language_in(names: Sequence[str], trusted: Collection[str] = ()) -> str | No
 
 
 def _language_within(name: str, trusted: Collection[str]) -> str | None:
+    """Return the language that some word of a longer name gives, or None unless there is exactly one."""
     tags = [tag for tag in _WITH_A_VARIETY.findall(name) if tag.partition("_")[0] not in _WORDS and language_of(tag)]
     words = [word for word in words_in(name) if word not in SPLIT_NAMES]
 

@@ -69,7 +69,7 @@ class RawTable:
 
 @dataclass
 class Reading:
-    """A source's tables, with what its format fixes."""
+    """A source's tables, with the labels, the task and any caveat that a known corpus, such as SemEval's, fixes."""
 
     tables: list[RawTable]
     official_labels: tuple[str, ...] = ()

@@ -33,6 +33,8 @@ from framing.data.wording import counted, mapping_text, quote
 
 
 class SourceRow(NamedTuple):
+    """A row as it stands in its table, with the roles of the table's columns and its number in the file."""
+
     table: RawTable
     columns: Columns
     cells: Sequence[object]
@@ -56,7 +58,7 @@ class SourceRow(NamedTuple):
 
 @dataclass(slots=True)
 class Record:
-    """The fields are those of a `Document`."""
+    """A checked row that will become a `Document`. The fields mean the same, but `labels` is still the raw cell."""
 
     row: SourceRow
     language: str
@@ -123,6 +125,7 @@ def read_records(
 
 
 def _language_spellings(table: RawTable, columns: Columns, options: ReadOptions, report: Report) -> list[str]:
+    """Return each row's language as it is written: in its cell, or else in the file's name or the settings."""
     default = table.language or options.language
     if not default and columns.order is not None:
         default = UNDETERMINED
@@ -164,6 +167,11 @@ class _RowReader:
             ]
 
     def record(self, row: SourceRow, spelling: str, language: str | None, values: Mapping[str, str]) -> Record:
+        """Make a row's record, and report its faults.
+
+        `spelling` is the row's language as written, and `language` is its name in the corpus, or None if it is unknown.
+        `values` gives the name for each cell of `order_column`.
+        """
         if language is None:
             cause = f"{quote(spelling)} is not a known language" if spelling else "the language is empty"
             advice = "Use a code such as de, or a name such as German. The setting language_map can rename it."
@@ -195,6 +203,7 @@ class _RowReader:
         return text
 
     def _value(self, row: SourceRow, values: Mapping[str, str]) -> str:
+        """Return the row's value of `order_column`, which takes the place of its language."""
         cell = row.text_at(row.columns.order)
         if not cell:
             self._report.bad_row("nothing to order by", row.place, "the cell of order_column is empty. Fill it in.")
@@ -220,6 +229,7 @@ class _RowReader:
 def _read_label_cells(
     records: Sequence[Record], table: RawTable, columns: Columns, report: Report, *, labelled: bool
 ) -> None:
+    """Set each record's `labels` from its label columns, or mark it as unscored if they are withheld."""
     if len(columns.labels) > 1 and any(holds_flags(table, column) for column in columns.labels):
         _read_flags(records, [table.columns[column] for column in columns.labels], report, labelled=labelled)
         return

@@ -1,4 +1,8 @@
-"""Decides what each language and label is called, and applies the settings `language_map` and `label_map`."""
+"""Decides what each language and label is called, and applies the settings `language_map` and `label_map`.
+
+A spelling is a language or a label as the source writes it, such as `German` or `deu`. A variety is a language tag that
+keeps any script or region, such as zh-TW. A name is what the corpus calls it in the end.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
@@ -11,16 +15,20 @@ from framing.data.varieties import find_variety, identity, named, names_of
 from framing.data.wording import quote, some
 
 DROPPED = ""
+"""A map that gives this as the new name leaves the language or label out."""
 OTHERS = "*"
+"""In a map, this key stands for everything that the map does not name."""
 
 
 class LanguageNames(NamedTuple):
     of_spelling: dict[str, str]
     """The name for each spelling, or DROPPED for a language that is left out. A spelling of no language is missing."""
     varieties: dict[str, str]
+    """The variety behind each name that says less than the source did, such as {"zh": "zh-TW"}."""
 
 
 def name_languages(spellings: Collection[str], mapping: Mapping[str, str], report: Report) -> LanguageNames:
+    """Decide the corpus's name for each spelling of a language, after applying `mapping`, which is `language_map`."""
     found: dict[str, str] = {}
     for spelling in spellings:
         variety = find_variety(spelling)
@@ -91,6 +99,7 @@ def rename_labels(spellings: Collection[str], mapping: Mapping[str, str], report
 def _note_unused(
     name: str, mapping: Mapping[str, str], used: Collection[str], present: Collection[str], report: Report
 ) -> None:
+    """Warn of the keys of a map that match nothing in the corpus, since they are probably mistyped."""
     unused = [quote(old) for old in mapping if old != OTHERS and old not in used]
     if unused:
         report.warn(f"{name} names {some(unused)}, which no row has. There are {some(sorted(present), 20)}.")

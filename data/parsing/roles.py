@@ -1,4 +1,8 @@
-"""Settles the role of every column across all the tables of a source, and lists the columns for the user."""
+"""Settles the role of every column across all the tables of a source, and lists the columns for the user.
+
+A role is what a column holds, such as the text, the labels or the language. `columns.py` and `label_columns.py` find
+the roles within one table. This module adds the checks that need all the tables.
+"""
 
 import math
 from collections import Counter
@@ -114,6 +118,7 @@ def _without_large_groups(roles: Roles, report: Report) -> Roles:
 
 
 def _refuse_half_pairs(roles: Roles) -> None:
+    """Refuse a source in which only some of the tables hold sentence pairs."""
     paired = [table.origin for table, columns in roles.items() if columns.pair is not None]
     single = [table.origin for table, columns in roles.items() if columns.pair is None and table.rows]
     if paired and single:
@@ -124,6 +129,7 @@ def _refuse_half_pairs(roles: Roles) -> None:
 
 
 def _with_labels(roles: Roles, options: ReadOptions, report: Report, *, labelled: bool) -> Roles:
+    """Add each table's label columns to its roles. With `labelled`, only a test file may lack them."""
     found: Roles = {}
     for table, columns in roles.items():
         try:

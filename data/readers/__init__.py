@@ -56,6 +56,7 @@ def _demo(report: Report) -> list[Part]:
 
 
 def _parts_of(source: str, readers: folders.Readers, options: ReadOptions, report: Report) -> list[Part]:
+    """Read a source with the reader for its kind. A part is one file or table, which may yet be left out."""
     if source.startswith(hub.PREFIX):
         return hub.read_hub(source, readers, options, report)
     if arrow.is_saved_dataset(source):

@@ -78,6 +78,7 @@ def is_saved_dataset(source: str) -> bool:
 
 
 def read_saved_dataset(source: str, options: ReadOptions, report: Report) -> list[Part]:
+    """Read a folder that `save_to_disk` wrote, and return a part, which is a named table, for each split."""
     import datasets
 
     lock_by_thread()

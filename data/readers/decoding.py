@@ -38,6 +38,7 @@ def _unpacked_name(path: Path) -> Path:
 
 
 def ending(path: Path) -> str:
+    """Return the ending that gives a file's format, such as .tsv for train.tsv.gz."""
     return _unpacked_name(path).suffix.lower()
 
 
@@ -80,6 +81,10 @@ def read_text(path: Path, options: ReadOptions, report: Report) -> str:
 
 
 def _encoding(raw: bytes, path: Path, options: ReadOptions, report: Report) -> str:
+    """Choose a file's encoding, or raise InputError if it is unclear.
+
+    A byte order mark or valid UTF-8 decides first, then the setting `encoding`, and then chardet's guess.
+    """
     guess = chardet.detect(
         raw,
         max_bytes=len(raw) + 1,

@@ -30,15 +30,17 @@ _OPENS_WITH_A_SINGLE_MARK = re.compile(r"(^|[\t,;|])'", re.MULTILINE)
 
 @dataclass(frozen=True)
 class _Layout:
+    """What is known of a file before its rows are parsed. `body` is the text below the header, from `first_line`."""
+
     origin: str
     delimiter: str
     mark: str
     """The quotation mark that may enclose a field."""
     names: list[str]
     header_cells: int
-    """This is more than the names where the header ends in empty cells."""
+    """How many cells the header has. This is more than the names where the header ends in empty cells."""
     fewest_cells: int
-    """Editors trim empty cells off the end of a line, so a row may stop short of its labels or notes."""
+    """How many cells a row must have. Editors trim empty cells off a line, so its labels or notes may be missing."""
     quoted_header: bool
     first_line: int
     body: str
@@ -48,12 +50,14 @@ class _BrokenRow(NamedTuple):
     line: int
     message: str
     spans_lines: bool
-    """If so, it may be several rows, so that it cannot simply be skipped."""
+    """Whether it covers several lines. If so, it may be several rows, and cannot simply be skipped."""
     is_unclosed: bool = False
 
 
 @dataclass
 class _Parse:
+    """The result of reading a file's rows in one way, with quoting or without."""
+
     rows: list[RawRow] = field(default_factory=list)
     faults: list[_BrokenRow] = field(default_factory=list)
     short_lines: list[int] = field(default_factory=list)
@@ -70,6 +74,7 @@ def read(path: Path, options: ReadOptions, report: Report) -> list[RawTable]:
 
 
 def as_table(origin: str, text: str, options: ReadOptions, report: Report) -> RawTable:
+    """Parse the text of a CSV or TSV file, and report its broken rows. `origin` names the file in messages."""
     # The module's own limit, of 131,072 characters a field, is global and lower than a long article.
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_SOURCE_BYTES))
     layout = _layout(origin, text, options, report)
@@ -183,6 +188,7 @@ def _find_header(origin: str, lines: Sequence[str], mark: str, options: ReadOpti
 
 
 def _parse(layout: _Layout, *, quoted: bool) -> _Parse:
+    """Parse the rows. If quoted fields give faults, try again without the spaces that follow closing marks."""
     parse = _parse_exactly(layout, quoted)
     if quoted and parse.faults:
         # Strict reading refuses spaces between a closing mark and the separator.

@@ -1,5 +1,9 @@
 """Chooses the tables of a source that make up the corpus, and refuses the source if any part's role is unclear.
 
+A part is a file, or one table in a file. Its assignment is the language and split that it is read as. A doubt is a
+reason why a part can be neither read nor skipped without asking. Two parts are rivals if they hold the same language
+and split, as train.csv and train_old.csv do.
+
 One refusal lists every doubt. Its fixes are whole values of the setting `files`, so that each settles all of them.
 """
 
@@ -95,6 +99,7 @@ def _refuse_idle_patterns(patterns: Patterns, parts: Sequence[Part], report: Rep
 
 
 def _doubts(chosen: Sequence[Part], options: ReadOptions, *, labelled: bool) -> dict[Part, _Doubt]:
+    """Return the first doubt about each of the chosen parts that has one."""
     some_have_texts = any(part.table and not lacks_texts(part, options) for part in chosen)
     with_labels = []
     if labelled and some_have_texts and len(chosen) > 1:
@@ -170,7 +175,11 @@ def _slots(part: Part, options: ReadOptions) -> list[tuple[object, ...]]:
 
 
 def _are_pieces(one: Part, other: Part, count: int, options: ReadOptions) -> bool:
-    """Two parts are pieces of one table if a card says so, or if they are numbered as such and share few texts."""
+    """Return whether two parts are pieces of one table, such as train-1.csv and train-2.csv.
+
+    They are if a dataset card puts them in one split, or if their paths differ only in a number and they share few
+    texts. A bare number counts only up to `count`, the number of parts, so that a year does not.
+    """
     if one.declared_split:
         return one.declared_split == other.declared_split
 
@@ -208,6 +217,7 @@ def _refusal(
     options: ReadOptions,
     report: Report,
 ) -> InputError:
+    """Make the error that lists the doubts. Its fixes read the doubtful parts, or only the `sure` ones."""
     lines = [f"{part.path} {doubt.cause}." for part, doubt in doubts.items()]
     if len(lines) > _DOUBTS_SHOWN:
         lines[_DOUBTS_SHOWN:] = [f"… and {len(lines) - _DOUBTS_SHOWN:,} more."]

@@ -1,4 +1,8 @@
-"""Opens a file, or every file of a folder, with the reader for its ending, and hands the tables over as parts."""
+"""Opens a file, or every file of a folder, with the reader for its ending, and hands the tables over as parts.
+
+A part is a file, or one table in a file, with the names that may give its language and split. `parts.py` and
+`doubts.py` later decide which parts belong to the corpus.
+"""
 
 import os
 import re
@@ -25,6 +29,7 @@ _DOCUMENTATION = re.compile(r"(readme|licen[cs]e|copying|changelog|citation|noti
 
 
 def read_file(path: Path, readers: Readers, options: ReadOptions, report: Report) -> list[Part]:
+    """Read a source that is a single file. Its name, or its folder's, may give its language and split."""
     if ending(path) not in readers:
         raise InputError(
             f"{path} is not in a format that can be read. Unpack it if it is an archive, "
@@ -97,6 +102,7 @@ def unreadable(error: OSError, source: str) -> InputError:
 
 
 def _reasons_not_to_open(files: Collection[Path], readers: Readers) -> dict[Path, str]:
+    """Return the files that are not to be read as tables, each with the sentence that tells the user why."""
     reasons = {}
     unpacked = {(file.parent, stem(file), ending(file)) for file in files if not is_packed(file)}
     for file in files:

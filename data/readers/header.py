@@ -47,7 +47,7 @@ def note_title(origin: str, above: Iterable[Sequence[object]], report: Report) -
 
 
 def without_repeated_header(table: RawTable, report: Report) -> RawTable:
-    """Files that were joined end to end repeat their header."""
+    """Drop the rows that repeat the header, as they do where files were joined end to end."""
     repeats = {number for number, cells in table.rows if _is_header(cells, table.columns)}
     if repeats:
         report.warn(f"{table.origin}: skipped the header where it is repeated, first at {table.unit} {min(repeats)}.")

@@ -20,10 +20,14 @@ from framing.data.wording import quote
 _NOT_SPACE = re.compile(r"[^\s\ufeff]")
 _MOST_BROKEN_LINES = 49
 _MOST_SKIPPED_LINES = 1000
-"""There are limits because, for each error, `json` counts the lines from the start of the file."""
+"""Reading stops after this many broken lines with `skip_bad_rows`, and after `_MOST_BROKEN_LINES` without it.
+
+Each error is slow, because `json` counts the lines from the start of the file.
+"""
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Build a JSON object. Raise ValueError for a repeated key, of which `json` would silently keep the last."""
     found = dict(pairs)
     if len(found) < len(pairs):
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
@@ -32,7 +36,7 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def read(path: Path, options: ReadOptions, report: Report) -> list[RawTable]:
-    """Either ending may hold either form."""
+    """Return the tables in a file. Its content, and not its ending, decides whether it is JSON or JSON Lines."""
     values, broken_lines = _values(read_text(path, options, report), path, report)
     if not any(value for _, value in values):
         report.raise_faults()
@@ -113,6 +117,7 @@ def _holds_records(parts: dict[str, Any]) -> bool:
 
 
 def _columns_as_table(origin: str, columns: dict[str, Any]) -> list[RawTable]:
+    """Read {"text": […], "label": […]} as one table. Return no table unless all columns have the same rows."""
     cells = [dict(enumerate(column)) if isinstance(column, list) else column for column in columns.values()]
     if not all(isinstance(column, dict) and column.keys() == cells[0].keys() for column in cells):
         return []
@@ -121,6 +126,7 @@ def _columns_as_table(origin: str, columns: dict[str, Any]) -> list[RawTable]:
 
 
 def _table(origin: str, unit: str, values: Iterable[tuple[int, object]], report: Report) -> RawTable:
+    """Make a table with a row for each object and a column for each key. `unit` says what the numbers count."""
     table = RawTable(origin, [], [], unit)
     objects = []
     for number, value in values:

@@ -17,6 +17,10 @@ _TEXT_WORD = re.compile(r"(?<![a-z])(texts?|sentences|tweets)(?![a-z])", re.IGNO
 
 
 def read(path: Path, options: ReadOptions, report: Report, *, labelled: bool = True) -> list[RawTable]:
+    """Read a text file in the first form that fits it.
+
+    The forms are texts with a file of labels beside them, fastText's, bare texts (unless `labelled`), and CSV or TSV.
+    """
     text, origin = read_text(path, options, report), str(path)
     labels = labels_beside(path)
     if labels:
@@ -47,6 +51,7 @@ def _is_plain(text: str, options: ReadOptions) -> bool:
 
 
 def _fasttext(line: str) -> list[object]:
+    """Split a line such as `__label__sport Some text` into its text and its labels."""
     line = cell_text(line)
     return [_FASTTEXT_LABEL.sub("", line), _FASTTEXT_LABEL.findall(line) or ""]
 
@@ -60,6 +65,7 @@ def labels_beside(path: Path) -> Path | None:
 
 
 def _side_by_side(path: Path, texts: list[str], beside: Path, labels: list[str]) -> list[RawRow]:
+    """Pair each text with the label on the same line of the file `beside`. Refuse files of different lengths."""
     while texts and not cell_text(texts[-1]) and not cell_text("".join(labels[len(texts) - 1 :])):
         texts.pop()
     if len(labels) < len(texts) or any(map(cell_text, labels[len(texts) :])):

@@ -23,11 +23,15 @@ _SHARD_NUMBERS = re.compile(r"\d+-of-\d+(-[0-9a-f]{8,})?")
 
 
 class Assignment(NamedTuple):
+    """The language and the split that a file is read as. Either is None where it is not known."""
+
     language: str | None = None
     split: Split | None = None
 
 
 class Pattern(NamedTuple):
+    """A parsed pattern. `text` is all of it as it was typed, and `body` is the path after any prefix."""
+
     text: str
     body: str
     given: Assignment
@@ -36,6 +40,8 @@ class Pattern(NamedTuple):
 
 
 class Match(NamedTuple):
+    """What a pattern says of a path that it matches. `columns` holds the text for each further `{name}`."""
+
     pattern: Pattern
     assignment: Assignment
     columns: dict[str, str]
@@ -78,11 +84,15 @@ class Patterns:
     """A list of patterns. Those with a prefix are tried first, and otherwise the first that matches counts."""
 
     def __init__(self, texts: Sequence[str], renamed: Collection[str]) -> None:
-        """`renamed` are the keys of `language_map`, which count as languages."""
+        """Parse the patterns in `texts`. `renamed` are the keys of `language_map`, which count as languages."""
         self.patterns = sorted(map(parse_pattern, texts), key=lambda own: not (own.skips or any(own.given)))
         self._renamed = {name.casefold() for name in renamed}
 
     def match(self, path: str) -> Match | None:
+        """Return the first match for a path.
+
+        One whose `{language}` is no known language counts only as a last resort.
+        """
         matches = list(filter(None, (self.match_one(pattern, path) for pattern in self.patterns)))
         certain = [match for match in matches if not match.unknown_language]
         return next(iter(certain or matches), None)
@@ -93,6 +103,10 @@ class Patterns:
         return any(self.match_one(pattern, file) for pattern in of_the_file if not pattern.skips)
 
     def match_one(self, pattern: Pattern, path: str) -> Match | None:
+        """Match one pattern.
+
+        `{language}` is tried as a known language, and then as any word, which is marked unknown.
+        """
         if pattern.body == path:  # even if the name has braces
             return Match(pattern, pattern.given, {})
         unknown = None

@@ -38,6 +38,7 @@ def recognises(source: str) -> bool:
 
 
 def read(source: str, options: ReadOptions, report: Report) -> list[Part]:
+    """Return a part, which is a named table, for each folder of articles. Those of other subtasks are skipped."""
     folders = _article_folders(source)
     wanted = [folder for folder in folders if folder.name.endswith(str(options.subtask))]
     if not wanted:
@@ -65,6 +66,7 @@ def _listed(folder: Path) -> str:
 
 
 def _read_split(folder: Path, split: Split, options: ReadOptions, report: Report) -> RawTable:
+    """Read one folder of articles with its file of labels. Only dev and test may come without that file."""
     name = folder.parent.absolute().name
     language = find_variety(name)
     if language is None and not options.language:
@@ -105,6 +107,7 @@ def _read_split(folder: Path, split: Split, options: ReadOptions, report: Report
 
 
 def _label_lines(file: Path, options: ReadOptions, report: Report) -> Iterator[tuple[int, str, list[str]]]:
+    """Yield the line number, the article's id and the sorted labels of each line in a file of labels."""
     for number, line in enumerate(re.split(r"\r*\n|\r", read_text(file, options, report)), 1):
         fields = cell_text(line).split(maxsplit=1)
         if fields:
@@ -112,6 +115,7 @@ def _label_lines(file: Path, options: ReadOptions, report: Report) -> Iterator[t
 
 
 def _check_for_orphan_label_files(language_folders: set[Path], subtask: int, report: Report) -> None:
+    """Report each file of labels whose folder of articles is missing."""
     for folder in sorted(language_folders):
         for split in SPLITS:
             articles = folder / f"{split}-articles-subtask-{subtask}"

@@ -62,7 +62,10 @@ class BarChart(Grid):
 
 
 class ShareMap(Grid):
-    """Shows label shares in cells that are narrow enough for nine languages in 80 columns."""
+    """Shows the share of each language's documents that carry each label, as a heat map.
+
+    Its cells are narrow enough for nine languages in 80 columns.
+    """
 
     BINDINGS: ClassVar = [action("e", "export", "Export", "Write the labels' counts and exact shares to a file.")]
 

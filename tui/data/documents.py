@@ -21,6 +21,8 @@ from framing.tui.widgets.grid import Grid, GridColumn
 
 
 class DocumentBrowser(Container):
+    """Lists the documents that match a search, and previews the one under the cursor."""
+
     BINDINGS: ClassVar = [
         action("slash", "search", "Search", "Show the documents whose id, text or labels hold these words."),
         action("l", "language", "Only", "Show the documents of one language, or of one value of order_column."),
@@ -92,6 +94,7 @@ class DocumentBrowser(Container):
         self._show_passage()
 
     def _fill(self) -> None:
+        """Fit the columns to the width, judging by a sample of the documents, and show the list."""
         documents = self.documents
         sample = documents[:: max(1, len(documents) // 200)]
         ids = min(16, max([2, *(len(document.id) for document in (*sample, *documents[-1:]))]))

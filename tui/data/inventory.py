@@ -1,4 +1,8 @@
-"""Lists a source's files and columns with their roles, and lets the user change one."""
+"""Lists a source's files and columns with their roles, and lets the user change one.
+
+A role is what a column holds, such as the text or the labels. The view changes nothing itself: it posts the settings
+that would make the change, and the Data pane reads the corpus again with them.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -34,7 +38,7 @@ _ROLES: dict[tuple[Role, bool], str] = {
 
 
 class Listing(TableView):
-    """In this table, enter asks to change a row."""
+    """A table of files or of columns, in which enter asks to change the cursor's row."""
 
     BINDINGS: ClassVar = [
         action("a", "change", "Change", "Change a file's language or split, or a column's role. Also enter."),

@@ -32,6 +32,11 @@ _INVITATION = "Press r to choose a finished run and see its mistakes. In History
 
 
 class _Wanted(NamedTuple):
+    """Says which mistakes to read: those of one run, or the documents on which two runs differ.
+
+    `role` is the split. With `coarse`, labels are first merged into the run's broader classes.
+    """
+
     run_ids: tuple[int, ...]
     role: Role = "test"
     coarse: bool = False
@@ -139,6 +144,7 @@ class MistakeBrowser(Container):
         self._passage.read()
 
     def _say(self, message: str) -> None:
+        """Empty the list, and show a message in its place."""
         self.table = self._mistakes = None
         self._frame.border_title, self._frame.border_subtitle = "Mistakes", ""
         self.grid.show((), 0, lambda _: ())
@@ -152,6 +158,7 @@ class MistakeBrowser(Container):
         self._narrow(**{side: "" for side in ("gold", "predicted") if self._filter.get(side) not in found.labels})
 
     def _narrow(self, **changes: Any) -> None:
+        """Change some fields of the filter, and list the mistakes that pass it."""
         self._filter |= changes
         found = self._mistakes
         if found:
@@ -202,6 +209,7 @@ class MistakeBrowser(Container):
         self.grid.show(columns, len(rows), cells)
 
     def _show_passage(self) -> None:
+        """Preview the cursor's document, with its gold and predicted labels and every label's probability."""
         if not (self.table and self.table.rows):
             self._frame.border_subtitle = ""
             self._passage.show_message("No mistake matches. Change the search (/), or the labels (g and p).")

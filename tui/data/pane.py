@@ -1,4 +1,7 @@
-"""Defines the Data pane, which shows how the corpus is read, what is in it, and what a run got wrong."""
+"""Defines the Data pane, which shows how the corpus is read, what is in it, and what a run got wrong.
+
+The pane has several views, which `VIEWS` lists, and a menu line that switches between them.
+"""
 
 from typing import ClassVar
 
@@ -33,7 +36,7 @@ from framing.tui.widgets.grid import Grid
 from framing.tui.widgets.table_view import TableView
 
 _SUMMARIES = ("counts", "truncation", "lengths", "labels", "shares")
-"""These share the screen where it is large."""
+"""These views are shown together if the pane is at least as large as `_ROOMY`."""
 _ROOMY = Size(150, 38)
 VIEWS = (*_SUMMARIES, "files", "documents", "mistakes")
 _WITHOUT_A_CORPUS = ("files", "mistakes")
@@ -93,6 +96,7 @@ class DataPane(Pane):
         self._arrange()
 
     def show_corpus(self, source: str, settings: dict[str, str]) -> None:
+        """Show a corpus. It is read again only if the source, or a setting for reading it, has changed."""
         before, self._wanted = self._wanted, (source, settings)
         if self.corpus is None or before is None or _reading(*before) != _reading(source, settings):
             self.corpus = None
@@ -157,6 +161,7 @@ class DataPane(Pane):
         self.post_message(SettingsChosen(message.values))
 
     def _read(self, found: inspection.Inspection) -> None:
+        """Fill the views with a corpus that has just been read."""
         self.corpus, self._split = found.corpus, None
         self.counts.show(found.counts)
         source, settings = self._wanted or (DEMO, {})
@@ -170,6 +175,7 @@ class DataPane(Pane):
             self.action_home()
 
     def _unreadable(self, error: InputError) -> None:
+        """Say why the corpus is refused, and still list its files and columns, so that the user can correct them."""
         advice = "Press f to see its files and columns, and to change their roles. The corpus is chosen in Design (1)."
         self._say("The corpus cannot be read", f"{reworded(self, error)}\n\n{advice}")
         source, settings = self._wanted or (DEMO, {})
@@ -201,6 +207,7 @@ class DataPane(Pane):
         self.documents.show(corpus, split)
 
     def _measure(self, corpus: Corpus) -> None:
+        """Count the texts' tokens in the background, and fill the views `lengths` and `truncation`."""
         source, values = self._wanted or (DEMO, {})
 
         def show(found: tuple[inspection.Bars, Table]) -> None:
@@ -223,6 +230,7 @@ class DataPane(Pane):
         )
 
     def _arrange(self) -> None:
+        """Show the chosen view, or the message box if that view needs a corpus and there is none."""
         waiting = self.corpus is None and self.view not in _WITHOUT_A_CORPUS
         self._message_box.display = waiting
         self._summaries.display = not waiting and self.view in _SUMMARIES
@@ -248,4 +256,5 @@ class DataPane(Pane):
 
 
 def _reading(source: str, settings: dict[str, str]) -> tuple[str, dict[str, str]]:
+    """Return the source with only those settings that affect how it is read."""
     return source, {name: value for name, value in settings.items() if name in ReadOptions.model_fields}

@@ -39,6 +39,8 @@ def language_column(unit: str, values: Iterable[str]) -> GridColumn:
 
 
 class Passage(VerticalScroll, can_focus=False):
+    """A box that previews the start of one document."""
+
     def __init__(self) -> None:
         super().__init__(classes="box")
         self._body = Static()
@@ -58,6 +60,7 @@ class Passage(VerticalScroll, can_focus=False):
         self.show("", plain(message, "dim"), "")
 
     def read(self) -> None:
+        """Open a dialog that shows much more of the text than the preview does."""
         if self._text:
             self.app.push_screen(TextDialog(self._title, self._content(_READ_CHARACTERS)))
 

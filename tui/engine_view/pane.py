@@ -1,4 +1,7 @@
-"""The Engine pane shows the queue, the workers, the machine's load, the disk and the log."""
+"""The Engine pane shows the queue, the workers, the machine's load, the disk and the log.
+
+The engine is the separate process that trains the queued studies. Each of its workers trains on one device.
+"""
 
 import time
 from collections.abc import Sequence

@@ -42,7 +42,7 @@ class QueueTable(DataTable[Text]):
         return self._study_ids[self.cursor_row] if self._study_ids else None
 
     def show(self, rows: dict[int, Sequence[Text]], room: int) -> None:
-        """`rows` holds each study's id, name, status, runs and time left. `room` is the width that it may take."""
+        """Show the queue. `rows` holds each study's id, name, status, runs and time left, and `room` is the width."""
         name_width = min(70, max(10, room - _WIDTH_BESIDE_THE_NAME))
         for cells in rows.values():
             cells[1].truncate(name_width, overflow="ellipsis")
@@ -88,7 +88,7 @@ class LogView(VerticalScroll):
 
 
 class Checkup(TextDialog):
-    """Runs the doctor, or its trial training, and shows the findings."""
+    """Checks the devices, the disk and the database, or with `train` trains a small model, and shows the findings."""
 
     def __init__(self, db: Database, train: bool = False) -> None:
         work = "trains a small model on each device" if train else "examines the machine"

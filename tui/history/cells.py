@@ -118,6 +118,7 @@ def study_cells(line: StudyLine, unfolded: bool, name_width: int, theme: Theme) 
 def run_cells(
     entry: Entry, line: RunLine, state: LineState, figures: Figures, name_width: int, theme: Theme
 ) -> dict[str, Text]:
+    """Return the cells of a configuration's or a seed's line, by the names of their columns."""
     cells = {"name": _cut_between_words(_name(entry, line, state, figures, theme), name_width)}
     if entry.is_seed:
         cells["status"] = status_text(line.run.status, theme)
@@ -147,6 +148,7 @@ def run_cells(
 
 
 def _name(entry: Entry, line: RunLine, state: LineState, figures: Figures, theme: Theme) -> Text:
+    """Return a line's first cell: the signs for marks and folding, the words base, pin and note, and its name."""
     accent = theme.accent or ""
     name = Text()
     if state.marked_runs == 0:

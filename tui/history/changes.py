@@ -45,7 +45,10 @@ async def tag(pane: Pane, run_ids: list[int]) -> None:
 
 
 async def pin(pane: Pane, run_ids: list[int]) -> None:
-    """Unpin the runs if all are pinned, and else pin them. Pinning a pruned run trains it again, so that is asked."""
+    """Unpin the runs if all are pinned, and else pin them, which keeps their weights from being deleted.
+
+    A run whose weights are gone must be trained again, so the user is asked first.
+    """
 
     def examine() -> tuple[bool, int]:
         from framing.engine.services import storage
@@ -69,7 +72,7 @@ async def pin(pane: Pane, run_ids: list[int]) -> None:
 
 
 async def fuse(pane: Pane, run_ids: list[int]) -> bool:
-    """Return whether the fusion was added."""
+    """Ask for a name, and add a run that averages these runs' probabilities. Return False if the user cancels."""
     hint = "The fusion averages their probabilities. Give it a name, or leave this empty."
     name = await pane.app.push_screen_wait(Prompt(f"Fuse {counted(len(run_ids), 'run')}", hint=hint))
     if name is None:
@@ -109,6 +112,7 @@ async def delete(pane: Pane, line: StudyLine | RunLine) -> None:
 
 
 async def merge(pane: Pane) -> None:
+    """Ask for another database, copy its studies into this one, and show the report."""
     from framing.tui.design.file_picker import FilePicker
 
     path = await pane.app.push_screen_wait(FilePicker("The database to merge in", endings=(".db", ".sqlite")))

@@ -102,6 +102,7 @@ class HistoryPane(Pane):
         self.action_home()
 
     def on_grid_moved(self) -> None:
+        """Describe the cursor's line, and refresh the footer if other actions apply to it."""
         self._about.say(one_line(self._description()))
         situation = (type(self.runs.line), self._run is None, self._on_finished_run, min(2, len(self.runs.marked)))
         if situation != self._situation:
@@ -199,7 +200,10 @@ class HistoryPane(Pane):
 
     @in_worker
     async def action_versus(self) -> None:
-        """Marks that make up two sides are tested at once. Any other choice is one side, and waits for the other."""
+        """Choose two sets of runs, the sides, for Compare to test against each other.
+
+        Marks that make up two sides are tested at once. Any other choice is one side, and waits for the other.
+        """
         run_ids = await self._chosen_runs()
         first = self._first_side
 

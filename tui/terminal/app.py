@@ -1,4 +1,8 @@
-"""A Textual app that holds up over a bad link, and that can get the user's attention."""
+"""Defines the dashboard's base class, which copes with a slow connection and can get the user's attention.
+
+It joins the other modules of this folder. `Frames` reduces each update of the screen to the cells that changed,
+`LinkDriver` sends them when the terminal is ready, and `Typeahead` holds a key back until the last one has acted.
+"""
 
 import asyncio
 import os
@@ -58,6 +62,7 @@ class TerminalApp(FrameApp):
             self.driver.write(cell_for_cell(sequence, self._encoding))
 
     async def push_screen_wait(self, screen: Screen[Answer], *, mode: str | None = None) -> Answer:  # type: ignore[override]
+        """Open a dialog and return its answer. Keys are let through to it while the worker waits."""
         with awaiting_dialog(screen):
             return await super().push_screen_wait(screen, mode=mode)
 
@@ -77,6 +82,7 @@ class TerminalApp(FrameApp):
 
     @contextmanager
     def batch_update(self) -> Iterator[None]:
+        """Batch updates as Textual does, and count the open batches, so that no half-drawn frame is sent."""
         self._open_batches += 1
         try:
             with super().batch_update():
@@ -85,6 +91,7 @@ class TerminalApp(FrameApp):
             self._open_batches -= 1
 
     def take_frame(self, update: LayoutUpdate | ChopsUpdate) -> bool:
+        """Take over an update of the screen. Return False to leave it to Textual, as under a headless driver."""
         if not isinstance(self.driver, LinkDriver):
             return False
         self._frames.take(update)
@@ -93,7 +100,10 @@ class TerminalApp(FrameApp):
         return True
 
     def _send_frame(self) -> None:
-        """While the link is behind, frames are skipped. The next one that is sent makes up for them all."""
+        """Send what has changed on the screen, or try again shortly if the terminal is behind or a batch is open.
+
+        The next frame that is sent makes up for all that were skipped.
+        """
         self._retry = None
         driver = self.driver
         if not (isinstance(driver, LinkDriver) and driver.has_terminal and self.is_running and self.screen_stack):

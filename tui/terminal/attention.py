@@ -13,7 +13,10 @@ _LONGEST_TEXT = 400
 
 
 def title_sequence(title: str) -> str:
-    """Under tmux this names the pane, and tmux passes that on to the window if its option `set-titles` is on."""
+    """Return the escape sequence that sets the window's title.
+
+    Under tmux this names the pane, and tmux passes that on to the window if its option `set-titles` is on.
+    """
     if not title:
         return ""
     return f"\x1b]2;{_safe(title, _LONGEST_TITLE)}\x07"
@@ -40,7 +43,7 @@ def notification_sequence(title: str, text: str, environment: Mapping[str, str])
 
 
 def _through_tmux(sequence: str) -> str:
-    """tmux hands this to the outer terminal if its option `allow-passthrough` is on, and else drops it."""
+    """Wrap a sequence so that tmux hands it to the outer terminal. tmux drops it unless `allow-passthrough` is on."""
     return "\x1bPtmux;" + sequence.replace("\x1b", "\x1b\x1b") + "\x1b\\"
 
 

@@ -41,6 +41,8 @@ class _SentFrame(NamedTuple):
 
 
 class LinkDriver(LinuxDriver):
+    """Extends Textual's terminal driver to track how many frames, or updates of the screen, are still under way."""
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.has_terminal = False
@@ -92,6 +94,10 @@ class LinkDriver(LinuxDriver):
         return not writable
 
     def write_frame(self, frame: str) -> None:
+        """Send a frame, and ask for the cursor's position if this terminal answers.
+
+        The answer shows that it arrived.
+        """
         if self._synchronises:
             frame = _BEGIN_FRAME + frame + _END_FRAME
         if self._answers:
@@ -104,6 +110,7 @@ class LinkDriver(LinuxDriver):
         self.write(frame + _WHERE_IS_THE_CURSOR)
 
     def process_message(self, message: Message) -> None:
+        """Pass input on to the app, except a report of the cursor's position, which acknowledges the oldest frame."""
         if isinstance(message, events.CursorPosition):
             self._answers = True
             with suppress(IndexError):
@@ -114,7 +121,7 @@ class LinkDriver(LinuxDriver):
         super().process_message(message)
 
     def disable_input(self) -> None:
-        """Wait for the last answers first, because one that came later would be typed into the shell."""
+        """Stop reading input once the last answers are in. One that came later would be typed into the shell."""
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while self._answers and self._unanswered and time.monotonic() < deadline:
             time.sleep(0.01)
@@ -122,7 +129,10 @@ class LinkDriver(LinuxDriver):
         super().disable_input()
 
     def run_input_thread(self) -> None:
-        """Textual's own reader ends at a byte that is not UTF-8, and takes escape and the next key for one key."""
+        """Read the terminal's bytes, and turn them into events until the app exits.
+
+        Textual's own reader ends at a byte that is not UTF-8, and takes escape and the next key for one key.
+        """
         parser = XTermParser()
         decoder = codecs.getincrementaldecoder(sys.stdin.encoding)("replace")
         held = ""  # an escape at the end of a read, which may be a key or the start of a sequence

@@ -33,6 +33,8 @@ class _Change(NamedTuple):
 
 
 class Frames:
+    """Holds the lines that the screen should show, and those that were last sent to the terminal."""
+
     def __init__(self, colours: ColorSystem, encoding: str) -> None:
         self._colours = colours
         self._encoding = encoding

@@ -40,6 +40,7 @@ class SixteenColours(LineFilter):
 
 @lru_cache(4096)
 def _reduced(style: Style, dark: bool) -> Style:
+    """Return the style with both colours among the 16. Text on a hue, or on its own colour, turns black or white."""
     if not (style.bgcolor and style.bgcolor.triplet):
         return style
     background = _background(style.bgcolor.triplet.normalized, dark)

@@ -40,10 +40,12 @@ class Typeahead:
         return True
 
     async def until_ready_for(self, event: events.Event | None) -> None:
+        """Wait until all earlier input has had its effects, so that this event may be handled."""
         while not (await self._earlier_messages_handled() and self._ready_for(event)):
             await asyncio.sleep(_PAUSE_SECONDS)
 
     async def _release(self) -> None:
+        """Hand the waiting events back to the app one at a time, each when the app is ready for it."""
         while self._waiting:
             event = self._waiting[0]
             with suppress(TimeoutError):
@@ -71,6 +73,7 @@ class Typeahead:
         return True
 
     def _ready_for(self, event: events.Event | None) -> bool:
+        """Return whether no message, layout or background work remains that the event should wait for."""
         app = self._app
         if app.message_queue_size or has_work_after_refresh(app.screen):
             return False
@@ -82,6 +85,7 @@ class Typeahead:
         return not work_under_way(app, slow_too=is_early)
 
     def _is_disabled(self, key: str) -> bool:
+        """Return whether the key is bound to an action that does not apply at the moment."""
         screen = self._app.screen
         for node in self._focus_chain():
             if node is self._app and screen.is_modal:

@@ -80,7 +80,7 @@ class Prompt(Dialog[str]):
     KEYS = "enter accept · esc cancel"
 
     def __init__(self, title: str, value: str = "", hint: str = "", *, select: bool = True) -> None:
-        """With `select`, typing replaces the value. Without it, typing adds to the value."""
+        """Start with `value` in the field. With `select`, typing replaces it, and otherwise adds to it."""
         super().__init__(title)
         self._value, self._hint, self._select = value, hint, select
 

@@ -27,7 +27,7 @@ from framing.tui.styles import stylesheet
 
 class GridColumn(NamedTuple):
     title: str
-    """A line break makes the header taller. With no titles there is no header."""
+    """The column's heading. A line break makes the header taller, and with no titles there is no header."""
     width: int
     right: bool = False
     """Whether it holds numbers. Those are aligned to the right, and their column is shown whole or not at all."""
@@ -105,9 +105,9 @@ class Grid(ScrollView, can_focus=True):
         rules: Collection[int] = (),
         gap: int = GAP,
     ) -> None:
-        """`cells(row)` is called as rows come into view. A row of one cell is a heading, which spans it.
+        """Show `count` rows under these columns, with a line above each row in `rules`.
 
-        A line is drawn above each row in `rules`.
+        `cells(row)` is called as a row comes into view. A row of one cell is a heading, which spans all the columns.
         """
         self.columns = columns
         self.count = count
@@ -120,7 +120,10 @@ class Grid(ScrollView, can_focus=True):
         self.redraw()
 
     def _set_length(self, lines: int) -> None:
-        """Setting `virtual_size` lays the whole screen out, needlessly where the scroll bar is always there."""
+        """Tell the scroll bar how many lines there are.
+
+        Setting `virtual_size` lays the whole screen out again, so that is avoided where the scroll bar is always there.
+        """
         if self.styles.overflow_y == "scroll":
             self.set_reactive(ScrollView.virtual_size, Size(1, lines))
             self.vertical_scrollbar.window_virtual_size = lines
@@ -140,6 +143,7 @@ class Grid(ScrollView, can_focus=True):
         return self._in_view(shift).get(scrolling[-1]) == self.columns[scrolling[-1]].width
 
     def _scrolling(self) -> list[int]:
+        """Return the indices of the columns that scroll sideways, which are all but the first and the pinned ones."""
         return [place for place, column in enumerate(self.columns) if place and not column.pinned]
 
     def redraw(self) -> None:
@@ -166,6 +170,7 @@ class Grid(ScrollView, can_focus=True):
         self.action_move(pages * max(1, self.scrollable_content_region.height - self._header_height))
 
     def action_jump(self, share: int) -> None:
+        """Move to the first row if `share` is 0, or to the last if it is 1."""
         self.move_to(share * self.count)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
@@ -269,6 +274,7 @@ class Grid(ScrollView, can_focus=True):
         return self._strips[row]
 
     def _join(self, cells: Sequence[Text]) -> Strip:
+        """Draw a row's cells as one line, with only the columns that are in view."""
         widths = self._laid_out.columns
         is_heading = len(cells) == 1 and len(self.columns) > 1 and not self.columns[0].right
         if is_heading:
@@ -295,6 +301,7 @@ class Grid(ScrollView, can_focus=True):
         return [Segment(before + cell.plain + after, style)]
 
     def _layout(self) -> _Layout:
+        """Return the columns in view, and work them out again after a `redraw` or a change of width."""
         width = self.scrollable_content_region.width
         if self._laid_out.width != width:
             self.shift = min(self.shift, max(0, len(self._scrolling()) - 1))

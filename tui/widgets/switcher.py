@@ -1,4 +1,4 @@
-"""A line of names, of which one is chosen."""
+"""Defines a one-line menu of names, of which one is chosen, like a row of tabs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from textual.widget import Widget
 
 
 class Switcher(Widget):
-    """Where the names do not all fit, it shows those around the chosen one. Its pane binds the keys."""
+    """Shows the names, or those around the chosen one if not all fit. A click switches, and so does `step`."""
 
     DEFAULT_CSS = "Switcher { height: 1; }"
     ALLOW_SELECT = False

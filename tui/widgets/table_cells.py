@@ -2,6 +2,9 @@
 
 Where a table is too wide, its titles fold first, then its long texts wrap, then the standard deviations of single
 languages are left out, and then it scrolls. Numbers are never cut.
+
+In the code, a spread is the standard deviation after a mean, as in 71.2 ±0.8, and heat is a cell's background colour in
+a heat map. A row of the table may wrap into several lines of the grid.
 """
 
 import math
@@ -33,7 +36,10 @@ class _Line(NamedTuple):
 
 
 class TableCells:
-    """Holds what `Grid.show` needs. `room` is the width that it may take, and `shades` draws heat without colour."""
+    """Works out the columns and lines that `Grid.show` needs for a table.
+
+    `room` is the width that the table may take. With `shades`, heat is drawn as shaded blocks, and not as colour.
+    """
 
     def __init__(self, table: Table, room: int, dark: bool, shades: bool) -> None:
         self.table = table
@@ -66,12 +72,14 @@ class TableCells:
         self.rules = {first_lines.get(row, row) for row in table.rules}
 
     def row_of(self, line: int) -> int:
+        """Return the index of the table's row that a line of the grid belongs to."""
         return line if self._lines is None else self._lines[line].row
 
     def line(self, line: int) -> list[Text]:
         return self.row(line) if self._lines is None else self._lines[line].cells
 
     def row(self, place: int) -> list[Text]:
+        """Return the styled cells of one of the table's rows, before any wrapping."""
         try:
             row = self.table.rows[place]
         except InputError:  # a long listing is read as it comes into view, and its study may be gone by then
@@ -88,7 +96,10 @@ class TableCells:
         return cells
 
     def _sign_colour(self, number: str) -> str:
-        """Go by the number as it is written, in which a difference that rounds to zero has no sign."""
+        """Return the colour for a difference, by its written sign.
+
+        One that rounds to zero has no sign and no colour.
+        """
         if number.startswith("+"):
             return series_colour(0, self._dark)
         if number.startswith(("−", "-")):
@@ -118,6 +129,7 @@ class TableCells:
         return max((len(column.spread_text(self.table.rows[place])) for place in sample), default=0)
 
     def _fitted(self, sample: list[int], room: int) -> list[GridColumn]:
+        """Size the columns by the rows in `sample`. Fold titles and narrow texts if the table is wider than `room`."""
         rows = [self.row(place) for place in sample]
         widths = [max(1, *(row[place].cell_len for row in rows)) for place in range(len(self._shown))]
         titles = [one_line(column.title).plain for column in self._shown]

@@ -110,7 +110,7 @@ class TableView(Vertical):
         self.on_grid_moved()
 
     def _styled_note(self, kind: str, text: str) -> Text:
-        """Findings and caveats stand out from legends and advice, which are muted."""
+        """Style a note by its kind, so that findings and caveats stand out from legends and advice."""
         theme = self.app.current_theme
         if kind == "caveat":
             return Text.assemble(("! ", f"bold {theme.warning}"), plain(text, theme.foreground or ""))
@@ -164,6 +164,7 @@ class TableView(Vertical):
         self._cut.say(" · ".join(cut))
 
     def on_grid_chosen(self, message: Grid.Chosen) -> None:
+        """Open a dialog that shows every field of the chosen row in full."""
         if not (self._cells and message.row < self._cells.count):
             return
         table = self._cells.table
