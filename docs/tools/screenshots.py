@@ -5,6 +5,8 @@ demo with five seeds. It needs librsvg's rsvg-convert, and a font with braille s
 """
 
 import asyncio
+import html
+import re
 import subprocess
 import sys
 import tempfile
@@ -20,13 +22,26 @@ from framing.tui.app import Dashboard
 PICTURES = Path(__file__).parents[1] / "pictures"
 _SIZES = {"design": (120, 36), "live": (120, 36), "compare": (100, 24)}
 _SECONDS_TO_SETTLE = 8
+_TEXT = re.compile(r'<text (class="[^"]*") x="([^"]*)" (y="[^"]*") textLength="([^"]*)"[^>]*>([^<]*)</text>')
+
+
+def letter_by_letter(text: re.Match[str]) -> str:
+    """Place each character in its own cell. librsvg ignores `textLength`, so a wide glyph would shift its line."""
+    style, x, y, length, content = text.groups()
+    letters = html.unescape(content)
+    elements = []
+    for place, letter in enumerate(letters):
+        if letter.strip():
+            left = float(x) + place * float(length) / len(letters)
+            elements.append(f'<text {style} x="{left:.1f}" {y}>{html.escape(letter)}</text>')
+    return "".join(elements)
 
 
 async def photograph(db: Database, pane: str) -> None:
     app = Dashboard(db, start=pane)
     async with app.run_test(size=_SIZES[pane]) as pilot:
         await pilot.pause(_SECONDS_TO_SETTLE)
-        drawing = app.export_screenshot().replace("<svg ", '<svg xml:space="preserve" ', 1)
+        drawing = _TEXT.sub(letter_by_letter, app.export_screenshot())
     command = ["rsvg-convert", "--width", "1400", "--output", str(PICTURES / f"{pane}.png")]
     subprocess.run(command, input=drawing.encode(), check=True)
 

@@ -17,7 +17,7 @@ from framing.tui.advice import in_keys, reworded
 from framing.tui.background import Background
 from framing.tui.colours import sign_colour
 from framing.tui.text import one_line, plain
-from framing.tui.widgets.border import set_title
+from framing.tui.widgets.border import set_subtitle, set_title
 from framing.tui.widgets.chart import shortened
 from framing.tui.widgets.dialogs import TextDialog
 from framing.tui.widgets.exporting import copy_table, export_table
@@ -94,6 +94,8 @@ class AnswerView(VerticalScroll, can_focus=False):
         self.grid.show(shapes, len(cells), cells.__getitem__)
         self.grid.styles.height = 3 + min(len(cells), max(3, self.size.height // 3))
         set_title(self.grid, one_line(table.title).plain)
+        has_zero_shot = any(row.get("zero_shot") for row in table.rows)
+        set_subtitle(self.grid, "* not trained on" if has_zero_shot else "")
 
     def _caveat_lines(self, answer: Answer) -> Text:
         sign = Text("! ", f"bold {self.app.current_theme.warning}")

@@ -63,8 +63,9 @@ class LanguageTable(_SideTable):
                 columns.append((name, [Text(_number(row.baseline), "dim") for row in rows]))
             if baseline.finished and not finished:
                 subtitle = f"{name} at its end"
-            if finished:  # a run that is still training is never set against one that has finished
-                columns.append(("Δ" if wide else f"Δ {name}", [_signed(_lead(row), dark) for row in rows]))
+            if baseline.finished and finished:  # a run that is still training is never set against a finished one
+                subtitle = f"Δ is from {name}"
+                columns.append(("Δ", [_signed(_lead(row), dark) for row in rows]))
         set_title(self, one_line(f"By {plotted.unit}").plain)
         set_subtitle(self, subtitle)
         return self.fill(columns)

@@ -136,9 +136,9 @@ class Canvas:
             column += width
 
     def has_room(self, row: int, column: int, length: int) -> bool:
-        """Return whether a word would cover only blanks and dashed lines there."""
+        """Return whether a word would cover only blanks and the lines between stages."""
         cells = self._cells[row][column : column + length]
-        return column + length <= self.width and all(character in (" ", "╌", "-", "┊") for character, _ in cells)
+        return column + length <= self.width and all(character in (" ", "┊") for character, _ in cells)
 
     def strips(self) -> list[Strip]:
         strips = []
