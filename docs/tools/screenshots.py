@@ -21,7 +21,7 @@ from framing.tui.app import Dashboard
 
 PICTURES = Path(__file__).parents[1] / "pictures"
 _SIZES = {"design": (120, 36), "live": (120, 36), "compare": (100, 24)}
-_SECONDS_TO_SETTLE = 8
+_SECONDS_TO_SETTLE = 10
 _TEXT = re.compile(r'<text (class="[^"]*") x="([^"]*)" (y="[^"]*") textLength="([^"]*)"[^>]*>([^<]*)</text>')
 
 

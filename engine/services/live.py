@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from framing.data.notes import Note
@@ -13,7 +14,7 @@ from framing.engine.results.notes import drift_notes, precisions
 from framing.engine.results.pilot import is_pilot
 from framing.engine.results.queries import baseline_of, finished_seeds
 from framing.engine.services.status import EngineStatus, engine_status
-from framing.engine.store import history, pairing, reads
+from framing.engine.store import contents, history, pairing, reads
 from framing.engine.store.database import Database
 from framing.engine.store.records import ACTIVE, EPOCH_FIELDS, RunRecord, Status, StudyRecord
 
@@ -137,6 +138,10 @@ def _followed(db: Database, request: LiveRequest, status: EngineStatus, shown: i
     still_there = [] if shown is None else reads.existing_runs(db, [shown])
     if still_there:
         return still_there
+    if request.study is not None:  # a study that was just launched or extended has no worker yet
+        queued = [run for run in reads.runs(db, request.study) if run.status in ACTIVE]
+        if queued:
+            return queued[:1]
     for study in (request.study, reads.newest_study_id(db)):
         run = None if study is None else history.leading_run(db, study)
         if run is not None:
@@ -220,4 +225,14 @@ def _remarks(db: Database, traces: Sequence[Trace]) -> list[Note]:
     if len(stages) > 1 and history.stored_setting(db, run, "parent_average"):
         text = "With parent_average, these figures are from before a stage's averaging, and Table's are from after it."
         remarks.append(Note("legend", text))
+    if len(stages) > 1 and run.finished is not None and _task_of(db, run.setup) == "multi-label":
+        text = "Each stage tunes the threshold for these curves on its own data, so the tables' scores differ."
+        remarks.append(Note("legend", text))
     return remarks
+
+
+@lru_cache(maxsize=64)
+def _task_of(db: Database, setup_id: str) -> str:
+    """This reads the whole corpus, so its result is remembered."""
+    setup = contents.setups(db, [setup_id])[setup_id]
+    return contents.corpus(db, setup.corpus).task

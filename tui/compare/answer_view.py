@@ -92,7 +92,7 @@ class AnswerView(VerticalScroll, can_focus=False):
             width = max(text.cell_len for text in (title, *(row[place] for row in cells)))
             shapes.append(GridColumn(title.plain, width, right=column.kind != "text", pinned=column.key == "mean"))
         self.grid.show(shapes, len(cells), cells.__getitem__)
-        self.grid.styles.height = 3 + min(len(cells), max(3, self.size.height // 3))
+        self.grid.styles.height = 3 + min(len(cells), max(3, self.size.height // 2))
         set_title(self.grid, one_line(table.title).plain)
         has_zero_shot = any(row.get("zero_shot") for row in table.rows)
         set_subtitle(self.grid, "* not trained on" if has_zero_shot else "")

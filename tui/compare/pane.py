@@ -22,6 +22,7 @@ from framing.tui.advice import reworded
 from framing.tui.background import in_worker
 from framing.tui.compare.answer_view import AnswerView
 from framing.tui.compare.publishing import ask_for_figure, ask_for_report
+from framing.tui.deciding import train_until_decided
 from framing.tui.messages import BaselineChosen
 from framing.tui.pane import Pane
 from framing.tui.styles import stylesheet
@@ -193,7 +194,7 @@ class ComparePane(Pane):
             return
         answer = await self.background.read(lambda: study_answer(self.db, shown.study.id))
         if answer.further_seeds:
-            study_control.add_seeds(self, shown.study.id, answer.further_seeds)
+            train_until_decided(self, shown.study.id, answer.further_seeds)
         else:
             study_control.ask_to_add_seeds(self, shown.study.id)
 

@@ -18,6 +18,7 @@ from framing.tui import study_control
 from framing.tui.actions import action
 from framing.tui.advice import in_keys, reworded
 from framing.tui.background import in_worker
+from framing.tui.deciding import train_until_decided
 from framing.tui.live.details import Details
 from framing.tui.live.overview import StudyOverview
 from framing.tui.live.plots import Plots
@@ -257,7 +258,7 @@ class LivePane(Pane):
         working = self._status.state != "idle"
         applies = {
             "decide": self._further_seeds is not None,
-            "stop": not self.db.read_only and working and self.plotted.run.status in ACTIVE,
+            "stop": not self.db.read_only and working and any(self._counts[status] for status in ACTIVE),
             "resume": self._can_resume,
             "resume_with": self._can_resume,
             "show_error": bool(self.plotted.run.error),
@@ -270,11 +271,12 @@ class LivePane(Pane):
         if self._answer is not None and seeds is not None:
             study_id, self._answer = self._answer.study.id, None  # so that a second press adds no more
             self._answer_asked_for = None
-            study_control.add_seeds(self, study_id, seeds)
+            train_until_decided(self, study_id, seeds)
 
     def action_stop(self) -> None:
         if self.plotted:
-            study_control.ask_to_stop(self, self.plotted.study, self.plotted.run.id)
+            run = self.plotted.run
+            study_control.ask_to_stop(self, self.plotted.study, run.id if run.status in ACTIVE else None)
 
     def action_resume(self) -> None:
         if self.plotted:

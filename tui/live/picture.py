@@ -229,7 +229,8 @@ class _Painter:
     def _baseline_lines(self, key: str) -> list[Line]:
         """Draw the baseline against the same x axis, so that like is compared with like.
 
-        Once the baseline has finished, its final score goes on to the right as a dashed level.
+        Once the baseline has finished, its final score goes on to the right as a dashed level. If it trained for longer
+        than the axis shows, that level spans the whole plot, but only when this run has finished too.
         """
         baseline = self._plotted.baseline
         if baseline is None:
@@ -238,9 +239,10 @@ class _Painter:
         curve = Line(one_line(baseline.name).plain, baseline_colour(self._dark), course.parted()[0])
         final = course.now
         right_edge = self._options.window[1] if self._options.window else self._end
-        if not baseline.finished or final is None or final.x >= right_edge:
+        if not baseline.finished or final is None or (final.x >= right_edge and not self._own.finished):
             return [curve]
-        level = curve._replace(curve=((Point(final.x, final.y), Point(right_edge, final.y)),), dotted=True)
+        start = final.x if final.x < right_edge else 0.0
+        level = curve._replace(curve=((Point(start, final.y), Point(right_edge, final.y)),), dotted=True)
         return [curve._replace(label=""), level]
 
     def _strips(self, rows: list[Row], scores: Chart) -> list[Chart]:
@@ -268,7 +270,7 @@ class _Painter:
         ends = []
         for subject in self._plotted.subjects:
             spans = self._spans[subject.run.id]
-            if not spans or not spans[-1].end or (subject.is_baseline and not self._own.finished):
+            if not spans or not spans[-1].end or (subject.is_baseline and not self._plotted.has_several):
                 continue
             growing = subject.run.status == "running"
             ends.append(round_limits(0, spans[-1].end * 1.03, steps=8)[1] if growing else spans[-1].end)

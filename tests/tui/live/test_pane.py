@@ -3,8 +3,10 @@ from statistics import fmean
 
 import pytest
 
+from framing.engine.planning import rounds
 from framing.engine.services import storage
 from framing.engine.services.answer import study_answer
+from framing.engine.services.live import LiveRequest, look
 from framing.engine.services.tables import build_table
 from framing.engine.store import contents, queue, reads
 from framing.engine.workers import launcher
@@ -168,6 +170,7 @@ async def test_a_run_is_set_against_shuffled_only_once_it_has_finished_and_then_
 
         await press(pilot, "plus", "plus")
         assert ({run.seed for run in reads.runs(db)}, reads.study(db).last_seed) == ({0, 1, 2, 3, 4}, 15)
+        await until(pilot, "training 4 more seeds")
 
 
 async def test_with_watch_current_an_old_figure_is_never_set_against_shuffled(db):
@@ -294,3 +297,23 @@ async def test_a_study_of_another_columns_values_that_mixes_and_returns(db):
         assert (100 * rows[2].course.now.y, rows[2].since_own) == (pytest.approx(last["mean"]), None)
         await press(pilot, "3")
         assert "law, civil" in screen_text(pilot.app) and "Too few seeds" in screen_text(pilot.app)
+
+
+async def test_a_longer_baseline_does_not_squeeze_the_run_and_shows_its_final_score_as_a_level(db):
+    plan = sample_studies.make_plan(("en", "fr"))
+    planted.plant(db, plan, stages=1, epochs=12)
+    planted.plant_results(db, plan)
+    [shuffled], ordered = reads.paths(db, [1, 2]).values()
+    async with dashboard(db, "live") as pilot:
+        end = sum(stage.examples for stage in ordered)
+        assert plots(pilot).scores.chart.x_range == (0, end) and end < shuffled.examples
+        final = pytest.approx(fmean(kept_scores(db, shuffled).values()) / 100)
+        assert [point[:2] for point in lines(pilot)["shuffled"]] == [(0, final), (end, final)]
+
+
+def test_a_study_that_was_just_extended_is_followed_at_its_first_new_run(db):
+    with sample_studies.engine_at_work(db, stage="none"):
+        sample_studies.finished(db, seeds=1)
+        with db.writing():
+            rounds.add_seeds(db, 1, 1)
+        assert look(db, LiveRequest(study=1), None).plotted.run.seed == 1
