@@ -10,7 +10,7 @@ from framing.data.corpus import Corpus, in_usual_order
 from framing.data.errors import InputError
 from framing.data.notes import UseFlag
 from framing.data.order_text import values_in
-from framing.data.wording import counted, quote, some
+from framing.data.wording import counted, quote
 from framing.engine.study.arms import ARMS, BY_ORDER, FUSION, study_languages
 from framing.engine.study.definition import Fusion, Study, System, combinations
 from framing.engine.study.orders import (
@@ -207,9 +207,9 @@ def _announcements(system: System, settings: Settings, corpus: Corpus) -> list[s
                 rest = "; …" if len(orders) > _ORDERS_SHOWN else "."
                 sentences.append(f"The {len(orders):,} orders of {order_name(text)} are {shown}{rest}")
     if system.measures:
-        names = some([order_name(text) for text in system.orders if is_measured(text)])
+        names = " and ".join(order_name(text) for text in system.orders if is_measured(text))
         sentences.append(
-            f"A pilot measures {names} first. It trains {counted(len(languages), 'stage')}, one on each {corpus.unit} "
+            f"A pilot finds {names}. It trains {counted(len(languages), 'stage')}, one on each {corpus.unit} "
             "alone, with a seed of its own. The figures above include it, and estimate the stages that follow."
         )
     return sentences
