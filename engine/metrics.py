@@ -57,14 +57,14 @@ def counts(gold: Marks, predicted: Marks) -> NDArray[np.int64]:
     return total
 
 
-def with_labels_pooled(packed: NDArray[Any]) -> NDArray[Any]:
-    """Sum packed counts over the labels, as if there were one. A matrix product is the fastest way to do that."""
+def pooled_document_counts(gold: Marks, predicted: Marks) -> NDArray[Any]:
+    """Return `document_counts` summed over the labels, as if there were one. A matrix product sums them fastest."""
     import numpy as np
 
-    labels = (packed.shape[-1] - 2) // 3
-    field_of_column = np.repeat(range(5), (labels, labels, labels, 1, 1))
-    pooled: NDArray[Any] = packed.astype(np.float32) @ np.eye(5, dtype=np.float32)[field_of_column]
-    return pooled
+    ones = np.ones(gold.shape[-1], dtype=np.float32)
+    hits, given, true = (marks.astype(np.float32) @ ones for marks in (gold & predicted, predicted, gold))
+    exact = (hits == given) & (hits == true)
+    return np.stack([hits, given - hits, true - hits, exact, np.ones_like(exact)], axis=-1)
 
 
 def ratio(above: NDArray[Any], below: NDArray[Any] | int, otherwise: float = 0.0) -> Scores:

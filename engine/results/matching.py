@@ -1,4 +1,7 @@
-"""Finds the runs that some words describe, such as `arm=ordered replay=0.2`. These are the sides of `table versus`."""
+"""Finds the runs that match a description such as `arm=ordered replay=0.2`.
+
+`table versus` compares two sets of runs, called its sides, and the user describes each in this way.
+"""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -16,13 +19,13 @@ from framing.engine.study.settings import PATH_SETTINGS, Settings, as_typed, nea
 
 _RUN_FIELDS = ("study", "run", "system", "arm", "order")
 _MOST_DIGITS = 18
-"""SQLite's integers hold this many."""
+"""Any number with this many digits fits in an SQLite integer."""
 
 
 def matching_runs(db: Database, words: Mapping[str, str], otherwise: Sequence[RunRecord]) -> list[RunRecord]:
-    """Return the runs that match all words, or refuse if none does.
+    """Return the runs that have every value in `words`, which maps a field to what was typed. Refuse if none has.
 
-    They are sought among `otherwise`, unless the words name a study or runs.
+    The search covers the runs in `otherwise`, unless `words` has the field `study` or `run`.
     """
     fields = [*_RUN_FIELDS, *Settings.model_fields]
     for field in words:
@@ -60,21 +63,24 @@ def _with_value(db: Database, runs: Sequence[RunRecord], field: str, text: str) 
 
 
 def _values(db: Database, runs: Sequence[RunRecord], field: str) -> dict[int, str]:
-    """Return each run's value of the field as text, by the run's id. A fusion has no settings."""
+    """Return each run's value of the field as text, by the run's id. A fusion is left out if the field is a setting."""
     if field == "order":
         return {run.id: _order_text([members(stage) for stage in run.order]) for run in runs}
     if field in _RUN_FIELDS:
         return {run.id: getattr(run, field) for run in runs}
     setups = contents.setups(db, (run.setup for run in runs))
-    known: dict[tuple[str, str], str] = {}
+    # Runs with the same setup and operational settings have the same value.
+    by_settings: dict[tuple[str, str], str] = {}
     values = {}
     for run in runs:
         if run.arm == FUSION:
             continue
-        if (run.setup, run.operation) not in known:
+        if (run.setup, run.operation) not in by_settings:
             settings = contents.settings_of(db, run, setups[run.setup])
-            known[run.setup, run.operation] = _text(settings.model_dump(mode="json", include={field})[field])
-        values[run.id] = known[run.setup, run.operation]
+            by_settings[run.setup, run.operation] = _comparable_text(
+                settings.model_dump(mode="json", include={field})[field]
+            )
+        values[run.id] = by_settings[run.setup, run.operation]
     return values
 
 
@@ -91,14 +97,14 @@ def _spellings(field: str, text: str, runs: Sequence[RunRecord]) -> set[str]:
         return {text}
     value = typed_value(field, text)
     if field not in PATH_SETTINGS or not value:
-        return {_text(value)}
+        return {_comparable_text(value)}
     if isinstance(value, str):
-        return {_text(value), _text(_whole_path(value))}
-    return {_text(value), _text([_whole_path(name) for name in value])}
+        return {_comparable_text(value), _comparable_text(_whole_path(value))}
+    return {_comparable_text(value), _comparable_text([_whole_path(name) for name in value])}
 
 
 def _order_text(stages: Sequence[Sequence[str]]) -> str:
-    """Within a stage that mixes languages, their order means nothing."""
+    """Write an order for comparing. The languages within a mixed stage are sorted, so that en+de equals de+en."""
     return ",".join(stage_of(sorted(stage)) for stage in stages)
 
 
@@ -106,7 +112,8 @@ def _whole_path(name: str) -> str:
     return str(Path(name).expanduser().resolve())
 
 
-def _text(value: object) -> str:
+def _comparable_text(value: object) -> str:
+    """Write a setting's value so that equal values give equal text: 1 and 1.0, or mappings in any order."""
     if isinstance(value, int | float) and not isinstance(value, bool):
         return f"{value:.15g}"
     return as_typed(dict(sorted(value.items())) if isinstance(value, dict) else value)

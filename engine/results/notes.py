@@ -65,17 +65,19 @@ def collapse_notes(loader: ResultLoader, runs: Iterable[RunRecord]) -> list[Note
     return [Note("caveat", text), Note("advice", f"These runs collapsed: {names}.")]
 
 
-def early_collapse_notes(loader: ResultLoader, runs: Iterable[RunRecord]) -> list[Note]:
-    """Name the stages that collapsed before their run's end, for the tables that show those stages."""
+def early_collapse_notes(loader: ResultLoader, runs: Iterable[RunRecord], *, first_only: bool) -> list[Note]:
+    """Name the stages that collapsed before their run's end, for a table that shows all those stages or the first."""
     collapsed = {}
     for run in runs:
-        for place, outcome in enumerate(loader.stages(run)[:-1], 1):
+        earlier = loader.stages(run)[:-1]
+        for place, outcome in enumerate(earlier[:1] if first_only else earlier, 1):
             if outcome.collapsed:
                 collapsed[outcome] = f"stage {place} of run {run.id}"
     if not collapsed:
         return []
+    stages = counted(len(collapsed), "first stage" if first_only else "earlier stage")
     return [
-        Note("caveat", f"{counted(len(collapsed), 'earlier stage')} collapsed to a constant prediction."),
+        Note("caveat", f"{stages} collapsed to a constant prediction."),
         Note("advice", f"These stages collapsed: {some(list(collapsed.values()), _MOST_NAMED)}."),
     ]
 

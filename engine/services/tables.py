@@ -90,8 +90,9 @@ def _all_notes(selection: Selection, table: Table) -> list[Note]:
     """Sort the table's notes and the selection's by kind. A leak makes every score wrong, and so comes first of all."""
     if not selection.runs:
         return [Note("advice", "No run is selected.")]
-    caveats = [note for note in selection.notes if note.kind == "caveat"]
-    notes = sorted([*caveats, *table.notes, *selection.notes], key=lambda note: _KINDS_IN_ORDER.index(note.kind))
+    general = selection.notes
+    caveats = [note for note in general if note.kind == "caveat"]
+    notes = sorted([*caveats, *table.notes, *general], key=lambda note: _KINDS_IN_ORDER.index(note.kind))
     return list(dict.fromkeys([*selection.leaks, *notes]))
 
 

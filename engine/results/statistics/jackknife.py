@@ -11,7 +11,7 @@ import numpy as np
 from framing.data.corpus import comparable
 from framing.data.parallel import find_parallel
 from framing.data.splits import tied_together
-from framing.engine.metrics import METRICS, Metric, document_counts, score_counts, with_labels_pooled
+from framing.engine.metrics import METRICS, Metric, document_counts, pooled_document_counts, score_counts
 from framing.engine.results.outcomes import Outcome
 from framing.engine.scoring.decisions import Scores
 from framing.engine.scoring.gold import EvalSplit, Indices
@@ -45,10 +45,9 @@ class Jackknife:
         The first has its score in each language. The second says how leaving out each piece moves its language's score.
         """
         blocks = [outcome.block(self._role) for outcome in outcomes]
-        counts = document_counts(np.stack([b.split.gold for b in blocks]), np.stack([b.predicted for b in blocks]))
-        if METRICS[self._metric].pools_labels:
-            counts = with_labels_pooled(counts)
-        counts = counts.astype(np.int32)
+        gold, predicted = np.stack([b.split.gold for b in blocks]), np.stack([b.predicted for b in blocks])
+        count = pooled_document_counts if METRICS[self._metric].pools_labels else document_counts
+        counts = count(gold, predicted).astype(np.int32)
         if len(self._starts) < len(self._rows):
             counts = np.add.reduceat(counts[:, self._rows], self._starts, axis=1)
         totals = np.add.reduceat(counts, np.searchsorted(self.language_of, range(len(self.languages))), axis=1)
@@ -79,7 +78,12 @@ class Jackknife:
             inflation = errors.sum(axis=0) / np.maximum(np.linalg.norm(errors, axis=0), np.finfo(float).tiny)
             for block in unmatched:
                 block *= inflation[:, None]
-        return np.hstack(blocks), np.concatenate(first_rows)
+        deviations = np.hstack(blocks)
+        if not set(self.unmatched) <= set(self.languages):
+            # With `order_column`, translations lie within each of the column's values, where their errors cannot be
+            # told apart. Full correlation of k languages multiplies a variance by k at most.
+            deviations *= math.sqrt(len(self.unmatched))
+        return deviations, np.concatenate(first_rows)
 
     def _places(self, languages: Iterable[str]) -> Indices:
         return np.array([self.languages.index(language) for language in languages], dtype=np.intp)

@@ -23,11 +23,11 @@ from framing.engine.results.tables.layout import (
     SEEDS,
     assemble,
     difference_row,
-    figure_column,
     finished_orders,
     identity,
     language_columns,
     legend,
+    mean_column,
     score_row,
     search_note,
     star_note,
@@ -59,9 +59,9 @@ def compare(selection: Selection) -> Table:
         columns.append(Column("task", "Task"))
     if builder.pools:
         columns += POOLED_COLUMNS
-    columns += [figure_column("mean", "Mean"), *trained, *untrained]
+    columns += [mean_column("mean", "Mean"), *trained, *untrained]
     if untrained:
-        columns.append(figure_column(_ZERO_SHOT_MEAN.name, "Mean*")._replace(zero_shot=True))
+        columns.append(mean_column(_ZERO_SHOT_MEAN.name, "Mean*")._replace(zero_shot=True))
     columns += [Column("examples", "Examples", "integer"), SEEDS]
 
     notes = [

@@ -43,6 +43,8 @@ def look_level(selection: Selection, compared: Iterable[tuple[Iterable[Configura
     db, planned, unfinished = selection.loader.db, {}, set()
     for study in selection.studies:
         planned[study.id] = first_looks(db, study)
+        if reads.is_complete(db, study.id):
+            continue
         waiting = [run for run in reads.runs(db, study.id) if run.finished is None]
         recipes = history.recipes(db, {run.setup for run in waiting})
         unfinished |= {(study.id, recipes[run.setup], run.seed) for run in waiting}

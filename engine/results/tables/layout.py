@@ -23,22 +23,26 @@ OWN_FIELDS = frozenset(
         *("validation_accuracy", "validation_macro_f1", "test_accuracy", "test_macro_f1"),
     }
 )
-"""The keys that have a meaning of their own in a table that also has a field for each language."""
+"""These are the keys of a row's ordinary fields. A language with one of these names needs another: see `field_of`."""
 
 
 def field_of(language: str) -> str:
-    """Return the key of a language's field. A user's value that could be taken for another key gets brackets."""
+    """Return the key under which a row holds this language's value.
+
+    With `order_column`, a language is any text. One that could clash with another key, as "mean" does, gets brackets.
+    """
     if language in OWN_FIELDS or language.endswith("_sd") or language.startswith("["):
         return f"[{language}]"
     return language
 
 
 def legend(text: str, *fixes: Fix) -> Note:
+    """Return a note that explains how to read the table."""
     return Note("legend", text, *fixes)
 
 
 def capitalised(word: str) -> str:
-    """Unlike `str.capitalize`, this leaves the other letters as they are."""
+    """Make the first letter a capital. Unlike `str.capitalize`, this leaves the other letters as they are."""
     return word[:1].upper() + word[1:]
 
 
@@ -51,7 +55,7 @@ def search_note(selection: Selection) -> Note:
     return Note("advice", "This study is a search.", rounds, selection.other_table("verdict", "To test its winner"))
 
 
-def figure_column(key: str, title: str, kind: Kind = "score") -> Column:
+def mean_column(key: str, title: str, kind: Kind = "score") -> Column:
     """Return a column of means over seeds, each with its standard deviation."""
     return Column(key, title, kind, f"{key}_sd")
 
@@ -62,7 +66,7 @@ def language_columns(cohorts: Sequence[Cohort]) -> tuple[list[Column], list[Colu
     trained = {language for cohort in cohorts for language in cohort.languages}
     of_trained, of_others = [], []
     for language in tested:
-        column = figure_column(field_of(language), language)._replace(language=language)
+        column = mean_column(field_of(language), language)._replace(language=language)
         if language in trained:
             of_trained.append(column._replace(starred_by="zero_shot"))
         else:
@@ -85,7 +89,10 @@ def zero_shot_field(configuration: Configuration) -> Row:
 
 
 def summary(grid: Grid) -> Row:
-    """Return the number of seeds, and each column's mean over them with its standard deviation as KEY_sd."""
+    """Return the number of seeds, and each column's mean over them with its standard deviation as KEY_sd.
+
+    `grid` holds a value for each seed and column. A column is a language, or an `Own` column such as the mean.
+    """
     cells: Row = {"seeds": len(grid)}
     for column, values in by_column(grid.values()).items():
         key = column.name if isinstance(column, Own) else field_of(column)
@@ -104,9 +111,10 @@ def difference_row(name: str, grid: Grid, **fields: Cell) -> Row:
 def assemble(
     name: str, title: str, columns: list[Column], sections: Iterable[tuple[str, list[Row]]], notes: Iterable[Note]
 ) -> Table:
-    """Make a table of named sections. A line sets each apart, and a first column names them if their names differ.
+    """Make a table from sections, each a name and its rows. A line is drawn between sections.
 
-    `notes` explain the rows, so a table without rows drops them. What must be said anyway is a remark of the selection.
+    If their names differ, a first column shows them. A table without rows drops `notes`, so use `selection.remark` for
+    anything that must be said even then.
     """
     filled = [(setup, rows) for setup, rows in sections if rows]
     named = len({setup for setup, _ in filled}) > 1
@@ -135,7 +143,7 @@ def ordered_cohorts(selection: Selection) -> list[Cohort]:
 def finished_orders(
     selection: Selection, cohort: Cohort, arm: str = "ordered"
 ) -> tuple[list[Configuration], list[int]]:
-    """Return the arm's `complete_block` of orders and seeds, and remark on the runs that it leaves out."""
+    """Return the arm's orders and the seeds that have finished all of them, with a caveat if that leaves runs out."""
     every = cohort.of_arm(arm)
     orders, seeds = complete_block(every)
     left_out = sum(len(order.outcomes) for order in every) - len(orders) * len(seeds)

@@ -38,10 +38,10 @@ from framing.engine.results.tables.layout import (
     SEEDS,
     assemble,
     difference_row,
-    figure_column,
     finished_orders,
     language_columns,
     legend,
+    mean_column,
     ordered_cohorts,
     score_row,
     summary,
@@ -64,8 +64,8 @@ def recency(selection: Selection) -> Table:
     trained, _ = language_columns(cohorts)
     columns = [
         NAME,
-        figure_column("mean", "Mean"),
-        figure_column(_ALL_LANGUAGES.name, f"All {units}"),
+        mean_column("mean", "Mean"),
+        mean_column(_ALL_LANGUAGES.name, f"All {units}"),
         *(column for column in trained if column.key in used),
         SEEDS,
     ]
@@ -122,17 +122,17 @@ def convergence(selection: Selection) -> Table:
         sections += [(cohort.name, rows) for rows in _convergence_rows(selection, cohort, with_extra=not all_plain)]
     columns = [
         Column("name", "Order"),
-        figure_column(_ORDERED.name, "ordered", "integer"),
-        figure_column(_THEN_TARGET.name, TARGET, "integer"),
-        figure_column(_SPEED_UP.name, "Speed-up", "percent"),
-        figure_column(_SHUFFLED.name, "shuffled", "integer"),
+        mean_column(_ORDERED.name, "ordered", "integer"),
+        mean_column(_THEN_TARGET.name, TARGET, "integer"),
+        mean_column(_SPEED_UP.name, "Speed-up", "percent"),
+        mean_column(_SHUFFLED.name, "shuffled", "integer"),
     ]
     notes = [
         legend(f"Speed-up is ({TARGET} − ordered) / {TARGET}, the target being the order's last {selection.unit}."),
         legend("Examples include patience epochs and shared stages, and leave out masked-language-model training."),
     ]
     if not all_plain:
-        columns.append(figure_column(_EXTRA.name, "ordered − shuffled", "integer"))
+        columns.append(mean_column(_EXTRA.name, "ordered − shuffled", "integer"))
         notes.append(
             legend(
                 f"An order that returns to a {selection.unit} trains on its documents again, while shuffled has one "
@@ -190,8 +190,8 @@ def position(selection: Selection) -> Table:
     unit = selection.unit
     columns = [
         Column("name", "Order"),
-        *(figure_column(_place(place).name, str(place + 1), "difference") for place in range(positions)),
-        figure_column("mean", f"All {selection.units}", "difference"),
+        *(mean_column(_place(place).name, str(place + 1), "difference") for place in range(positions)),
+        mean_column("mean", f"All {selection.units}", "difference"),
         SEEDS,
     ]
     notes = [

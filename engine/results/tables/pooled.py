@@ -12,9 +12,9 @@ from framing.engine.results.tables.layout import (
     SEEDS,
     assemble,
     capitalised,
-    figure_column,
     identity,
     legend,
+    mean_column,
     score_row,
 )
 from framing.engine.results.tables.ranking import readable
@@ -27,7 +27,7 @@ _FIGURES: dict[str, tuple[Role, Metric]] = {
     "Test accuracy": ("test", "accuracy"),
     "Test macro-F1": ("test", "macro_f1"),
 }
-POOLED_COLUMNS = [figure_column(f"{role}_{metric}", title) for title, (role, metric) in _FIGURES.items()]
+POOLED_COLUMNS = [mean_column(f"{role}_{metric}", title) for title, (role, metric) in _FIGURES.items()]
 
 
 def pooled(selection: Selection) -> Table:

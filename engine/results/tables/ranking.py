@@ -15,10 +15,10 @@ from framing.engine.results.tables.layout import (
     NAME,
     SEEDS,
     assemble,
-    figure_column,
     finished_orders,
     identity,
     legend,
+    mean_column,
     ordered_cohorts,
     search_note,
     summary,
@@ -89,7 +89,7 @@ def ranking(selection: Selection) -> Table:
         if cohort.baseline:
             sections.append((cohort.name, [_ranking_row(selection, cohort.baseline, seeds, None)]))
 
-    columns = [Column("rank", "Rank", "integer"), NAME, figure_column("validation", "Validation")]
+    columns = [Column("rank", "Rank", "integer"), NAME, mean_column("validation", "Validation")]
     notes = [
         *findings,
         legend(
@@ -108,7 +108,7 @@ def ranking(selection: Selection) -> Table:
         differ = selection.other_table("verdict", "To test whether the orders differ at all")
         notes.append(Note("advice", "A ranking is no test.", differ, UseFlag("order", "search", purpose=_TO_SEARCH)))
     notes += selection.apart_notes(cohorts)
-    columns += [figure_column("test", "Test"), SEEDS]
+    columns += [mean_column("test", "Test"), SEEDS]
     return assemble("ranking", f"Orders by validation {selection.metric_title}", columns, sections, notes)
 
 
@@ -172,7 +172,7 @@ def search(selection: Selection) -> Table:
             selection.other_table("verdict", "To test the winner on unused seeds"),
         )
     )
-    columns = [Column("order", "Order"), SEEDS, figure_column("validation", "Validation")]
+    columns = [Column("order", "Order"), SEEDS, mean_column("validation", "Validation")]
     title = f"The search for an order, by validation {' or '.join(dict.fromkeys(metrics)) or 'score'}"
     return assemble("search", title, [*columns, Column("winner", "Winner", "mark")], sections, notes)
 

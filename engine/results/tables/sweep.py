@@ -12,7 +12,7 @@ from framing.engine.results.statistics.sides import score_contrasts
 from framing.engine.results.statistics.significance import Finding, judge
 from framing.engine.results.table import Cell, Column, Row, Table
 from framing.engine.results.tables.findings import concluded, finding_notes, finding_row
-from framing.engine.results.tables.layout import SEEDS, assemble, figure_column, legend, summary
+from framing.engine.results.tables.layout import SEEDS, assemble, legend, mean_column, summary
 from framing.engine.results.tables.ranking import VALIDATION, both_scores
 from framing.engine.store.records import RunRecord
 from framing.engine.study.arms import FUSION
@@ -167,9 +167,9 @@ def sweep(selection: Selection) -> Table:
     columns = [
         Column("arm", "Arm"),
         *(Column(key, key) for key in selection.swept_keys),
-        figure_column("validation", "Validation"),
+        mean_column("validation", "Validation"),
         Column("chosen", "Chosen", "mark"),
-        figure_column("test", "Test"),
+        mean_column("test", "Test"),
     ]
     if findings:
         columns += [Column("sentence", "Against tuned shuffled"), Column("corrected_p", "Corrected p", "p")]

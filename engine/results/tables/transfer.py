@@ -28,10 +28,10 @@ from framing.engine.results.tables.layout import (
     SEEDS,
     assemble,
     difference_row,
-    figure_column,
     finished_orders,
     language_columns,
     legend,
+    mean_column,
     ordered_cohorts,
     score_row,
     star_note,
@@ -90,8 +90,9 @@ class _Stages:
         return found
 
 
-def _early_collapses(selection: Selection) -> list[Note]:
-    return early_collapse_notes(selection.loader, [run for run in selection.finished if run.arm == "ordered"])
+def _early_collapses(selection: Selection, *, first_only: bool = False) -> list[Note]:
+    runs = [run for run in selection.finished if run.arm == "ordered"]
+    return early_collapse_notes(selection.loader, runs, first_only=first_only)
 
 
 def transfer(selection: Selection) -> Table:
@@ -108,14 +109,14 @@ def transfer(selection: Selection) -> Table:
     languages = [column._replace(title=column.language, starred_by="") for column in (*trained, *never)]
     unit = selection.unit
     notes = [
-        *_early_collapses(selection),
+        *_early_collapses(selection, first_only=True),
         legend(
             f"A row's model trained on one {unit}, and its threshold is tuned on that. Others is its mean over all "
             f"other {selection.units}."
         ),
         *selection.apart_notes([cohorts[0] for cohorts in by_recipe.values()]),
     ]
-    columns = [NAME, *languages, figure_column(_OTHERS.name, "Others"), SEEDS]
+    columns = [NAME, *languages, mean_column(_OTHERS.name, "Others"), SEEDS]
     title = f"Transfer: test {selection.metric_title} after training on one {unit}"
     table = assemble("transfer", title, columns, sections, notes)
     table.heat = tuple(column.key for column in languages)
@@ -165,7 +166,7 @@ def forgetting(selection: Selection) -> Table:
     columns = [
         Column("order", "Order"),
         Column("name", "Stage"),
-        figure_column("mean", "Mean"),
+        mean_column("mean", "Mean"),
         *trained,
         *never,
         SEEDS,

@@ -12,10 +12,10 @@ from framing.engine.results.tables.layout import (
     SEEDS,
     assemble,
     difference_row,
-    figure_column,
     identity,
     language_columns,
     legend,
+    mean_column,
     score_row,
     star_note,
     zero_shot_field,
@@ -42,9 +42,9 @@ def translation(selection: Selection) -> Table:
         )
     sections = [("", rows) for alike in by_test_set.values() for rows in _rows(selection, alike)]
     trained, never = language_columns([c for c in selection.cohorts if any(c.of_arm(arm) for arm in _ARMS)])
-    columns = [NAME, figure_column("mean", "Mean")]
+    columns = [NAME, mean_column("mean", "Mean")]
     if _orders_languages(selection):
-        columns.append(figure_column(_NOT_ENGLISH.name, "Not English"))
+        columns.append(mean_column(_NOT_ENGLISH.name, "Not English"))
     text = f"Documents count under their original {selection.unit}. Means weigh all tested {selection.units} equally."
     notes = [legend(text), star_note(selection)]
     title = f"Translation into English: test {selection.metric_title}"

@@ -11,6 +11,7 @@ from benchmarks import verdict_simulation as simulation
 from framing.data.options import ReadOptions
 from framing.data.sources import load_corpus
 from framing.engine.results.statistics.contrasts import Contrast
+from framing.engine.results.statistics.jackknife import Jackknife
 from framing.engine.results.statistics.significance import FIRST_LOOK, LATER_LOOK, Finding, corrected
 from framing.engine.services.tables import build_table
 from tests.engine.results.reference import marks, plain_f1, row, rows, says
@@ -221,6 +222,17 @@ def test_parallel_test_sets_count_once_though_no_group_says_so(ids, db, tmp_path
 
     assert 3 * variance(group_column="none") == pytest.approx(variance())
     assert says(build_table(db, "verdict"), "fully correlated") == (ids == "none")
+
+
+def test_unmatched_translations_within_another_columns_values_count_as_correlated():
+    world = replace(simulation.UNMATCHED, sizes=(40,) * 3)
+    split = simulation.simulate(world, 1, np.random.default_rng(0), one_order=True).eval_set.splits["test"]
+    documents = [d._replace(language="news", id=f"{d.language}{d.id}", written_in=d.language) for d in split.documents]
+    shifts, variances = np.random.default_rng(0).normal(size=(1, len(documents))), []
+    for may_be_parallel in (False, True):
+        jackknife = Jackknife([replace(split, documents=documents, may_be_parallel=may_be_parallel)], "micro_f1")
+        variances.append((jackknife.deviations(shifts, ["news"])[0] ** 2).sum())
+    assert variances[1] == pytest.approx(3 * variances[0])
 
 
 @pytest.mark.parametrize("spelling", [str, lambda text: f" {text.upper()} "])
