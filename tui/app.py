@@ -332,6 +332,8 @@ class Dashboard(TerminalApp):
         """Carry out a fix that a message in this pane has offered. If there are several, the user chooses."""
         from framing.tui import study_control
 
+        if self.tab not in self.panes:  # it is still loading
+            return
         pane = self.panes[self.tab]
         offered = self._remedies[self.tab]
         remedy: Remedy | None = offered[0]

@@ -68,7 +68,8 @@ def _anchored_environment() -> dict[str, str]:
     environment = dict(os.environ)
     for name in _PATH_VARIABLES:
         if environment.get(name):
-            environment[name] = ":".join(_absolute(path) for path in environment[name].split(":"))
+            paths = environment[name].split(":") if name == "PYTHONPATH" else [environment[name]]
+            environment[name] = ":".join(map(_absolute, paths))
     return environment
 
 

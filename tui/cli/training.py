@@ -251,5 +251,7 @@ def _show_answer(answer: "Answer") -> None:
     show(f"\nStudy {answer.study.id} ({answer.study.name})\n{answer.sentence}\n")
     if answer.table:
         print(render(replace(answer.table, notes=[], subject=""), "text"))
+        if any(row.get("zero_shot") for row in answer.table.rows):
+            show(f"* The run did not train on that {answer.table.unit}.")
     for note in (*answer.caveats, *answer.next_steps):
         show(note)

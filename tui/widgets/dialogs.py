@@ -11,6 +11,7 @@ from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Button, Input, OptionList, Static
 
+from framing.data.wording import printable
 from framing.tui.styles import stylesheet
 from framing.tui.text import one_line, plain
 
@@ -85,7 +86,7 @@ class Prompt(Dialog[str]):
         self._value, self._hint, self._select = value, hint, select
 
     def body(self) -> ComposeResult:
-        yield Input(one_line(self._value).plain, compact=True, select_on_focus=self._select)
+        yield Input(printable(self._value), compact=True, select_on_focus=self._select)
         if self._hint:
             yield Static(plain(self._hint), classes="hint")
 

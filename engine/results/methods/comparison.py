@@ -9,6 +9,7 @@ from framing.data.wording import counted
 from framing.engine.metrics import metric_title
 from framing.engine.results.methods.sentences import BERTASTIC, Paragraph, Sentence, listed, sentence
 from framing.engine.results.pilot import measured_orders
+from framing.engine.results.queries import configuration_key
 from framing.engine.results.searches import Search
 from framing.engine.results.selection import Selection, plural
 from framing.engine.store import contents
@@ -191,7 +192,7 @@ def _seeds(selection: Selection, runs: Sequence[RunRecord]) -> Paragraph:
     by_configuration: dict[object, set[int]] = {}
     for run in runs:
         if run.id not in selection.confirming:
-            key = selection.loader.pairing(run), run.arm, run.order, run.languages
+            key = configuration_key(run, selection.loader.pairing(run))
             by_configuration.setdefault(key, set()).add(run.seed)
     paragraph: list[Sentence] = []
     seeds = sorted(set().union(*by_configuration.values()))
