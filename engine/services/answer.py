@@ -155,8 +155,25 @@ def _read_orders(db: Database, study: StudyRecord, runs: Sequence[RunRecord], me
     else:
         reason = "no ordered run can be paired with a shuffled one on the test split"
     scores = _main_scores(compare, runs)
-    notes = [*verdict.notes, *_caveats(compare)]
+    notes = [*_below_constant(compare), *verdict.notes, *_caveats(compare)]
     return _Reading(questions, reason + _range_of_scores(scores), scores, verdict.intervals, notes, others)
+
+
+def _below_constant(compare: Table) -> list[Note]:
+    """Say so if the models have learnt too little for a difference between them to mean much."""
+    constants = [row["mean"] for row in compare.rows if row["arm"] == "constant"]
+    if len(constants) != 1 or not isinstance(constants[0], float):  # runs of unlike languages or tasks have several
+        return []
+    for arm in ("ordered", "shuffled"):
+        means = [row.get("mean") for row in compare.rows if row["arm"] == arm and row["measure"] == "score"]
+        best = max((mean for mean in means if isinstance(mean, float)), default=None)
+        if best is not None and best <= constants[0]:
+            text = (
+                f"The {arm} runs score {points(best, 1)} at best, and a constant prediction scores "
+                f"{points(constants[0], 1)}, so they have learnt little."
+            )
+            return [Note("caveat", text)]
+    return []
 
 
 def _read_search(db: Database, study: StudyRecord, metric: str | None) -> _Reading:

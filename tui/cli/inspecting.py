@@ -46,6 +46,8 @@ def runs(
         rows = [["run", "study", "seed", "status", "name", ""]]
         for run in found:
             remark = run["error"] or ("weights pruned" if run["pruned"] else run["drift"])
+            if run["pinned"]:
+                remark = f"pinned {remark}"
             rows.append([*(str(run[key]) for key in ("id", "study", "seed", "status", "name")), remark])
         show_columns(rows)
     else:

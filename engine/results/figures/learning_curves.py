@@ -84,6 +84,12 @@ def curves_table(selection: Selection, every_run: bool) -> Table:
     shown = list(dict.fromkeys(_configuration_name(one.run) for one in series))
     if len(shown) == 1:
         notes.append(Note("legend", f"The runs are those of {shown[0]}."))
+    if any(selection.loader.corpus(run).task == "multi-label" for run in selection.runs):
+        text = (
+            "Each epoch's threshold is tuned on the validation data of its own stage, which favours what that stage "
+            "trains on. So a fall after a stage need not be forgetting."
+        )
+        notes.append(Note("caveat", text))
     return Table("curves", "Validation score through training", _COLUMNS, rows, notes, metric=metric_title(metric))
 
 

@@ -36,7 +36,8 @@ def pooled(selection: Selection) -> Table:
         configurations = [c for cohort in cohorts for c in readable(selection, cohort)]
         sections.append(("", [_row(selection, c) for c in (*configurations, *constants(selection, cohorts))]))
     columns = [NAME, Column("task", "Task"), Column("languages", capitalised(selection.units)), *POOLED_COLUMNS, SEEDS]
-    notes = [pooled_note(selection), *selection.apart_notes(selection.cohorts)]
+    constant = legend(f"The constant prediction is the one with the best {selection.metric_title} on training labels.")
+    notes = [pooled_note(selection), constant, *selection.apart_notes(selection.cohorts)]
     return assemble("pooled", f"Accuracy and macro-F1, {selection.units} pooled", columns, sections, notes)
 
 

@@ -104,7 +104,8 @@ def _tested(selection: Selection, cohort: Cohort) -> _Tested | None:
         text = (
             f"A rule needs {FEWEST_ORDERS} finished orders of the same {selection.units}, and has {len(orders)} here."
         )
-        selection.remark("advice", text, UseFlag("order", "random:12", purpose="In a new launch"))
+        enough_orders = "random:12" if len(cohort.languages) > 3 else "all"  # three have only six orders
+        selection.remark("advice", text, UseFlag("order", enough_orders, purpose="In a new launch"))
         return None
     if not cohort.tested:
         return None
