@@ -122,6 +122,6 @@ def test_a_pilot_is_no_part_of_the_answer(db):
 
 @pytest.mark.parametrize(("skill", "is_said"), [(-1, True), (3, False)])
 def test_runs_that_do_not_beat_a_constant_prediction_are_said_to(skill, is_said, db):
-    plan = planted.make_plan(planted.invented_corpus(task="single-label"))
-    planted.plant(db, plan, probabilities=lambda block: planted.noisy(block, skill))
+    plan = make_plan(invented_corpus(task="single-label"))
+    plant(db, plan, probabilities=lambda block: noisy(block, skill))
     assert any("a constant prediction scores" in note for note in study_answer(db, 1).caveats) == is_said
