@@ -49,7 +49,8 @@ def test_bertastic_gives_every_table(example, db):
     assert [run.status for run in runs] == ["done"] * 20
     assert db.value("SELECT count(*) FROM stages WHERE label != 'untrained'") == 43
     empty = {name for name in TABLES if not any_table(db, name).rows}
-    assert empty <= {"translation", "search", "sweep", "verdict", "versus", "power"}, "they need other arms or seeds"
+    need_other_runs = {"translation", "search", "sweep", "verdict", "versus", "power", "rules"}
+    assert empty <= need_other_runs
 
 
 @pytest.mark.slow

@@ -1,8 +1,9 @@
 import os
 import random
 import signal
+import sqlite3
 from collections import Counter
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 
 import numpy as np
@@ -29,6 +30,12 @@ def searched(tmp_path_factory, tiny_model, multi_label_file):
     db = Database(tmp_path_factory.mktemp("search") / "runs.db")
     train(db, tiny_study(multi_label_file, tiny_model, **SEARCH))
     return db
+
+
+def copy_of(db, folder):
+    with closing(sqlite3.connect(folder / "copy.db")) as copy:
+        db.connection.backup(copy)
+    return Database(folder / "copy.db")
 
 
 def test_a_search_halves_by_validation_and_confirms_on_unused_seeds(searched):
@@ -76,18 +83,18 @@ def test_a_killed_and_stopped_search_on_two_workers_ends_as_an_undisturbed_one(s
     assert ours == theirs
 
 
-def test_a_search_that_was_trained_before_ends_at_its_launch(searched, db, tiny_model, multi_label_file):
+def test_a_search_that_was_trained_before_ends_at_its_launch(searched, db, tmp_path, tiny_model, multi_label_file):
     plan = plan_study(tiny_study(multi_label_file, tiny_model, **SEARCH))
     cost = forecast(db, plan)
     assert cost.runs == len(reads.runs(searched)) and "6 → 2 → 2" in cost.rounds[0]
     assert cost.stages == pytest.approx(searched.value("SELECT count(*) FROM stages"), abs=2)
-    searched.connection.backup(db.connection)
-    again = control.launch(db, plan)
-    assert [(r.name, r.status) for r in reads.runs(db, again)] == [(r.name, "done") for r in reads.runs(db, 1)]
+    copy = copy_of(searched, tmp_path)
+    again = control.launch(copy, plan)
+    assert [(r.name, r.status) for r in reads.runs(copy, again)] == [(r.name, "done") for r in reads.runs(copy, 1)]
 
 
-def test_seeds_added_to_a_search_only_confirm(searched, db):
-    searched.connection.backup(db.connection)
+def test_seeds_added_to_a_search_only_confirm(searched, tmp_path):
+    db = copy_of(searched, tmp_path)
     assert drain(db, lambda: rounds.add_seeds(db, 1, 2)) == range(6, 8)
     assert build_table(db, "search").rows == build_table(searched, "search").rows
     assert [(found["seeds"], found["looks"]) for found in build_table(db, "verdict").rows] == [(5, 2)]

@@ -3,7 +3,7 @@ import json
 from pathlib import Path
 
 import pytest
-from sklearn.metrics import accuracy_score, f1_score, precision_recall_curve
+from sklearn.metrics import accuracy_score, f1_score, matthews_corrcoef, precision_recall_curve
 
 from framing.data.errors import InputError
 from framing.engine.jobs.messages import Reporter
@@ -186,7 +186,8 @@ def test_gold_labels_are_scored_as_scikit_learn_does(rule, db, tiny_model, singl
     gold = ["health" if document.labels == ("health",) else "other" for document in labelled.documents]
     found = [label for (label,) in labelled.predicted]
     macro, accuracy = 100 * f1_score(gold, found, average="macro"), 100 * accuracy_score(gold, found)
-    assert f"48 texts: micro-F1 {accuracy:.1f}, macro-F1 {macro:.1f}, accuracy {accuracy:.1f}." in labelled.scores[0]
+    scores = f"micro-F1 {accuracy:.1f}, macro-F1 {macro:.1f}, accuracy {accuracy:.1f}"
+    assert f"48 texts: {scores}, MCC {100 * matthews_corrcoef(gold, found):.1f}." in labelled.scores[0]
     [stored] = [r for r in build_table(db, "scores").rows if (r["split"], r["language"]) == ("test", "all")]
     assert 100 * stored["coarse_macro_f1"] == pytest.approx(macro)
     against = found != [labelled.labels[place] for place in labelled.probabilities.argmax(axis=1)]

@@ -49,7 +49,7 @@ def trained(tmp_path_factory, tiny_model, multi_label_file):
 
 def test_run_prints_the_comparison_and_says_where_it_trains(trained):
     _, out, err = trained
-    assert all(text in out for text in ("shuffled", "ordered fr,en", "constant prediction"))
+    assert all(text in out for text in ("Too few seeds for a verdict", "shuffled", "ordered fr,en"))
     assert f"Training on {tiny.DEVICE}" in err
     assert "preset demo" in err
     assert "\x1b" not in out + err
@@ -202,7 +202,7 @@ def test_at_a_terminal_it_asks_before_the_cpu_stands_in_for_a_card(
 
 
 def test_flags_without_effect_are_named(trained, call):
-    assert "--baseline has no effect" in call(trained[0], "table", "verdict", "--baseline", 1).err
+    assert "A baseline has no effect" in call(trained[0], "table", "verdict", "--baseline", 1).err
     assert "--metric" in call(trained[0], "table", "compare", "--metric=accuracy", "--metric=macro_f1").err
 
 
