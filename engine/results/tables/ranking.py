@@ -152,8 +152,8 @@ def _spread_in_words(found: Spread, lead: float, collapsed: bool) -> str:
 def search(selection: Selection) -> Table:
     if not selection.searches:
         has_twelve_orders = any(len(run.languages) > 3 for run in selection.runs)
-        order = "search:12" if has_twelve_orders else "search"
-        selection.remark("advice", "This study is not a search.", UseFlag("order", order, purpose=_TO_SEARCH))
+        suggested = "search:12" if has_twelve_orders else "search"
+        selection.remark("advice", "This study is not a search.", UseFlag("order", suggested, purpose=_TO_SEARCH))
     sections, notes, metrics = [], [], []
     for one in selection.searches:
         with ResultLoader(selection.loader.db, one.candidates) as loader:
