@@ -56,7 +56,8 @@ def test_bertastic_gives_every_table(example, db):
 @pytest.mark.slow
 def test_the_balanced_study_gives_a_verdict_on_every_contrast(example, db):
     assert {run.status for run in train(db, example("balanced.toml"))} == {"done"}
-    assert render(build_table(db, "verdict"), "csv").count("5 seeds") >= 6
+    contrasts = build_table(db, "verdict").rows
+    assert len(contrasts) == 7 and all(contrast["corrected_p"] is not None for contrast in contrasts)
 
 
 def test_translation_is_scored_by_the_original_language(example, db):

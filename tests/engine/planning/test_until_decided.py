@@ -120,4 +120,4 @@ def test_the_engine_carries_it_on_through_a_kill_and_a_stop(db, tiny_model, mult
     out, err = command.run(db, "resume")
     seeds = [run.seed for run in reads.runs(db) if run.status == "done"]
     assert seeds == [seed for seed in range(seeds[-1] + 1) for _ in "ab"] and seeds[-1] > 3
-    assert f"adds no seed after seed {seeds[-1]}" in err and "Does order matter?" in out
+    assert f"adds no seed after seed {seeds[-1]}" in err and f"{seeds[-1] + 1} seeds)" in out
