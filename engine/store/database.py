@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 OLDEST_SQLITE = (3, 26, 0)
 _BUSY_SECONDS = 120
 _ELSEWHERE_SECONDS = 60
-_ANOTHER_DATABASE = UseFlag("db", "FILE", purpose="To work in another database")
+ANOTHER_DATABASE = UseFlag("db", "FILE", purpose="To work in another database")
 Parameters = Sequence[Any] | Mapping[str, Any]
 
 
@@ -60,7 +60,7 @@ class Database:
             )
         if self.path.is_dir() or not self.path.parent.is_dir():
             text = f"{self.path} cannot be a database file. It must be a file in an existing folder."
-            raise InputError(text, _ANOTHER_DATABASE)
+            raise InputError(text, ANOTHER_DATABASE)
         self.open()
 
     def open(self) -> None:
@@ -69,7 +69,7 @@ class Database:
         self._reads_a_copy = self.disk_full = False
         self.read_only = not _writable(self.path.parent) or (self.path.exists() and not _writable(self.path))
         if self.read_only and not self.path.exists():
-            raise InputError(f"{self.path.parent} is read-only, so {self.path.name} cannot be made.", _ANOTHER_DATABASE)
+            raise InputError(f"{self.path.parent} is read-only, so {self.path.name} cannot be made.", ANOTHER_DATABASE)
         try:
             if not self.read_only:
                 make_shareable(self.path)
@@ -82,7 +82,7 @@ class Database:
                     f"The files in {self.folder.root}/weights can be deleted."
                 ) from None
             text = f"{self.path} cannot be opened as a database: {error}. It is left as it is."
-            raise InputError(text, _ANOTHER_DATABASE) from None
+            raise InputError(text, ANOTHER_DATABASE) from None
 
     def _remember_file(self) -> None:
         """Note which file this is, for `check_in_place`. Refuse a log that would corrupt it."""
@@ -206,7 +206,7 @@ class Database:
         if self.disk_full:
             raise self._disk_full_error()
         if self.read_only:
-            raise InputError(f"{self.path} is read-only: it can be browsed, not changed. Copy it.", _ANOTHER_DATABASE)
+            raise InputError(f"{self.path} is read-only: it can be browsed, not changed. Copy it.", ANOTHER_DATABASE)
         if self.connection.in_transaction:
             yield
             return

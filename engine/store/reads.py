@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from framing.data.errors import InputError
 from framing.data.notes import RunCommand
-from framing.engine.store.database import Database, Parameters
+from framing.engine.store.database import ANOTHER_DATABASE, Database, Parameters
 from framing.engine.store.engine_lock import engine_lives
 from framing.engine.store.records import (
     EngineRecord,
@@ -50,7 +50,7 @@ def study(db: Database, study_id: int | None = None) -> StudyRecord:
     if study_id is None:
         study_id = newest_study_id(db)
     if study_id is None:
-        raise InputError(f"{db.path} holds no study yet.", RunCommand("run", purpose="To start one"))
+        raise InputError(f"{db.path} holds no study yet.", RunCommand("run", purpose="To start one"), ANOTHER_DATABASE)
     rows = []
     if abs(study_id) <= _LARGEST_ID:
         rows = db.rows("SELECT * FROM studies WHERE id = ?", [study_id])

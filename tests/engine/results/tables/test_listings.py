@@ -162,7 +162,7 @@ def test_every_table_copes_with_a_trained_language_that_has_no_test_documents(db
 
 
 def test_bad_requests_are_refused_with_a_mend(db, monkeypatch):
-    with pytest.raises(InputError, match="no study yet"):
+    with pytest.raises(InputError, match=r"no study yet.*--db FILE"):
         build_table(db, "compare")
     plant(db, make_plan(invented_corpus()))
     with pytest.raises(InputError, match="Did you mean verdict"):
