@@ -66,6 +66,7 @@ def test_scrambled_test_labels_do_not_change_the_winner(searched, db, tmp_path, 
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_killed_and_stopped_search_on_two_workers_ends_as_an_undisturbed_one(searched, db, tmp_path, tiny_model):
     data = tiny.write_rows(tmp_path / "frames.tsv", tiny.invent_rows(multi_label=True))
     study_id = control.launch(db, plan_study(tiny_study(data, tiny_model, **SEARCH).overridden({"workers": 2})))
