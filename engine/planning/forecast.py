@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from framing.engine.planning.backlog import Demand, pending_tasks, read_backlog
+from framing.engine.planning.backlog import Demand, Node, pending_tasks, read_backlog
 from framing.engine.planning.placement import Shape, expected_placement
 from framing.engine.store import reads
 from framing.engine.store.database import Database
@@ -44,15 +44,9 @@ class Forecast:
     """Sentences on what named orders resolve to, and on the runs that the engine adds, which the figures include."""
 
 
-class _Costed(Protocol):
-    """A stage, whether it is stored or only planned."""
+class _Costed(Node, Protocol):
+    """A stage, with what its cost is forecast from."""
 
-    @property
-    def key(self) -> str: ...
-    @property
-    def parent(self) -> str | None: ...
-    @property
-    def base(self) -> str | None: ...
     @property
     def size(self) -> int: ...
     @property
