@@ -226,7 +226,7 @@ def _remarks(db: Database, traces: Sequence[Trace]) -> list[Note]:
         text = "With parent_average, these figures are from before a stage's averaging, and Table's are from after it."
         remarks.append(Note("legend", text))
     if len(stages) > 1 and run.finished is not None and _task_of(db, run.setup) == "multi-label":
-        text = "Each stage tunes the threshold for these curves on its own data, so the tables' scores differ."
+        text = "These curves tune a threshold on validation data after each epoch, so the tables' scores differ."
         remarks.append(Note("legend", text))
     return remarks
 

@@ -85,11 +85,7 @@ def curves_table(selection: Selection, every_run: bool) -> Table:
     if len(shown) == 1:
         notes.append(Note("legend", f"The runs are those of {shown[0]}."))
     if any(selection.loader.corpus(run).task == "multi-label" for run in selection.runs):
-        text = (
-            "Each epoch's threshold is tuned on the validation data of its own stage, which favours what that stage "
-            "trains on. So a fall after a stage need not be forgetting."
-        )
-        notes.append(Note("caveat", text))
+        notes.append(Note("legend", "The decision threshold is tuned on validation data after each epoch."))
     return Table("curves", "Validation score through training", _COLUMNS, rows, notes, metric=metric_title(metric))
 
 

@@ -95,17 +95,24 @@ class ClassificationObjective:
             yield self._loss(logits.float(), on_device(examples[places], runtime.device)) / len(examples)
 
     def validate(self, report_progress: Callable[[], None]) -> Validation:
-        """Score each watched language. The threshold and the stopping signal come from the stage's own languages."""
+        """Score each watched language, and take the stopping signal from the stage's own languages alone.
+
+        The reported scores share a threshold that is tuned on all watched languages. One that suited only the language
+        in training would make that language seem to be forgotten as soon as its stage ended.
+        """
         gold = self._validation_gold
         logits = self._evaluator.validation(gold, lambda _: report_progress())
         own_logits = torch.cat([logits[language] for language in self.languages])
         own_gold = torch.cat([gold[language] for language in self.languages])
-        threshold = 0.5
-        if self._task == "multi-label" and own_logits.isfinite().all():
-            threshold = tune_threshold(to_probabilities(own_logits, self._task), own_gold.bool().numpy())
-        signal = self._stopping_signal(self._scores(own_logits, own_gold, threshold))
+        signal = self._stopping_signal(self._scores(own_logits, own_gold, self._threshold(own_logits, own_gold)))
+        threshold = self._threshold(torch.cat([logits[language] for language in gold]), torch.cat(list(gold.values())))
         scores = {language: self._scores(logits[language], gold[language], threshold) for language in logits}
         return Validation(signal, scores, logits)
+
+    def _threshold(self, logits: Tensor, gold: Tensor) -> float:
+        if self._task != "multi-label" or not logits.isfinite().all():
+            return 0.5
+        return tune_threshold(to_probabilities(logits, self._task), gold.bool().numpy())
 
     def _stopping_signal(self, scores: Scores) -> float:
         if self._settings.stop_on == "loss":

@@ -49,6 +49,24 @@ def test_can_stop_on_f1(db, tiny_model, single_label_file):
     assert stage.best_epoch == 1 + np.argmax([epoch.val_f1 for epoch in reads.epochs(db, [stage.key])[stage.key]])
 
 
+def test_an_epochs_threshold_favours_no_language(db, tiny_model, multi_label_file):
+    [run] = train(db, tiny_study(multi_label_file, tiny_model, settings=OVERFITS, orders=["fr"], arms="ordered"))
+    setup, [stage] = contents.setup_of(db, run), reads.paths(db, [run.id])[run.id]
+    corpus = contents.corpus(db, setup.corpus)
+    gold, scores = {}, {}
+    for language, role, texts in setup.blocks:
+        if role == "validation":
+            documents = [corpus.documents[index] for index in setup.parts(corpus)[language, role]]
+            gold[language] = np.array([[label in one.labels for label in corpus.labels] for one in documents])
+            scores[language] = contents.probabilities(db, stage.key, [texts])[texts]
+
+    all_gold, all_scores = np.vstack(list(gold.values())), np.vstack(list(scores.values()))
+    best = max(np.unique(all_scores), key=lambda cut: f1_score(all_gold, all_scores >= cut, average="micro"))
+    expected = {language: f1_score(gold[language], scores[language] >= best, average="micro") for language in gold}
+    epochs = reads.epochs(db, [stage.key])[stage.key]
+    assert {one.language: one.val_f1 for one in epochs if one.epoch == stage.best_epoch} == pytest.approx(expected)
+
+
 @pytest.mark.parametrize(("patience", "flagged"), [(5, True), (0, False)])
 def test_the_epoch_cap_is_reported_unless_epochs_are_fixed(patience, flagged, db, tiny_model, single_label_file):
     [run] = train(db, tiny_study(single_label_file, tiny_model, settings={"patience": patience}, arms="shuffled"))
