@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer.core import TyperCommand
 
+from framing.data.errors import InputError
+from framing.data.notes import RunCommand
 from framing.data.wording import printable
 from framing.tui.cli import completion
 
@@ -63,6 +65,17 @@ def open_database(context: typer.Context, given: Path | None) -> "Database":
     from framing.engine.store.database import Database
 
     return Database(database_path(context, given))
+
+
+def open_existing_database(context: typer.Context, given: Path | None) -> "Database":
+    """Open the database for a command that needs stored runs. In the wrong folder, it leaves no empty one behind."""
+    from framing.engine.store.database import ANOTHER_DATABASE, Database
+
+    path = database_path(context, given).expanduser()
+    if not path.exists():
+        text = f"There is no study yet, since {path.resolve()} does not exist."
+        raise InputError(text, RunCommand("run", purpose="To start one"), ANOTHER_DATABASE)
+    return Database(path)
 
 
 def say(text: str) -> None:

@@ -13,6 +13,7 @@ from framing.tui.cli.common import (
     RunsOption,
     StudiesOption,
     open_database,
+    open_existing_database,
     say,
     show_columns,
     show_json,
@@ -96,7 +97,7 @@ def table(
     if name is None:
         show_columns([[key, entry.summary] for key, entry in TABLES.items()])
         return
-    form, database, chosen = table_format(form, output), open_database(context, db), run_ids or None
+    form, database, chosen = table_format(form, output), open_existing_database(context, db), run_ids or None
     built = build_table(
         database, name, study, run_ids=chosen, baseline=baseline, metric=metric, a=a, b=b, effect=effect or ()
     )

@@ -17,6 +17,7 @@ from framing.tui.cli.common import (
     YesOption,
     database_path,
     open_database,
+    open_existing_database,
     say,
     show,
     show_json,
@@ -37,7 +38,7 @@ def pin(
     from framing.engine.services.status import newest_notice_id
     from framing.tui.cli.waiting import wait_for_study
 
-    database = open_database(context, db)
+    database = open_existing_database(context, db)
     last_notice = newest_notice_id(database)
     rebuilding = storage.pin(database, run_ids, not remove)
     for study_id in {run.study for run in rebuilding}:
@@ -80,7 +81,7 @@ def delete(
         raise InputError(
             "Say what to delete, with either --study ID or --run ID.", RunCommand("runs", purpose="To see the ids")
         )
-    database = open_database(context, db)
+    database = open_existing_database(context, db)
     if run_ids:
         names = some([f"{run.id} ({run.name}, study {run.study})" for run in find_runs(database, run_ids)])
         _confirm(f"Delete run {names}?", yes)

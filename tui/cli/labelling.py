@@ -16,7 +16,7 @@ from framing.tui.cli.common import (
     OutputOption,
     RunsArgument,
     SetOption,
-    open_database,
+    open_existing_database,
     say,
     show,
     show_file,
@@ -65,7 +65,7 @@ def predict(
         raise InputError(f"Unknown format {form!r}. Choose from {', '.join(FORMATS)}.")
     if output and not output.absolute().parent.is_dir():
         raise InputError(f"{output} cannot be written: its folder does not exist.")
-    database, settings = open_database(context, db), parse_assignments(assignments or [])
+    database, settings = open_existing_database(context, db), parse_assignments(assignments or [])
     check = partial(check_output, database, inputs=[data, settings.get("translations", "")])
     if output:
         check(output)
@@ -104,7 +104,7 @@ def export(
     from framing.tui.cli.waiting import ProgressLine
 
     with ProgressLine() as line:
-        warnings = export_model(open_database(context, db), run_id, output, line.count)
+        warnings = export_model(open_existing_database(context, db), run_id, output, line.count)
     for warning in warnings:
         say(f"Warning: {warning}")
     say(f"Wrote {output}.")
@@ -120,7 +120,9 @@ def fuse(
     """Add a run that averages the probabilities of finished runs (a late fusion), and print its id."""
     from framing.engine.services import fusion
 
-    show(str(fusion.fuse(open_database(context, db), run_ids, name)))
+    run_id = fusion.fuse(open_existing_database(context, db), run_ids, name)
+    say(f"The fusion is run {run_id}. For its scores, run `framing-tui table compare --run {run_id}`.")
+    show(str(run_id))
 
 
 @commands.command()
@@ -144,6 +146,6 @@ def mistakes(
     """List the documents that a run got wrong. Given two runs, list those that the second fixed and broke."""
     from framing.engine.services import mistakes as service
 
-    database, form = open_database(context, db), table_format(form, output)
+    database, form = open_existing_database(context, db), table_format(form, output)
     wanted = service.Filter(search, gold, predicted, by_confidence)
     put_table(database, service.mistakes(database, run_ids, split, coarse=coarse).table(wanted), form, output)

@@ -16,6 +16,7 @@ from framing.tui.cli.common import (
     RunsOption,
     StudiesOption,
     open_database,
+    open_existing_database,
     say,
     show,
     show_columns,
@@ -61,7 +62,7 @@ def figure(
     if latex and output.suffix.lower() == ".svg":
         raise InputError("LaTeX cannot include an SVG file.", UseFlag("output", str(output.with_suffix(".pdf"))))
     request = FigureRequest(name, study or (), run_ids or None, metric, a, b, width, caption)
-    drawn = save_figure(open_database(context, db), request, output)
+    drawn = save_figure(open_existing_database(context, db), request, output)
     _report_on(output, drawn.warnings, drawn.subject)
     if latex:
         show_file([drawn.as_latex(output)])
@@ -87,7 +88,7 @@ def methods(
     from framing.engine.services.report import methods_section, write_methods
     from framing.engine.services.tables import subject_of
 
-    database = open_database(context, db)
+    database = open_existing_database(context, db)
     if output:
         write_methods(database, output, study or (), metric, form)
         _report_on(output, [], subject_of(database, study or (), None))
@@ -108,7 +109,7 @@ def report(
     from framing.engine.services.report import write_report
     from framing.engine.services.tables import subject_of
 
-    database = open_database(context, db)
+    database = open_existing_database(context, db)
     _report_on(output, write_report(database, output, study or (), metric), subject_of(database, study or (), None))
 
 

@@ -19,6 +19,7 @@ from framing.tui.cli.common import (
     StudyOption,
     YesOption,
     open_database,
+    open_existing_database,
     say,
     show,
     show_json,
@@ -135,7 +136,7 @@ def resume(
     from framing.engine.services.on_finish import run_when_finished
     from framing.engine.services.settings import parse_assignments
 
-    database = open_database(context, db)
+    database = open_existing_database(context, db)
     study_id, last_notice = history.find_study(database, study).study.id, status.newest_notice_id(database)
     resumed = control.resume(database, study_id, dict(parse_assignments(assignments or [])))
     if resumed:
@@ -166,7 +167,7 @@ def add_seeds(
     from framing.engine.services import control, history, status
     from framing.engine.services.on_finish import run_when_finished
 
-    database = open_database(context, db)
+    database = open_existing_database(context, db)
     study_id, last_notice = history.find_study(database, study).study.id, status.newest_notice_id(database)
     seeds = control.add_seeds(database, study_id, count)
     say(f"Study {study_id} now has seeds up to {seeds[-1]}.")
@@ -185,7 +186,7 @@ def stop(
     """Stop a study within a step or two. `resume` continues it."""
     from framing.engine.services import control, history, status
 
-    database = open_database(context, db)
+    database = open_existing_database(context, db)
     if force:
         say("The engine is ended. `resume` continues a study." if control.kill_engine(database) else "No engine runs.")
         return

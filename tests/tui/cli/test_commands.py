@@ -4,6 +4,7 @@ import json
 import os
 import re
 import sys
+from types import SimpleNamespace
 
 import pytest
 from rich.cells import cell_len
@@ -53,6 +54,16 @@ def test_run_prints_the_comparison_and_says_where_it_trains(trained):
     assert f"Training on {tiny.DEVICE}" in err
     assert "preset demo" in err
     assert "\x1b" not in out + err
+
+
+@pytest.mark.parametrize("arguments", [["table", "verdict"], ["resume"], ["methods"], ["pin", 1], ["fuse", 1, 2]])
+def test_a_command_in_the_wrong_folder_leaves_no_database_there(arguments, call, tmp_path):
+    assert "does not exist" in call(SimpleNamespace(path=tmp_path / "runs.db"), *arguments, status=2).err
+    assert not list(tmp_path.iterdir())
+
+
+def test_advice_on_a_missing_arm_lists_the_present_ones_too(trained, call):
+    assert "`--arms shuffled,ordered,single" in " ".join("".join(call(trained[0], "table", "transfer")).split())
 
 
 def test_runs_lists_the_promised_fields(trained, call):
