@@ -83,9 +83,15 @@ class AddArms(Fix):
     """Proposes more arms for a study. An arm is one of the ways of training that the study compares."""
 
     arms: tuple[str, ...]
+    present: tuple[str, ...] = field(default=(), compare=False)
+    """The arms that the study has already, if they are known. The flag replaces the list, so it names these too."""
 
     def instruction(self) -> str:
-        return f"launch the study again with {' and '.join(self.arms)} added to `--arms`, which reuses what is trained"
+        if self.present:
+            change = f"`--arms {','.join(dict.fromkeys([*self.present, *self.arms]))}`"
+        else:
+            change = f"{' and '.join(self.arms)} added to the arms that it has, all listed in `--arms`"
+        return f"launch the study again with {change}, which reuses what is trained"
 
 
 def with_fixes(text: str, fixes: Iterable[Fix]) -> str:

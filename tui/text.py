@@ -56,8 +56,7 @@ def has_braille() -> bool:
 
 
 def watching_note(share: float) -> list[str]:
-    """Return a note that `watch=current` would save this share of the work, or no note if it is under 1%.
-
-    With that setting, only the language in training is validated.
-    """
-    return [f"watch=current would save about {share:.0%} of the arithmetic."] if share >= 0.01 else []
+    """Return a note that `watch=current` would save this share of the work, or no note if it is under 1%."""
+    if share < 0.01:
+        return []
+    return [f"Validating only the language in training (watch=current) would save about {share:.0%} of the work."]

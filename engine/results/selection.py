@@ -21,6 +21,7 @@ from framing.engine.results.table import Cell
 from framing.engine.store import contents, reads
 from framing.engine.store.database import Database
 from framing.engine.store.records import RunRecord
+from framing.engine.study.arms import FUSION
 from framing.engine.study.settings import CoarseRule, as_typed, assignment_line, nearest
 
 _COARSE_RULES = {
@@ -292,7 +293,8 @@ class Selection:
         elif unfinished >= set(arms):
             self.remark("advice", f"{what} needs {named}, whose runs have not all finished.")
         else:
-            self.remark("advice", f"{what} needs {named}, with the same settings and seeds.", AddArms(arms))
+            present = tuple(dict.fromkeys(run.arm for run in self.runs if run.arm != FUSION and not is_pilot(run)))
+            self.remark("advice", f"{what} needs {named}, with the same settings and seeds.", AddArms(arms, present))
 
     def other_table(self, name: str, purpose: str) -> Fix:
         return RunCommand("table", (name,), self.study_id, purpose=purpose)

@@ -101,7 +101,8 @@ def judge_trial(device: str, result: TrialResult) -> Check:
         f"gradients are {'within' if is_right else 'off by'} {result.gradient_error:.0e} of transformers'; "
         f"a repeat gives {'the same' if result.repeats else 'other'} bits; a step of {result.model} in "
         f"{result.precision} takes {1000 * result.step_seconds:,.1f} ms, "
-        f"{share_of_rate:.0%} of {result.matrix_rate / 1e9:,.0f} GFLOP/s"
+        f"at {share_of_rate:.0%} of the device's best rate for matrix products "
+        f"({result.matrix_rate / 1e9:,.0f} GFLOP/s)"
     )
     mend = ""
     if not is_right:

@@ -167,7 +167,12 @@ def _tests(selection: Selection, verdict: Table, sweep: Table) -> Paragraph:
         )
     )
     if margin(selection):
-        paragraph.append(sentence(f"The smallest effect of interest was {number_text(margin(selection))} points"))
+        paragraph.append(
+            sentence(
+                f"The smallest effect of interest was {number_text(margin(selection))} points, and we tested each "
+                "contrast against it by two one-sided tests, with no correction for the number of contrasts"
+            )
+        )
     return paragraph
 
 

@@ -28,6 +28,10 @@ _HOW_TO_READ = legend(
     "contrasts shown and for repeated looks, so an interval excludes zero just where that p is under 0.05. "
     "Inconclusive does not mean that there is no effect."
 )
+_MARGIN_TEST = legend(
+    "The margin is tested by two one-sided tests for each contrast. These are less strict than the interval, which can "
+    "therefore reach beyond the margin."
+)
 _LATER_LOOK = Note(
     "caveat",
     "This is not the comparison's first planned look: it is still training, or it has been trained with other seeds. "
@@ -127,6 +131,8 @@ def finding_notes(selection: Selection, findings: Sequence[Finding]) -> list[Not
         notes.append(_LATER_LOOK)
     if any(finding.p is not None for finding in findings):
         notes.append(_HOW_TO_READ)
+    if any(finding.within for finding in findings):
+        notes.append(_MARGIN_TEST)
     for languages in sorted({finding.unmatched for finding in findings if finding.unmatched}):
         text = (
             f"The test sets of {some(languages)} seem to be translations of each other, but their rows cannot be "

@@ -14,7 +14,7 @@ _COLUMNS = [
     Column("name", "Contrast"),
     Column("effect", "Effect", "score"),
     Column("sentence", "Seeds needed"),
-    Column("seeds_to_add", "Or add", "integer"),
+    Column("seeds_to_add", "Seeds to add", "integer"),
     Column("smallest_effect", "Floor", "score"),
     SEEDS,
 ]
@@ -24,7 +24,8 @@ _NOTES = [
         "seeds is rough: the range holds the true number about nine times in ten."
     ),
     legend(
-        "Or add gives the seeds to add to this study. It takes more of them, since a later look is tested strictly."
+        "Seeds to add are for this study. It takes more of them, since a later look is tested strictly. The cell is "
+        "empty where no number is enough."
     ),
     legend("Floor is the smallest effect that any number of seeds can find on this test set."),
 ]

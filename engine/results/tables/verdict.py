@@ -34,6 +34,8 @@ _COLLAPSE_IS_THE_FINDING = Note(
     "settings often fail to train.",
 )
 _MOST_SEEDS_ADVISED = 100
+_SMALLEST_EFFECT_ADVISED = 0.001
+"""This is a tenth of a point. A smaller estimate would be written as 0.0."""
 
 
 class Judged(NamedTuple):
@@ -153,9 +155,14 @@ def next_step(selection: Selection, findings: Sequence[Finding]) -> tuple[Note |
     fixes: list[Fix] = [selection.other_table("power", "For effects of other sizes")]
     if not margin(selection):
         fixes.append(SetSettings({"margin": "1"}, purpose="To rule out effects above 1 point in a new launch"))
-    if count is None or count > _MOST_SEEDS_ADVISED:
-        amount = "no number of seeds" if count is None else f"only about {count:,} more seeds"
-        text = f"Next: {amount} would show {what} on this test set. It needs more test documents."
+    if not margin(selection) and effect < _SMALLEST_EFFECT_ADVISED:
+        text = f"Next: {finding.contrast.title} is so close to zero that more seeds are unlikely to show a difference."
+        return Note("advice", text, *fixes), None
+    if count is None:
+        text = f"Next: no number of seeds would show {what} on this test set. It needs more test documents."
+        return Note("advice", text, *fixes), None
+    if count > _MOST_SEEDS_ADVISED:
+        text = f"Next: it would take over {_MOST_SEEDS_ADVISED} more seeds to show {what} on this test set."
         return Note("advice", text, *fixes), None
     count = max(count, 1)
     text = f"Next: it takes about {counted(count, 'more seed')} to show {what}."
