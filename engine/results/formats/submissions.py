@@ -102,8 +102,8 @@ def labelled_table(labelled: Labelled) -> Table:
         if all(str(row.get(f"input_{key}", row[key])) == row[key] for row in rows):
             for row in rows:
                 row.pop(f"input_{key}", None)
-    if len({document.id for document in labelled.documents}) == len(rows):  # then ids are likely in the file's order
-        rows.sort(key=lambda row: (len(str(row["id"])), str(row["id"])))
+    place_in_source = {name: place for place, name in enumerate(labelled.rows)}
+    rows.sort(key=lambda row: place_in_source.get((str(row["language"]), str(row["id"])), 0))
     notes = [Note("finding", score) for score in labelled.scores]
     return Table("labelled", "Predictions", [Column(key, key) for key in keys], rows, notes)
 

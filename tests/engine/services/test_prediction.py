@@ -152,6 +152,14 @@ def test_the_files_other_columns_are_kept(db, tmp_path, tiny_model, single_label
     assert list(row.items())[-4:] == list(kept.items())
 
 
+def test_the_output_keeps_the_order_of_the_file(db, tmp_path, tiny_model, single_label_file):
+    runs = train(db, tiny_study(single_label_file, tiny_model, arms="shuffled"))
+    names = [("fr", "b"), ("en", "10"), ("fr", "2"), ("en", "2"), ("de", "9")]
+    rows = [{"language": language, "id": id_, "text": f"sport{n}"} for n, (language, id_) in enumerate(names)]
+    table = predicting.labelled_table(predict(db, runs, tiny.write_rows(tmp_path / "new.tsv", rows)))
+    assert [(row["language"], row["id"]) for row in table.rows] == names
+
+
 def test_per_label_thresholds_are_each_labels_best_and_label_new_texts_alike(db, tiny_model, multi_label_file):
     settings = {"thresholds": "per-label", "max_epochs": 1}
     runs = train(db, tiny_study(multi_label_file, tiny_model, settings=settings, arms="shuffled"))
