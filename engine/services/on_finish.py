@@ -95,13 +95,13 @@ def _wait_and_run(path: Path, study_id: int, name: str, lock: BinaryIO, command:
     environment["FRAMING_STATUS"] = status
     environment["FRAMING_RESULT"] = printable(result)
     done = subprocess.run(command, shell=True, stdin=subprocess.DEVNULL, env=environment, check=False)
-    if done.returncode and db:
-        text = (
-            f"The command that ran at the end of study {study_id} failed with status {done.returncode}. "
-            f"Its output is in {db.folder.on_finish_log}."
-        )
+    if not done.returncode:
+        return
+    failure = f"The command that ran at the end of study {study_id} failed with status {done.returncode}."
+    print(failure, flush=True)  # This process's output is the log.
+    if db:
         with suppress(InputError, sqlite3.Error), db.writing():
-            recording.notify(db, "error", text)
+            recording.notify(db, "error", f"{failure} Its output is in {db.folder.on_finish_log}.")
 
 
 def _wait_for_end(db: Database, study_id: int, lock: BinaryIO) -> Counter[Status] | None:

@@ -108,4 +108,5 @@ def test_a_command_that_fails_leaves_a_notice_and_its_output(db, monkeypatch):
     run_when_finished(db, study_id, "echo no mail today >&2; exit 3")
     [notice] = wait_for(lambda: reads.notices(db))
     assert "status 3" in notice.text
-    assert db.folder.on_finish_log.read_text() == "no mail today\n"
+    output, failure = db.folder.on_finish_log.read_text().splitlines()
+    assert output == "no mail today" and "study 1 failed with status 3" in failure
