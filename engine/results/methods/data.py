@@ -149,8 +149,8 @@ def _left_out(corpus: Corpus, settings: Settings) -> Paragraph:
 def mapping_text(mapping: dict[str, str]) -> str:
     parts = []
     for old, new in mapping.items():
-        name = "every other" if old == "*" else old
-        parts.append(f"{name} to {new}" if new else f"{name} was dropped")
+        name = "every other" if old == "*" else f"“{old}”"
+        parts.append(f"{name} to “{new}”" if new else f"{name} was dropped")
     return listed(parts)
 
 

@@ -189,13 +189,19 @@ class TrainingText:
         if self._states("optimizer"):
             optimiser = ("Adam optimiser",) if settings.optimizer == "adam" else ("AdamW optimiser", ADAMW)
         details = []
-        if self._states("learning_rate", "schedule"):
-            rate = number_text(settings.learning_rate)
+        # Where the head alone trains and has a rate of its own, the setting learning_rate has no effect.
+        head_alone = settings.trainable_layers == 0 and "trainable_layers" not in self._swept
+        only_head_rate = head_alone and settings.head_learning_rate != "same"
+        rate_name = "head_learning_rate" if only_head_rate else "learning_rate"
+        if only_head_rate:
+            self._stated.add("learning_rate")
+        if self._states(rate_name, "schedule"):
+            rate = number_text(getattr(settings, rate_name))
             if settings.schedule == "linear":
                 details.append(f"a learning rate falling linearly from {rate}")
             else:
                 details.append(f"a constant learning rate of {rate}")
-        if settings.head_learning_rate != "same" and self._states("head_learning_rate"):
+        if settings.head_learning_rate != "same" and not only_head_rate and self._states("head_learning_rate"):
             details.append(f"a rate of {number_text(settings.head_learning_rate)} for the head")
         if settings.warmup_steps and self._states("warmup_steps"):
             details.append(counted(settings.warmup_steps, "warm-up step"))

@@ -280,6 +280,11 @@ def test_each_sentence_agrees_with_the_database(db, kind):
             ["1 layers", "1 order", "settings follow"],
         ),
         (
+            [{"settings": {"trainable_layers": 0, "learning_rate": 2e-5, "head_learning_rate": 0.01}}],
+            ["head alone", "a constant learning rate of 0.01"],
+            ["2e-5", "for the head"],
+        ),
+        (
             [{"preset": "exist-xlmr", "arms": "shuffled"}],
             ["25 epochs of masked", "ran for 3 epochs", "XLM-R system (Schütz et al., 2021)."],
             ["except that", "effect of order", "baseline"],
