@@ -221,7 +221,9 @@ class Selection:
             self.remark("caveat", MIXED_COARSE_RULES)
             summing = [run.name for (_, rule), run in shown.items() if rule == "summed" and run.id in loader.members]
             if summing:
-                self.remark("legend", f"These fusions sum: {some(list(dict.fromkeys(summing)))}.")
+                self.remark(
+                    "legend", f"The fine labels' probabilities are summed in {some(list(dict.fromkeys(summing)))}."
+                )
         return cohorts
 
     def _grouped(self, scored: Sequence[_Scored]) -> list[Cohort]:
@@ -297,7 +299,14 @@ class Selection:
             self.remark("advice", f"{what} needs {named}, with the same settings and seeds.", AddArms(arms, present))
 
     def other_table(self, name: str, purpose: str) -> Fix:
-        return RunCommand("table", (name,), self.study_id, purpose=purpose)
+        """Propose another table of the same studies, in the same metric."""
+        arguments = [name]
+        if self._options.metric:
+            arguments += ["--metric", self._options.metric]
+        if self.study_id is None:
+            for study in self.studies:
+                arguments += ["--study", str(study.id)]
+        return RunCommand("table", tuple(arguments), self.study_id, purpose=purpose)
 
     def apart_notes(self, cohorts: Sequence[Cohort]) -> list[Note]:
         return notes.apart_notes(self.loader, cohorts, self.units)

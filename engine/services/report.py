@@ -36,6 +36,8 @@ from framing.engine.study.settings import as_typed
 
 METHODS_FORMATS = ("text", "tex", "bib")
 _TABLES = ("search", "sweep", "verdict", "compare", "rules", "recency", "position", "ranking", "forgetting", "transfer")
+_ANSWERING_TABLES = ("search", "sweep", "verdict", "compare")
+"""The answer rests on these tables, so their caveats stand with it at the top of the report."""
 _MOST_ROWS = 150
 _SCOPE = "The results speak for this corpus, this model and these settings."
 
@@ -133,13 +135,13 @@ def _page(
     paragraphs: list[Paragraph],
 ) -> str:
     answers = [study_answer(db, study.id, metric) for study in selection.studies]
-    caveats = [note.text for table in tables for note in table.notes_of("caveat")]
     corpora = {selection.loader.setup(run).corpus: selection.loader.corpus(run) for run in selection.finished}
     counts = [
         replace(counts_table(corpus), title=f"{corpus.name}, fingerprint {corpus.fingerprint}")
         for corpus in corpora.values()
     ]
-    caveats += [note.text for table in counts for note in table.notes_of("caveat")]
+    answering = [table for table in tables if table.name in _ANSWERING_TABLES]
+    caveats = [note.text for table in (*answering, *counts) for note in table.notes_of("caveat")]
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, finalize=_printable)
     template = resources.files("framing.engine.results.formats").joinpath("report.html").read_text(encoding="utf-8")
     return environment.from_string(template).render(
@@ -149,8 +151,8 @@ def _page(
         answers=answers,
         caveats=dict.fromkeys(filter(None, [*caveats, _SCOPE])),
         figures=[(drawn, base64.b64encode(drawn.figure.as_bytes("svg")).decode()) for drawn in figures],
-        tables=[_shown(table) for table in tables],
-        corpora=[_shown(table) for table in counts],
+        tables=[_shown(table, caveats) for table in tables],
+        corpora=[_shown(table, caveats) for table in counts],
         methods=[sentences.paragraph_text(paragraph) for paragraph in paragraphs],
         references=[reference.entry for reference in sentences.cited(paragraphs)],
         repeats=[_repeat(as_it_was_trained(db, study), f"study-{study.id}.toml") for study in selection.studies],
@@ -162,10 +164,10 @@ def _printable(value: object) -> object:
     return printable(value, keep="\n") if type(value) is str else value
 
 
-def _shown(table: Table) -> _ShownTable:
-    """Prepare a table for the report. Its caveats are left out, since the report lists them once, at its top."""
+def _shown(table: Table, caveats_at_top: Sequence[str]) -> _ShownTable:
+    """Prepare a table for the report, without the caveats that the top of the report already lists."""
     table = replace(table, columns=filled_columns(table), decimals=1)
-    notes = [note.text for note in table.notes_of("finding", "legend")]
+    notes = [note.text for note in table.notes_of("finding", "caveat", "legend") if note.text not in caveats_at_top]
     cells, count = page_cells(table), len(table.rows)
     if count > _MOST_ROWS:
         cells[11:-10] = [["…"] * len(table.columns)]

@@ -53,6 +53,23 @@ def test_the_report_opens_with_the_answer_and_states_each_caveat_once(odd, tmp_p
     assert [caveats.count(words) for words in ("undertrained", "earlier stages collapsed", "Model-written.")] == [1] * 3
 
 
+def test_a_caveat_about_one_table_stands_with_it_and_not_with_the_answer(db, tmp_path):
+    """The table rules leaves out the seed that measured the languages, so it has two seeds and the verdict three."""
+    plan = planted.make_plan(planted.invented_corpus(), orders=["williams"], arms="ordered,shuffled,untrained", seeds=3)
+    planted.plant(db, plan)
+    write_report(db, tmp_path / "report.html")
+    top, _, tables = (tmp_path / "report.html").read_text(encoding="utf-8").partition("<img ")
+    assert "No verdict is possible below 3 seeds" in tables and "No verdict" not in top
+
+
+def test_a_proposed_table_is_of_the_same_studies_and_metric(db):
+    for first_seed in (0, 3):
+        planted.plant(db, planted.make_plan(planted.invented_corpus(), seeds=3, first_seed=first_seed))
+    table = build_table(db, "verdict", [1, 2], metric="macro_f1")
+    proposed = [fix.instruction() for note in table.notes for fix in note.fixes]
+    assert "run `framing-tui table power --metric macro_f1 --study 1 --study 2`" in proposed
+
+
 @pytest.mark.slow
 def test_the_reports_command_finds_every_stage_trained(db, tmp_path, tiny_model, single_label_file):
     flags = [
