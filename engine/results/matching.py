@@ -11,10 +11,12 @@ from framing.data.notes import RunCommand
 from framing.data.order_text import members, split_order, stage_of
 from framing.data.varieties import named
 from framing.data.wording import quote, some
+from framing.engine.results.pilot import is_pilot, measured_orders
 from framing.engine.store import contents, reads
 from framing.engine.store.database import Database
 from framing.engine.store.records import RunRecord
 from framing.engine.study.arms import FUSION
+from framing.engine.study.orders import is_measured, order_name
 from framing.engine.study.settings import PATH_SETTINGS, Settings, as_typed, nearest, typed_value
 
 _RUN_FIELDS = ("study", "run", "system", "arm", "order")
@@ -36,6 +38,8 @@ def matching_runs(db: Database, words: Mapping[str, str], otherwise: Sequence[Ru
         runs = [run for study in _ids("study", words) for run in reads.runs(db, reads.study(db, study).id)]
     if "run" in words:
         runs = [run for run in reads.runs_by_id(db, _ids("run", words)) if "study" not in words or run in runs]
+    else:
+        runs = [run for run in runs if not is_pilot(run)]
     for field, text in words.items():
         if field not in ("study", "run"):
             runs = _with_value(db, runs, field, text)
@@ -51,13 +55,27 @@ def _ids(field: str, words: Mapping[str, str]) -> list[int]:
 
 
 def _with_value(db: Database, runs: Sequence[RunRecord], field: str, text: str) -> list[RunRecord]:
+    if field == "order" and is_measured(text):
+        return _with_measured_order(db, runs, order_name(text))
     values, wanted = _values(db, runs, field), _spellings(field, text, runs)
     matching = [run for run in runs if values.get(run.id) in wanted]
     if not matching:
-        found = list(dict.fromkeys(value or "nothing" for value in values.values()))
+        found = list(dict.fromkeys(quote(value) if value else "nothing" for value in values.values()))
         raise InputError(
             f"No run of this side has {field}={text} in study {some(sorted({run.study for run in runs}))}. "
             f"They have: {some(found)}. For another study's runs, add study=ID."
+        )
+    return matching
+
+
+def _with_measured_order(db: Database, runs: Sequence[RunRecord], name: str) -> list[RunRecord]:
+    """Return the runs of the order that their study's pilot found for a rule such as easiest-first."""
+    orders = {own: measured_orders(db, *own).get(name) for own in {(run.study, run.system) for run in runs}}
+    matching = [run for run in runs if run.order == orders[run.study, run.system]]
+    if not matching:
+        raise InputError(
+            f"No run of this side has the order {name} in study {some(sorted({run.study for run in runs}))}. "
+            "For another study's runs, add study=ID."
         )
     return matching
 

@@ -129,3 +129,10 @@ def test_a_columns_values_are_ordered_measured_and_trained_as_languages_are(db, 
 def test_what_only_languages_have_is_refused_for_a_column(fields, domains_file, tiny_model):
     with pytest.raises(InputError, match=r"languages, and this \w+ orders 'domain'"):
         plan_study(tiny_study(domains_file, tiny_model, settings={"order_column": "domain"}, **fields))
+
+
+def test_versus_takes_a_measured_order_by_its_name(db):
+    orders = measured_study(db)
+    by_name = build_table(db, "versus", a="order=easiest-first", b="order=hardest-first")
+    typed_out = build_table(db, "versus", a=f"order={orders['easiest-first']}", b=f"order={orders['hardest-first']}")
+    assert by_name.rows and by_name.rows == typed_out.rows

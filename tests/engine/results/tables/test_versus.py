@@ -72,7 +72,7 @@ def test_backward_transfer_is_tested_and_forgetting_only_shown(db):
         ("study=1", "study=2", "not tested on the same documents"),
         ("study=2", "study=3", "share no finished seed"),
         ("arm=ordered", "arm=ordered", "same runs"),
-        ("arm=orderd", "arm=shuffled", "They have: shuffled"),
+        ("arm=orderd", "arm=shuffled", "They have: 'shuffled'"),
         ("lerning_rate=1", "arm=shuffled", "Did you mean learning_rate"),
         ("study=x", "arm=shuffled", "needs ids"),
         ("study=9", "arm=shuffled", "no study 9"),
