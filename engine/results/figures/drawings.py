@@ -219,6 +219,8 @@ def ranking(figure: Figure, table: Table) -> str:
     ranked = [row for row in table.rows if row["rank"]]
     if all(row.get("low") is None for row in ranked):
         return f"{caption} The results are of {seed_counts(ranked)}, which is too few for an interval."
+    if len(ranked) < len(table.rows):
+        caption += " The shuffled baseline is shown for reference, without an interval."
     return (
         f"{caption} {marks} are 95% confidence intervals over seeds and validation documents ({seed_counts(ranked)}), "
         "for comparing the orders with each other. The best of many orders is partly lucky."

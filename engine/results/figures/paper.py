@@ -126,6 +126,9 @@ def _print_beneath(figure: Figure, footer: str) -> None:
     figure.set_figheight(figure.get_figheight() + inches)
     share = inches / figure.get_figheight()
     figure.set_layout_engine("constrained", rect=(0, share, 1, 1 - share))
+    for text in figure.texts:
+        if text.get_rotation() == 90:  # The label of a shared y axis is centred on the panels above the footer.
+            text.set_y(share + (1 - share) / 2)
     figure.text(0.01, 0.03 / figure.get_figheight(), "\n".join(lines), va="bottom", color="#444444")
 
 

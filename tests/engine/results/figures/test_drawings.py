@@ -71,6 +71,12 @@ def test_a_figure_can_span_the_page_and_hold_its_caption(db):
     assert drawn.caption.replace(" ", "") in words(drawn.figure).replace(" ", "")
 
 
+def test_the_label_of_a_shared_axis_stays_above_the_caption(db):
+    figure = make_figure(db, request("curves", caption=True)).figure
+    axis_label, caption = figure.texts
+    assert axis_label.get_window_extent().y0 > caption.get_window_extent().y1
+
+
 @pytest.mark.parametrize(("name", "key"), [("verdict", "estimate"), ("ranking", "validation"), ("rules", "estimate")])
 def test_dots_and_bars_are_the_tables(db, name, key):
     listed = [one for one in build_table(db, name, 2).rows if one.get(key) is not None]
