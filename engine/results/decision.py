@@ -40,5 +40,5 @@ def why_settled(question: Finding, contrasts: int, margin: float) -> str:
     if question.seeds < FEWEST_SEEDS:
         return ""
     if question.p is None or lacks_test_documents(question, contrasts, margin):
-        return "its test set is too small for more seeds to decide its question"
+        return "its test set is probably too small for more seeds to give a clear answer"
     return ""

@@ -27,7 +27,10 @@ _NOTES = [
         "Seeds to add are for this study. It takes more of them, since a later look is tested strictly. The cell is "
         "empty where no number is enough."
     ),
-    legend("Floor is the smallest effect that any number of seeds can find on this test set."),
+    legend(
+        "Floor estimates the smallest effect that any number of seeds can find on this test set. From few seeds it is "
+        "rough, and it can move far as seeds are added."
+    ),
 ]
 
 
@@ -45,17 +48,11 @@ def _row(finding: Finding, effect: float, contrasts: int) -> Row:
     noise = Noise.of(finding, contrasts)
     needed = noise.seeds(effect)
     low, high = plausible_range(finding, effect, contrasts)
-    if needed is not None:
-        sentence = f"about {needed:,} ({low:,} to {'no number' if high is None else format(high, ',')})"
-    elif low is not None:
-        sentence = f"probably no number ({low:,} at best)"
-    else:
-        sentence = "no number: the test set is too small"
     return {
         "contrast": finding.contrast.key,
         "name": finding.contrast.title,
         "effect": effect,
-        "sentence": sentence,
+        "sentence": _seeds_needed(needed, low, high),
         "seeds_needed": needed,
         "seeds_low": low,
         "seeds_high": high,
@@ -63,3 +60,16 @@ def _row(finding: Finding, effect: float, contrasts: int) -> Row:
         "smallest_effect": noise.smallest_effect,
         "seeds": finding.seeds,
     }
+
+
+def _seeds_needed(likeliest: int | None, low: int | None, high: int | None) -> str:
+    """Word a forecast and its range. None means that no number of seeds is enough."""
+    if low is None:
+        return "out of reach: the test set is too small"
+    if likeliest is None:
+        return f"probably out of reach ({low:,} at best)"
+    if high is None:
+        return f"about {likeliest:,} (at least {low:,}, and perhaps out of reach)"
+    if low == high:
+        return f"about {likeliest:,}"
+    return f"about {likeliest:,} ({low:,} to {high:,})"

@@ -12,7 +12,7 @@ from framing.engine.results.selection import Selection
 from framing.engine.results.statistics.between_orders import OrderScores, orders_differ
 from framing.engine.results.statistics.collapses import Collapses, sound_block
 from framing.engine.results.statistics.contrasts import Contrast, contrasts, plain_orders, winner_against_shuffled
-from framing.engine.results.statistics.power import seeds_to_add
+from framing.engine.results.statistics.power import lacks_test_documents, seeds_to_add
 from framing.engine.results.statistics.significance import ALPHA, TOO_MANY_COLLAPSED, Finding, for_look, judge
 from framing.engine.results.table import Column, Row, Table
 from framing.engine.results.tables.findings import (
@@ -150,7 +150,8 @@ def next_step(selection: Selection, findings: Sequence[Finding]) -> tuple[Note |
     if finding is None or not selection.is_complete:
         return None, None
     effect = margin(selection) / 100 or abs(finding.estimate)
-    count = seeds_to_add(finding, effect, sum(f.p is not None for f in findings))
+    tested = sum(f.p is not None for f in findings)
+    count = seeds_to_add(finding, effect, tested)
     what = f"an effect of {points(effect, 1)} points in {finding.contrast.title}"
     fixes: list[Fix] = [selection.other_table("power", "For effects of other sizes")]
     if not margin(selection):
@@ -159,7 +160,9 @@ def next_step(selection: Selection, findings: Sequence[Finding]) -> tuple[Note |
         text = f"Next: {finding.contrast.title} is so close to zero that more seeds are unlikely to show a difference."
         return Note("advice", text, *fixes), None
     if count is None:
-        text = f"Next: no number of seeds would show {what} on this test set. It needs more test documents."
+        text = f"Next: this test set is probably too small for any number of seeds to show {what}."
+        if not lacks_test_documents(finding, tested, margin(selection)):
+            text += " The true effect may be larger, and more seeds could then show it."
         return Note("advice", text, *fixes), None
     if count > _MOST_SEEDS_ADVISED:
         text = f"Next: it would take over {_MOST_SEEDS_ADVISED} more seeds to show {what} on this test set."
@@ -173,6 +176,8 @@ def _in_short(selection: Selection, findings: Sequence[Finding], orders_do_diffe
     conclusive = [f"{f.contrast.title}: {f.verdict}" for f in findings if f.conclusive or f.within]
     if conclusive:
         answer = f"In short, these are conclusive. {'; '.join(conclusive)}."
+    elif orders_do_differ:
+        answer = "In short, no contrast is conclusive for the orders on average."
     else:
         answer = "In short, no contrast is conclusive: seeds and test documents could explain each difference."
     if not orders_do_differ:

@@ -62,7 +62,7 @@ def test_a_test_set_that_is_too_small_ends_it(db):
         return noisy(block._replace(random=own), 2)
 
     found, notice = train(db, same_in_every_seed, invented_corpus(test=12), seeds="5..20")
-    assert (found["verdict"], found["seeds"], "test set is too small" in notice) == ("inconclusive", 5, True)
+    assert (found["verdict"], found["seeds"], "probably too small" in notice) == ("inconclusive", 5, True)
 
 
 def test_add_seeds_takes_a_range(db):
