@@ -152,7 +152,13 @@ def predict(
         if not _ids(run):
             raise InputError("Name a run to label with. The function runs lists them.")
         source = _as_file(data, Path(folder)) if isinstance(data, pd.DataFrame) else data
-        labelled = label_texts(database, _ids(run), os.fspath(source), settings or {}, lambda *_: None, coarse=coarse)
+        path = os.fspath(source)
+        try:
+            labelled = label_texts(database, _ids(run), path, settings or {}, lambda *_: None, coarse=coarse)
+        except InputError as error:
+            if isinstance(data, pd.DataFrame):  # The user has never seen its temporary file.
+                error.text = error.text.replace(path, "The DataFrame")
+            raise
         _warn(labelled.warnings)
         if isinstance(data, pd.DataFrame):
             return _with_labels(data, labelled)

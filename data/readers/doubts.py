@@ -277,7 +277,7 @@ def _reading_of(part: Part, doubt: _Doubt, choice: int) -> tuple[Assignment, str
             return part.assignment._replace(split=SPLIT_NAMES[side]), f"{part.path} as {side}"
         return part.assignment._replace(language=side), f"{part.path} as {side}"
     if doubt.kind == "rival":
-        return part.assignment, f"{part.path} instead" if doubt.copy_of else f"{part.path} as well"
+        return part.assignment, f"{part.path} instead" if doubt.copy_of else part.path
     return part.assignment, ""
 
 

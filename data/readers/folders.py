@@ -11,6 +11,7 @@ from pathlib import Path
 
 from framing.data import limits
 from framing.data.errors import InputError
+from framing.data.languages import language_name
 from framing.data.options import ReadOptions
 from framing.data.parsing.columns import has_column
 from framing.data.parsing.layouts import in_rows
@@ -45,7 +46,10 @@ def read_file(path: Path, readers: Readers, options: ReadOptions, report: Report
         part.table.split = split
         has_language = options.language or language_in(part.names) or has_column(part.table, "language", options)
         if language and not has_language and not options.files:
-            report.warn(f"{path} is read as {language}, from its path. The setting language overrules that.")
+            report.warn(
+                f"The texts of {path} are taken to be in {language_name(language)} ({language}), because of its path. "
+                "The setting language overrules that."
+            )
         if not has_language:
             part.table.language = language
     return parts

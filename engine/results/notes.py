@@ -234,14 +234,14 @@ def _fusion_notes(loader: ResultLoader, fusion: Configuration) -> list[Note]:
         return []
     members = loader.members[fusion.run.id]
     notes = [
-        Note("legend", f"{fusion.name} fuses {' + '.join(member.name for member in members)}."),
+        Note("legend", f"{fusion.name} averages the probabilities of {' and '.join(m.name for m in members)}."),
         Note("advice", f"The members of {fusion.name} are runs {some([member.id for member in members])}."),
     ]
     shared, sizes = fusion.outcome.validation_sizes
     if shared < max(sizes):
         text = (
-            f"{fusion.name} is validated only on the {counted(shared, 'document')} that all its members validate on, "
-            f"of their {some([f'{size:,}' for size in sizes])}."
+            f"{fusion.name} is validated only on the {counted(shared, 'document')} that all its members validate on. "
+            f"A member by itself validates on up to {max(sizes):,}."
         )
         notes.append(Note("caveat", text))
     return notes

@@ -228,7 +228,10 @@ def _read_sweep(db: Database, study: StudyRecord, runs: Sequence[RunRecord], met
     else:
         otherwise = "the sweep has not chosen its values"
     columns = [column for column in sweep.columns if column.key not in ("chosen", "sentence", "corrected_p")]
-    return _Reading(questions, otherwise, _excerpt(sweep, chosen, columns), intervals, sweep.notes)
+    table = _excerpt(sweep, chosen, columns)
+    if confirmed_arms and definition.chooses_values:
+        table.title += ", on the seeds that chose them"
+    return _Reading(questions, otherwise, table, intervals, sweep.notes)
 
 
 def _main_scores(compare: Table, runs: Sequence[RunRecord]) -> Table:
@@ -398,7 +401,7 @@ def _steps_once_finished(
     if not unconfirmed:
         reason = reason_to_stop(db, study.id)
         if reason:
-            return [Note("advice", f"More seeds would not help this study: {reason}.")]
+            return [Note("advice", f"No further seeds are advised for this study, because {reason}.")]
     tested_seeds = 0 if unconfirmed else min(question.seeds for question in undecided)
     at_once = max(1, FEWEST_ADVISED - tested_seeds)
     fix = AddSeeds(f"{at_once}..{MOST_FURTHER_SEEDS}", study.id, purpose="To train more seeds until it is decided")

@@ -176,7 +176,11 @@ def _changed_settings(original: Study, study: Study) -> list[str]:
 
 
 def _short_value(name: str, value: Any) -> str:
-    """Write a setting's value for a study's name. Of each path, only the last part is kept."""
+    """Write a setting's value for a study's name. A path keeps only its last part, and a mapping is left out."""
+    if isinstance(value, dict) and value:
+        return "…"
+    if value in ("", [], {}):
+        return "none"
     if name not in PATH_SETTINGS:
         return as_typed(value)
     paths = [value] if isinstance(value, str) else value

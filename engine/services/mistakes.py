@@ -83,7 +83,10 @@ def mistakes(db: Database, run_ids: Sequence[int], split: str = "test", *, coars
         shown, shared = _changes(_rows(first, roles[split]), rows)
         found = Counter(row["change"] for row in shown)
         title = f"Run {runs[1].id} against run {runs[0].id}"
-        finding = f"Of {shared:,} {split} documents, it fixed {found['fixed']:,} and broke {found['broke']:,}."
+        finding = (
+            f"Of {shared:,} {split} documents, run {runs[1].id} fixed {found['fixed']:,} of run {runs[0].id}'s "
+            f"mistakes and broke {found['broke']:,} of its right answers."
+        )
         columns += [Column("change", "Change"), Column("before", "Before")]
     columns += [*DECISION, *probability_columns(last.eval_set.labels), Column("confidence", "Confidence", "number")]
 

@@ -92,7 +92,9 @@ def _missed_by_a_pipeline(predictor: Predictor) -> str:
         distinct = list(dict.fromkeys(f"{threshold:.2f}" for threshold in predictor.thresholds))
         missed.append(f"give each label that reaches its threshold ({some(distinct, 4)})")
     mapping, _ = predictor.coarse_task
-    if mapping:
+    if predictor.is_coarse:
+        missed.append("sum the fine labels' probabilities into coarse ones")
+    elif mapping:
         missed.append("give the coarse labels")
     return f"A bare pipeline would not {', nor '.join(dict.fromkeys(missed))}."
 

@@ -32,7 +32,8 @@ def follow_study(db: Database, study_id: int, last_notice: int) -> Iterator[str 
         counts = reads.status_counts(db, study_id)
         for notice in reads.notices(db, last_notice):
             last_notice = notice.id
-            yield notice.text
+            if notice.ended_study in (None, study_id):  # Another study's answer could be taken for this one's.
+                yield notice.text
         if not any(counts[status] for status in ACTIVE):
             return
         status = engine_status(db)

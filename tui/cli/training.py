@@ -48,7 +48,7 @@ _ORDER_HELP = (
     "best order. Repeatable."
 )
 _SEEDS_HELP = "Train seeds 0 to N-1. With 5..20, train five and add more until the question is decided. Default: 1."
-_ADD_HELP = "How many. With 1..15, add one and then more until the question is decided, up to fifteen."
+_ADD_HELP = "How many. With 1..15, add one, and go on until the question is decided or 15 are added."
 _SWEEP_HELP = "Train every arm with each of a setting's values. A JSON list serves for values with commas. Repeatable."
 
 
@@ -171,6 +171,9 @@ def add_seeds(
     study_id, last_notice = history.find_study(database, study).study.id, status.newest_notice_id(database)
     seeds = control.add_seeds(database, study_id, count)
     say(f"Study {study_id} now has seeds up to {seeds[-1]}.")
+    last_seed = history.find_study(database, study_id).study.last_seed
+    if last_seed is not None:
+        say(f"While its question is undecided, it will add more, up to seed {last_seed}.")
     run_when_finished(database, study_id, on_finish)
     _follow(database, study_id, last_notice, detach, as_json)
 
@@ -223,7 +226,10 @@ def _follow(db: "Database", study_id: int, last_notice: int, detach: bool, as_js
     options = f"--study {study_id}{where}"
     hints = f"`framing-tui resume {options}` waits for it; `framing-tui stop {options}` stops it."
     if detach:
-        say(f"Study {study_id} is with the engine, in the background. {hints}")
+        if all(run.status == "done" for run in study_runs(db, study_id)):
+            say(f"Study {study_id} has nothing left to train. `framing-tui resume {options}` prints its answer.")
+        else:
+            say(f"Study {study_id} is with the engine, in the background. {hints}")
         if as_json:
             show_json({"study": study_id, "runs": listed_runs(db, study_id)})
         return

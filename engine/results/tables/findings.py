@@ -34,8 +34,8 @@ _MARGIN_TEST = legend(
 )
 _LATER_LOOK = Note(
     "caveat",
-    "This is not the comparison's first planned look: it is still training, or it has been trained with other seeds. "
-    "So it is tested strictly, at 0.3% in place of 3%.",
+    "This is not the comparison's first planned look at its results, because it is still training or has been given "
+    "further seeds. The 5% risk of a false verdict is shared between looks, so this one is tested at 0.3%.",
 )
 
 

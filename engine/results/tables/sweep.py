@@ -163,6 +163,12 @@ def sweep(selection: Selection) -> Table:
             "at its own, and on seeds that did not choose them."
         )
     )
+    if selection.confirming:
+        text = (
+            "The scores and their number of seeds are those of the seeds that chose the values. The verdict rests on "
+            "later seeds, so its difference need not be that between the test scores here."
+        )
+        notes.append(legend(text))
     notes += finding_notes(selection, [f for f in findings if f.p is not None or selection.confirming])
     columns = [
         Column("arm", "Arm"),

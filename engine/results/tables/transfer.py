@@ -176,7 +176,7 @@ def forgetting(selection: Selection) -> Table:
         f"Backward transfer is a {unit}'s final score less that just after its own stage: below zero, it was "
         "forgotten. Forward transfer is the score after its own stage less its single run's.",
         "Forgetting, the best earlier score less the final one, is given as papers define it. The best of several "
-        "noisy scores is high by luck, so it is above zero even where nothing is forgotten.",
+        "noisy scores is high by luck, so it can be above zero even where nothing is forgotten.",
         f"The last {unit} cannot have been forgotten, and nothing precedes the first, so those cells are empty.",
         f"Each stage's threshold is tuned on the {units} trained so far.",
     ]
