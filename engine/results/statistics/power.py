@@ -62,6 +62,11 @@ def seeds_to_add(finding: Finding, effect: float, contrasts: int) -> int | None:
 
 
 def lacks_test_documents(finding: Finding, contrasts: int, margin: float) -> bool:
-    """Whether no number of seeds would find the margin, or the largest effect that more seeds may yet show here."""
+    """Whether no number of seeds would find the margin, or the largest effect that more seeds may yet show here.
+
+    From fewer seeds than are advised, the test set's noise is estimated too roughly to say so.
+    """
+    if finding.seeds < FEWEST_ADVISED:
+        return False
     largest = abs(finding.estimate) + 2 * math.sqrt(finding.seed_variance or 0)
     return Noise.of(finding, contrasts, LATER_LOOK).seeds(max(margin / 100, largest)) is None

@@ -56,12 +56,13 @@ def test_without_an_effect_it_ends_at_the_cap_or_within_the_margin(db):
     assert (found["verdict"], found["seeds"]) == ("no effect larger than 5 points", 5)
 
 
-def test_a_test_set_that_is_too_small_ends_it(db):
+@pytest.mark.parametrize("seeds", ["5..20", "3..20"])
+def test_a_test_set_that_is_too_small_ends_it_but_not_before_five_seeds(db, seeds):
     def same_in_every_seed(block):
         own = np.random.default_rng(derive_seed(len(block.path), block.language))
         return noisy(block._replace(random=own), 2)
 
-    found, notice = train(db, same_in_every_seed, invented_corpus(test=12), seeds="5..20")
+    found, notice = train(db, same_in_every_seed, invented_corpus(test=12), seeds=seeds)
     assert (found["verdict"], found["seeds"], "probably too small" in notice) == ("inconclusive", 5, True)
 
 
