@@ -21,6 +21,8 @@ from framing.engine.study.tree import Setup
 _USUAL_BEST_EPOCH = 3
 _ESTIMATED = "The stages of its later rounds are an estimate."
 _CHECKPOINT_COPIES = 8  # weights, best weights and two moments, twice while one checkpoint replaces another
+_BEFORE_PREPARING = ("loading the model", "tokenising")
+"""In these phases, most of a worker's preparation is still ahead, and the worker has no estimate of it."""
 
 
 @dataclass(frozen=True)
@@ -124,7 +126,7 @@ def seconds_left(db: Database, study_id: int) -> float | None:
             own += worker.seconds_left
             to_train.remove(key)
         reported = max(reported, own - (time.time() - worker.progressed))
-    prepared = [backlog.stages[key] for key in at_work if key]
+    prepared = [backlog.stages[key] for key, worker in at_work.items() if key and worker.phase not in _BEFORE_PREPARING]
     later = _seconds(db, [backlog.stages[key] for key in to_train], max(1, len(workers)), None, prepared)
     return None if later is None else later + reported
 

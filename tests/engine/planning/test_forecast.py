@@ -39,5 +39,6 @@ def test_the_time_left_counts_preparation_once(db, monkeypatch):
     second = list(plan.stages)[1]
     with os.fdopen(engine_lock.acquire(db.folder)):
         assert left() == pytest.approx(100 + 10 + 10)
+        assert left(stage=second, phase="loading the model") == pytest.approx(100 + 10 + 10)
         assert left(stage=second, preparation_left=61.0) == pytest.approx(60 + 10 + 10)
         assert left(stage=second, seconds_left=5.0) == pytest.approx(4 + 10)
