@@ -27,6 +27,8 @@ Row = Mapping[str, Cell]
 MOST_FURTHER_SEEDS = 15
 _MOST_ORDERS = 3
 _MOST_CANDIDATES = 5
+_LEAST_LEAD = 0.01
+"""Runs that lead a constant prediction by less than this one point have learnt little."""
 _CONCLUSIVE = ("better", "worse", "differ")
 
 
@@ -167,7 +169,7 @@ def _below_constant(compare: Table) -> list[Note]:
     for arm in ("ordered", "shuffled"):
         means = [row.get("mean") for row in compare.rows if row["arm"] == arm and row["measure"] == "score"]
         best = max((mean for mean in means if isinstance(mean, float)), default=None)
-        if best is not None and best <= constants[0]:
+        if best is not None and best < constants[0] + _LEAST_LEAD:
             text = (
                 f"The {arm} runs score {points(best, 1)} at best, and a constant prediction scores "
                 f"{points(constants[0], 1)}, so they have learnt little."

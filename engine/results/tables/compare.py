@@ -174,7 +174,7 @@ class _Comparison:
         if paired:
             if len(paired) < max(len(grid), len(reference)):
                 text = "A Δ uses only the seeds that both sides have, so it need not be the gap between their rows."
-                self.notes.append(legend(text))
+                self.notes.append(Note("caveat", text))
             row = difference_row(name, paired, **fields)
         elif self.chosen:
             text = f"{above['name']} and the baseline share no seed, so their Δ is unpaired."
