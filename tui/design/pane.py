@@ -227,6 +227,9 @@ class DesignPane(Pane):
         if not typed:
             return
         study = self.draft.study()
+        if study.name and self._lookahead.is_current and self._lookahead.outlook:
+            # A changed clone is shown under a name of its own, and must not be saved under the original's.
+            study = study.model_copy(update={"name": self._lookahead.outlook.name})
         path, exists = await self.background.read(lambda: checked_destination(self.db, study, typed))
         if exists and not await self.app.push_screen_wait(Confirm(f"{path} exists already.", "Overwrite")):
             return

@@ -286,7 +286,7 @@ def test_the_dashboards_options_are_checked_before_it_opens(arguments, message, 
 
 
 @pytest.mark.slow
-async def test_a_clone_is_named_by_what_differs(db, monkeypatch):
+async def test_a_clone_is_named_by_what_differs(db, desk, monkeypatch):
     monkeypatch.setattr(launcher, "_start_engine", lambda db, lock: None)
     async with design(db) as (pilot, pane):
         await press(pilot, "n")
@@ -298,6 +298,8 @@ async def test_a_clone_is_named_by_what_differs(db, monkeypatch):
         await type_in(pilot, "3..6")
         pane.apply_fix(SetSettings({"replay": "0.3"}))
         await until(pilot, "pilot + replay=0.3 seeds=3..6")
+        await press(pilot, "w", "enter")
+        assert load_study(desk / "study.toml").name == "pilot + replay=0.3 seeds=3..6"
         await press(pilot, "l")
     assert [study.name for study in sorted(reads.studies(db))] == ["pilot", "pilot + replay=0.3 seeds=3..6"]
 
