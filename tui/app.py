@@ -4,6 +4,7 @@ Panes never name each other. One posts a message of `messages.py`, and a handler
 """
 
 import asyncio
+import time
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 
@@ -109,6 +110,8 @@ class Dashboard(TerminalApp):
         """For each tab, what its messages have offered on the key `!`, newest first."""
         self._unread: list[announcements.Ending] = []
         """The closing notices that have come since the last key."""
+        self._endings_fade_at = 0.0
+        """Until this time, the closing notices that a key has set to fade are still on screen."""
         self._opening = asyncio.Lock()
         self._first_look = asyncio.Event()
         self._quitting: Confirm | None = None
@@ -154,6 +157,8 @@ class Dashboard(TerminalApp):
         self.tab = name
         self._tab_bar.current = name
         self._watcher.load_wanted = name == "engine"
+        if name == COMPARE.name and time.monotonic() < self._endings_fade_at:
+            self.clear_notifications()  # They would cover the answer, which says what they say.
         for other, pane in self.panes.items():
             pane.display = other == name
         if name not in self.panes:
@@ -208,7 +213,10 @@ class Dashboard(TerminalApp):
         self._tell(LIVE, message, lambda pane: pane.show_runs(message.run_ids))
 
     def on_tables_requested(self, message: messages.TablesRequested) -> None:
-        self._tell(COMPARE, message, lambda pane: pane.show_study(message.study_id, message.run_ids))
+        if message.run_ids:
+            self._tell(COMPARE, message, lambda pane: pane.show_study(message.study_id, message.run_ids))
+        else:
+            self._tell(COMPARE, message, lambda pane: pane.show_answer(message.study_id))
 
     def on_versus_requested(self, message: messages.VersusRequested) -> None:
         self._tell(COMPARE, message, lambda pane: pane.show_sides(message.sides))
@@ -299,6 +307,7 @@ class Dashboard(TerminalApp):
         for ending in self._unread[-_MOST_NOTICES:]:
             self._show_ending(ending, _READING_SECONDS)
         self._unread = []
+        self._endings_fade_at = time.monotonic() + _READING_SECONDS
         if self.status.running + self.status.queued == 0:
             self.set_window_title(announcements.window_title(None))
 

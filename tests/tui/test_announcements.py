@@ -51,6 +51,8 @@ async def test_the_closing_notice_holds_the_answer_and_stays_until_a_key(db):
         await press(pilot, "down")
         [(_, same_text, seconds)] = notices(pilot.app)
         assert (same_text, seconds, pilot.app.window_title) == (text, 10, "framing-tui")
+        await press(pilot, "3")
+        assert notices(pilot.app) == []
 
 
 def test_a_terminal_gets_the_progress_in_its_title_and_is_told_when_the_engine_dies(db, tmp_path):

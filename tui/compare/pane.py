@@ -89,6 +89,9 @@ class ComparePane(Pane):
         else:
             self._ask(study=study_id)
 
+    def show_answer(self, study_id: int) -> None:
+        self._ask(study=study_id, runs=(), table=ANSWER)
+
     def show_sides(self, sides: tuple[str, str]) -> None:
         self._ask(table="versus", sides=sides)
 

@@ -229,7 +229,8 @@ def ranking(figure: Figure, table: Table) -> str:
 
 def sweep(figure: Figure, table: Table) -> str:
     if not table.rows:
-        raise refusal(table, "The figure sweep needs a study that sweeps a setting.")
+        fixes = [fix for note in table.notes_of("advice") for fix in note.fixes if isinstance(fix, UseFlag)]
+        raise InputError("The figure sweep needs a study that sweeps a setting, with finished runs.", *fixes)
     keys = [column.key for column in table.columns]
     swept = keys[keys.index("arm") + 1 : keys.index("validation")]
     arms: dict[str, list[Row]] = {}

@@ -259,3 +259,5 @@ async def test_two_marked_sides_are_tested_with_all_their_seeds(db):
         await press(pilot, "down", "down", "space", "space", "v")
         expected = build_table(db, "versus", a="order=en,fr,de,it,pl,ru", b="order=ru,pl,it,de,fr,en")
         assert (pilot.app.tab, pilot.app.panes["compare"].view.table.rows) == ("compare", expected.rows)
+        await press(pilot, "4", "u", "t")
+        assert (pilot.app.tab, pilot.app.panes["compare"].request.table) == ("compare", "answer")
