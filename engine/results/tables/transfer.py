@@ -178,8 +178,9 @@ def forgetting(selection: Selection) -> Table:
         "Forgetting, the best earlier score less the final one, is given as papers define it. The best of several "
         "noisy scores is high by luck, so it can be above zero even where nothing is forgotten.",
         f"The last {unit} cannot have been forgotten, and nothing precedes the first, so those cells are empty.",
-        f"Each stage's threshold is tuned on the {units} trained so far.",
     ]
+    if any(selection.loader.corpus(cohort.first.run).task == "multi-label" for cohort in cohorts):
+        texts.append(f"Each stage's threshold is tuned on the {units} trained so far.")
     if not all(is_plain(order.order) for cohort in cohorts for order in cohort.of_arm("ordered")):
         texts.append(
             f"Where an order returns to a {unit}, backward transfer counts from its latest stage, and forward transfer "

@@ -39,7 +39,7 @@ def test_a_card_that_is_not_in_the_build_is_reported_with_the_command(cards, tmp
 def test_a_trial_trains_checks_and_times_the_cpu(db):
     *_, check = command.run_json(db, "doctor", "--train", "--json")
     assert (check["topic"], check["ok"]) == ("Training on cpu", True), check
-    assert re.search(r"within \de-\d+ .* the same bits.* ms, \d+% of", check["detail"])
+    assert re.search(r"within \de-\d+ .* the same bits.* ms, at \d+% of", check["detail"])
 
 
 def test_a_trial_finds_wrong_gradients_and_bits_that_differ(monkeypatch, tmp_path):
