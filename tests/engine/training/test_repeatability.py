@@ -82,6 +82,11 @@ def test_other_test_texts_are_scored_without_training_again(
     assert outcome(db, second, ["train", "validation"]) == outcome(db, first, ["train", "validation"])
 
 
+def without_f1(epochs):
+    """An epoch's F1 and accuracy use a threshold that is tuned on the watched languages, so they depend on those."""
+    return [epoch._replace(val_f1=None, val_macro_f1=None, val_accuracy=None) for epoch in epochs]
+
+
 def test_watching_fewer_languages_changes_no_prediction(db, other_db, tiny_model, multi_label_file):
     [watching] = train(db, tiny_study(multi_label_file, tiny_model, arms="ordered"))
     [blind] = train(other_db, tiny_study(multi_label_file, tiny_model, arms="ordered", settings={"watch": "current"}))
@@ -89,7 +94,8 @@ def test_watching_fewer_languages_changes_no_prediction(db, other_db, tiny_model
         outcome(db, watching), outcome(other_db, blind), strict=True
     ):
         assert scores == own_scores
-        assert [epoch for epoch in epochs if epoch.language == label] == own_epochs != epochs
+        assert len(epochs) > len(own_epochs)
+        assert without_f1(epoch for epoch in epochs if epoch.language == label) == without_f1(own_epochs)
 
 
 @pytest.mark.parametrize("watch", ["all", "current"])
