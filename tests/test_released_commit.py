@@ -50,7 +50,9 @@ def computed(folder):
     wait_until_idle(db)
     exact = (
         "SELECT key, epochs, best_epoch, examples FROM stages ORDER BY key",
-        "SELECT stage, epoch, language, train_loss, val_f1 FROM epochs ORDER BY 1, 2, 3",
+        "SELECT stage, epoch, language, train_loss FROM epochs ORDER BY 1, 2, 3",
+        # An epoch's threshold is now tuned on all languages. The release did that only where all of them trained.
+        "SELECT val_f1 FROM epochs JOIN stages ON key = stage WHERE label = 'shuffled' ORDER BY stage, epoch, language",
         "SELECT val_loss FROM epochs JOIN stages ON key = stage WHERE label = language ORDER BY stage, epoch",
     )
     losses = db.column("SELECT val_loss FROM epochs ORDER BY stage, epoch, language")

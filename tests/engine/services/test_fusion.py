@@ -50,7 +50,9 @@ def test_a_fusion_is_a_run_with_the_mean_probabilities_and_its_own_threshold(db)
     assert plain_f1(gold, marks(tuned, "predicted", corpus.labels)) == pytest.approx(best_f1(gold, scores))
     assert fused_threshold(db, reads.runs_by_id(db, [1, 2])) == threshold_of(db, run)
     tables = {name: build_table(db, name) for name in TABLES if name != "versus"}
-    assert row(tables["compare"], arm="fusion")["name"] == "Both" and says(tables["compare"], "Both fuses")
+    assert row(tables["compare"], arm="fusion")["name"] == "Both" and says(
+        tables["compare"], "Both averages the probabilities of"
+    )
     assert row(tables["provenance"], run=fused)["members"] == "1,2"
 
 

@@ -156,7 +156,7 @@ def test_the_output_keeps_the_order_of_the_file(db, tmp_path, tiny_model, single
     runs = train(db, tiny_study(single_label_file, tiny_model, arms="shuffled"))
     names = [("fr", "b"), ("en", "10"), ("fr", "2"), ("en", "2"), ("de", "9")]
     rows = [{"language": language, "id": id_, "text": f"sport{n}"} for n, (language, id_) in enumerate(names)]
-    table = predicting.labelled_table(predict(db, runs, tiny.write_rows(tmp_path / "new.tsv", rows)))
+    table = submissions.labelled_table(predict(db, runs, tiny.write_rows(tmp_path / "new.tsv", rows)))
     assert [(row["language"], row["id"]) for row in table.rows] == names
 
 
