@@ -33,6 +33,7 @@ def stored(path):
     return [study.name for study in reads.studies(db)], [(r.name, r.tags, r.notes, r.pinned) for r in reads.runs(db)]
 
 
+@pytest.mark.slow
 def test_a_burst_of_keys_acts_in_order_and_odd_bytes_do_no_harm(db, tmp_path):
     sample_studies.finished(db, seeds=1)
     with opened(tmp_path) as terminal:
@@ -75,6 +76,7 @@ def test_keys_end_in_the_same_state_one_by_one_and_in_one_write(db, tmp_path, se
     assert all(path.name.startswith("runs.db") for path in other.iterdir())
 
 
+@pytest.mark.slow
 def test_frames_are_skipped_while_the_terminal_is_behind_and_the_last_makes_up_for_them(db, tmp_path):
     sample_studies.finished(db, seeds=1)
     with opened(tmp_path) as terminal:

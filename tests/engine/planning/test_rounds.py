@@ -38,6 +38,7 @@ def copy_of(db, folder):
     return Database(folder / "copy.db")
 
 
+@pytest.mark.slow
 def test_a_search_halves_by_validation_and_confirms_on_unused_seeds(searched):
     runs, score = reads.runs(searched), score_of(searched, split="validation")
     assert Counter(run.seed for run in runs if run.arm == "ordered") == dict(enumerate([6, 2, 2, 1, 1, 1]))
@@ -55,6 +56,7 @@ def test_a_search_halves_by_validation_and_confirms_on_unused_seeds(searched):
     assert (found["contrast"], found["seeds"], found["estimate"]) == ("winner-shuffled", 3, pytest.approx(gain))
 
 
+@pytest.mark.slow
 def test_scrambled_test_labels_do_not_change_the_winner(searched, db, tmp_path, tiny_model):
     invented = tiny.invent_rows(multi_label=True)
     tested = [entry for entry in invented if entry["split"] == "test"]
@@ -84,6 +86,7 @@ def test_a_killed_and_stopped_search_on_two_workers_ends_as_an_undisturbed_one(s
     assert ours == theirs
 
 
+@pytest.mark.slow
 def test_a_search_that_was_trained_before_ends_at_its_launch(searched, db, tmp_path, tiny_model, multi_label_file):
     plan = plan_study(tiny_study(multi_label_file, tiny_model, **SEARCH))
     cost = forecast(db, plan)
@@ -94,6 +97,7 @@ def test_a_search_that_was_trained_before_ends_at_its_launch(searched, db, tmp_p
     assert [(r.name, r.status) for r in reads.runs(copy, again)] == [(r.name, "done") for r in reads.runs(copy, 1)]
 
 
+@pytest.mark.slow
 def test_seeds_added_to_a_search_only_confirm(searched, tmp_path):
     db = copy_of(searched, tmp_path)
     assert drain(db, lambda: rounds.add_seeds(db, 1, 2)) == range(6, 8)

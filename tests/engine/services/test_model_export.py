@@ -134,6 +134,7 @@ def quietly(phase, done, total):
     pass
 
 
+@pytest.mark.slow
 def test_coarse_labels_and_fusions_are_exported(db, tmp_path, tiny_model, stranger):
     data = tiny.write_rows(tmp_path / "a.tsv", rows := untidy_rows())
     systems = [

@@ -34,6 +34,7 @@ def epochs_of(db, key):
     return sorted({record.epoch for record in reads.epochs(db, [key])[key]})
 
 
+@pytest.mark.slow
 def test_the_engine_outlives_its_parent_and_can_be_stopped_resumed_and_killed(db, tiny_model, single_label_file):
     flags = command.tiny_flags(single_label_file, tiny_model, **ENDLESS)
     waiting = command.start(db, "run", *flags, "--arms", "shuffled", start_new_session=True)
@@ -65,6 +66,7 @@ def test_the_engine_outlives_its_parent_and_can_be_stopped_resumed_and_killed(db
     wait_for(lambda: has_ended(worker_process))
 
 
+@pytest.mark.slow
 def test_hung_processes_are_shown_and_a_killed_worker_interrupts_only_its_run(db, tiny_model, single_label_file):
     control.launch(db, plan_study(tiny_study(single_label_file, tiny_model, settings=ENDLESS)))
     worker = training_worker(db)
@@ -135,6 +137,7 @@ def test_a_launch_while_the_engine_exits_is_served(db, tiny_model, single_label_
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
+@pytest.mark.slow
 def test_out_of_memory_is_retried_in_smaller_pieces(db, tmp_path):
     model = tiny.build_model(tmp_path / "long", layers=4, positions=2050)
     rows = [{**row, "text": " ".join([row["text"]] * 250)} for row in tiny.invent_rows(train=23, test=1)]

@@ -64,6 +64,7 @@ def test_an_engine_that_loses_its_files_ends_with_its_workers(act, db, endless, 
         assert (reads.runs(fresh), retention.integrity_faults(fresh)) == ([], [])
 
 
+@pytest.mark.slow
 def test_a_copy_has_no_engine_and_a_moved_database_is_whole(db, tmp_path, endless):
     control.launch(db, endless)
     worker, engine = training_worker(db), psutil.Process(reads.engine(db).pid)
@@ -83,6 +84,7 @@ def test_a_copy_has_no_engine_and_a_moved_database_is_whole(db, tmp_path, endles
     assert reads.epochs(Database(moved), [worker.stage])[worker.stage][-1].epoch >= reached - 1
 
 
+@pytest.mark.slow
 def test_a_lab_folder_outlives_its_first_user_and_their_model(tmp_path, tiny_model, single_label_file):
     """The first launch's folder is deleted with the model that it holds. Another study's copy takes its place."""
     first, path = tmp_path / "first", tmp_path / "runs.db"

@@ -51,6 +51,7 @@ def streams(db, keys):
     return {stage.stream for stage in reads.stages(db, keys).values()}
 
 
+@pytest.mark.slow
 def test_all_orders_of_five_languages_write_only_what_is_kept(db, study, written, monkeypatch):
     held = []
     monkeypatch.setattr(held_weights, "read_tensors", lambda path: pytest.fail("the path is in memory"))

@@ -105,6 +105,7 @@ def test_the_forecast_of_seeds_follows_the_formula():
     assert noise.seeds(0.015) is None
 
 
+@pytest.mark.slow
 def test_the_range_of_seeds_holds_the_true_number():
     assert range_coverage(SMALL, 0.04, 400) >= 0.85
 

@@ -3,6 +3,8 @@
 import re
 from contextlib import closing
 
+import pytest
+
 from framing.engine.planning.planner import plan_study
 from framing.engine.services import control
 from framing.engine.store import engine_lock, reads
@@ -10,6 +12,7 @@ from framing.engine.store.database import Database
 from tests.support.engine import outcome, tiny_study, train, wait_for
 
 
+@pytest.mark.slow
 def test_two_workers_share_a_study_and_give_the_predictions_of_one(db, tmp_path, multi_label_file, tiny_model):
     study = tiny_study(multi_label_file, tiny_model, orders=["en,fr,de", "en,de,fr", "fr,en"])
     plan = plan_study(study.overridden({"workers": 2}))
