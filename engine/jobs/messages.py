@@ -60,6 +60,11 @@ class Heartbeat:
     """Says that the worker's process is alive."""
 
 
+LOADING_THE_MODEL = "loading the model"
+TOKENISING = "tokenising"
+"""These two phases have names, because the forecast of the time left must recognise them."""
+
+
 @dataclass(frozen=True)
 class Progress:
     """Says what a worker is doing, and how far it has come."""

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Protocol
 
+from framing.engine.jobs.messages import LOADING_THE_MODEL, TOKENISING
 from framing.engine.planning.backlog import Demand, Node, pending_tasks, read_backlog
 from framing.engine.planning.placement import Shape, expected_placement
 from framing.engine.store import reads
@@ -21,7 +22,7 @@ from framing.engine.study.tree import Setup
 _USUAL_BEST_EPOCH = 3
 _ESTIMATED = "The stages of its later rounds are an estimate."
 _CHECKPOINT_COPIES = 8  # weights, best weights and two moments, twice while one checkpoint replaces another
-_BEFORE_PREPARING = ("loading the model", "tokenising")
+_BEFORE_PREPARING = (LOADING_THE_MODEL, TOKENISING)
 """In these phases, most of a worker's preparation is still ahead, and the worker has no estimate of it."""
 
 

@@ -9,7 +9,7 @@ import torch
 import transformers
 
 from framing.data.corpus import Corpus
-from framing.engine.jobs.messages import Progress
+from framing.engine.jobs.messages import LOADING_THE_MODEL, Progress
 from framing.engine.study.settings import Settings
 from framing.engine.training.models import encoder, pretrained, trainable
 from framing.engine.training.models.classifier import Classifier
@@ -51,7 +51,7 @@ def build_classifier(
 
     `base` holds the weights of a masked-language-model stage to start from, or is empty.
     """
-    runtime.reporter.progress(Progress("loading the model"))
+    runtime.reporter.progress(Progress(LOADING_THE_MODEL))
     model, fresh = load_for_classification(source, corpus)
     apply_weights(model, base)
 

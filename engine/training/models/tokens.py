@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from framing.data.errors import InputError
 from framing.data.notes import SetSettings
 from framing.engine.hub.models import length_limit
-from framing.engine.jobs.messages import Reporter
+from framing.engine.jobs.messages import TOKENISING, Reporter
 from framing.engine.study.settings import Settings
 
 Integers = NDArray[np.int64]
@@ -140,7 +140,7 @@ def tokenise(texts: Sequence[ModelText], tokenizer: Any, model: Any, settings: S
     lengths: list[int] = []
     first_windows = [0]
     for start in range(0, len(texts), _TEXTS_AT_ONCE):
-        reporter.count("tokenising", start, len(texts))
+        reporter.count(TOKENISING, start, len(texts))
         for encoding in _encode(texts[start : start + _TEXTS_AT_ONCE], tokenizer, truncate_to):
             for kept in _kept_tokens(encoding, tokenizer, limit, settings):
                 ids.append(np.array(encoding.ids, np.int64)[kept])

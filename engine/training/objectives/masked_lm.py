@@ -16,7 +16,7 @@ from torch.nn import functional
 from framing.data.errors import InputError
 from framing.data.hashing import derive_seed
 from framing.data.notes import SetSettings
-from framing.engine.jobs.messages import Progress
+from framing.engine.jobs.messages import LOADING_THE_MODEL, Progress
 from framing.engine.store.folder import Folder
 from framing.engine.study.stage_data import StageData
 from framing.engine.study.steps import Step
@@ -55,7 +55,7 @@ class MaskedLMObjective:
     def _load(self, source: str) -> tuple[Any, Any]:
         """Return the model, on its device, and its tokenizer."""
         runtime, name = self._runtime, self._settings.model
-        runtime.reporter.progress(Progress("loading the model"))
+        runtime.reporter.progress(Progress(LOADING_THE_MODEL))
         runtime.seed(derive_seed(self._seed, "mlm head"))
         model, fresh = pretrained.load_model(transformers.AutoModelForMaskedLM, source)
         if fresh:
